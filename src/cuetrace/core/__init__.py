@@ -1,0 +1,1 @@
+"""Errors, settings and the types that cross packages."""

@@ -1,0 +1,88 @@
+"""Rows and arrays, as the packages pass them to each other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuetrace.core.digest import digest
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+Input = tuple[str, ...]
+"""What a model reads for one row: one text, or the two of a pair."""
+
+Predict = Callable[[Sequence[Input]], Floats]
+"""Inputs to class scores, shaped [rows, classes]."""
+
+Embed = Callable[[Sequence[str]], Floats]
+"""Texts to mean-pooled states, shaped [texts, width]."""
+
+MakeRoom = Callable[[Sequence[Input], str], list[Input]]
+"""Cuts inputs just enough that the model would still read the given text if it were added."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The usable rows of one dataset, with labels as its file spells them."""
+
+    name: str
+    origin: str
+    fields: tuple[str, ...]
+    label_column: str
+    inputs: list[Input]
+    labels: list[str]
+    rows: list[int]
+    """Each example's place among the data rows of its source, from 0."""
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    label_names: tuple[str, ...] = ()
+    """The classes in the order of their numbers, where the source or the user gave one."""
+    skipped: int = 0
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, indices: Ints) -> Self:
+        return replace(
+            self,
+            inputs=[self.inputs[i] for i in indices],
+            labels=[self.labels[i] for i in indices],
+            rows=[self.rows[i] for i in indices],
+            groups={name: [values[i] for i in indices] for name, values in self.groups.items()},
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.inputs, self.labels, self.groups)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Inputs with the number of each one's class."""
+
+    inputs: list[Input]
+    classes: Ints
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, indices: Ints) -> "Labelled":
+        return Labelled([self.inputs[i] for i in indices], self.classes[indices])
+
+
+@dataclass(frozen=True)
+class Attributed:
+    """One input's raw attribution scores. Every array has one entry per token."""
+
+    scores: Floats
+    fields: Ints
+    """Which text of the input a token came from; -1 for a special token."""
+    spans: Ints
+    """[tokens, 2]: the characters of that text which the token covers."""
+    completeness_error: float | None = None

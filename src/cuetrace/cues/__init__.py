@@ -1,0 +1,1 @@
+"""Nominate cues, test them by editing inputs, and grade them."""

@@ -1,0 +1,106 @@
+"""Which columns hold the text and the label."""
+
+from dataclasses import dataclass
+
+from cuetrace.core.errors import InputError, listed
+from cuetrace.data.source import Data
+from cuetrace.data.table import Table, name_key
+
+_PAIRS = (
+    ("premise", "hypothesis"),
+    ("sentence1", "sentence2"),
+    ("sentence_1", "sentence_2"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+    ("question", "passage"),
+    ("text1", "text2"),
+    ("text_1", "text_2"),
+    ("text_a", "text_b"),
+    ("text", "text_pair"),
+)
+_TEXTS = ("text", "sentence", "review", "content", "message", "comment", "tweet", "question", "body")
+_LABELS = ("label", "gold_label", "labels")
+_LIKELY_LABELS = ("target", "class", "category", "sentiment", "intent", "y")
+
+KNOWN_NAMES = frozenset((*_TEXTS, *_LABELS, *_LIKELY_LABELS, *(n for p in _PAIRS for n in p)))
+
+_SAMPLE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Columns:
+    texts: tuple[int, ...]
+    label: int
+
+
+def choose_columns(table: Table, data: Data) -> Columns:
+    """Take what the user named, then well-known names, then the only column that could fit."""
+    label = None if data.label is None else table.require(str(data.label), "--label")
+    pair = None if data.pair is None else table.require(str(data.pair), "--pair")
+    if data.text is not None:
+        texts: tuple[int, ...] = (table.require(str(data.text), "--text"),)
+    else:
+        texts = _detect_texts(table, taken={label, pair})
+    if pair is not None:
+        texts = (texts[0], pair)
+    if label is None:
+        label = _detect_label(table, texts)
+    if len({*texts, label}) <= len(texts):
+        raise InputError(
+            f"{table.origin}: one column cannot serve twice. Give --text, --pair and --label "
+            f"different columns of {listed(table.columns)}."
+        )
+    return Columns(texts, label)
+
+
+def _named(table: Table, names: tuple[str, ...], taken: set[int | None]) -> list[int]:
+    found = (table.find(name) for name in names)
+    return [index for index in found if index is not None and index not in taken]
+
+
+def _sample(table: Table, column: int) -> list[str]:
+    """Cells from all over the file, which may be sorted by label."""
+    cells = table.cells[column][:: max(1, len(table) // _SAMPLE_ROWS)]
+    return [cell for cell in cells if cell.strip()]
+
+
+def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
+    for pair in _PAIRS:
+        if len(found := _named(table, pair, taken)) == 2:
+            return tuple(found)
+    found = _named(table, _TEXTS, taken)
+    if not found:
+        others = [i for i in range(len(table.columns)) if i not in taken]
+        found = [i for i in others if _is_prose(_sample(table, i))]
+    if len(found) == 1:
+        return (found[0],)
+    candidates = [table.columns[i] for i in found] or table.columns
+    raise InputError(
+        f"{table.origin}: cannot tell which of {listed(candidates)} holds the text. Name it "
+        "with --text, and the second text of a pair with --pair."
+    )
+
+
+def _is_prose(cells: list[str]) -> bool:
+    wordy = sum(len(cell.split()) > 2 or (len(cell) > 3 and not cell.isascii()) for cell in cells)
+    return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 4
+
+
+def _detect_label(table: Table, texts: tuple[int, ...]) -> int:
+    if found := _named(table, _LABELS, {*texts}):
+        return found[0]
+    found = _named(table, _LIKELY_LABELS, {*texts})
+    others = [i for i in range(len(table.columns)) if i not in texts and _sample(table, i)]
+    if not found:
+        found = others if len(others) == 1 else [i for i in others if _repeats(_sample(table, i))]
+    if len(found) == 1:
+        return found[0]
+    candidates = [table.columns[i] for i in found] or table.columns
+    raise InputError(
+        f"{table.origin}: cannot tell which of {listed(candidates)} holds the label. Name it "
+        "with --label."
+    )
+
+
+def _repeats(cells: list[str]) -> bool:
+    return 2 <= len({name_key(cell) for cell in cells}) <= len(cells) / 2

@@ -1,0 +1,1 @@
+"""One reader, and one faithful rewriter, per kind of file."""

@@ -1,0 +1,148 @@
+"""CSV, TSV and their relatives."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+from cuetrace.core.errors import InputError
+from cuetrace.data.formats.encoding import Decoded
+from cuetrace.data.formats.grid import filled_width, grid_to_table
+from cuetrace.data.table import MAX_CELL_CHARACTERS, Edits, Table, check_row_count
+
+_SAMPLE_ROWS = 500
+_EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[\r\n]', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    delimiter: str
+    quoted: bool
+    rows: list[list[str]]
+    first_lines: list[int]
+    last_lines: list[int]
+    broken_line: int | None
+
+    @property
+    def width(self) -> int:
+        return Counter(map(len, self.rows)).most_common(1)[0][0] if self.rows else 0
+
+    @property
+    def ragged(self) -> int:
+        width = self.width
+        return sum(len(row) < width or filled_width(row) > width for row in self.rows)
+
+
+def read_delimited(
+    decoded: Decoded, origin: str, suffix: str, named: Collection[str]
+) -> Table | None:
+    """The table in the text, or None if no delimiter divides its lines evenly."""
+    delimiter = _find_delimiter(decoded.text, suffix)
+    if delimiter is None:
+        return None
+    parsed = _choose_quoting(decoded.text, delimiter, origin)
+    table = grid_to_table(parsed.rows, parsed.first_lines, origin, named)
+    ends = {a: b for a, b in zip(parsed.first_lines, parsed.last_lines, strict=True) if a != b}
+    rewrite = partial(_rewrite, decoded, table, delimiter, parsed.quoted, ends)
+    return replace(table, notes=decoded.notes + table.notes, rewrite=rewrite)
+
+
+def _parse(
+    text: str, delimiter: str, *, quoted: bool, spaced: bool = False, most: int | None = None
+) -> _Parsed:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CELL_CHARACTERS))
+    reader = csv.reader(
+        (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=spaced,
+        strict=True,
+    )
+    rows, first_lines, last_lines, done, broken = [], [], [], 0, None
+    try:
+        for row in islice(reader, most):
+            if filled_width(row) and not (done == 0 and _EXCEL_HINT.match(text)):
+                rows.append(row)
+                first_lines.append(done + 1)
+                last_lines.append(reader.line_num)
+            done = reader.line_num
+    except csv.Error:
+        broken = done + 1
+    return _Parsed(delimiter, quoted, rows, first_lines, last_lines, broken)
+
+
+def _find_delimiter(text: str, suffix: str) -> str | None:
+    if hint := _EXCEL_HINT.match(text):
+        return hint[1]
+    evenness = {}
+    for delimiter in "\t;,|":
+        for quoted, spaced in ((True, False), (True, True), (False, False)):
+            sample = _parse(text, delimiter, quoted=quoted, spaced=spaced, most=_SAMPLE_ROWS)
+            if sample.width > 1:
+                wide = sum(len(row) > 1 for row in sample.rows)
+                even = 1 - sample.ragged / len(sample.rows)
+                # Titles and trimmed rows are ragged too, so let the most even delimiter through
+                # if nearly every line has it; a later check names any line that does not fit.
+                if even > 0.8 or (even > 0.5 and (suffix in (".csv", ".tsv") or wide > 0.95 * len(sample.rows))):
+                    score = even - (sample.broken_line is not None) / 4
+                    evenness[delimiter] = max(evenness.get(delimiter, 0.0), score)
+    return max(evenness, key=evenness.__getitem__, default=None)
+
+
+def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
+    """In GLUE's files a quote is just a character; in a spreadsheet's it wraps a cell."""
+    check_row_count(text.count("\n") // 10, origin)
+    quoted = _parse(text, delimiter, quoted=True)
+    if '"' not in text and quoted.broken_line is None:
+        return quoted
+    if quoted.broken_line is not None or quoted.ragged or f'{delimiter} "' in text[:4096]:
+        spaced = _parse(text, delimiter, quoted=True, spaced=True)
+        if delimiter != "\t" and spaced.broken_line is None and spaced.ragged <= quoted.ragged:
+            quoted = spaced
+    if delimiter != "\t" and quoted.broken_line is None and not quoted.ragged:
+        return quoted
+    bare = _parse(text, delimiter, quoted=False)
+    if quoted.broken_line is not None:
+        if bare.broken_line is None and (delimiter == "\t" or not bare.ragged):
+            return bare
+        raise InputError(
+            f"{origin}, line {quoted.broken_line}: a quoted cell starts in this row and does not "
+            f'close properly, or is over {MAX_CELL_CHARACTERS:,} characters. Write a quote '
+            'inside a cell as "".'
+        )
+    if bare.ragged != quoted.ragged:
+        return bare if bare.ragged < quoted.ragged else quoted
+    # Both fit. Quoting that swallows whole rows is chance, and a CSV writer would have wrapped
+    # every cell that holds a quote.
+    stray = any('"' in cell and cell[0] != '"' for row in bare.rows for cell in row)
+    return bare if stray or len(bare.rows) > len(quoted.rows) else quoted
+
+
+def _rewrite(
+    decoded: Decoded, table: Table, delimiter: str, quoted: bool, ends: dict[int, int], edits: Edits
+) -> bytes:
+    lines = io.StringIO(decoded.text, newline="").readlines()
+    for row, changes in edits.items():
+        first = table.places[row]
+        last = ends.get(first, first)
+        width = table.short_rows.get(row, len(table.columns))
+        cells = [changes.get(j, table.cells[j][row]) for j in range(width)]
+        if not quoted and any(re.search(f"[{re.escape(delimiter)}\r\n]", c) for c in cells):
+            raise InputError(
+                f"{table.place(row)}: the new text holds a delimiter or a line break, and this "
+                "file has no quoting. Give --out a .jsonl name to convert it."
+            )
+        ending = lines[last - 1][len(lines[last - 1].rstrip("\r\n")) :]
+        record = delimiter.join(quote(cell, delimiter) if quoted else cell for cell in cells)
+        lines[first - 1 : last] = [record + ending] + [""] * (last - first)
+    return decoded.encode("".join(lines))
+
+
+def quote(cell: str, delimiter: str) -> str:
+    if any(char in cell for char in (delimiter, '"', "\r", "\n")):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell

@@ -1,0 +1,86 @@
+"""Rows of cells to a table: find the header among titles and blank rows."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from cuetrace.core.errors import InputError, shorten
+from cuetrace.data.columns import KNOWN_NAMES
+from cuetrace.data.table import Table, name_key
+
+_MOST_TITLE_ROWS = 20
+
+
+def filled_width(row: Sequence[str]) -> int:
+    """The number of cells up to the last one that holds something."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
+
+
+def grid_to_table(
+    rows: list[list[str]], places: list[int], origin: str, named: Collection[str]
+) -> Table:
+    """Build a table from non-blank rows. `named` holds the columns that the user asked for."""
+    start, has_header = _find_start(rows, named)
+    notes = [f"{origin}: skipped {start} title row(s) above line {places[start]}."] if start else []
+    if has_header:
+        header = [cell.strip() for cell in rows[start]]
+        # Joined files repeat their header.
+        kept = [i for i in range(start + 1, len(rows)) if rows[i] != rows[start]]
+    else:
+        header = [""] * Counter(map(len, rows[start:])).most_common(1)[0][0] if rows else []
+        kept = list(range(start, len(rows)))
+        notes.append(f"{origin} has no header; its columns are numbered from 1.")
+    width = len(header)
+    for i in kept:
+        if len(rows[i]) > width and filled_width(rows[i]) > width:
+            raise InputError(
+                f"{origin}, line {places[i]}: {len(rows[i])} cells where the table has {width} "
+                f"columns; the extra one is {shorten(rows[i][width], 40)!r}. Put double quotes "
+                "around any cell that holds the delimiter."
+            )
+    return Table(
+        origin,
+        [name or str(i + 1) for i, name in enumerate(header)],
+        [[rows[i][j] if j < len(rows[i]) else "" for i in kept] for j in range(width)],
+        places=[places[i] for i in kept],
+        short_rows={n: len(rows[i]) for n, i in enumerate(kept) if len(rows[i]) < width},
+        notes=tuple(notes),
+    )
+
+
+def _find_start(rows: list[list[str]], named: Collection[str]) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header."""
+    if not rows:
+        return 0, False
+    names = KNOWN_NAMES | {name_key(name) for name in named if not name.isdecimal()}
+    top = rows[:_MOST_TITLE_ROWS]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    usual = Counter(sum(bool(c.strip()) for c in row) for row in rows[:500]).most_common(1)[0][0]
+    known = [sum(name_key(cell) in names for cell in row) for row in top]
+    for index, count in enumerate(filled):
+        if known[index] >= 2 and not _recurs(rows, index):
+            return index, True
+        if count >= max(usual, 2):
+            break
+    start = next((i for i, count in enumerate(filled) if count >= max(usual - 1, 2)), 0)
+    return start, not _recurs(rows, start) and (known[start] > 0 or not _reads_as_data(rows[start]))
+
+
+def _recurs(rows: list[list[str]], index: int) -> bool:
+    """A data row shares its label with other rows. A header shares nothing."""
+    first = [name_key(cell) for cell in rows[index]]
+    if first == [str(i) for i in range(len(first))]:
+        return False  # pandas' header for unnamed columns
+    others = ([name_key(cell) for cell in row] for row in rows[index + 1 : index + 2000])
+    return any(
+        cell and cell == other and cell not in KNOWN_NAMES
+        for row in others
+        if row != first
+        for cell, other in zip(first, row, strict=False)
+    )
+
+
+def _reads_as_data(row: list[str]) -> bool:
+    return any(len(cell.split()) > 5 for cell in row)

@@ -1,0 +1,1 @@
+"""Arrays to numbers: accuracy, drift, stabilization and intervals."""

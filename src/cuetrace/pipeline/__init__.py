@@ -1,0 +1,1 @@
+"""Plan an audit, measure each checkpoint, and conclude."""

@@ -1,0 +1,1 @@
+"""Fine-tuning, and audits of a model while it trains."""
