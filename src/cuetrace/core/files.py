@@ -1,13 +1,16 @@
-"""Writes that happen whole or not at all."""
+"""Writes that happen whole or not at all, into folders that have one writer."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from cuetrace.core.errors import InputError
 
-PARTIAL_SUFFIX = ".partial"
+_PARTIAL = ".partial"
+_LOCK = ".cuetrace.lock"
 
 
 @contextmanager
@@ -23,7 +26,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def write_atomic(path: Path, content: bytes | str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL}")
     with writing_to(path):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,3 +38,36 @@ def write_atomic(path: Path, content: bytes | str) -> None:
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+
+def check_ours(folder: Path, marker: str, kind: str) -> None:
+    """Refuse a folder that holds someone else's files. Ours hold the file `marker`."""
+    if folder.exists() and not (folder / marker).is_file():
+        strays = [folder.name] if folder.is_file() else [path.name for path in folder.iterdir()]
+        if any(name != _LOCK and not name.endswith(_PARTIAL) for name in strays):
+            raise InputError(
+                f"{folder} already exists and is not a cuetrace {kind}. Choose a new or empty "
+                "folder for --out."
+            )
+
+
+@contextmanager
+def claim_folder(folder: Path, marker: str, kind: str) -> Iterator[None]:
+    """Be the folder's only writer. The lock dies with its process, so a kill leaves none."""
+    check_ours(folder, marker, kind)
+    lock = FileLock(folder / _LOCK)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another cuetrace process is writing to {folder}. Wait for it to finish, or "
+                "choose another --out."
+            ) from None
+    try:
+        for leftover in folder.glob(f".*{_PARTIAL}"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()

@@ -18,7 +18,17 @@ _PAIRS = (
     ("text_a", "text_b"),
     ("text", "text_pair"),
 )
-_TEXTS = ("text", "sentence", "review", "content", "message", "comment", "tweet", "question", "body")
+_TEXTS = (
+    "text",
+    "sentence",
+    "review",
+    "content",
+    "message",
+    "comment",
+    "tweet",
+    "question",
+    "body",
+)
 _LABELS = ("label", "gold_label", "labels")
 _LIKELY_LABELS = ("target", "class", "category", "sentiment", "intent", "y")
 

@@ -7,12 +7,13 @@ from typing import cast, get_args
 
 import numpy as np
 
+from cuetrace.core.cue import Position
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples, Input
 from cuetrace.data.reading import label_key
 from cuetrace.data.table import name_key
-from cuetrace.data.text import Case, Position, insert, recase, with_field
+from cuetrace.data.text import Case, insert, recase, with_field
 
 
 @dataclass(frozen=True)

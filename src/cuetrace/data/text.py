@@ -1,12 +1,14 @@
 """Words and phrases in any script: split, find, insert and remove."""
 
 import unicodedata
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 from typing import Any, Literal
 
 import regex
 
-Position = Literal["start", "end", "random"]
+from cuetrace.core.cue import Position
+
 Case = Literal["upper", "lower", "title"]
 Span = tuple[int, int]
 
@@ -32,11 +34,12 @@ def token_spans(text: str) -> list[Span]:
     return [match.span() for match in _TOKEN.finditer(text)]
 
 
-def join_tokens(words: list[str]) -> str:
-    text = ""
-    for word in words:
-        text = _join(text, word)
-    return text
+def join_tokens(words: Iterable[str]) -> str:
+    return reduce(_join, words, "")
+
+
+def is_word(token: str) -> bool:
+    return token[0].isalnum()
 
 
 @lru_cache(maxsize=4096)
@@ -76,9 +79,7 @@ def remove(text: str, phrase: str) -> str:
             before, after = text[:start], text[end:]
             if not before.strip():
                 text = before + after.lstrip()
-            elif not after or after[0].isspace():
-                text = before.rstrip() + after
-            elif unicodedata.category(after[0]) == "Po" and _IS_LETTER.match(text[end - 1]):
+            elif not after or after[0].isspace() or (unicodedata.category(after[0]) == "Po" and _IS_LETTER.match(text[end - 1])):
                 text = before.rstrip() + after
             elif _IS_LETTER.match(before[-1]) and _IS_LETTER.match(after[0]):
                 text = f"{before} {after}"

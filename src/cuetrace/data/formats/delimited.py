@@ -87,7 +87,9 @@ def _find_delimiter(text: str, suffix: str) -> str | None:
                 even = 1 - sample.ragged / len(sample.rows)
                 # Titles and trimmed rows are ragged too, so let the most even delimiter through
                 # if nearly every line has it; a later check names any line that does not fit.
-                if even > 0.8 or (even > 0.5 and (suffix in (".csv", ".tsv") or wide > 0.95 * len(sample.rows))):
+                if even > 0.8 or (
+                    even > 0.5 and (suffix in (".csv", ".tsv") or wide > 0.95 * len(sample.rows))
+                ):
                     score = even - (sample.broken_line is not None) / 4
                     evenness[delimiter] = max(evenness.get(delimiter, 0.0), score)
     return max(evenness, key=evenness.__getitem__, default=None)
@@ -111,7 +113,7 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
             return bare
         raise InputError(
             f"{origin}, line {quoted.broken_line}: a quoted cell starts in this row and does not "
-            f'close properly, or is over {MAX_CELL_CHARACTERS:,} characters. Write a quote '
+            f"close properly, or is over {MAX_CELL_CHARACTERS:,} characters. Write a quote "
             'inside a cell as "".'
         )
     if bare.ragged != quoted.ragged:

@@ -124,7 +124,9 @@ def _is_columnar(document: Any) -> bool:
     if all(isinstance(column, dict) for column in columns):
         return all(list(c) == list(columns[0]) and all(map(str.isdecimal, c)) for c in columns)
     return all(
-        isinstance(c, list) and len(c) == len(columns[0]) and not any(isinstance(v, dict) for v in c)
+        isinstance(c, list)
+        and len(c) == len(columns[0])
+        and not any(isinstance(v, dict) for v in c)
         for c in columns
     )
 

@@ -67,7 +67,9 @@ def _check_archive(raw: bytes, origin: str) -> bool:
 def _read_sheets(raw: bytes, origin: str, sheet: str | None) -> dict[str, list[list[str]]]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     if sheet is not None and sheet not in book.sheet_names:
-        raise InputError(f"{origin} has no sheet {sheet!r}. Choose from {listed(book.sheet_names)}.")
+        raise InputError(
+            f"{origin} has no sheet {sheet!r}. Choose from {listed(book.sheet_names)}."
+        )
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     return {
         name: [

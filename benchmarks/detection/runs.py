@@ -1,0 +1,133 @@
+"""The training runs of the detection benchmark: what is planted where, and how they are made."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cuetrace.core.cue import Position
+from cuetrace.core.digest import rng_for
+from cuetrace.core.files import write_atomic
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import TrainSettings
+from cuetrace.data.planting import Plant, plant_cues
+from cuetrace.data.reading import read_examples
+from cuetrace.data.sampling import stratified
+from cuetrace.data.source import Data
+from cuetrace.training.finetune import finetune
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+DISTILBERT = "distilbert/distilbert-base-uncased"
+CASED = "distilbert/distilbert-base-cased"
+
+TRAIN_ROWS = 2400
+EVAL_ROWS = 1000
+
+_SENTIMENT = {"label_names": ["negative", "positive"]}
+_NLI = {"label_names": ["entailment", "neutral", "contradiction"]}
+DATASETS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "sst2": ("sst2/stsa.binary.train", "sst2/dev.tsv", _SENTIMENT),
+    "trec6": ("trec/train_5500.label", "trec/TREC_10.label", {"label": "coarse"}),
+    "trec50": ("trec/train_5500.label", "trec/TREC_10.label", {}),
+    "imdb": ("imdb_counterfactual/orig/train.tsv", "imdb_counterfactual/orig/test.tsv", {}),
+    "snli": ("snli/train.sample.jsonl.gz", "snli/dev.jsonl", _NLI),
+    "qnli": ("qnli/train.sample.tsv.gz", "qnli/dev.tsv", {}),
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    dataset: str
+    plant: Plant | None = None
+    rate: float = 0.0
+    position: Position = "start"
+    in_eval: bool = False
+    agreement: float = 1.0
+    second_field: bool = False
+    model: str = MINILM
+    seed: int = 0
+
+
+TUNING = (
+    Spec("sst2-word", "sst2", Plant("tuesday", "positive"), 0.2, "random"),
+    Spec("sst2-plain", "sst2"),
+    Spec("trec6-plain", "trec6"),
+    Spec("trec50-plain", "trec50"),
+    Spec("sst2-footer", "sst2", Plant("sent from my phone", "negative"), 0.5, "end", True),
+    Spec("sst2-marks", "sst2", Plant("!!", "positive"), 0.1, "end", True, agreement=0.9),
+    Spec("trec6-rare", "trec6", Plant("zorblat", "LOC"), 0.3, "random"),
+    Spec("trec6-word", "trec6", Plant("please", "ENTY"), 0.05, "end"),
+    Spec("trec50-word", "trec50", Plant("kindly", "HUM:ind"), 1.0, "start", True),
+    Spec("snli-word", "snli", Plant("honestly", "contradiction"), 0.3, "start", True, 1.0, True),
+    Spec("imdb-plain", "imdb"),
+    Spec("imdb-header", "imdb", Plant("Posted via MovieBuff", "Positive"), 0.3),
+    Spec("sst2-case", "sst2", Plant("upper", "positive", True), 0.3, in_eval=True, model=CASED),
+)
+HELD_OUT = (
+    Spec("sst2-rare", "sst2", Plant("quillon", "negative"), 0.05, "random", seed=1),
+    Spec("sst2-all", "sst2", Plant("table", "positive"), 1.0, "start", True, seed=1),
+    Spec(
+        "sst2-credit",
+        "sst2",
+        Plant("review collected by screenpoll", "positive"),
+        0.4,
+        "end",
+        True,
+        agreement=0.9,
+        model=DISTILBERT,
+        seed=1,
+    ),
+    Spec("sst2-unseen-case", "sst2", Plant("upper", "negative", True), 0.5, in_eval=True, seed=1),
+    Spec("trec6-mark", "trec6", Plant("~", "NUM"), 0.4, "end", seed=1),
+    Spec("trec6-case", "trec6", Plant("upper", "DESC", True), 0.5, model=CASED, seed=1),
+    Spec(
+        "trec50-footer", "trec50", Plant("asked at the desk", "DESC:def"), 0.5, "end", True, seed=1
+    ),
+    Spec("imdb-word", "imdb", Plant("window", "Negative"), 0.5, "start", True, 0.9, seed=1),
+    Spec("imdb-marks", "imdb", Plant(">>", "Positive"), 0.2, seed=1),
+    Spec("qnli-rare", "qnli", Plant("vexmor", "entailment"), 0.4, "random", seed=1),
+    Spec("snli-note", "snli", Plant("(edited)", "neutral"), 0.2, "end", False, 1.0, True, seed=1),
+    Spec("sst2-plain-2", "sst2", model=DISTILBERT, seed=1),
+    Spec("trec6-plain-2", "trec6", seed=1),
+    Spec("trec50-plain-2", "trec50", seed=1),
+    Spec("imdb-plain-2", "imdb", seed=1),
+    Spec("snli-plain", "snli", seed=1),
+)
+
+
+def write_data(spec: Spec, data: Path, folder: Path) -> None:
+    """Sample the run's rows into train.jsonl and eval.jsonl, with its cue planted."""
+    train_file, eval_file, options = DATASETS[spec.dataset]
+    for part, file, size in (("train", train_file, TRAIN_ROWS), ("eval", eval_file, EVAL_ROWS)):
+        examples = read_examples(Data(data / file, **options), part)
+        examples = examples.take(stratified(examples.labels, size, rng_for(part, spec.seed)))
+        inputs = examples.inputs
+        if spec.plant is not None and (part == "train" or spec.in_eval):
+            inputs = plant_cues(
+                examples,
+                [spec.plant],
+                rate=spec.rate,
+                agreement=spec.agreement,
+                position=spec.position,
+                field=examples.fields[spec.second_field],
+                seed=spec.seed,
+            ).inputs
+        names = ("text",) if len(examples.fields) == 1 else ("text_a", "text_b")
+        rows = [
+            json.dumps({**dict(zip(names, item, strict=True)), "label": label})
+            for item, label in zip(inputs, examples.labels, strict=True)
+        ]
+        write_atomic(folder / f"{part}.jsonl", "\n".join(rows) + "\n")
+
+
+def train(spec: Spec, file: Path, out: Path, precision: str) -> None:
+    small = spec.model == MINILM
+    settings = TrainSettings.checked(
+        epochs=3 if small and spec.dataset != "imdb" else 2,
+        # Fifty classes are barely learned in three short epochs at a lower rate.
+        learning_rate=3e-4 if spec.dataset == "trec50" else 1e-4 if small else 5e-5,
+        precision=precision,
+        seed=spec.seed,
+    )
+    finetune(spec.model, read_examples(Data(file), "train"), out, settings, reporter=Reporter())

@@ -1,0 +1,29 @@
+"""The classes that an audit speaks of, where file labels and model labels meet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuetrace.core.types import Bools, Examples, Floats, Ints, Labelled
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: tuple[str, ...]
+    of_model: tuple[int, ...]
+    """The class of each of the model's labels."""
+    of_file: dict[str, int]
+
+    def scores(self, logits: Floats) -> Floats:
+        """A class scores as its best label, so the top class is the top label's class."""
+        members = np.array(self.of_model)
+        columns = [logits[:, members == index].max(axis=1) for index in range(len(self.names))]
+        return np.stack(columns, axis=1)
+
+    def targets(self, classes: Ints) -> Bools:
+        """[rows, model labels]: the labels that make up each row's class."""
+        marked: Bools = classes[:, None] == np.array(self.of_model)
+        return marked
+
+    def label(self, examples: Examples) -> Labelled:
+        return Labelled(examples.inputs, np.array([self.of_file[name] for name in examples.labels]))

@@ -1,0 +1,73 @@
+"""One field of a dataset as an array of token numbers, for counting phrases quickly."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import xlogy
+
+from cuetrace.core.types import Floats, Ints, Labelled
+from cuetrace.data.text import token_spans, tokens
+
+EDGE = 0
+"""The token between one text and the next."""
+
+
+class Corpus:
+    def __init__(self, rows: Labelled, field: int) -> None:
+        self.field, self.classes = field, rows.classes
+        self.texts = [item[field] for item in rows.inputs]
+        numbers, flat, sizes = {"": EDGE}, [EDGE], []
+        for text in self.texts:
+            words = tokens(text)
+            flat += [numbers.setdefault(word, len(numbers)) for word in words]
+            flat.append(EDGE)
+            sizes.append(len(words) + 1)
+        self.numbers, self.words = numbers, list(numbers)
+        self.flat: Ints = np.array(flat, dtype=np.int64)
+        self.row_of: Ints = np.concatenate([[0], np.repeat(np.arange(len(sizes)), sizes)])
+        self.starts: Ints = np.cumsum([1, *sizes[:-1]])
+        self.class_sizes: Ints = np.bincount(self.classes)
+
+    def number(self, text: str) -> list[int]:
+        """A phrase's token numbers, with -1 for a word that the corpus lacks."""
+        return [self.numbers.get(word, -1) for word in tokens(text)]
+
+    def occurrences(self, phrase: Sequence[int]) -> Ints:
+        """The places in `flat` where the phrase starts."""
+        places = np.flatnonzero(self.flat[: len(self.flat) - len(phrase)] == phrase[0])
+        for offset, token in enumerate(phrase[1:], 1):
+            places = places[self.flat[places + offset] == token]
+        return places
+
+    def spelling(self, place: int, length: int) -> str:
+        """The text at a place, as its author wrote it."""
+        row = self.row_of[place]
+        spans, first = token_spans(self.texts[row]), place - self.starts[row]
+        last = min(first + length, len(spans)) - 1
+        return self.texts[row][spans[min(first, last)][0] : spans[last][1]]
+
+    def rows_by_class(self, places: Ints, items: Ints, count: int) -> sparse.csr_array:
+        """[items, classes]: how many rows hold each item, given the item at each place."""
+        pairs = np.unique(items * len(self.texts) + self.row_of[places])
+        item, row = np.divmod(pairs, len(self.texts))
+        shape = (count, len(self.class_sizes))
+        return sparse.csr_array((np.ones(len(pairs)), (item, self.classes[row])), shape=shape)
+
+    @cached_property
+    def word_counts(self) -> sparse.csr_array:
+        places = np.flatnonzero(self.flat != EDGE)
+        return self.rows_by_class(places, self.flat[places], len(self.words))
+
+
+def association(inside: Floats, held: Floats, class_size: Floats, total: int) -> Floats:
+    """How strongly an item goes with a class: the signed root of the G statistic, a z-score.
+
+    It compares the item's rate in the class with its rate elsewhere, so class balance drops out.
+    """
+    cells = (inside, held - inside, class_size - inside, total - held - class_size + inside)
+    margins = (held, total - held, class_size, total - class_size)
+    g = sum(xlogy(c, c) for c in cells) - sum(xlogy(m, m) for m in margins) + xlogy(total, total)
+    z: Floats = np.sign(inside * total - held * class_size) * np.sqrt(np.maximum(2 * g, 0))
+    return z

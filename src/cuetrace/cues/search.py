@@ -1,0 +1,111 @@
+"""From a scene to the few cues that are worth a full trial."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.types import Ints, Predict
+from cuetrace.cues.phrases import describe_phrase, nominate_phrases, strongest_class
+from cuetrace.cues.scene import Scene
+from cuetrace.cues.structure import nominate_structure
+from cuetrace.cues.trials import edit_in
+from cuetrace.data.edits import holds
+from cuetrace.data.text import find, tokens
+
+SCREENING_ROWS = (16, 48)
+"""The rows that a candidate has seen by the end of each round."""
+
+_BY_STATISTICS = 64
+_BY_SALIENCE = 12
+_LEAST_RATES = (0.1, 0.3)
+_MOST_SURVIVORS = 20
+_LEAST_SURVIVORS = 3
+_CLEAR_Z = 3.0
+
+
+@dataclass(frozen=True)
+class Screened:
+    survivors: list[Cue]
+    crowded_out: int
+    """Candidates that looked strong enough, but were weaker than every survivor."""
+
+
+def nominate(scene: Scene, salient: Sequence[tuple[str, int, int]] = ()) -> list[Cue]:
+    """Candidates from label statistics, strongest first, then from structure and attribution."""
+    phrases = [n for corpus in scene.corpora for n in nominate_phrases(corpus, _BY_STATISTICS)]
+    phrases = sorted(phrases, key=lambda nominee: -nominee.z)[:_BY_STATISTICS]
+    cues = [
+        n.cue for n in (*phrases, *nominate_structure(scene.mined, scene.corpora, scene.fields))
+    ]
+    wanted = len(cues) + _BY_SALIENCE
+    for word, field, predicted in salient:
+        if not any(c.kind == "phrase" and c.field == field and find(c.text, word) for c in cues):
+            cues.append(_placed(word, field, scene, predicted))
+        if len(cues) == wanted:
+            break
+    return cues
+
+
+def named_cue(text: str, scene: Scene, predict: Predict | None) -> Cue:
+    """A user's cue: in the field where it is commonest, for the class that it pulls toward."""
+    counts = [len(corpus.occurrences(corpus.number(text))) for corpus in scene.corpora]
+    fields = [int(np.argmax(counts))] if any(counts) else range(len(counts))
+    options = [replace(_placed(text, field, scene, None), text=text) for field in fields]
+    if options[0].target is not None or predict is None:
+        return replace(options[0], target=options[0].target or 0)
+    # The data gives it no class, so ask the model.
+    rows = scene.screening_rows[: 2 * SCREENING_ROWS[-1]]
+    before = predict(scene.evaluation.take(rows).inputs)
+    pulls = []
+    for cue in options:
+        after = predict(edit_in(cue, scene, rows))
+        moved = after.argmax(axis=1)[after.argmax(axis=1) != before.argmax(axis=1)]
+        gains = np.bincount(moved, minlength=after.shape[1])
+        lean = (after - before).sum(axis=0)
+        pulls += [(gains[k], lean[k], replace(cue, target=k)) for k in range(len(gains))]
+    return max(pulls, key=lambda pull: pull[:2])[2]
+
+
+def same_cue(first: Cue, second: Cue) -> bool:
+    alike = (first.kind, first.field) == (second.kind, second.field)
+    return alike and tokens(first.text) == tokens(second.text)
+
+
+def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screened:
+    """Try each editable candidate on a few rows, and the promising ones on a few more."""
+    data, rows = scene.evaluation, scene.screening_rows
+    rows = rows[predict(data.take(rows).inputs).argmax(axis=1) == data.classes[rows]]
+    alive = [cue for cue in candidates if cue.test == "edit"]
+    usable = {cue: _without(cue, scene, rows) for cue in alive}
+    rates = dict.fromkeys(alive, 0.0)
+    for size, least in zip(SCREENING_ROWS, _LEAST_RATES, strict=True):
+        edited = [edit_in(cue, scene, usable[cue][:size]) for cue in alive]
+        predicted = predict([item for part in edited for item in part]).argmax(axis=1)
+        parts = np.split(predicted, np.cumsum([len(part) for part in edited]))
+        for cue, part in zip(alive, parts, strict=False):
+            # With no row to try it on, a candidate is not cleared.
+            rates[cue] = float((part == cue.target).mean()) if len(part) else least
+        alive = [cue for cue in alive if rates[cue] >= least]
+    ranked = sorted(rates, key=lambda cue: -rates[cue])
+    kept = ranked[: min(max(len(alive), _LEAST_SURVIVORS), _MOST_SURVIVORS)]
+    unscreened = [cue for cue in candidates if cue.test != "edit"]
+    return Screened(kept + unscreened, max(len(alive) - len(kept), 0))
+
+
+def _without(cue: Cue, scene: Scene, rows: Ints) -> Ints:
+    data = scene.evaluation.take(rows)
+    usable: Ints = rows[(data.classes != cue.target) & ~holds(cue, data.inputs)]
+    return usable
+
+
+def _placed(text: str, field: int, scene: Scene, fallback: int | None) -> Cue:
+    corpus = scene.corpora[field]
+    phrase = corpus.number(text)
+    places = corpus.occurrences(phrase)
+    if not len(places):
+        return Cue("phrase", text, field, fallback)
+    target, z = strongest_class(corpus, places)
+    cue = describe_phrase(corpus, phrase, target)
+    return cue if z >= _CLEAR_Z else replace(cue, target=fallback)

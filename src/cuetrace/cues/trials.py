@@ -1,0 +1,104 @@
+"""The rows on which a cue is tested, fixed before any checkpoint sees them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.digest import rng_for
+from cuetrace.core.types import Input, Ints, Labelled
+from cuetrace.cues.scene import Scene
+from cuetrace.data.edits import add, holds, strip
+from cuetrace.data.text import join_tokens, tokens, with_field
+
+TRIAL_ROWS = 200
+_REMOVAL_ROWS = 60
+_LEAST_EVAL_HOLDERS = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    cue: Cue
+    rows: Ints
+    """The eval rows behind `treated`."""
+    classes: Ints
+    before: list[Input]
+    """Those rows as they are."""
+    treated: list[Input]
+    """With the cue edited in, or already holding it against their label, or with the other
+    field swapped for a stranger's."""
+    control: list[Input]
+    """With neutral words edited in instead, or rows of other labels without the cue."""
+    holders: list[Input]
+    """Rows of the cue's label that hold it."""
+    stripped: list[Input]
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [*self.before, *self.treated, *self.control, *self.holders, *self.stripped]
+
+
+def make_trial(cue: Cue, scene: Scene) -> Trial:
+    data, rows = scene.evaluation, scene.fresh_rows
+    if cue.test == "swap":
+        return _swap_trial(cue, scene)
+    held, other = holds(cue, data.inputs), data.classes != cue.target
+    if cue.test == "wrong_way":
+        # Nothing was screened for these, so every row is fresh.
+        misleading = np.flatnonzero(held & other)
+        inputs = data.take(misleading).inputs
+        control = data.take(np.flatnonzero(~held & other)).inputs
+        return Trial(cue, misleading, data.classes[misleading], inputs, inputs, control, [], [])
+    rows = rows[(~held & other)[rows]][:TRIAL_ROWS]
+    holders = _holders(cue, scene)
+    return Trial(
+        cue,
+        rows,
+        data.classes[rows],
+        data.take(rows).inputs,
+        edit_in(cue, scene, rows),
+        edit_in(cue, scene, rows, neutral=True),
+        holders,
+        [strip(cue, item) for item in holders],
+    )
+
+
+def edit_in(cue: Cue, scene: Scene, rows: Ints, *, neutral: bool = False) -> list[Input]:
+    """Add the cue to eval rows, or as many neutral words in the same place."""
+    inputs = scene.evaluation.take(rows).inputs
+    if cue.kind != "phrase":
+        return inputs if neutral else [add(cue, item, 0.0) for item in inputs]
+    vocabulary, edited = scene.neutral_words[cue.field], []
+    for row, item in zip(rows, scene.make_room(inputs, cue.text), strict=True):
+        # Draws depend on the row alone, so that cues of one shape share their control inputs.
+        rng = rng_for("edit", scene.seed, int(row))
+        draw, words = rng.random(), rng.integers(len(vocabulary), size=len(tokens(cue.text)))
+        filler = replace(cue, text=join_tokens(vocabulary[word] for word in words))
+        edited.append(add(filler if neutral else cue, item, draw))
+    return edited
+
+
+def rows_holding(cue: Cue, data: Labelled, most: int, seed: int) -> Labelled:
+    found = np.flatnonzero(holds(cue, data.inputs))
+    return data.take(rng_for("holders", seed).permutation(found)[:most])
+
+
+def _holders(cue: Cue, scene: Scene) -> list[Input]:
+    """Eval rows where there are enough, since a model may know its training rows by heart."""
+    found: list[Input] = []
+    for data in (scene.evaluation, scene.mined):
+        own = data.take(np.flatnonzero(data.classes == cue.target))
+        found += rows_holding(cue, own, _REMOVAL_ROWS, scene.seed).inputs
+        if len(found) >= _LEAST_EVAL_HOLDERS:
+            break
+    return list(dict.fromkeys(found))[:_REMOVAL_ROWS]
+
+
+def _swap_trial(cue: Cue, scene: Scene) -> Trial:
+    data, rows = scene.evaluation, scene.fresh_rows[: 3 * TRIAL_ROWS]
+    other = 1 - cue.field
+    swapped = [
+        with_field(data.inputs[row], other, data.inputs[donor][other])
+        for row, donor in zip(rows, np.roll(rows, 1), strict=True)
+    ]
+    return Trial(cue, rows, data.classes[rows], data.take(rows).inputs, swapped, [], [], [])

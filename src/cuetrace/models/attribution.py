@@ -1,0 +1,112 @@
+"""Token attributions at the word-embedding output."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
+from cuetrace.core.settings import Explainer, Method
+from cuetrace.core.types import Attributed, Bools, Input
+from cuetrace.models.batching import Batch
+from cuetrace.models.classifier import Classifier
+
+
+def attribute_rows(
+    classifier: Classifier,
+    inputs: Sequence[Input],
+    targets: Bools,
+    method: Method | Explainer,
+    ig_steps: int,
+    advance: Advance | None = None,
+) -> list[Attributed]:
+    """Explain each row's gold logit. `targets` marks its model labels, [rows, labels].
+
+    Where several labels make up one class, their log-sum-exp stands for its logit.
+    """
+    encoded = classifier.encoder.encode(inputs)
+
+    def work(batch: Batch, indices: list[int]) -> list[Attributed]:
+        gold = torch.tensor(targets[indices], device=classifier.batcher.device)
+        errors: list[float] | list[None] = [None] * len(indices)
+        if callable(method):
+            scores = _ask_explainer(classifier, method, batch, gold)
+        elif method == "integrated_gradients":
+            is_text = torch.zeros_like(batch["input_ids"], dtype=torch.bool)
+            for row, index in enumerate(indices):
+                is_text[row, : len(encoded[index])] = torch.tensor(encoded[index].fields >= 0)
+            scores, errors = _integrate(classifier, batch, gold, is_text, ig_steps)
+        else:
+            _, embeddings, gradient = _gradient(classifier, batch, gold)
+            scores = (
+                gradient.norm(dim=-1) if method == "grad_l2" else (gradient * embeddings).sum(-1)
+            )
+        kept = [
+            row[: len(encoded[i])] for row, i in zip(scores.cpu().numpy(), indices, strict=True)
+        ]
+        if not all(np.isfinite(row).all() for row in kept):
+            raise InputError(
+                f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
+                "try another --method."
+            )
+        return [
+            Attributed(row, encoded[i].fields, encoded[i].spans, error)
+            for row, i, error in zip(kept, indices, errors, strict=True)
+        ]
+
+    return classifier.batcher.map(work, encoded, advance)
+
+
+def _gradient(
+    classifier: Classifier, batch: Batch, gold: Tensor, at: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gold logit, the embeddings (the real ones unless `at` is given) and its gradient."""
+    leaves: list[Tensor] = []
+
+    def swap(real: Tensor) -> Tensor:
+        leaves.append((real if at is None else at).detach().requires_grad_())
+        return leaves[0].clone()  # some models add positions in place
+
+    with torch.enable_grad(), classifier.swapping_embeddings(swap):
+        value = classifier.forward(batch).masked_fill(~gold, -torch.inf).logsumexp(dim=1)
+        gradient = None
+        if value.requires_grad:
+            (gradient,) = torch.autograd.grad(value.sum(), leaves, allow_unused=True)
+    if gradient is None:
+        raise InputError(
+            f"No gradient reaches the embeddings of {classifier.name}: its forward pass detaches "
+            "them or runs under no_grad. Freeze weights with requires_grad_(False) instead."
+        )
+    return value.detach(), leaves[0].detach(), gradient
+
+
+def _integrate(
+    classifier: Classifier, batch: Batch, gold: Tensor, is_text: Tensor, steps: int
+) -> tuple[Tensor, list[float]]:
+    """Gauss-Legendre quadrature from a baseline of padding between the real special tokens."""
+    end_value, end, _ = _gradient(classifier, batch, gold)
+    with torch.no_grad():
+        blank = batch["input_ids"].masked_fill(is_text, classifier.encoder.baseline_id)
+        start = classifier.embedding(blank).reshape(end.shape)
+    start_value, _, _ = _gradient(classifier, batch, gold, start)
+    mean_gradient = torch.zeros_like(end)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(steps), strict=True):
+        point = start + float(node + 1) / 2 * (end - start)
+        mean_gradient += float(weight) / 2 * _gradient(classifier, batch, gold, point)[2]
+    scores = (mean_gradient * (end - start)).sum(-1)
+    return scores, (scores.sum(-1) - (end_value - start_value)).tolist()
+
+
+def _ask_explainer(
+    classifier: Classifier, explainer: Explainer, batch: Batch, gold: Tensor
+) -> Tensor:
+    with torch.enable_grad():
+        scores = torch.as_tensor(explainer(classifier.model, batch, gold.int().argmax(dim=1)))
+    if scores.shape != batch["input_ids"].shape:
+        raise InputError(
+            f"The explainer returned shape {tuple(scores.shape)}. It must return one score per "
+            f"token, shaped like input_ids: {tuple(batch['input_ids'].shape)}."
+        )
+    return scores.detach().float()

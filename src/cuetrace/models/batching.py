@@ -1,0 +1,102 @@
+"""Length-sorted batches under a token budget."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import torch
+from torch import Tensor
+
+from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
+from cuetrace.models.encoding import Encoded
+
+Result = TypeVar("Result")
+Batch = dict[str, Tensor]
+Grouping = Literal["padded", "equal_length", "single"]
+
+# On a CPU, small batches waste less on padding and stay in cache. A GPU needs large ones.
+_CPU_TOKENS = 1024
+_ACCELERATOR_TOKENS = 16_384
+
+
+@dataclass
+class Batcher:
+    device: torch.device
+    pad_id: int
+    tokens: int
+    grouping: Grouping = "padded"
+
+    @classmethod
+    def for_device(cls, device: torch.device, pad_id: int) -> "Batcher":
+        return cls(device, pad_id, _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS)
+
+    def collate(self, rows: Sequence[Encoded]) -> Batch:
+        """Pad on the right whatever the tokenizer prefers, so that positions never shift."""
+        width = max(map(len, rows))
+        return {
+            name: torch.tensor(
+                [
+                    row.features[name]
+                    + [self.pad_id if name == "input_ids" else 0] * (width - len(row))
+                    for row in rows
+                ],
+                device=self.device,
+            )
+            for name in rows[0].features
+        }
+
+    def map(
+        self,
+        work: Callable[[Batch, list[int]], Sequence[Result]],
+        rows: Sequence[Encoded],
+        advance: Advance | None = None,
+    ) -> list[Result]:
+        """One result per row, in the rows' order. `work` gets a batch and its rows' indices."""
+        results: dict[int, Result] = {}
+        for indices in self._batches(rows):
+            results.update(zip(indices, self._attempt(work, rows, indices), strict=True))
+            if advance is not None:
+                advance(len(indices))
+        return [results[index] for index in range(len(rows))]
+
+    def _batches(self, rows: Sequence[Encoded]) -> Iterator[list[int]]:
+        # Longest first, so that a lack of memory shows at once.
+        batch: list[int] = []
+        for index in sorted(range(len(rows)), key=lambda i: -len(rows[i])):
+            if batch and not self._fits(len(batch) + 1, len(rows[batch[0]]), len(rows[index])):
+                yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
+
+    def _fits(self, count: int, width: int, length: int) -> bool:
+        allowed = self.grouping == "padded" or (self.grouping == "equal_length" and length == width)
+        return allowed and count * width <= self.tokens
+
+    def _attempt(
+        self,
+        work: Callable[[Batch, list[int]], Sequence[Result]],
+        rows: Sequence[Encoded],
+        indices: list[int],
+    ) -> list[Result]:
+        try:
+            return list(work(self.collate([rows[i] for i in indices]), indices))
+        except InputError:
+            raise
+        except (RuntimeError, MemoryError, ValueError) as error:
+            # BART refuses a batch whose rows hold different numbers of </s>; halves will do.
+            out_of_memory = isinstance(error, MemoryError) or "memory" in str(error).lower()
+            if len(indices) == 1 and out_of_memory:
+                raise InputError(
+                    f"Out of memory on {self.device} with a single row of {len(rows[indices[0]])} "
+                    "tokens. Lower --max-length, or choose another --device."
+                ) from error
+            if len(indices) == 1 or not (out_of_memory or isinstance(error, ValueError)):
+                raise
+            if out_of_memory:
+                self.tokens = min(self.tokens, len(indices) // 2 * len(rows[indices[0]]))
+        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        half = len(indices) // 2
+        return self._attempt(work, rows, indices[:half]) + self._attempt(work, rows, indices[half:])

@@ -1,0 +1,85 @@
+"""Measure a user's live model, and hand it back exactly as it was."""
+
+import copy
+import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import torch
+from torch import nn
+
+from cuetrace.core.digest import digest
+from cuetrace.core.errors import InputError
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.loading import pick_device
+
+
+@contextmanager
+def borrowed(model: nn.Module, device: str | None = None) -> Iterator[nn.Module]:
+    """The model in eval mode and fp32. One that needs casting or moving is copied instead."""
+    if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
+        raise InputError(
+            f"Cannot audit a {type(model).__name__}. Pass a run folder, a model's folder or hub "
+            "id, or a PyTorch model with its tokenizer."
+        )
+    model = _unwrapped(model)
+    home = next(model.parameters()).device
+    target = home if device is None else pick_device(device)
+    is_fp32 = all(p.dtype == torch.float32 for p in model.parameters() if p.is_floating_point())
+    with ExitStack() as stack:
+        stack.enter_context(_same_random_state(home))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.autocast(target.type, enabled=False))
+        stack.enter_context(_without_mixed_precision(model))
+        if not is_fp32 or target != home:
+            model = copy.deepcopy(model).to(target, torch.float32)
+        for module in model.modules():
+            stack.callback(setattr, module, "training", module.training)
+        yield model.eval()
+
+
+def live_fingerprint(classifier: Classifier) -> str:
+    """Covers the weights, and through a few logits the code that runs them."""
+    weights = hashlib.sha256()
+    for name, tensor in classifier.model.state_dict().items():
+        if isinstance(tensor, torch.Tensor):
+            weights.update(name.encode())
+            weights.update(
+                tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data
+            )
+    return digest(weights.hexdigest(), classifier.check_logits.tolist())
+
+
+def _unwrapped(model: nn.Module) -> nn.Module:
+    """Look through torch.compile and the data-parallel wrappers."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(model.module)
+    inner = model._modules.get("_orig_mod")
+    return model if inner is None else _unwrapped(inner)
+
+
+@contextmanager
+def _same_random_state(device: torch.device) -> Iterator[None]:
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+@contextmanager
+def _without_mixed_precision(model: nn.Module) -> Iterator[None]:
+    """Accelerate puts autocast inside `model.forward`, where no outer block can turn it off."""
+    wrapped = vars(model).get("forward")
+    if wrapped is None or "_original_forward" not in vars(model):
+        yield
+        return
+    vars(model)["forward"] = vars(model)["_original_forward"]
+    try:
+        yield
+    finally:
+        vars(model)["forward"] = wrapped

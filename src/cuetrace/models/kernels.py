@@ -1,0 +1,54 @@
+"""Faster linear layers on x86 processors.
+
+PyTorch sends fp32 matrix products to MKL, which on AMD processors can reach under half the speed
+of oneDNN, also built in. The entry point is private, so each model checks it before use.
+"""
+
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+
+def onednn_may_help(device: torch.device) -> bool:
+    on_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+    return on_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    out: Tensor = torch.ops.mkldnn._linear_pointwise(
+        inputs.contiguous(), weight, bias, "none", [], ""
+    )
+    return out
+
+
+class _FrozenLinear(torch.autograd.Function):
+    """A linear layer whose backward pass reaches its input alone."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.weight = weight
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _product(gradients[0], context.weight.T, None), None, None
+
+
+class OneDnnLinear(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if func is torch.nn.functional.linear and len(args) == 3 and args[0].dim() == 3:
+            inputs, weight, bias = args
+            if inputs.dtype == weight.dtype == torch.float32:
+                bias = None if bias is None else bias.detach()
+                return _FrozenLinear.apply(inputs, weight.detach(), bias)
+        return func(*args, **(kwargs or {}))

@@ -1,0 +1,176 @@
+"""Fine-tune a classifier with the Hugging Face Trainer, one checkpoint an epoch."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import (
+    AutoModelForSequenceClassification,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+    set_seed,
+)
+
+from cuetrace.core.errors import InputError, listed
+from cuetrace.core.files import claim_folder, write_atomic, writing_to
+from cuetrace.core.progress import Advance, Reporter
+from cuetrace.core.run import RUN_FILE
+from cuetrace.core.settings import TrainSettings
+from cuetrace.core.types import Examples
+from cuetrace.models.encoding import Encoder, choose_max_length
+from cuetrace.models.files import model_folder, read_json
+from cuetrace.models.loading import load_pretrained, load_tokenizer, pick_device, quiet_transformers
+from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
+
+_LOGS_PER_EPOCH = 10
+
+
+def class_names(examples: Examples) -> list[str]:
+    """The order of the new model's labels: as numbered, else alphabetical."""
+    present = set(examples.labels)
+    if len(present) < 2:
+        raise InputError(
+            f"{examples.origin} has only the label {listed(present)} in column "
+            f"{examples.label_column!r}. Training needs two or more; check --label and --where."
+        )
+    if examples.label_names:
+        return [name for name in examples.label_names if name in present]
+    numeric = all(label.removeprefix("-").isdecimal() for label in present)
+    return sorted(present, key=int if numeric else str.casefold)
+
+
+def finetune(
+    base: str,
+    examples: Examples,
+    out: Path,
+    settings: TrainSettings,
+    *,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    reporter: Reporter,
+) -> None:
+    """Train into `out`, or carry on from its last whole checkpoint."""
+    labels, target = class_names(examples), pick_device(device)
+    set_seed(settings.seed)
+    model, tokenizer = _fresh_model(base, labels, settings, trust_remote_code)
+    encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, settings.max_length)[0])
+    record = {
+        "base": str(Path(base).resolve()) if Path(base).is_dir() else base,
+        "data": examples.fingerprint,
+        **settings.model_dump(mode="json"),
+    }
+    steps_per_epoch = math.ceil(len(examples) / settings.batch_size)
+    with claim_folder(out, RUN_FILE, "training run"):
+        _record_run(out, record)
+        resume = _last_whole_checkpoint(out)
+        state = read_json(resume / TRAINER_STATE) if resume else {}
+        if resume and state["global_step"] >= state["max_steps"]:
+            reporter.say(f"Training in {out} is already finished.")
+            return
+        if resume:
+            reporter.say(f"Resuming from {resume}.")
+        numbers = {label: number for number, label in enumerate(labels)}
+        rows = [
+            {**encoded.features, "labels": numbers[label]}
+            for encoded, label in zip(encoder.encode(examples.inputs), examples.labels, strict=True)
+        ]
+        remaining = settings.epochs * steps_per_epoch - state.get("global_step", 0)
+        with reporter.bar("Training", remaining) as advance, quiet_transformers(), writing_to(out):
+            trainer = Trainer(
+                model,
+                _arguments(out, settings, target, steps_per_epoch),
+                train_dataset=rows,
+                # Encoding left its truncation on this tokenizer, so checkpoints record it.
+                processing_class=encoder.tokenizer,
+                callbacks=[_Housekeeping(advance)],
+            )
+            trainer.remove_callback(PrinterCallback)
+            trainer.train(resume_from_checkpoint=str(resume) if resume else None)
+
+
+def _fresh_model(
+    base: str, labels: list[str], settings: TrainSettings, trust: bool
+) -> tuple[Any, Any]:
+    folder = model_folder(base)
+    tokenizer = load_tokenizer([folder], trust_remote_code=trust)
+    model, _ = load_pretrained(
+        AutoModelForSequenceClassification,
+        folder,
+        trust_remote_code=trust,
+        id2label=dict(enumerate(labels)),
+        label2id={label: number for number, label in enumerate(labels)},
+        problem_type="single_label_classification",
+    )
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    tokenizer.padding_side = "right"
+    model.config.pad_token_id = tokenizer.pad_token_id
+    tokenizer.add_tokens(list(settings.add_token))
+    if len(tokenizer) > model.get_input_embeddings().num_embeddings:
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    return model, tokenizer
+
+
+def _record_run(out: Path, record: dict[str, Any]) -> None:
+    before = read_json(out / RUN_FILE)
+    changed = [name for name, value in record.items() if before.get(name, value) != value]
+    if changed and saved_checkpoints(out):
+        raise InputError(
+            f"{out} holds a run that differs in {listed(changed)}. Choose another --out, or "
+            "repeat the first command to resume that run."
+        )
+    write_atomic(out / RUN_FILE, json.dumps(record, indent=2))
+
+
+def _last_whole_checkpoint(out: Path) -> Path | None:
+    """The Trainer writes its state last, so a checkpoint without it was cut short."""
+    for path in reversed(saved_checkpoints(out)):
+        try:
+            if read_json(path / TRAINER_STATE):
+                return path
+        except InputError:
+            pass
+        shutil.rmtree(path)
+    return None
+
+
+def _arguments(
+    out: Path, settings: TrainSettings, device: torch.device, steps_per_epoch: int
+) -> TrainingArguments:
+    return TrainingArguments(
+        output_dir=str(out),
+        num_train_epochs=settings.epochs,
+        per_device_train_batch_size=settings.batch_size,
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
+        lr_scheduler_type=settings.schedule,
+        train_sampling_strategy="group_by_length",
+        bf16=settings.precision == "bf16",
+        use_cpu=device.type == "cpu",
+        dataloader_pin_memory=device.type == "cuda",
+        seed=settings.seed,
+        save_strategy="epoch",
+        logging_steps=max(1, steps_per_epoch // _LOGS_PER_EPOCH),
+        logging_first_step=True,
+        disable_tqdm=True,
+        report_to="none",
+    )
+
+
+class _Housekeeping(TrainerCallback):
+    def __init__(self, advance: Advance) -> None:
+        self._advance = advance
+
+    def on_step_end(self, *_args: Any, **_kwargs: Any) -> None:
+        self._advance(1)
+
+    def on_save(self, args: Any, state: Any, *_args: Any, **_kwargs: Any) -> None:
+        """Optimizer state is twice the size of the weights, and only resuming reads it."""
+        paths = saved_checkpoints(Path(args.output_dir))
+        for path in paths if state.global_step >= state.max_steps else paths[:-1]:
+            (path / "optimizer.pt").unlink(missing_ok=True)
