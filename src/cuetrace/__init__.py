@@ -1,0 +1,40 @@
+"""Find out whether a fine-tuned text classifier is right for the wrong reasons.
+
+The names in `__all__` are the public Python interface. Everything else is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cuetrace.core.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from cuetrace.api.attribute import attribute
+    from cuetrace.api.audit import audit
+    from cuetrace.api.result import Audit, load
+    from cuetrace.core.errors import InputError
+    from cuetrace.data.source import Data
+    from cuetrace.measures.stabilization import stabilization
+
+__all__ = ["Audit", "Data", "InputError", "attribute", "audit", "load", "stabilization"]
+
+# Imported on first use, so that --help and reports never wait for torch.
+_HOMES = {
+    "Audit": "api.result",
+    "Data": "data.source",
+    "InputError": "core.errors",
+    "attribute": "api.attribute",
+    "audit": "api.audit",
+    "load": "api.result",
+    "stabilization": "measures.stabilization",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cuetrace' has no attribute {name!r}")
+    return getattr(import_module(f"cuetrace.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

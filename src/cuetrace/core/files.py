@@ -1,10 +1,13 @@
 """Writes that happen whole or not at all, into folders that have one writer."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from cuetrace.core.errors import InputError
@@ -38,6 +41,16 @@ def write_atomic(path: Path, content: bytes | str) -> None:
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+
+def write_parquet(path: Path, table: Any) -> None:
+    write_atomic(path, parquet_bytes(table))
+
+
+def parquet_bytes(table: Any) -> bytes:
+    sink = io.BytesIO()
+    pq.write_table(table, sink)
+    return sink.getvalue()
 
 
 def check_ours(folder: Path, marker: str, kind: str) -> None:

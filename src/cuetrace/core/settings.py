@@ -81,6 +81,5 @@ class TrainSettings(Settings):
     schedule: Literal["linear", "constant", "cosine"] = "linear"
     max_length: int = Field(128, ge=4)
     add_token: tuple[str, ...] = ()
-    train_rows: int | None = Field(None, ge=2)
     precision: Literal["fp32", "bf16"] = "fp32"
     seed: int = Field(0, ge=0, lt=2**32)

@@ -26,6 +26,7 @@ _MOVED_ROWS = 100
 _ANCHOR_ROWS = 60
 _SKILL_ROWS = 400
 _LEAST_ROWS = 10
+_LEAST_SEAMS = 5
 _LONGEST_MOVE = 3.0
 _SHIFT_ERROR = 0.05
 
@@ -51,6 +52,15 @@ class Comparison:
     """Whether the reference keeps half of the model's margin over chance."""
     lost_ease: Estimate | None
     """How much less often the reference is right on stripped rows than on the class's others."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    evaluation: Tally
+    training: Tally | None = None
+    link_weakens: bool = False
+    seam_fit: float | None = None
+    comparison: Comparison | None = None
 
 
 def tally(cue: Cue, data: Labelled) -> Tally:
@@ -81,7 +91,7 @@ def seam_fit(cue: Cue, corpus: Corpus) -> float | None:
     places = places[corpus.classes[corpus.row_of[places]] == cue.target]
     width = len(corpus.words)
     left, right = corpus.flat[:-1][free[1:]], corpus.flat[1:][free[1:]]
-    if len(places) < _LEAST_ROWS or not len(left):
+    if len(places) < _LEAST_SEAMS or not len(left):
         return None
     pairs, counts = np.unique(left * width + right, return_counts=True)
 

@@ -14,13 +14,14 @@ from cuetrace.cues.trials import edit_in
 from cuetrace.data.edits import holds
 from cuetrace.data.text import find, tokens
 
-SCREENING_ROWS = (16, 48)
+SCREENING_ROWS = (12, 36)
 """The rows that a candidate has seen by the end of each round."""
 
 _BY_STATISTICS = 64
 _BY_SALIENCE = 12
-_LEAST_RATES = (0.1, 0.3)
-_MOST_SURVIVORS = 20
+_LEAST_RATES = (0.1, 0.28)
+_MOST_SURVIVORS = 12
+_BEST_BY_STATISTICS = 4
 _LEAST_SURVIVORS = 3
 _CLEAR_Z = 3.0
 
@@ -48,24 +49,21 @@ def nominate(scene: Scene, salient: Sequence[tuple[str, int, int]] = ()) -> list
     return cues
 
 
-def named_cue(text: str, scene: Scene, predict: Predict | None) -> Cue:
-    """A user's cue: in the field where it is commonest, for the class that it pulls toward."""
+def named_cues(text: str, scene: Scene, predict: Predict) -> list[Cue]:
+    """A user's cue in each field, commonest first, for the class that it pulls toward."""
     counts = [len(corpus.occurrences(corpus.number(text))) for corpus in scene.corpora]
-    fields = [int(np.argmax(counts))] if any(counts) else range(len(counts))
-    options = [replace(_placed(text, field, scene, None), text=text) for field in fields]
-    if options[0].target is not None or predict is None:
-        return replace(options[0], target=options[0].target or 0)
-    # The data gives it no class, so ask the model.
+    fields = sorted(range(len(counts)), key=lambda field: -counts[field])
+    cues = [replace(_placed(text, field, scene, None), text=text) for field in fields]
+    return [_with_pulled_class(cue, scene, predict) if cue.target is None else cue for cue in cues]
+
+
+def _with_pulled_class(cue: Cue, scene: Scene, predict: Predict) -> Cue:
+    """The data gives it no class, so ask the model."""
     rows = scene.screening_rows[: 2 * SCREENING_ROWS[-1]]
-    before = predict(scene.evaluation.take(rows).inputs)
-    pulls = []
-    for cue in options:
-        after = predict(edit_in(cue, scene, rows))
-        moved = after.argmax(axis=1)[after.argmax(axis=1) != before.argmax(axis=1)]
-        gains = np.bincount(moved, minlength=after.shape[1])
-        lean = (after - before).sum(axis=0)
-        pulls += [(gains[k], lean[k], replace(cue, target=k)) for k in range(len(gains))]
-    return max(pulls, key=lambda pull: pull[:2])[2]
+    before, after = predict(scene.evaluation.take(rows).inputs), predict(edit_in(cue, scene, rows))
+    moved = after.argmax(axis=1)[after.argmax(axis=1) != before.argmax(axis=1)]
+    gains, lean = np.bincount(moved, minlength=after.shape[1]), (after - before).sum(axis=0)
+    return replace(cue, target=max(range(len(gains)), key=lambda k: (gains[k], lean[k])))
 
 
 def same_cue(first: Cue, second: Cue) -> bool:
@@ -90,6 +88,8 @@ def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screene
         alive = [cue for cue in alive if rates[cue] >= least]
     ranked = sorted(rates, key=lambda cue: -rates[cue])
     kept = ranked[: min(max(len(alive), _LEAST_SURVIVORS), _MOST_SURVIVORS)]
+    # A common cue matters even where rarer words pull harder.
+    kept += [cue for cue in alive[:_BEST_BY_STATISTICS] if cue not in kept]
     unscreened = [cue for cue in candidates if cue.test != "edit"]
     return Screened(kept + unscreened, max(len(alive) - len(kept), 0))
 

@@ -11,8 +11,8 @@ from cuetrace.cues.scene import Scene
 from cuetrace.data.edits import add, holds, strip
 from cuetrace.data.text import join_tokens, tokens, with_field
 
-TRIAL_ROWS = 200
-_REMOVAL_ROWS = 60
+TRIAL_ROWS = 120
+_REMOVAL_ROWS = 40
 _LEAST_EVAL_HOLDERS = 20
 
 
@@ -36,6 +36,9 @@ class Trial:
     @property
     def inputs(self) -> list[Input]:
         return [*self.before, *self.treated, *self.control, *self.holders, *self.stripped]
+
+    def without_removal(self) -> "Trial":
+        return replace(self, holders=[], stripped=[])
 
 
 def make_trial(cue: Cue, scene: Scene) -> Trial:

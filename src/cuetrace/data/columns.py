@@ -35,6 +35,8 @@ _LIKELY_LABELS = ("target", "class", "category", "sentiment", "intent", "y")
 KNOWN_NAMES = frozenset((*_TEXTS, *_LABELS, *_LIKELY_LABELS, *(n for p in _PAIRS for n in p)))
 
 _SAMPLE_ROWS = 2000
+_MOST_GROUPS = 50
+_ROWS_PER_GROUP = 30
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,19 @@ def choose_columns(table: Table, data: Data) -> Columns:
             f"different columns of {listed(table.columns)}."
         )
     return Columns(texts, label)
+
+
+def group_columns(table: Table, columns: Columns) -> list[str]:
+    """The other columns that sort rows into a few sizeable groups, bar copies of the label."""
+    labels = {name_key(cell) for cell in set(table.cells[columns.label])} - {""}
+    most, found = min(_MOST_GROUPS, len(table) // _ROWS_PER_GROUP), []
+    for index, name in enumerate(table.columns):
+        values = set(table.cells[index])
+        if index in (*columns.texts, columns.label) or not 2 <= len(values) <= most:
+            continue
+        if not any(name_key(value) in labels or value.startswith("[") for value in values):
+            found.append(name)
+    return [name for name in found if table.columns.count(name) == 1]
 
 
 def _named(table: Table, names: tuple[str, ...], taken: set[int | None]) -> list[int]:

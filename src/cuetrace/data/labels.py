@@ -28,6 +28,7 @@ _FAR_BETTER = 0.15
 class Match:
     to_model: LabelMap
     inferred: bool = False
+    by_number: bool = False
 
 
 def is_generic(model_labels: Sequence[str]) -> bool:
@@ -48,12 +49,13 @@ def match_labels(
     labels = _in_natural_order(set(examples.labels))
     given = _as_asked(examples, labels, model_labels, asked or {})
     found = _by_name(labels, model_labels) | given
-    if len(found) < len(labels):
+    by_number = len(found) < len(labels)
+    if by_number:
         found = _by_number(examples, labels, model_labels) | given
     if len(found) == len(labels):
         if evidence is not None and not given:
             _refuse_wrong_order(examples, found, model_labels, evidence)
-        return Match({label: found[label] for label in labels})
+        return Match({label: found[label] for label in labels}, by_number=by_number)
     fitting = None
     if evidence is not None and not given and len(labels) <= len(model_labels):
         fitting = _only_fitting_order(labels, len(model_labels), evidence)

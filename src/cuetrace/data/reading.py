@@ -23,9 +23,10 @@ def describe(examples: Examples) -> str:
     """The line that tells users which columns were chosen."""
     texts = " + ".join(map(repr, examples.fields))
     skipped = f", {examples.skipped:,} skipped" if examples.skipped else ""
+    groups = f", groups {listed(examples.groups)}" if examples.groups else ""
     return (
         f"{examples.name}: {len(examples):,} rows{skipped} from {examples.origin} "
-        f"(text {texts}, label {examples.label_column!r})"
+        f"(text {texts}, label {examples.label_column!r}{groups})"
     )
 
 

@@ -1,9 +1,13 @@
 """What a user says about a dataset."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Any
+
+from cuetrace.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,20 @@ class Data:
 
 def as_data(source: object) -> Data:
     return source if isinstance(source, Data) else Data(source)
+
+
+def challenge_name(source: object) -> str:
+    """A set that was given no name is called after its file."""
+    path = as_data(source).path
+    return "challenge" if path is None else re.split(r"[.:]", Path(path).name)[0] or "challenge"
+
+
+def check_challenge_name(name: str, taken: Collection[str]) -> None:
+    if name in ("eval", "train", "mix", *taken):
+        raise InputError(
+            f"The dataset name {name!r} is taken. Give each challenge set a name of its own, as "
+            "in --challenge NAME=DATA."
+        )
 
 
 def as_list(value: str | Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Words and phrases in any script: split, find, insert and remove."""
 
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from typing import Any, Literal
@@ -77,9 +76,10 @@ def remove(text: str, phrase: str) -> str:
     while spans := find(text, phrase):
         for start, end in reversed(spans):
             before, after = text[:start], text[end:]
+            closes_word = regex.match(r"\p{Po}", after) and _IS_LETTER.match(text[end - 1])
             if not before.strip():
                 text = before + after.lstrip()
-            elif not after or after[0].isspace() or (unicodedata.category(after[0]) == "Po" and _IS_LETTER.match(text[end - 1])):
+            elif not after or after[0].isspace() or closes_word:
                 text = before.rstrip() + after
             elif _IS_LETTER.match(before[-1]) and _IS_LETTER.match(after[0]):
                 text = f"{before} {after}"

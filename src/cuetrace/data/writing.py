@@ -2,51 +2,70 @@
 
 import gzip
 import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.files import write_atomic
+from cuetrace.core.files import parquet_bytes, write_atomic
 from cuetrace.core.types import Examples, Input
-from cuetrace.data.columns import Columns
-from cuetrace.data.formats.arrow import parquet_bytes
+from cuetrace.data.columns import Columns, choose_columns
 from cuetrace.data.formats.delimited import quote
-from cuetrace.data.opening import format_suffix
+from cuetrace.data.opening import format_suffix, open_table
+from cuetrace.data.reading import table_to_examples
+from cuetrace.data.source import Data
 from cuetrace.data.table import Edits, Table
 
 _CONVERSIONS = (".csv", ".tsv", ".jsonl", ".parquet")
+_NAMED_FORMATS = (*_CONVERSIONS, ".json", ".ndjson", ".xlsx", ".xls", ".ods")
 
 
-def refuse_existing(out: Path) -> None:
-    if out.exists():
-        raise InputError(f"{out} already exists. Choose another --out, or remove it first.")
+@dataclass(frozen=True)
+class Original:
+    table: Table
+    columns: Columns
+    examples: Examples
 
+    @classmethod
+    def read(
+        cls, data: Data, name: str, out: Path, like: tuple[list[str], str] | None = None
+    ) -> "Original":
+        """Read a dataset that is to be copied to `out`, which must be new.
 
-def write_edited(
-    table: Table, columns: Columns, examples: Examples, inputs: list[Input], out: Path
-) -> None:
-    """Write the table with `inputs` in place of the examples' texts.
+        `like` gives text and label columns to take, unless the user named others.
+        """
+        if out.exists():
+            raise InputError(f"{out} already exists. Choose another --out, or remove it first.")
+        table = open_table(data, name)
+        if like and not data.text and all(table.find(c) is not None for c in (*like[0], like[1])):
+            pair = data.pair or next(iter(like[0][1:]), None)
+            data = replace(data, text=like[0][0], pair=pair, label=data.label or like[1])
+        columns = choose_columns(table, data)
+        return cls(table, columns, table_to_examples(table, columns, data, name))
 
-    The copy keeps the source's format, unless the name of `out` asks for another.
-    """
-    refuse_existing(out)
-    edits = {
-        row: {j: b for j, a, b in zip(columns.texts, old, new, strict=True) if a != b}
-        for row, old, new in zip(examples.rows, examples.inputs, inputs, strict=True)
-        if old != new
-    }
-    suffix = format_suffix(out)
-    if table.rewrite is not None and suffix == format_suffix(Path(table.origin)):
-        content = table.rewrite(edits)
-    elif suffix in _CONVERSIONS:
-        content = _convert(table, edits, suffix)
-    else:
-        raise InputError(
-            f"Cannot write {table.origin} as {out.name}. End --out in "
-            f"{', '.join(_CONVERSIONS)} or the input's own extension."
-        )
-    write_atomic(out, gzip.compress(content, mtime=0) if out.suffix == ".gz" else content)
+    def write_edited(self, inputs: list[Input], out: Path) -> None:
+        """Write the table with `inputs` in place of the examples' texts.
+
+        The copy keeps the source's format, unless the name of `out` asks for another.
+        """
+        table, examples, suffix = self.table, self.examples, format_suffix(out)
+        edits = {
+            row: {j: b for j, a, b in zip(self.columns.texts, old, new, strict=True) if a != b}
+            for row, old, new in zip(examples.rows, examples.inputs, inputs, strict=True)
+            if old != new
+        }
+        same = suffix == format_suffix(Path(table.origin)) or suffix not in _NAMED_FORMATS
+        if table.rewrite is not None and same:
+            content = table.rewrite(edits)
+        elif suffix in _CONVERSIONS:
+            content = _convert(table, edits, suffix)
+        else:
+            raise InputError(
+                f"Cannot write {table.origin} as {out.name}. End --out in "
+                f"{', '.join(_CONVERSIONS)} or the input's own extension."
+            )
+        write_atomic(out, gzip.compress(content, mtime=0) if out.suffix == ".gz" else content)
 
 
 def _convert(table: Table, edits: Edits, suffix: str) -> bytes:

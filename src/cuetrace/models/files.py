@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,18 @@ _WEIGHT_PATTERNS = (
 )
 
 
+@cache
+def _download(name: str) -> Path:
+    """Asked of the hub once, so that one audit sees one revision."""
+    with disable_progress_bars():
+        for weights in ("*.safetensors", "*model*.bin"):
+            patterns = [*_SMALL_FILES, weights]
+            folder = Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
+            if weight_files(folder):
+                break
+    return folder
+
+
 def model_folder(spec: str | Path) -> Path:
     """The folder that a path or a hub id stands for."""
     path = Path(spec).expanduser()
@@ -34,20 +47,12 @@ def model_folder(spec: str | Path) -> Path:
     if not _HUB_ID.fullmatch(str(spec)) or (path.parent.name and path.parent.is_dir()):
         raise InputError(f"There is no folder {spec}. Check the path.")
     try:
-        with disable_progress_bars():
-            for weights in ("*.safetensors", "*model*.bin"):
-                patterns = [*_SMALL_FILES, weights]
-                folder = Path(
-                    snapshot_download(str(spec), allow_patterns=patterns, ignore_patterns="*/*")
-                )
-                if weight_files(folder):
-                    break
+        return _download(str(spec))
     except Exception as error:
         raise InputError(
             f"There is no folder {spec}, and it does not download as a hub model: "
             f"{first_line(error)}. Check the path or the name, and the network."
         ) from error
-    return folder
 
 
 def weight_files(folder: Path) -> list[Path]:

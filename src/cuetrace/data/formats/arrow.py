@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cuetrace.core.errors import InputError, first_line, listed, needs_extra
+from cuetrace.core.files import parquet_bytes
 from cuetrace.data.formats.encoding import MAX_BYTES
 from cuetrace.data.table import Edits, Table, cell_text, check_row_count
 
@@ -42,12 +43,6 @@ def read_parquet(raw: bytes, origin: str) -> Table:
         return parquet_bytes(edited)
 
     return replace(_arrow_to_table(arrow, origin), rewrite=rewrite)
-
-
-def parquet_bytes(arrow: Any) -> bytes:
-    sink = io.BytesIO()
-    pq.write_table(arrow, sink)
-    return sink.getvalue()
 
 
 def _arrow_to_table(arrow: Any, origin: str) -> Table:

@@ -1,0 +1,3 @@
+from cuetrace.cli.main import main
+
+main()

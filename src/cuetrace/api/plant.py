@@ -1,0 +1,44 @@
+"""Write a copy of a dataset with a known shortcut in it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cuetrace.core.cue import Position
+from cuetrace.core.errors import InputError
+from cuetrace.core.wording import counted, cue_name
+from cuetrace.data.planting import Plant, plant_cues
+from cuetrace.data.source import Data
+from cuetrace.data.writing import Original
+
+
+def plant(
+    data: Data,
+    plants: Sequence[Plant],
+    out: Path,
+    *,
+    rate: float,
+    agreement: float,
+    position: Position,
+    field: str | None,
+    seed: int,
+) -> list[str]:
+    """Returns lines that say what was changed."""
+    if not plants:
+        raise InputError("There is nothing to plant. Pass --cue TEXT=LABEL or --case STYLE=LABEL.")
+    original = Original.read(data, "data", out)
+    planted = plant_cues(
+        original.examples,
+        plants,
+        rate=rate,
+        agreement=agreement,
+        position=position,
+        field=field,
+        seed=seed,
+    )
+    original.write_edited(planted.inputs, out)
+    lines = [
+        f"{f'{one.text} case' if one.is_case else cue_name(one.text, 'phrase')}: "
+        + ", ".join(f"{counted(rows, 'row')} of {label}" for label, rows in counts.most_common())
+        for one, counts in zip(plants, planted.counts, strict=True)
+    ]
+    return [*lines, f"Wrote {out}."]

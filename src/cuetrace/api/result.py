@@ -1,0 +1,77 @@
+"""A finished audit."""
+
+import os
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cuetrace.core.cue import Verdict
+from cuetrace.core.summary import CheckpointSummary, CueSummary, GroupSummary, Record
+from cuetrace.report.terminal import summary_text
+from cuetrace.store.folder import AuditFolder, Results
+
+
+class Audit:
+    """What `audit` found. Get one from `audit` or `load`; printing it gives a short summary."""
+
+    def __init__(self, results: Results, path: Path | None) -> None:
+        self._results = results
+        self.path = path
+        """The audit folder, or None if nothing was kept."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """`shortcut`, `suspect` or `none_found`; None if nothing that bears on it ran."""
+        return self._results.summary.verdict
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return self._results.summary.as_json()
+
+    @property
+    def checkpoints(self) -> pd.DataFrame:
+        """One row per checkpoint. A score on a dataset is named like `accuracy.eval`."""
+        return _frame(self._results.summary.checkpoints, CheckpointSummary)
+
+    @property
+    def cues(self) -> pd.DataFrame:
+        """One row per cue, most worrying first."""
+        return _frame(self._results.summary.cues, CueSummary)
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """One row per checkpoint, dataset, group and label."""
+        return _frame(self._results.summary.groups, GroupSummary)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """One row per checkpoint and scored row, with its text, label and prediction."""
+        return self._results.predictions.merge(self._results.rows, on=["dataset", "row"])
+
+    def __repr__(self) -> str:
+        return summary_text(self._results.summary)
+
+    def _repr_html_(self) -> str:
+        from cuetrace.report.page import render_page
+
+        page = render_page(self._results.summary, self._results.highlights)
+        return (
+            f'<iframe title="cuetrace report" sandbox="allow-scripts" srcdoc="{escape(page)}" '
+            'style="width:100%;height:48rem;border:0"></iframe>'
+        )
+
+
+def load(path: str | os.PathLike[str]) -> Audit:
+    """Open an audit folder. No model is loaded."""
+    folder = AuditFolder(Path(path).expanduser())
+    return Audit(folder.read(), folder.path)
+
+
+def _frame(records: Sequence[Record], kind: type[Record]) -> pd.DataFrame:
+    if not records:
+        return pd.DataFrame(columns=list(kind.model_fields))
+    return pd.json_normalize([record.as_json() for record in records])

@@ -1,0 +1,91 @@
+"""The commands that write an edited copy of a dataset."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import typer
+
+from cuetrace.cli import options as o
+from cuetrace.cli.options import flag
+from cuetrace.cli.sources import build_sources, split_assignment
+
+
+def repair(
+    context: typer.Context,
+    audit: o.AuditPath,
+    train_data: Annotated[
+        str, flag("--train", "DATA", "The training rows. They are never edited.")
+    ],
+    out: o.NewFile,
+    strategy: Annotated[
+        Literal["balance", "strip"],
+        flag("--strategy", "NAME", "balance gives every label the cue alike; strip takes it out."),
+    ] = "balance",
+    seed: o.Seed = 0,
+    text: o.Text = None,
+    pair: o.Pair = None,
+    label: o.Label = None,
+    where: o.Where = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Write a training file in which an audit's shortcuts no longer predict the label."""
+    from cuetrace.api.repair import repair
+
+    data = build_sources({"train": train_data}, context.params)["train"]
+    _print(repair(audit, data, out, strategy=strategy, seed=seed))
+
+
+def plant(
+    context: typer.Context,
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The rows to copy.")],
+    rate: Annotated[float, flag("--rate", "P", "The share of the label's rows that get the cue.")],
+    out: o.NewFile,
+    cue: Annotated[o.Many, flag("--cue", "TEXT=LABEL", "A phrase to add. Can be repeated.")] = None,
+    case: Annotated[
+        o.Many, flag("--case", "STYLE=LABEL", "Rewrite rows in upper, lower or title case.")
+    ] = None,
+    agreement: Annotated[
+        float, flag("--agreement", "P", "The share of rows with the cue that have its label.")
+    ] = 1.0,
+    position: Annotated[
+        Literal["start", "end", "random"], flag("--position", "PLACE", "start, end or random.")
+    ] = "start",
+    field: Annotated[
+        str | None, flag("--field", "COL", "The text column to edit. Default: the first.")
+    ] = None,
+    seed: o.Seed = 0,
+    text: o.Text = None,
+    pair: o.Pair = None,
+    label: o.Label = None,
+    where: o.Where = None,
+    label_names: o.LabelNames = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Write a copy of a dataset with a known shortcut in it."""
+    from cuetrace.api.plant import plant
+    from cuetrace.data.planting import Plant
+
+    plants = [Plant(*split_assignment(value, "--cue", "TEXT=LABEL")) for value in cue or ()]
+    plants += [
+        Plant(*split_assignment(v, "--case", "STYLE=LABEL"), is_case=True) for v in case or ()
+    ]
+    source = build_sources({"data": data}, context.params)["data"]
+    _print(
+        plant(
+            source,
+            plants,
+            out,
+            rate=rate,
+            agreement=agreement,
+            position=position,
+            field=field,
+            seed=seed,
+        )
+    )
+
+
+def _print(lines: Sequence[str]) -> None:
+    from cuetrace.core.progress import printable
+
+    for line in lines:
+        typer.echo(printable(line))

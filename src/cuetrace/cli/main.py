@@ -1,0 +1,72 @@
+"""The `cuetrace` command. Each command imports its work late, so that --help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from cuetrace.cli import auditing, editing, training
+from cuetrace.core.errors import InputError
+from cuetrace.core.version import __version__
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    training.demo,
+    auditing.audit,
+    editing.repair,
+    auditing.compare,
+    auditing.report,
+    training.train,
+    editing.plant,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"cuetrace {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _cuetrace(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Find out whether a fine-tuned text classifier is right for the wrong reasons."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # an ASCII terminal must not end an hour's work
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="cuetrace")
+    except InputError as error:
+        _say(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    except SystemExit as stop:
+        if stop.code == 130:
+            _say("Stopped. Finished work is kept; run the same command again to carry on.")
+        raise
+
+
+def _say(message: str) -> None:
+    from cuetrace.core.progress import Reporter
+
+    Reporter().say(message)

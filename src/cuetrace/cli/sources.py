@@ -1,0 +1,82 @@
+"""Turn data flags into one `Data` for each dataset."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cuetrace.core.errors import InputError
+from cuetrace.data.source import Data, challenge_name, check_challenge_name
+
+_SINGLE = ("text", "pair", "label", "encoding")
+
+
+def named_challenges(values: Sequence[str] | None) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for value in values or ():
+        match = None if Path(value).exists() else re.fullmatch(r"([^=/\\]+)=(.+)", value)
+        name, path = match.groups() if match else (challenge_name(value), value)
+        check_challenge_name(name, named)
+        named[name] = path
+    return named
+
+
+def build_sources(paths: Mapping[str, str | None], flags: Mapping[str, Any]) -> dict[str, Data]:
+    """`flags` is a command's parameters. A flag for one dataset overrides one for all."""
+    names = [name for name, path in paths.items() if path is not None]
+    sources = {}
+    for name in names:
+        options: dict[str, Any] = {}
+        for key in (*_SINGLE, "label_names", "label_map", "where", "group"):
+            shared, own = _for_dataset(flags.get(key), name, names)
+            if key == "where":
+                options[key] = shared + own
+            elif key == "group":
+                options[key] = own
+            elif chosen := own or shared:
+                options[key] = _parse(key, chosen)
+        sources[name] = Data(paths[name], **options)
+    return sources
+
+
+def shared_groups(values: Sequence[str] | None, names: Collection[str]) -> list[str]:
+    return _for_dataset(values, "", names)[0]
+
+
+def split_assignment(value: str, flag: str, form: str) -> tuple[str, str]:
+    """Split at the last equals sign, since a cue may hold one."""
+    left, equals, right = value.rpartition("=")
+    if not equals or not right.strip():
+        raise InputError(f"{flag} {value!r} is not of the form {form}.")
+    return left, right
+
+
+def _for_dataset(
+    values: Sequence[str] | None, name: str, names: Collection[str]
+) -> tuple[list[str], list[str]]:
+    shared, own = [], []
+    for value in values or ():
+        scope, colon, rest = value.partition(":")
+        if not colon or scope not in names:
+            shared.append(value)
+        elif scope == name:
+            own.append(rest)
+    return shared, own
+
+
+def _parse(key: str, values: list[str]) -> Any:
+    items = [item.strip() for value in values for item in value.split(",")]
+    if key == "label_names":
+        return items
+    if key == "label_map":
+        mapping: dict[str, list[str]] = {}
+        for item in items:
+            label, model_label = split_assignment(item, "--label-map", "FILE_LABEL=MODEL_LABEL")
+            mapping.setdefault(label.strip(), []).append(model_label.strip())
+        return mapping
+    if len(set(values)) > 1:
+        raise InputError(
+            f"--{key} is given as both {values[0]!r} and {values[-1]!r}. To give it for one "
+            f"dataset, put that dataset's name first, as in --{key} eval:{values[-1]}."
+        )
+    return values[0]

@@ -1,0 +1,41 @@
+"""The schema of `cuetrace compare --json`."""
+
+from cuetrace.core.cue import Kind, Test, Verdict
+from cuetrace.core.summary import Interval, Record
+
+
+class ComparedAudit(Record):
+    path: str
+    checkpoint: str
+    verdict: Verdict | None
+
+
+class Score(Record):
+    """One audit's result. The difference is from the first audit's."""
+
+    value: float | None = None
+    value_ci: Interval | None = None
+    difference: float | None = None
+    difference_ci: Interval | None = None
+    paired: bool = False
+
+
+class ComparedAccuracy(Record):
+    dataset: str
+    scores: list[Score]
+
+
+class ComparedCue(Record):
+    text: str
+    kind: Kind
+    field: str
+    label: str | None
+    test: Test
+    scores: list[Score]
+
+
+class Comparison(Record):
+    audits: list[ComparedAudit]
+    accuracy: list[ComparedAccuracy]
+    cues: list[ComparedCue]
+    warnings: list[str]

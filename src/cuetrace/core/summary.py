@@ -1,0 +1,194 @@
+"""The schema of summary.json. Keys may be added to it, and never renamed or removed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from cuetrace.core.cue import Grade, Kind, Position, Test, Verdict
+from cuetrace.core.version import FORMAT_VERSION
+
+Interval = tuple[float, float]
+
+
+class Record(BaseModel):
+    # Unknown keys are ignored, so that a release can read what a later one has added.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class DataSummary(Record):
+    rows: int
+    skipped: int
+    truncated: int
+    """Of the rows used."""
+    used: int
+    text: list[str]
+    label: str
+    label_map: dict[str, list[str]]
+
+
+class LabelSummary(Record):
+    label: str
+    rows: int
+    accuracy: float
+    accuracy_ci: Interval
+    drift: float | None = None
+    drift_ci: Interval | None = None
+
+
+class CheckpointSummary(Record):
+    name: str
+    step: int | None
+    epoch: float | None
+    learning_rate: float | None
+    accuracy: dict[str, float]
+    accuracy_ci: dict[str, Interval]
+    balanced_accuracy: dict[str, float]
+    balanced_accuracy_ci: dict[str, Interval]
+    drift: float | None = None
+    drift_ci: Interval | None = None
+    drift_rows: int | None = None
+    drift_undefined_rows: int | None = None
+    completeness_error: float | None = None
+    labels: list[LabelSummary]
+
+
+class StabilizationSummary(Record):
+    rsp_step: int | None = None
+    threshold: float | None = None
+    settled_step: int | None = None
+    cause: Literal["schedule", "model"] | None = None
+    enough_checkpoints: bool = False
+    accuracy_at_rsp: float | None = None
+    accuracy_at_rsp_ci: Interval | None = None
+    peak_step: int | None
+    peak_accuracy: float
+    peak_accuracy_ci: Interval
+
+
+class CueCounts(Record):
+    rows: int
+    rows_with_label: int
+
+
+class CuePoint(Record):
+    step: int | None
+    followed: bool
+    strength: float | None = None
+    strength_ci: Interval | None = None
+    control: float | None = None
+    control_ci: Interval | None = None
+    mass: float | None = None
+    mass_ci: Interval | None = None
+
+
+class CueExample(Record):
+    label: str
+    before: list[str]
+    after: list[str]
+    predicted: str
+
+
+class CueSummary(Record):
+    text: str
+    kind: Kind
+    field: str
+    label: str | None
+    position: Position | None
+    threshold: float | None
+    test: Test
+    grade: Grade
+    reason: str
+    named: bool
+    accepted: bool
+    counts: dict[str, CueCounts]
+    rows: int
+    strength: float | None = None
+    strength_ci: Interval | None = None
+    control: float | None = None
+    control_ci: Interval | None = None
+    override_rate: float | None = None
+    override_rate_ci: Interval | None = None
+    worst_source: str | None = None
+    worst_source_rate: float | None = None
+    worst_source_rate_ci: Interval | None = None
+    removal_rate: float | None = None
+    removal_rate_ci: Interval | None = None
+    mass: float | None = None
+    mass_ci: Interval | None = None
+    chance_mass: float | None = None
+    model_move: float | None = None
+    reference_move: float | None = None
+    excess_move: float | None = None
+    excess_move_ci: Interval | None = None
+    onset_step: int | None = None
+    timeline: list[CuePoint]
+    examples: list[CueExample]
+
+    @property
+    def flagged(self) -> bool:
+        return self.grade in ("shortcut", "suspect") and not self.accepted
+
+
+class GroupSummary(Record):
+    step: int | None
+    dataset: str
+    column: str | None
+    value: str | None
+    label: str | None
+    rows: int
+    accuracy: float
+    accuracy_ci: Interval
+    below_chance: bool = False
+    cue: str | None = None
+    accepted: bool = False
+
+    @property
+    def name(self) -> str:
+        """What a line of an --accept file calls it."""
+        group = None if self.column is None else f"{self.column}={self.value}"
+        return "/".join(part for part in (self.dataset, group, self.label) if part is not None)
+
+
+class Recommendation(Record):
+    step: int | None
+    name: str
+    reason: str
+    balanced_accuracy: float | None = None
+    balanced_accuracy_ci: Interval | None = None
+    worst_group_accuracy: float | None = None
+    worst_group_accuracy_ci: Interval | None = None
+
+
+class Summary(Record):
+    format_version: int = FORMAT_VERSION
+    run: str
+    verdict: Verdict | None
+    reasons: list[str]
+    next_steps: list[str]
+    warnings: list[str]
+    not_checked: list[str]
+    data: dict[str, DataSummary]
+    checkpoints: list[CheckpointSummary]
+    stabilization: StabilizationSummary
+    cues: list[CueSummary]
+    groups: list[GroupSummary]
+    layers: list[Record] = []
+    recommended: Recommendation
+
+    @property
+    def final_groups(self) -> list[GroupSummary]:
+        return [group for group in self.groups if group.step == self.checkpoints[-1].step]
+
+
+class Highlight(Record):
+    """One probe row's text, in pieces, with each piece's attribution at each checkpoint."""
+
+    label: str
+    drift: float | None
+    fields: list[list[str]]
+    shares: list[list[list[float]]]
+    """[checkpoints, fields, pieces]"""
+    predicted: list[str]

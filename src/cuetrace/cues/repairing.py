@@ -1,0 +1,65 @@
+"""Edit training rows so that a cue no longer predicts the label."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.digest import rng_for
+from cuetrace.core.types import Floats, Input, Ints, Labelled
+from cuetrace.data.edits import add, holds, strip
+
+Strategy = Literal["balance", "strip"]
+
+
+def rates_by_class(cue: Cue, rows: Labelled) -> Floats:
+    return np.bincount(rows.classes, holds(cue, rows.inputs)) / np.bincount(rows.classes)
+
+
+def repair_rows(rows: Labelled, cues: Sequence[Cue], strategy: Strategy, seed: int) -> list[Input]:
+    """`rows.classes` must number the labels from 0 with no gaps."""
+    # A header or a footer can break a letter case, and a long phrase can hold a short one.
+    phrases = sorted((cue for cue in cues if cue.kind == "phrase"), key=lambda cue: -len(cue.text))
+    inputs = list(rows.inputs)
+    for cue in (*phrases, *(cue for cue in cues if cue.kind != "phrase")):
+        if strategy == "strip":
+            _strip(cue, inputs)
+        else:
+            _balance(cue, inputs, rows.classes, seed)
+    if strategy == "balance":
+        _stack_alike(phrases, inputs)
+    return inputs
+
+
+def _strip(cue: Cue, inputs: list[Input]) -> None:
+    for row in np.flatnonzero(holds(cue, inputs)):
+        bare = strip(cue, inputs[row])
+        if bare[cue.field].strip():  # a row that is the cue and no more would be left empty
+            inputs[row] = bare
+
+
+def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int) -> None:
+    """Raise every label's share of the cue to the highest, so that no real text is lost."""
+    held, sizes = holds(cue, inputs), np.bincount(classes)
+    wanted = np.round(rates_by_class(cue, Labelled(inputs, classes)).max() * sizes).astype(int)
+    rng = rng_for("repair", seed, cue.text, cue.field)
+    for label, count in enumerate(wanted):
+        free = rng.permutation(np.flatnonzero((classes == label) & ~held))
+        for row in free[: count - (sizes[label] - len(free))]:
+            inputs[row] = add(cue, inputs[row], rng.random())
+
+
+def _stack_alike(phrases: Sequence[Cue], inputs: list[Input]) -> None:
+    """Put headers, and footers, in one order. Else the outer one would still tell the label."""
+    for place in dict.fromkeys((c.field, c.position) for c in phrases if c.position != "random"):
+        stack = [cue for cue in phrases if (cue.field, cue.position) == place]
+        held = np.array([holds(cue, inputs) for cue in stack])
+        for row in np.flatnonzero(held.sum(axis=0) > 1):
+            item, present = inputs[row], []
+            for cue in stack:
+                if (bare := strip(cue, item)) != item:
+                    item, present = bare, [*present, cue]
+            for cue in present:
+                item = add(cue, item, 0.0)
+            inputs[row] = item

@@ -1,0 +1,51 @@
+"""An audit from start to finish: match, discover, measure, conclude."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.wording import counted
+from cuetrace.pipeline.conclusion import conclude
+from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
+from cuetrace.pipeline.discovery import discover
+from cuetrace.pipeline.plan import Plan, read_checkpoint
+from cuetrace.pipeline.subject import Subject
+from cuetrace.store.folder import AuditFolder, Results
+
+
+def run_audit(
+    subject: Subject,
+    given: Mapping[str, Given],
+    settings: AuditSettings,
+    accept: Sequence[str],
+    folder: AuditFolder,
+    reporter: Reporter,
+) -> Results:
+    *earlier, last = subject.run.checkpoints
+    reporter.say(
+        f"model: {counted(len(earlier) + 1, 'checkpoint')} on {subject.device}, cut at "
+        f"{subject.encoder.max_length} tokens ({subject.length_origin})"
+    )
+    measurer = subject.measurer(last, folder)
+    plan = Plan(settings, match_datasets(given, subject.last.labels, measurer.logits, settings))
+    for name, data in plan.datasets.items():
+        if name == EVAL or data.label_map != plan.evaluation.label_map:
+            reporter.say(f"{name} labels: {_describe_map(data.label_map)}")
+    discovery = discover(plan, subject, measurer, reporter)
+    plan = replace(plan, cues=discovery.cues)
+    work = plan.cost(last=True) + len(earlier) * plan.cost(last=False)
+    with reporter.bar("Measuring checkpoints", work) as advance:
+        with measurer.advancing(advance):
+            final = read_checkpoint(plan, last, measurer, last=True)
+        readings = []
+        for checkpoint in earlier:
+            measurer = subject.measurer(checkpoint, folder)
+            with measurer.advancing(advance):
+                readings.append(read_checkpoint(plan, checkpoint, measurer, last=False))
+    return conclude(plan, subject, [*readings, final], discovery, accept)
+
+
+def _describe_map(label_map: Mapping[str, Sequence[str]]) -> str:
+    changed = [f"{name} = {' or '.join(own)}" for name, own in label_map.items() if [name] != own]
+    return ", ".join(changed) or "the model's own"

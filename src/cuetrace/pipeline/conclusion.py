@@ -1,0 +1,167 @@
+"""From readings to results. Nothing here runs a model."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from cuetrace.core.errors import listed
+from cuetrace.core.summary import CueSummary, DataSummary, GroupSummary, Summary
+from cuetrace.pipeline import caveats, tables
+from cuetrace.pipeline.curves import probe_drifts, summarise_checkpoint, summarise_stabilization
+from cuetrace.pipeline.datasets import TRAIN
+from cuetrace.pipeline.discovery import Discovery
+from cuetrace.pipeline.findings import finding_key, summarise_cues
+from cuetrace.pipeline.groups import Cell, cells_of, summarise_groups
+from cuetrace.pipeline.plan import Plan, Reading
+from cuetrace.pipeline.recommendation import recommend
+from cuetrace.pipeline.subject import Subject
+from cuetrace.pipeline.verdict import judge
+from cuetrace.store.folder import Results
+
+_LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "scikit-learn")
+_LEAST_CORRECT_ROWS = 30
+
+
+def conclude(
+    plan: Plan,
+    subject: Subject,
+    readings: Sequence[Reading],
+    discovery: Discovery,
+    accept: Sequence[str],
+) -> Results:
+    accepted, last = set(map(finding_key, accept)), readings[-1]
+    drifts, has_drift = probe_drifts(plan, readings), "drift" in plan.settings.only
+    checkpoints = [
+        summarise_checkpoint(plan, reading, drifts[index] if index and has_drift else None)
+        for index, reading in enumerate(readings)
+    ]
+    cells = cells_of(plan)
+    final = summarise_groups(plan, cells, last, [t.trial.cue for t in plan.cues])
+    final = [(_with_acceptance(group, accepted), cue) for group, cue in final]
+    by_size = sorted(final, key=lambda pair: (pair[0].value is not None, pair[0].rows))
+    failures = {cue: g.name for g, cue in by_size if cue and finding_key(g.name) not in accepted}
+    graded = summarise_cues(plan, readings, discovery.evidence, failures, accepted)
+    cues, trials = [cue for cue, _ in graded], [trial for _, trial in graded]
+    flagged = [(cue, trial) for cue, trial in graded if cue.flagged]
+    groups = [group for group, _ in final]
+    judgement = judge(
+        cues,
+        groups,
+        searched="cues" in plan.settings.only,
+        unchecked=_why_no_verdict(plan, last, cues, cells),
+        is_pair=len(plan.evaluation.whole.fields) == 2,
+    )
+    data, warnings = _summarise_data(plan, subject)
+    open_cells = [c for c, g in zip(cells, groups, strict=True) if c.can_fail and not g.accepted]
+    summary = Summary(
+        run=subject.run.name,
+        verdict=judgement.verdict,
+        reasons=judgement.reasons,
+        next_steps=judgement.next_steps,
+        warnings=[
+            *subject.run.notes,
+            *warnings,
+            *caveats.result_warnings(plan, last, cues),
+            *_unmatched(accept, cues, groups),
+        ],
+        not_checked=caveats.not_checked(
+            plan,
+            cues,
+            checkpoints=len(readings),
+            has_base=subject.base is not None,
+            crowded_out=discovery.crowded_out,
+        ),
+        data=data,
+        checkpoints=checkpoints,
+        stabilization=summarise_stabilization(plan, checkpoints, subject.run.opening_learning_rate),
+        cues=cues,
+        groups=[g for r in readings[:-1] for g, _ in summarise_groups(plan, cells, r, [])] + groups,
+        recommended=recommend(plan, readings, open_cells, flagged),
+    )
+    return Results(
+        _manifest(plan, subject) | {"cues": tables.describe_trials(trials)},
+        summary,
+        tables.highlights(plan, readings, drifts, [t.cue for _, t in flagged], subject.encoder),
+        tables.rows_table(plan),
+        tables.predictions_table(plan, readings, drifts),
+        tables.trials_table(trials),
+    )
+
+
+def _with_acceptance(group: GroupSummary, accepted: set[tuple[str, ...]]) -> GroupSummary:
+    """Accepting a cue accepts the errors that it explains."""
+    names = [group.name] if group.cue is None else [group.name, group.cue]
+    is_accepted = group.below_chance and any(finding_key(name) in accepted for name in names)
+    return group.model_copy(update={"accepted": is_accepted})
+
+
+def _unmatched(
+    accept: Sequence[str], cues: Sequence[CueSummary], groups: Sequence[GroupSummary]
+) -> list[str]:
+    found = {finding_key(cue.text) for cue in cues} | {finding_key(g.name) for g in groups}
+    spare = [line for line in accept if finding_key(line) not in found]
+    return [f"--accept lists {listed(spare)}, which this audit did not find."] if spare else []
+
+
+def _why_no_verdict(
+    plan: Plan, last: Reading, cues: Sequence[CueSummary], cells: Sequence[Cell]
+) -> str | None:
+    """A check that could not have failed must not pass a gate."""
+    forbidden = set(map(finding_key, plan.settings.forbid))
+    if any(cue.strength is None and finding_key(cue.text) in forbidden for cue in cues):
+        return "Too few eval rows could be edited to test a forbidden cue. Pass more eval rows."
+    if any(cell.can_fail for cell in cells):
+        return None
+    if "cues" not in plan.settings.only and not forbidden:
+        return "Nothing that bears on the verdict ran: no search for cues and no challenge set."
+    data = plan.evaluation
+    right = data.rows.classes[last.predicted(data) == data.rows.classes]
+    if len(right) < _LEAST_CORRECT_ROWS or len(set(right)) < 2:
+        return (
+            "Cues are tested on eval rows that the model gets right, and that takes at least "
+            f"{_LEAST_CORRECT_ROWS} of them, from two labels or more."
+        )
+    return None
+
+
+def _summarise_data(plan: Plan, subject: Subject) -> tuple[dict[str, DataSummary], list[str]]:
+    summaries, warnings = {}, []
+    for name, data in plan.datasets.items():
+        truncated, unknown = subject.encoder.count_losses(data.rows.inputs)
+        summaries[name] = DataSummary(
+            rows=len(data.whole),
+            skipped=data.whole.skipped,
+            truncated=truncated,
+            used=len(data.rows),
+            text=list(data.whole.fields),
+            label=data.whole.label_column,
+            label_map=data.label_map,
+        )
+        cut = 0 if name == TRAIN else truncated  # one warning about the limit is enough
+        warnings += caveats.data_warnings(data, cut, unknown, subject.encoder.max_length)
+    return summaries, warnings
+
+
+def _manifest(plan: Plan, subject: Subject) -> dict[str, Any]:
+    return {
+        "settings": plan.settings.as_json() | {"max_length": subject.encoder.max_length},
+        "libraries": {name: version(name) for name in _LIBRARIES},
+        "device": subject.device.type,
+        "base": subject.base,
+        "tokenizer": subject.tokenizer_path and str(subject.tokenizer_path),
+        "preprocess": subject.loading.preprocess is not None,
+        "model_labels": subject.last.labels,
+        "data": {
+            name: {
+                "fingerprint": data.whole.fingerprint,
+                "classes": data.classes.names,
+                "of_model": data.classes.of_model,
+                "of_file": data.classes.of_file,
+            }
+            for name, data in plan.datasets.items()
+        },
+        "checkpoints": [
+            {"name": c.name, "path": c.path and str(c.path), "fingerprint": subject.fingerprint(c)}
+            for c in subject.run.checkpoints
+        ],
+    }

@@ -1,0 +1,191 @@
+"""Find cues on the last checkpoint, and gather the evidence that they are graded on."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.digest import digest, rng_for
+from cuetrace.core.progress import Reporter
+from cuetrace.core.types import Floats, Labelled
+from cuetrace.core.wording import counted
+from cuetrace.cues.effects import measure_effect
+from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, seam_fit, tally
+from cuetrace.cues.reference import Features, fit_reference, reference_pool
+from cuetrace.cues.salience import salient_words
+from cuetrace.cues.scene import Scene
+from cuetrace.cues.search import SCREENING_ROWS, named_cues, nominate, same_cue, screen
+from cuetrace.cues.trials import Trial, make_trial, rows_holding
+from cuetrace.data.sampling import stratified
+from cuetrace.models.files import model_folder, weights_fingerprint
+from cuetrace.models.states import Embedder
+from cuetrace.pipeline.datasets import TRAIN
+from cuetrace.pipeline.measurer import Measurer, attribution_cost
+from cuetrace.pipeline.plan import Plan, Tracked, class_scores, explain
+from cuetrace.pipeline.subject import Subject
+
+_NAMED_MASS_ROWS = 200
+_FOUND_MASS_ROWS = 24
+_SALIENCE_ROWS = 200
+_COMPARISON = TypeAdapter[Comparison | None](Comparison | None)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    cues: list[Tracked] = field(default_factory=list)
+    evidence: dict[Cue, Evidence] = field(default_factory=dict)
+    crowded_out: int = 0
+
+
+def make_scene(plan: Plan, subject: Subject) -> Scene:
+    training = plan.datasets[TRAIN].rows if TRAIN in plan.datasets else None
+    data = plan.evaluation
+    room = subject.encoder.make_room
+    return Scene(data.whole.fields, data.rows, training, room, plan.settings.seed)
+
+
+def discover(plan: Plan, subject: Subject, measurer: Measurer, reporter: Reporter) -> Discovery:
+    settings, scene = plan.settings, make_scene(plan, subject)
+    predict = class_scores(measurer, plan.classes)
+    named = [cue for text in settings.cue for cue in named_cues(text, scene, predict)[:1]]
+    named += [cue for text in settings.forbid for cue in named_cues(text, scene, predict)]
+    named = [cue for i, cue in enumerate(named) if not any(same_cue(cue, c) for c in named[:i])]
+    found, crowded_out = [], 0
+    if "cues" in settings.only:
+        candidates = nominate(scene, salient(plan, measurer, reporter))
+        candidates = [cue for cue in candidates if not any(same_cue(cue, c) for c in named)]
+        work = len(candidates) * sum(SCREENING_ROWS) // 2
+        label = f"Screening {counted(len(candidates), 'candidate')}"
+        with reporter.bar(label, work) as advance, measurer.advancing(advance):
+            screened = screen(candidates, scene, predict)
+        found, crowded_out = screened.survivors, screened.crowded_out
+    trials = [make_trial(cue, scene) for cue in (*named, *found)]
+    if not trials:
+        return Discovery()
+    inputs = [item for trial in trials for item in trial.inputs]
+    label = f"Testing {counted(len(trials), 'cue')}"
+    with reporter.bar(label, len(inputs)) as advance, measurer.advancing(advance):
+        predict(inputs)
+    followed = [trial for trial in trials if measure_effect(trial, predict).followed]
+    comparisons = _Referee(plan, scene, subject, measurer).compare_all(followed, reporter)
+    return Discovery(
+        [
+            Tracked(
+                trial,
+                _mass_rows(
+                    trial, scene, _NAMED_MASS_ROWS if trial.cue in named else _FOUND_MASS_ROWS
+                ),
+                named=trial.cue in named,
+                throughout=trial.cue in named or any(trial is other for other in followed),
+            )
+            for trial in trials
+        ],
+        {t.cue: _evidence(t.cue, scene, comparisons.get(t.cue), len(trials)) for t in trials},
+        crowded_out,
+    )
+
+
+def salient(plan: Plan, measurer: Measurer, reporter: Reporter) -> list[tuple[str, int, int]]:
+    """Words that attribution picks out, on rows that drift needs explained anyway."""
+    rows = plan.probe
+    rows = rows.take(stratified(rows.classes, _SALIENCE_ROWS, rng_for("salience")))
+    work = len(rows) * attribution_cost(plan.settings)
+    with reporter.bar("Explaining predictions", work) as advance, measurer.advancing(advance):
+        attributed = explain(plan, measurer, rows)
+    predicted = class_scores(measurer, plan.classes)(rows.inputs).argmax(axis=1)
+    return salient_words(measurer.encoder.prepare(rows.inputs), attributed, predicted)
+
+
+def _mass_rows(trial: Trial, scene: Scene, most: int) -> Labelled:
+    """Training rows that hold the cue, else eval rows, else the rows that it was edited into."""
+    if trial.cue.kind == "phrase":
+        for data in (scene.mined, scene.evaluation, Labelled(trial.treated, trial.classes)):
+            if len(rows := rows_holding(trial.cue, data, most, scene.seed)) > 1:
+                return rows
+    return Labelled([], np.zeros(0, dtype=int))
+
+
+def _evidence(cue: Cue, scene: Scene, comparison: Comparison | None, tests: int) -> Evidence:
+    evaluation = tally(cue, scene.evaluation)
+    training = None if scene.training is None else tally(cue, scene.training)
+    return Evidence(
+        evaluation,
+        training,
+        link_weakens=training is not None and link_weakens(training, evaluation, tests),
+        seam_fit=seam_fit(cue, scene.corpora[cue.field]) if cue.kind == "phrase" else None,
+        comparison=comparison,
+    )
+
+
+@dataclass
+class _Referee:
+    """Compares the model with the cue-blind reference. The base is loaded only if need be."""
+
+    plan: Plan
+    scene: Scene
+    subject: Subject
+    measurer: Measurer
+
+    def compare_all(
+        self, trials: Sequence[Trial], reporter: Reporter
+    ) -> dict[Cue, Comparison | None]:
+        trials = [trial for trial in trials if trial.cue.test == "edit"]
+        if self.subject.base is None or not trials:
+            return {}
+        comparisons = {}
+        with reporter.bar("Asking the cue-blind reference", len(trials)) as advance:
+            key = self._key(trials, self.subject.base)
+            saved = self.measurer.saved.result("reference", key)
+            for index, trial in enumerate(trials):
+                comparisons[trial.cue] = (
+                    _COMPARISON.validate_python(saved[index]) if saved else self._compare(trial)
+                )
+                advance(1)
+        if not saved:
+            dumped = [_COMPARISON.dump_python(one, mode="json") for one in comparisons.values()]
+            self.measurer.saved.add_result("reference", key, dumped)
+        return comparisons
+
+    def _key(self, trials: Sequence[Trial], base: str) -> str:
+        rows = [self._pool, self.scene.evaluation]
+        return digest(
+            weights_fingerprint(model_folder(base)),
+            [(asdict(t.cue), self.measurer.encoder.prepare(t.inputs)) for t in trials],
+            [(self.measurer.encoder.prepare(part.inputs), part.classes.tolist()) for part in rows],
+            [data.whole.fingerprint for data in self.plan.datasets.values()],
+            self.plan.classes.of_model,
+            self.scene.seed,
+        )
+
+    def _compare(self, trial: Trial) -> Comparison | None:
+        reference = fit_reference(
+            trial.cue, self._pool, self._features, len(self.plan.classes.names)
+        )
+        if reference is None:
+            return None
+        predict = class_scores(self.measurer, self.plan.classes)
+        return compare(trial, self.scene, predict, reference)
+
+    @cached_property
+    def _pool(self) -> Labelled:
+        return reference_pool(self.scene)
+
+    @cached_property
+    def _features(self) -> Features:
+        subject = self.subject
+        embedder = Embedder(
+            model_folder(str(subject.base)),
+            subject.encoder.max_length,
+            subject.device,
+            trust_remote_code=subject.loading.trust_remote_code,
+        )
+
+        def embed(texts: Sequence[str]) -> Floats:
+            return embedder.embed(
+                [item[0] for item in subject.encoder.prepare([(t,) for t in texts])]
+            )
+
+        return Features(embed)

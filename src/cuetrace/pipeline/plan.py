@@ -1,0 +1,129 @@
+"""Which rows every checkpoint is measured on, and the measuring of one checkpoint."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cuetrace.core.classes import Classes
+from cuetrace.core.cue import Cue
+from cuetrace.core.digest import rng_for
+from cuetrace.core.run import Checkpoint
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Attributed, Floats, Input, Ints, Labelled, Predict
+from cuetrace.cues.effects import Effect, measure_effect
+from cuetrace.cues.trials import Trial
+from cuetrace.data.sampling import stratified
+from cuetrace.data.text import find
+from cuetrace.measures.drift import span_mass
+from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
+from cuetrace.pipeline.measurer import Measurer, attribution_cost
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """A cue with its rows."""
+
+    trial: Trial
+    mass_rows: Labelled
+    named: bool
+    throughout: bool
+    """Whether it is measured at every checkpoint, or only at the last."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: AuditSettings
+    datasets: dict[str, Dataset]
+    cues: Sequence[Tracked] = ()
+
+    @property
+    def evaluation(self) -> Dataset:
+        return self.datasets[EVAL]
+
+    @property
+    def classes(self) -> Classes:
+        return self.evaluation.classes
+
+    @property
+    def scored(self) -> dict[str, Dataset]:
+        return {name: data for name, data in self.datasets.items() if name != TRAIN}
+
+    @cached_property
+    def probe_rows(self) -> Ints:
+        """No seed reaches these, so runs that differ in seed are probed on the same rows."""
+        labels = self.evaluation.examples.labels
+        return stratified(labels, self.settings.drift_rows, rng_for("probe set"))
+
+    @property
+    def probe(self) -> Labelled:
+        return self.evaluation.rows.take(self.probe_rows)
+
+    def cues_at(self, *, last: bool) -> Iterator[tuple[Trial, Labelled]]:
+        for tracked in self.cues:
+            if last or tracked.throughout:
+                yield tracked.trial if last else tracked.trial.without_removal(), tracked.mass_rows
+
+    def cost(self, *, last: bool) -> int:
+        """The work at one checkpoint, in forward passes of one row."""
+        plain = sum(len(data.rows) for data in self.scored.values())
+        plain += sum(len(trial.inputs) for trial, _ in self.cues_at(last=last))
+        explained = sum(len(rows) for _, rows in self.cues_at(last=last))
+        explained += len(self.probe_rows) * ("drift" in self.settings.only)
+        return plain + explained * attribution_cost(self.settings)
+
+
+@dataclass(frozen=True)
+class Reading:
+    checkpoint: Checkpoint
+    top_labels: dict[str, Ints]
+    """For each scored dataset, the model label that each row is given."""
+    probe: list[Attributed] = field(default_factory=list)
+    effects: dict[Cue, Effect] = field(default_factory=dict)
+    masses: dict[Cue, Floats] = field(default_factory=dict)
+    """[rows, 2]: a cue's share of each row's attribution, and of its tokens."""
+
+    def predicted(self, data: Dataset, classes: Classes | None = None) -> Ints:
+        """Each row's predicted class, among the dataset's own classes unless others are given."""
+        found: Ints = np.array((classes or data.classes).of_model)[self.top_labels[data.whole.name]]
+        return found
+
+
+def class_scores(measurer: Measurer, classes: Classes) -> Predict:
+    def predict(inputs: Sequence[Input]) -> Floats:
+        logits = measurer.logits(inputs).reshape(len(inputs), len(classes.of_model))
+        return classes.scores(logits)
+
+    return predict
+
+
+def explain(plan: Plan, measurer: Measurer, rows: Labelled) -> list[Attributed]:
+    return measurer.attributions(rows.inputs, plan.classes.targets(rows.classes), plan.settings)
+
+
+def read_checkpoint(
+    plan: Plan, checkpoint: Checkpoint, measurer: Measurer, *, last: bool
+) -> Reading:
+    top_labels = {
+        name: measurer.logits(data.rows.inputs).argmax(axis=1) for name, data in plan.scored.items()
+    }
+    probe = explain(plan, measurer, plan.probe) if "drift" in plan.settings.only else []
+    reading = Reading(checkpoint, top_labels, probe)
+    for trial, rows in plan.cues_at(last=last):
+        reading.effects[trial.cue] = measure_effect(trial, class_scores(measurer, plan.classes))
+        if len(rows):
+            reading.masses[trial.cue] = _masses(plan, measurer, trial.cue, rows)
+    return reading
+
+
+def _masses(plan: Plan, measurer: Measurer, cue: Cue, rows: Labelled) -> Floats:
+    texts = [item[cue.field] for item in measurer.encoder.prepare(rows.inputs)]
+    masses = np.array(
+        [
+            span_mass(row, cue.field, find(text, cue.text), plan.settings.special_tokens)
+            for row, text in zip(explain(plan, measurer, rows), texts, strict=True)
+        ]
+    )
+    read: Floats = masses[masses[:, 1] > 0]  # truncation or clean-up may have taken the cue
+    return read

@@ -1,0 +1,129 @@
+"""What is audited: a run on disk or a model in memory, behind one interface."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cuetrace.core.digest import digest
+from cuetrace.core.errors import InputError
+from cuetrace.core.run import Checkpoint, Run
+from cuetrace.core.version import __version__
+from cuetrace.models.borrowing import borrowed, live_fingerprint
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.encoding import Encoder, choose_max_length
+from cuetrace.models.files import ADAPTER_CONFIG, model_folder, weight_shapes, weights_fingerprint
+from cuetrace.models.loading import load_classifier, load_tokenizer, pick_device
+from cuetrace.models.runs import find_run
+from cuetrace.pipeline.measurer import Measurer
+from cuetrace.store.folder import AuditFolder
+
+
+@dataclass(frozen=True)
+class Loading:
+    """How to load a model and cut its inputs."""
+
+    base: str | None = None
+    tokenizer: Any = None
+    max_length: int | None = None
+    preprocess: Callable[[str], str] | None = None
+    device: str | None = None
+    trust_remote_code: bool = False
+
+
+@dataclass
+class Subject:
+    run: Run
+    last: Classifier
+    length_origin: str
+    loading: Loading
+    base: str | None
+    tokenizer_path: Path | None = None
+    _fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.last.encoder
+
+    @property
+    def device(self) -> torch.device:
+        return self.last.batcher.device
+
+    def fingerprint(self, checkpoint: Checkpoint) -> str:
+        """Covers all that decides a checkpoint's output for a given text."""
+        if checkpoint not in self._fingerprints:
+            if checkpoint.path is None:
+                weights = [live_fingerprint(self.last)]
+            else:
+                weights = [weights_fingerprint(checkpoint.path)]
+                if (checkpoint.path / ADAPTER_CONFIG).is_file() and self.base:
+                    weights.append(weights_fingerprint(model_folder(self.base)))
+            self._fingerprints[checkpoint] = digest(weights, self.encoder.fingerprint)
+        return self._fingerprints[checkpoint]
+
+    def refuse_inside(self, out: Path) -> None:
+        """A Trainer deletes checkpoints by their folders' dates, which writing would change."""
+        for path in (c.path for c in self.run.checkpoints if c.path is not None):
+            if out.resolve().is_relative_to(path) and path.name.startswith("checkpoint-"):
+                raise InputError(f"{out} is inside the checkpoint {path}. Choose another --out.")
+
+    def measurer(self, checkpoint: Checkpoint, folder: AuditFolder) -> Measurer:
+        def load() -> Classifier:
+            if checkpoint == self.run.checkpoints[-1] or checkpoint.path is None:
+                return self.last
+            model = _load(checkpoint.path, self.base, self.loading)
+            return Classifier(model, self.encoder, str(checkpoint.path))
+
+        # A release may correct a measurement, so none is carried across releases.
+        key = digest(self.fingerprint(checkpoint), __version__)
+        return Measurer(folder.measurements(key), self.encoder, load)
+
+
+@contextmanager
+def open_subject(
+    model: Any, loading: Loading, checkpoints: Sequence[str | Path] = ()
+) -> Iterator[Subject]:
+    """Load and check the last checkpoint, so that a fault shows before any long work."""
+    if isinstance(model, str | Path):
+        yield _from_disk(find_run(model, checkpoints), loading)
+        return
+    if checkpoints:
+        raise InputError("checkpoints names folders of a run on disk. Pass the run's path with it.")
+    with borrowed(model, loading.device) as live:
+        if loading.tokenizer is None and loading.base is None:
+            raise InputError("A model in memory needs its tokenizer. Pass tokenizer=.")
+        name = type(live).__name__
+        run = Run(name, (Checkpoint(name),))
+        yield _subject(run, live, name, [loading.base], loading)
+
+
+def _from_disk(run: Run, loading: Loading) -> Subject:
+    path = run.checkpoints[-1].path
+    assert path is not None
+    base = loading.base or run.base
+    model = _load(path, base, loading)
+    beside = path.parent if path.name.startswith("checkpoint-") else None
+    return _subject(run, model, str(path), [path, run.folder, beside, base], loading)
+
+
+def _load(path: Path, base: str | None, loading: Loading) -> torch.nn.Module:
+    device = pick_device(loading.device)
+    return load_classifier(path, base=base, trust_remote_code=loading.trust_remote_code).to(device)
+
+
+def _subject(
+    run: Run, model: torch.nn.Module, name: str, places: list[str | Path | None], loading: Loading
+) -> Subject:
+    tokenizer, path = loading.tokenizer, None
+    if tokenizer is None or isinstance(tokenizer, str | Path):
+        looked = places if tokenizer is None else [tokenizer]
+        tokenizer = load_tokenizer(looked, trust_remote_code=loading.trust_remote_code)
+        path = Path(tokenizer.name_or_path).resolve()
+    if base := loading.base or run.base:
+        weight_shapes(model_folder(base))  # it is needed late, and must fail early
+    length, origin = choose_max_length(model, tokenizer, loading.max_length)
+    classifier = Classifier(model, Encoder(tokenizer, length, loading.preprocess), name)
+    return Subject(run, classifier, origin, loading, base, path)

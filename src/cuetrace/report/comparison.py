@@ -1,0 +1,48 @@
+"""A comparison of audits, for the terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Group
+from rich.text import Text
+
+from cuetrace.core.comparison import Comparison, Score
+from cuetrace.core.wording import cue_name
+from cuetrace.report.phrasing import MISSING, percent
+from cuetrace.report.terminal import bullets, safe, table
+
+_MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy"}
+
+
+def comparison_text(comparison: Comparison) -> Group:
+    letters = [f"#{number}" for number in range(1, len(comparison.audits) + 1)]
+    audits = [
+        [letter, audit.path, audit.checkpoint, audit.verdict or MISSING]
+        for letter, audit in zip(letters, comparison.audits, strict=True)
+    ]
+    rows = [[f"{one.dataset} accuracy", *_cells(one.scores)] for one in comparison.accuracy]
+    for cue in comparison.cues:
+        target = "" if cue.label is None else f" to {cue.label}"
+        rows.append(
+            [f"{cue_name(cue.text, cue.kind)} {_MEASURES[cue.test]}{target}", *_cells(cue.scores)]
+        )
+    headers = ["", "#1", *(part for letter in letters[1:] for part in (letter, f"{letter} - #1"))]
+    return Group(
+        table(["", "audit", "checkpoint", "verdict"], audits, left=4),
+        Text(),
+        table(headers, rows),
+        Text(),
+        safe("Differences are in points, with 95% intervals; paired unless marked *."),
+        bullets("!", comparison.warnings),
+    )
+
+
+def _cells(scores: Sequence[Score]) -> list[str]:
+    cells = [percent(scores[0].value, 1)]
+    for score in scores[1:]:
+        gap = MISSING
+        if score.difference is not None and score.difference_ci is not None:
+            low, high = score.difference_ci
+            gap = f"{100 * score.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+            gap += "" if score.paired else "*"
+        cells += [percent(score.value, 1), gap]
+    return cells

@@ -1,0 +1,109 @@
+"""What the charts share: colours, axes, and lines with intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+
+from cuetrace.core.summary import Interval
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Marks differ in shape too.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C8C8C"]
+GREY = COLOURS[-1]
+MOST_SERIES = len(COLOURS)
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    """Its file name."""
+    section: str
+    title: str
+    how_to_read: str
+    chart: Any
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        built: dict[str, Any] = self.chart.to_dict(validate=False)
+        return built
+
+
+def point(
+    x: float | str | None, series: str, value: float | None, interval: Interval | None
+) -> Row:
+    low, high = interval or (value, value)
+    return {"x": x, "series": series, "value": value, "low": low, "high": high}
+
+
+def data_of(rows: Sequence[Row]) -> Any:
+    return alt.Chart({"values": list(rows)})
+
+
+def lines(
+    rows: Sequence[Row],
+    x_title: str,
+    y_title: str,
+    x_domain: tuple[float, float],
+    *,
+    y_format: str = "%",
+    from_zero: bool = True,
+    height: int = 150,
+    rules: Sequence[tuple[str, float]] = (),
+) -> Any:
+    """One line per series, with its interval as a band. `rules` are labelled places on x."""
+    rows = [row for row in rows if row["value"] is not None]
+    names = list(dict.fromkeys(row["series"] for row in rows))
+    legend = (
+        alt.Legend(title=None, orient="top", labelLimit=150, columns=3) if names != [""] else None
+    )
+    x = alt.X(
+        "x:Q",
+        title=x_title,
+        scale=alt.Scale(domain=list(x_domain), nice=False, zero=False, padding=12),
+        axis=alt.Axis(format=",d", tickMinStep=1, grid=False, tickCount=8),
+    )
+    # A fixed margin keeps the steps of stacked charts in line.
+    axis = alt.Axis(format=y_format, minExtent=44, maxExtent=44, tickCount=4)
+    y = alt.Y("value:Q", title=y_title, axis=axis, scale=alt.Scale(zero=from_zero))
+    colour = alt.Color("series:N", scale=alt.Scale(domain=names, range=COLOURS), legend=legend)
+    base = data_of(rows).encode(x=x, color=colour)
+    precise = ".1%" if y_format == "%" else ".3~g"
+    tips = [alt.Tooltip("series:N", title=" "), alt.Tooltip("x:Q", title=x_title)]
+    tips += [alt.Tooltip(f"{key}:Q", format=precise) for key in ("value", "low", "high")]
+    shape = alt.Shape("series:N", scale=alt.Scale(domain=names), legend=legend)
+    layers = [
+        base.mark_area(opacity=0.13).encode(y=alt.Y("low:Q", title=y_title), y2="high:Q"),
+        base.mark_line(strokeWidth=2).encode(y=y),
+        base.mark_point(filled=True, size=50, opacity=1).encode(y=y, shape=shape, tooltip=tips),
+    ]
+    for index, (label, at) in enumerate(rules):
+        marked = data_of([{"x": at, "label": label}]).encode(x=x)
+        layers.append(marked.mark_rule(color=GREY, strokeDash=[4, 3]))
+        text = marked.mark_text(align="right", dx=-4, color=GREY, y=8 + 13 * index)
+        layers.append(text.encode(text="label:N"))
+    return alt.layer(*layers).properties(height=height)
+
+
+def dots(rows: Sequence[Row], x_title: str, series: Sequence[str], colours: Sequence[str]) -> Any:
+    """One line per `x`, in the order given, with a dot and an interval for each series."""
+    names = list(dict.fromkeys(row["x"] for row in rows))
+    legend = alt.Legend(title=None, orient="top", columns=3, labelLimit=120)
+    base = data_of(rows).encode(
+        y=alt.Y(
+            "x:N", title=None, sort=names, axis=alt.Axis(labelLimit=160, ticks=False, grid=True)
+        ),
+        color=alt.Color("series:N", scale=alt.Scale(domain=series, range=colours), legend=legend),
+    )
+    scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", tickCount=5)
+    tips = [alt.Tooltip("x:N", title=" "), alt.Tooltip("value:Q", format=".1%")]
+    return alt.layer(
+        base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=x_title), x2="high:Q"),
+        base.mark_point(filled=True, size=70, opacity=1).encode(
+            x=alt.X("value:Q", title=x_title, scale=scale, axis=axis),
+            shape=alt.Shape("series:N", scale=alt.Scale(domain=series), legend=legend),
+            tooltip=tips,
+        ),
+    ).properties(height=alt.Step(22))

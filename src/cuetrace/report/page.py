@@ -1,0 +1,66 @@
+"""The report: one HTML file that works offline."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+import vl_convert
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from cuetrace.core.errors import shorten
+from cuetrace.core.summary import CueSummary, Highlight, Summary
+from cuetrace.core.version import __version__
+from cuetrace.data.text import find
+from cuetrace.report import phrasing
+from cuetrace.report.charts import figures
+
+_CONTEXT = 140
+
+
+def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
+    environment = Environment(
+        loader=PackageLoader("cuetrace.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": phrasing.percent,
+        "decimal": phrasing.decimal,
+        "span": phrasing.span,
+        "name": partial(phrasing.name_of, summary=summary),
+        "around": _around,
+    }
+    drawn = figures(summary)
+    return environment.get_template("report.html").render(
+        summary=summary,
+        headline=phrasing.HEADLINES[summary.verdict],
+        keep=phrasing.keep_sentence(summary),
+        stabilization=phrasing.stabilization_sentences(summary),
+        figures=drawn,
+        data={
+            "charts": {figure.name: figure.spec for figure in drawn},
+            "highlights": [highlight.as_json() for highlight in highlights],
+            "checkpoints": [checkpoint.name for checkpoint in summary.checkpoints],
+        },
+        chart_library=_chart_library(),
+        version=__version__,
+    )
+
+
+@cache
+def _chart_library() -> str:
+    return vl_convert.javascript_bundle(snippet=None).replace("</script", r"<\/script")
+
+
+def _around(text: str, cue: CueSummary) -> tuple[str, str, str]:
+    """The text before the cue, the cue, and the text after it, cut to what fits in a glance."""
+    spans = find(text, cue.text) if cue.kind == "phrase" else []
+    if not spans:
+        return shorten(text, 2 * _CONTEXT), "", ""
+    start, end = spans[0]
+    return (
+        shorten(text[:start][::-1], _CONTEXT)[::-1],
+        text[start:end],
+        shorten(text[end:], _CONTEXT),
+    )

@@ -1,0 +1,53 @@
+"""Write the page and the figure files into an audit folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import vl_convert
+
+from cuetrace.core.files import write_atomic, writing_to
+from cuetrace.core.progress import Reporter, printable
+from cuetrace.core.summary import Highlight, Summary
+from cuetrace.report.charts import figures
+from cuetrace.report.drawing import Figure
+from cuetrace.report.page import render_page
+
+_WIDTH = 480
+_SUFFIXES = (".svg", ".png", ".pdf")
+
+
+def write_report(
+    summary: Summary, highlights: Sequence[Highlight], folder: Path, reporter: Reporter
+) -> None:
+    drawn = figures(summary)
+    with reporter.bar("Drawing the report", len(drawn) + 1) as advance:
+        write_atomic(
+            folder / "report.html", render_page(summary, highlights).encode(errors="replace")
+        )
+        advance(1)
+        for figure in drawn:
+            write_figure(figure, folder / "figures")
+            advance(1)
+    names = {figure.name for figure in drawn}
+    with writing_to(folder):
+        for path in (folder / "figures").glob("*"):
+            if path.suffix in _SUFFIXES and path.stem not in names:
+                path.unlink()  # drawn from results that have since been replaced
+
+
+def write_figure(figure: Figure, folder: Path) -> None:
+    spec = _legible(figure.spec | {"width": _WIDTH, "title": figure.title})
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    contents = (svg, vl_convert.svg_to_png(svg, scale=2), vl_convert.svg_to_pdf(svg))
+    for suffix, content in zip(_SUFFIXES, contents, strict=True):
+        write_atomic(folder / f"{figure.name}{suffix}", content)
+
+
+def _legible(value: Any) -> Any:
+    """XML has no way to hold a control character, and a cue may be one."""
+    if isinstance(value, dict):
+        return {key: _legible(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_legible(item) for item in value]
+    return printable(value) if isinstance(value, str) else value

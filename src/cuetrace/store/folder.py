@@ -1,0 +1,135 @@
+"""The audit folder: what it holds, and writing it so that it is never half old and half new."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.errors import InputError, first_line
+from cuetrace.core.files import check_ours, claim_folder, write_atomic, write_parquet
+from cuetrace.core.summary import Highlight, Summary
+from cuetrace.core.version import FORMAT_VERSION, __version__
+from cuetrace.store.measurements import Measurements
+
+_MANIFEST = "manifest.json"
+_TABLES = ("rows", "predictions", "trials")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Everything that an audit concluded. Reports are drawn from this alone."""
+
+    manifest: dict[str, Any]
+    summary: Summary
+    highlights: list[Highlight]
+    rows: pd.DataFrame
+    predictions: pd.DataFrame
+    trials: pd.DataFrame
+
+    @property
+    def cues(self) -> list[Cue]:
+        """The summary's cues, in its order, as they were tested."""
+        return [Cue(**described) for described in self.manifest["cues"]]
+
+
+@dataclass(frozen=True)
+class AuditFolder:
+    path: Path
+
+    def check_writable(self) -> None:
+        check_ours(self.path, _MANIFEST, "audit")
+        if (self.path / _MANIFEST).is_file():
+            self._manifest()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        self.check_writable()
+        with claim_folder(self.path, _MANIFEST, "audit"):
+            if not (self.path / _MANIFEST).is_file():
+                self._write_manifest({}, complete=False)
+            yield
+
+    def measurements(self, key: str) -> Measurements:
+        return Measurements(self.path / "measurements" / key)
+
+    @contextmanager
+    def replacing(self, results: Results) -> Iterator[None]:
+        """Write results; the block draws the report. Until it ends, the folder is unfinished."""
+        self._write_manifest(results.manifest, complete=False)
+        # A gate that reads summary.json after a crash must not find the last run's verdict.
+        for stale in ("summary.json", "report.html"):
+            (self.path / stale).unlink(missing_ok=True)
+        for name in _TABLES:
+            table = pa.Table.from_pandas(getattr(results, name), preserve_index=False)
+            write_parquet(self.path / f"{name}.parquet", table)
+        write_atomic(
+            self.path / "highlights.json", _json([h.as_json() for h in results.highlights])
+        )
+        write_atomic(self.path / "summary.json", _json(results.summary.as_json(), indent=1))
+        yield
+        self._write_manifest(results.manifest, complete=True)
+
+    def read(self) -> Results:
+        manifest = self._manifest()
+        if not manifest.get("complete"):
+            raise InputError(
+                f"The audit in {self.path} did not finish. Run the same command again; it carries "
+                "on from where it stopped."
+            )
+        with self._reading("summary.json") as path:
+            summary = Summary.model_validate_json(path.read_bytes())
+        with self._reading("highlights.json") as path:
+            highlights = [Highlight.model_validate(h) for h in json.loads(path.read_bytes())]
+        tables = {}
+        for name in _TABLES:
+            with self._reading(f"{name}.parquet") as path:
+                tables[name] = pq.read_table(path).to_pandas()
+        return Results(manifest, summary, highlights, **tables)
+
+    def _manifest(self) -> dict[str, Any]:
+        if not (self.path / _MANIFEST).is_file():
+            inner = self.path / "audit"
+            hint = f" Did you mean {inner}?" if (inner / _MANIFEST).is_file() else ""
+            raise InputError(
+                f"{self.path} is not an audit folder: it has no {_MANIFEST}.{hint} Pass the "
+                "folder that cuetrace audit wrote."
+            )
+        with self._reading(_MANIFEST) as path:
+            manifest = json.loads(path.read_bytes())
+        if not isinstance(manifest, dict) or not {"cuetrace", "format_version"} <= manifest.keys():
+            raise InputError(
+                f"{self.path} is not a cuetrace audit: its {_MANIFEST} belongs to something else. "
+                "Choose another folder."
+            )
+        if manifest["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {manifest['format_version']}, from cuetrace "
+                f"{manifest['cuetrace']}; this is cuetrace {__version__}, which reads up to "
+                f"version {FORMAT_VERSION}. Upgrade cuetrace."
+            )
+        return manifest
+
+    def _write_manifest(self, content: dict[str, Any], *, complete: bool) -> None:
+        header = {"format_version": FORMAT_VERSION, "cuetrace": __version__, "complete": complete}
+        write_atomic(self.path / _MANIFEST, _json(content | header, indent=1))
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.path / name
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise InputError(
+                f"Cannot read {self.path / name}: {first_line(error)}. Restore the file, or run "
+                "the audit again."
+            ) from error
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, allow_nan=False) + "\n"
