@@ -115,11 +115,16 @@ def audit(
     sources = name_sources(eval_data, train_data, challenge_data)
     given = read_datasets(sources, as_list(group), reporter)
     loading = Loading(
-        base and os.fspath(base), tokenizer, max_length, preprocess, device, trust_remote_code
+        os.fspath(base) if base else None,
+        tokenizer,
+        max_length,
+        preprocess,
+        device,
+        trust_remote_code,
     )
     named = [checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint
     with ExitStack() as stack:
-        subject = stack.enter_context(open_subject(run, loading, [*map(os.fspath, named)]))
+        subject = stack.enter_context(open_subject(run, loading, [str(path) for path in named]))
         folder = kept or AuditFolder(Path(stack.enter_context(TemporaryDirectory())))
         subject.refuse_inside(folder.path)
         stack.enter_context(folder.claimed())
@@ -127,4 +132,4 @@ def audit(
         if kept is not None:
             with kept.replacing(results):
                 write_report(results.summary, results.highlights, kept.path, reporter)
-    return Audit(results, kept and kept.path)
+    return Audit(results, kept.path if kept else None)

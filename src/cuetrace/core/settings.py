@@ -33,18 +33,18 @@ class Settings(BaseModel):
 
 
 class AuditSettings(Settings):
-    only: tuple[Part, ...] = Field(("drift", "cues"), min_length=1)
+    only: tuple[Part, ...] = Field(default=("drift", "cues"), min_length=1)
     cue: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     method: Method | Explainer = "grad_x_input"
-    ig_steps: int = Field(50, ge=2)
+    ig_steps: int = Field(default=50, ge=2)
     similarity: Similarity = "spearman"
     special_tokens: bool = True
-    window: int = Field(2, ge=1)
-    threshold: float | None = Field(None, ge=0)
-    drift_rows: int = Field(500, ge=2)
-    eval_rows: int = Field(10_000, ge=2)
-    max_length: int | None = Field(None, ge=4)
+    window: int = Field(default=2, ge=1)
+    threshold: float | None = Field(default=None, ge=0)
+    drift_rows: int = Field(default=500, ge=2)
+    eval_rows: int = Field(default=10_000, ge=2)
+    max_length: int | None = Field(default=None, ge=4)
     seed: int = 0
     examples: bool = True
 
@@ -74,12 +74,12 @@ class AuditSettings(Settings):
 
 
 class TrainSettings(Settings):
-    epochs: int = Field(3, ge=1)
-    batch_size: int = Field(32, ge=1)
-    learning_rate: float = Field(5e-5, gt=0)
-    weight_decay: float = Field(0.01, ge=0)
+    epochs: int = Field(default=3, ge=1)
+    batch_size: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=5e-5, gt=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     schedule: Literal["linear", "constant", "cosine"] = "linear"
-    max_length: int = Field(128, ge=4)
+    max_length: int = Field(default=128, ge=4)
     add_token: tuple[str, ...] = ()
     precision: Literal["fp32", "bf16"] = "fp32"
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)

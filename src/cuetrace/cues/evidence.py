@@ -126,12 +126,8 @@ def compare(
         return None
     sources = trial.classes[:_MOVED_ROWS]
     of_model = _moves(cue.target, sources, *(predict(p) for p in (before, treated, control, bare)))
-    of_reference = _moves(
-        cue.target,
-        sources,
-        *(reference.scores(part, before) for part in (before, treated, control)),
-        reference.scores(bare, anchors),
-    )
+    edited = [reference.scores(part, before) for part in (before, treated, control)]
+    of_reference = _moves(cue.target, sources, *[*edited, reference.scores(bare, anchors)])
     rows = np.concatenate([of_model, of_reference], axis=1)
     rows = rows[~np.isnan(rows).any(axis=1)]  # classes that the reference was never shown
     if len(rows) < _LEAST_ROWS:

@@ -56,7 +56,7 @@ def _stack_alike(phrases: Sequence[Cue], inputs: list[Input]) -> None:
         stack = [cue for cue in phrases if (cue.field, cue.position) == place]
         held = np.array([holds(cue, inputs) for cue in stack])
         for row in np.flatnonzero(held.sum(axis=0) > 1):
-            item, present = inputs[row], []
+            item, present = inputs[row], list[Cue]()
             for cue in stack:
                 if (bare := strip(cue, item)) != item:
                     item, present = bare, [*present, cue]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,19 @@ from cuetrace.measures.drift import normalise
 _LEAST_ROWS = 3
 
 
+class Salient(NamedTuple):
+    word: str
+    field: int
+    predicted: int
+    """The class most often predicted for rows that hold it."""
+    lift: float
+    """Its attribution, as a multiple of an average token's."""
+
+
 def salient_words(
     inputs: Sequence[Input], attributed: Sequence[Attributed], predicted: Ints
-) -> list[tuple[str, int, int]]:
-    """Each word with its field and the class most predicted beside it, most salient first."""
+) -> list[Salient]:
+    """Most salient first."""
     lifts: dict[tuple[str, int], list[float]] = defaultdict(list)
     beside: dict[tuple[str, int], Counter[int]] = defaultdict(Counter)
     for item, row, label in zip(inputs, attributed, predicted, strict=True):
@@ -29,7 +39,11 @@ def salient_words(
         if len(values) >= _LEAST_ROWS
     }
     ranked = sorted(salience, key=lambda key: -salience[key])
-    return [(*key, beside[key].most_common(1)[0][0]) for key in ranked if salience[key] > 1]
+    return [
+        Salient(*key, beside[key].most_common(1)[0][0], salience[key])
+        for key in ranked
+        if salience[key] > 1
+    ]
 
 
 def _word_lifts(item: Input, row: Attributed) -> dict[tuple[str, int], float]:

@@ -8,6 +8,7 @@ import numpy as np
 from cuetrace.core.cue import Cue
 from cuetrace.core.types import Ints, Predict
 from cuetrace.cues.phrases import describe_phrase, nominate_phrases, strongest_class
+from cuetrace.cues.salience import Salient
 from cuetrace.cues.scene import Scene
 from cuetrace.cues.structure import nominate_structure
 from cuetrace.cues.trials import edit_in
@@ -33,7 +34,7 @@ class Screened:
     """Candidates that looked strong enough, but were weaker than every survivor."""
 
 
-def nominate(scene: Scene, salient: Sequence[tuple[str, int, int]] = ()) -> list[Cue]:
+def nominate(scene: Scene, salient: Sequence[Salient] = ()) -> list[Cue]:
     """Candidates from label statistics, strongest first, then from structure and attribution."""
     phrases = [n for corpus in scene.corpora for n in nominate_phrases(corpus, _BY_STATISTICS)]
     phrases = sorted(phrases, key=lambda nominee: -nominee.z)[:_BY_STATISTICS]
@@ -41,7 +42,7 @@ def nominate(scene: Scene, salient: Sequence[tuple[str, int, int]] = ()) -> list
         n.cue for n in (*phrases, *nominate_structure(scene.mined, scene.corpora, scene.fields))
     ]
     wanted = len(cues) + _BY_SALIENCE
-    for word, field, predicted in salient:
+    for word, field, predicted, _ in salient:
         if not any(c.kind == "phrase" and c.field == field and find(c.text, word) for c in cues):
             cues.append(_placed(word, field, scene, predicted))
         if len(cues) == wanted:

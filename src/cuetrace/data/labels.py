@@ -83,7 +83,7 @@ def shared_classes(maps: Sequence[LabelMap], model_labels: Sequence[str]) -> lis
     count, of_model = connected_components(lumped, directed=False)
     names = []
     for index in range(count):
-        own = [model_labels[i] for i in np.flatnonzero(of_model == index)]
+        own = [model_labels[i] for i in np.flatnonzero(of_model == index).tolist()]
         filed = [[n for n, m in to_model.items() if of_model[m[0]] == index] for to_model in maps]
         # Prefer words to numbers, and one name to several.
         choices = [x for x in ([] if is_generic(model_labels) else own, *filed) if x]
@@ -169,7 +169,8 @@ class _Confusion:
         gold, predicted = evidence()
         self.labels, self.counts = labels, np.zeros((len(labels), width))
         rows = {label: row for row, label in enumerate(labels)}
-        np.add.at(self.counts, ([rows[label] for label in gold], predicted), 1)
+        for label, column in zip(gold, predicted, strict=True):
+            self.counts[rows[label], column] += 1
 
     def best(self, banned: tuple[int, int] | None = None) -> LabelMap:
         counts = self.counts.copy()

@@ -73,9 +73,9 @@ def _convert(table: Table, edits: Edits, suffix: str) -> bytes:
     for row, changes in edits.items():
         for column, value in changes.items():
             cells[column][row] = value
-    for column, names in table.class_names.items():
+    for name, names in table.class_names.items():
         # The new file has no schema to keep the class names in.
-        index, named = table.columns.index(column), {str(i): n for i, n in enumerate(names)}
+        index, named = table.columns.index(name), {str(i): n for i, n in enumerate(names)}
         cells[index] = [named.get(cell, cell) for cell in cells[index]]
     if suffix == ".parquet":
         return parquet_bytes(pa.table(cells, names=table.columns))

@@ -50,5 +50,5 @@ class OneDnnLinear(TorchFunctionMode):
             inputs, weight, bias = args
             if inputs.dtype == weight.dtype == torch.float32:
                 bias = None if bias is None else bias.detach()
-                return _FrozenLinear.apply(inputs, weight.detach(), bias)
+                return _FrozenLinear.apply(inputs, weight.detach(), bias)  # type: ignore[no-untyped-call]
         return func(*args, **(kwargs or {}))

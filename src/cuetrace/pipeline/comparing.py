@@ -110,7 +110,7 @@ def cue_scores(trial: Trial, effects: Sequence[Effect | None]) -> list[Score]:
             both = first.counted & effect.counted
             hits = [np.asarray(one.predicted == wanted)[both] for one in (effect, first)]
             gap = paired_difference(*hits) if both.any() else None
-        scores.append(_score(effect and effect.strength, gap, paired=gap is not None))
+        scores.append(_score(effect.strength if effect else None, gap, paired=gap is not None))
     return scores
 
 

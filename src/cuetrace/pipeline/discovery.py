@@ -15,7 +15,7 @@ from cuetrace.core.wording import counted
 from cuetrace.cues.effects import measure_effect
 from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, seam_fit, tally
 from cuetrace.cues.reference import Features, fit_reference, reference_pool
-from cuetrace.cues.salience import salient_words
+from cuetrace.cues.salience import Salient, salient_words
 from cuetrace.cues.scene import Scene
 from cuetrace.cues.search import SCREENING_ROWS, named_cues, nominate, same_cue, screen
 from cuetrace.cues.trials import Trial, make_trial, rows_holding
@@ -88,7 +88,7 @@ def discover(plan: Plan, subject: Subject, measurer: Measurer, reporter: Reporte
     )
 
 
-def salient(plan: Plan, measurer: Measurer, reporter: Reporter) -> list[tuple[str, int, int]]:
+def salient(plan: Plan, measurer: Measurer, reporter: Reporter) -> list[Salient]:
     """Words that attribution picks out, on rows that drift needs explained anyway."""
     rows = plan.probe
     rows = rows.take(stratified(rows.classes, _SALIENCE_ROWS, rng_for("salience")))

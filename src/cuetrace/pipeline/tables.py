@@ -36,7 +36,7 @@ def rows_table(plan: Plan) -> pd.DataFrame:
             }
         )
         if name == EVAL:
-            frame.loc[plan.probe_rows, "in_probe_set"] = True
+            frame["in_probe_set"] = np.isin(frame.index, plan.probe_rows)
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 

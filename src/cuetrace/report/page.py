@@ -50,7 +50,8 @@ def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
 
 @cache
 def _chart_library() -> str:
-    return vl_convert.javascript_bundle(snippet=None).replace("</script", r"<\/script")
+    bundle: str = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    return bundle.replace("</script", r"<\/script")
 
 
 def _around(text: str, cue: CueSummary) -> tuple[str, str, str]:

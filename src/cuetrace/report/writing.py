@@ -39,7 +39,7 @@ def write_report(
 def write_figure(figure: Figure, folder: Path) -> None:
     spec = _legible(figure.spec | {"width": _WIDTH, "title": figure.title})
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
-    contents = (svg, vl_convert.svg_to_png(svg, scale=2), vl_convert.svg_to_pdf(svg))
+    contents = (svg.encode(), vl_convert.svg_to_png(svg, scale=2), vl_convert.svg_to_pdf(svg))
     for suffix, content in zip(_SUFFIXES, contents, strict=True):
         write_atomic(folder / f"{figure.name}{suffix}", content)
 

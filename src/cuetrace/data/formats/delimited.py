@@ -78,7 +78,7 @@ def _parse(
 def _find_delimiter(text: str, suffix: str) -> str | None:
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
-    evenness = {}
+    evenness: dict[str, float] = {}
     for delimiter in "\t;,|":
         for quoted, spaced in ((True, False), (True, True), (False, False)):
             sample = _parse(text, delimiter, quoted=quoted, spaced=spaced, most=_SAMPLE_ROWS)
