@@ -14,13 +14,15 @@ if TYPE_CHECKING:
     from cuetrace.api.result import Audit, load
     from cuetrace.core.errors import InputError
     from cuetrace.data.source import Data
+    from cuetrace.measures.ccs import CCSProbe
     from cuetrace.measures.stabilization import stabilization
 
-__all__ = ["Audit", "Data", "InputError", "attribute", "audit", "load", "stabilization"]
+__all__ = ["Audit", "CCSProbe", "Data", "InputError", "attribute", "audit", "load", "stabilization"]
 
 # Imported on first use, so that --help and reports never wait for torch.
 _HOMES = {
     "Audit": "api.result",
+    "CCSProbe": "measures.ccs",
     "Data": "data.source",
     "InputError": "core.errors",
     "attribute": "api.attribute",

@@ -10,10 +10,12 @@ from typing import Any
 from cuetrace.api.accepting import read_accepted
 from cuetrace.api.result import Audit
 from cuetrace.core.progress import Reporter
-from cuetrace.core.settings import AuditSettings, Explainer, Method, Similarity
+from cuetrace.core.settings import AuditSettings, Explainer, Method, Pooling, Protocol, Similarity
 from cuetrace.data.source import as_list
+from cuetrace.models.loading import NoHeadError
 from cuetrace.pipeline.auditing import run_audit
 from cuetrace.pipeline.datasets import name_sources, read_datasets
+from cuetrace.pipeline.headless import probe_headless
 from cuetrace.pipeline.subject import Loading, open_subject
 from cuetrace.report.writing import write_report
 from cuetrace.store.folder import AuditFolder
@@ -46,6 +48,11 @@ def audit(
     special_tokens: bool = True,
     window: int | None = None,
     threshold: float | None = None,
+    template: str | None = None,
+    pooling: Pooling | None = None,
+    protocol: Protocol | None = None,
+    layer_rows: int | None = None,
+    layer_checkpoints: int | None = None,
     seed: int = 0,
     device: str | None = None,
     trust_remote_code: bool = False,
@@ -83,6 +90,11 @@ def audit(
         special_tokens: Whether special tokens count in drift and mass.
         window: The window of the RSP.
         threshold: The RSP's threshold.
+        template: `"nli"`, or a text with `{text}`, `{pair}` and `{answer}`, for contrast pairs.
+        pooling: Which tokens' states the probes read.
+        protocol: `"published"` probes exactly as the paper did.
+        layer_rows: The most rows of each dataset to probe.
+        layer_checkpoints: The most checkpoints to probe.
         seed: Seeds the rows that cues are tested on. The probe set does not depend on it.
         device: Such as `"cpu"` or `"cuda:1"`.
         trust_remote_code: Run code that comes with the model.
@@ -105,6 +117,11 @@ def audit(
         drift_rows=drift_rows,
         eval_rows=eval_rows,
         max_length=max_length,
+        template=template,
+        pooling=pooling,
+        protocol=protocol,
+        layer_rows=layer_rows,
+        layer_checkpoints=layer_checkpoints,
         seed=seed,
         examples=examples,
     )
@@ -124,11 +141,18 @@ def audit(
     )
     named = [checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint
     with ExitStack() as stack:
-        subject = stack.enter_context(open_subject(run, loading, [str(path) for path in named]))
         folder = kept or AuditFolder(Path(stack.enter_context(TemporaryDirectory())))
-        subject.refuse_inside(folder.path)
-        stack.enter_context(folder.claimed())
-        results = run_audit(subject, given, settings, accepted, folder, reporter)
+        try:
+            subject = stack.enter_context(open_subject(run, loading, [str(path) for path in named]))
+        except NoHeadError:
+            if set(settings.only) != {"layers"} or named or settings.cue or settings.forbid:
+                raise
+            stack.enter_context(folder.claimed())
+            results = probe_headless(str(run), loading, given, settings, folder, reporter)
+        else:
+            subject.refuse_inside(folder.path)
+            stack.enter_context(folder.claimed())
+            results = run_audit(subject, given, settings, accepted, folder, reporter)
         if kept is not None:
             with kept.replacing(results):
                 write_report(results.summary, results.highlights, kept.path, reporter)

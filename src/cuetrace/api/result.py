@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cuetrace.core.cue import Verdict
-from cuetrace.core.summary import CheckpointSummary, CueSummary, GroupSummary, Record
+from cuetrace.core.summary import CheckpointSummary, CueSummary, GroupSummary, LayerSummary, Record
 from cuetrace.report.terminal import summary_text
 from cuetrace.store.folder import AuditFolder, Results
 
@@ -46,6 +46,11 @@ class Audit:
     def groups(self) -> pd.DataFrame:
         """One row per checkpoint, dataset, group and label."""
         return _frame(self._results.summary.groups, GroupSummary)
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """One row per probed checkpoint, dataset, layer, probe and control."""
+        return _frame(self._results.summary.layers, LayerSummary)
 
     @property
     def predictions(self) -> pd.DataFrame:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 GATE_MET = 3
 
 _DRIFT = "Drift"
+_LAYERS = "Layers"
 
 
 def audit(
@@ -64,7 +65,9 @@ def audit(
     ] = None,
     device: o.Device = None,
     trust_remote_code: o.TrustRemoteCode = False,
-    only: Annotated[str | None, flag("--only", "PARTS", "Any of drift,cues.", EFFORT)] = None,
+    only: Annotated[
+        str | None, flag("--only", "PARTS", "Any of drift,cues,layers.", EFFORT)
+    ] = None,
     eval_rows: Annotated[
         int | None,
         flag(
@@ -97,6 +100,25 @@ def audit(
     threshold: Annotated[
         float | None,
         flag("--threshold", "X", "The RSP's threshold. Default: the median drift.", _DRIFT),
+    ] = None,
+    template: Annotated[
+        str | None,
+        flag("--template", "nli|TEXT", "Contrast pairs from {text}, {pair} and {answer}.", _LAYERS),
+    ] = None,
+    pooling: Annotated[
+        Literal["first", "mean", "last"] | None,
+        flag("--pooling", "NAME", "first, mean or last. Default: what the head reads.", _LAYERS),
+    ] = None,
+    protocol: Annotated[
+        Literal["leak-free", "published"],
+        flag("--protocol", "NAME", "leak-free or published.", _LAYERS),
+    ] = "leak-free",
+    layer_rows: Annotated[
+        int | None,
+        flag("--layer-rows", "N", "Rows of each dataset to probe. Default: 400.", _LAYERS),
+    ] = None,
+    layer_checkpoints: Annotated[
+        int | None, flag("--layer-checkpoints", "N", "Checkpoints to probe. Default: 3.", _LAYERS)
     ] = None,
     as_json: o.Json = False,
     fail_on: Annotated[
@@ -143,6 +165,11 @@ def audit(
         special_tokens=not no_special_tokens,
         window=window,
         threshold=threshold,
+        template=template,
+        pooling=pooling,
+        protocol=protocol,
+        layer_rows=layer_rows,
+        layer_checkpoints=layer_checkpoints,
         seed=seed,
         device=device,
         trust_remote_code=trust_remote_code,

@@ -9,7 +9,9 @@ from cuetrace.core.errors import InputError
 
 Method = Literal["grad_x_input", "grad_l2", "integrated_gradients"]
 Similarity = Literal["spearman", "cosine"]
-Part = Literal["drift", "cues"]
+Part = Literal["drift", "cues", "layers"]
+Pooling = Literal["first", "mean", "last"]
+Protocol = Literal["leak-free", "published"]
 
 Explainer = Callable[..., Any]
 """A user's own method: `(model, inputs, targets)` to a tensor of scores, [rows, tokens]."""
@@ -33,7 +35,7 @@ class Settings(BaseModel):
 
 
 class AuditSettings(Settings):
-    only: tuple[Part, ...] = Field(default=("drift", "cues"), min_length=1)
+    only: tuple[Part, ...] = Field(default=("drift", "cues", "layers"), min_length=1)
     cue: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     method: Method | Explainer = "grad_x_input"
@@ -45,6 +47,11 @@ class AuditSettings(Settings):
     drift_rows: int = Field(default=500, ge=2)
     eval_rows: int = Field(default=10_000, ge=2)
     max_length: int | None = Field(default=None, ge=4)
+    template: str | None = None
+    pooling: Pooling | None = None
+    protocol: Protocol = "leak-free"
+    layer_rows: int | None = Field(default=None, ge=16)
+    layer_checkpoints: int = Field(default=3, ge=1)
     seed: int = 0
     examples: bool = True
 
@@ -68,6 +75,14 @@ class AuditSettings(Settings):
     @property
     def method_name(self) -> str:
         return self.method if isinstance(self.method, str) else "custom"
+
+    @property
+    def probed_rows(self) -> int:
+        return self.layer_rows or (1000 if self.protocol == "published" else 400)
+
+    @property
+    def repeats(self) -> int:
+        return 5 if self.protocol == "published" else 3
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"method"}) | {"method": self.method_name}

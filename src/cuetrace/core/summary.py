@@ -8,6 +8,15 @@ from cuetrace.core.cue import Grade, Kind, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
 
 Interval = tuple[float, float]
+Probe = Literal["lr", "ccs", "top_component", "label", "output"]
+Control = Literal[
+    "shuffled_labels",
+    "bag_of_words",
+    "base_model",
+    "held_out_groups",
+    "bag_of_words_held_out",
+    "without_cue",
+]
 
 
 class Record(BaseModel):
@@ -41,18 +50,18 @@ class LabelSummary(Record):
 class CheckpointSummary(Record):
     name: str
     step: int | None
-    epoch: float | None
-    learning_rate: float | None
-    accuracy: dict[str, float]
-    accuracy_ci: dict[str, Interval]
-    balanced_accuracy: dict[str, float]
-    balanced_accuracy_ci: dict[str, Interval]
+    epoch: float | None = None
+    learning_rate: float | None = None
+    accuracy: dict[str, float] = {}
+    accuracy_ci: dict[str, Interval] = {}
+    balanced_accuracy: dict[str, float] = {}
+    balanced_accuracy_ci: dict[str, Interval] = {}
     drift: float | None = None
     drift_ci: Interval | None = None
     drift_rows: int | None = None
     drift_undefined_rows: int | None = None
     completeness_error: float | None = None
-    labels: list[LabelSummary]
+    labels: list[LabelSummary] = []
 
 
 class StabilizationSummary(Record):
@@ -63,9 +72,9 @@ class StabilizationSummary(Record):
     enough_checkpoints: bool = False
     accuracy_at_rsp: float | None = None
     accuracy_at_rsp_ci: Interval | None = None
-    peak_step: int | None
-    peak_accuracy: float
-    peak_accuracy_ci: Interval
+    peak_step: int | None = None
+    peak_accuracy: float | None = None
+    peak_accuracy_ci: Interval | None = None
 
 
 class CueCounts(Record):
@@ -152,6 +161,24 @@ class GroupSummary(Record):
         return "/".join(part for part in (self.dataset, group, self.label) if part is not None)
 
 
+class LayerSummary(Record):
+    step: int | None
+    dataset: str
+    layer: int | None
+    probe: Probe
+    control: Control | None
+    contrast: bool
+    cue: str | None
+    column: str | None
+    rows: int
+    accuracy: float | None = None
+    accuracy_ci: Interval | None = None
+    repeats: list[float]
+    gap: float | None = None
+    gap_ci: Interval | None = None
+    collapsed: bool
+
+
 class Recommendation(Record):
     step: int | None
     name: str
@@ -167,15 +194,16 @@ class Summary(Record):
     run: str
     verdict: Verdict | None
     reasons: list[str]
-    next_steps: list[str]
+    next_steps: list[str] = []
     warnings: list[str]
     not_checked: list[str]
     data: dict[str, DataSummary]
     checkpoints: list[CheckpointSummary]
     stabilization: StabilizationSummary
-    cues: list[CueSummary]
-    groups: list[GroupSummary]
-    layers: list[Record] = []
+    cues: list[CueSummary] = []
+    groups: list[GroupSummary] = []
+    layers: list[LayerSummary] = []
+    layer_findings: list[str] = []
     recommended: Recommendation
 
     @property

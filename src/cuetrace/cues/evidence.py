@@ -27,6 +27,7 @@ _ANCHOR_ROWS = 60
 _SKILL_ROWS = 400
 _LEAST_ROWS = 10
 _LEAST_SEAMS = 5
+_TORN_SEAM = 0.25
 _LONGEST_MOVE = 3.0
 _SHIFT_ERROR = 0.05
 
@@ -85,6 +86,8 @@ def seam_fit(cue: Cue, corpus: Corpus) -> float | None:
 
     Near 1, the phrase was bolted on to a whole text. Near 0, the sentence needs it.
     """
+    if cue.kind != "phrase":
+        return None
     phrase = corpus.number(cue.text)
     places = corpus.occurrences(phrase)
     free = ~np.isin(corpus.row_of, corpus.row_of[places])
@@ -110,6 +113,10 @@ def seam_fit(cue: Cue, corpus: Corpus) -> float | None:
     usual = familiarity(left[ordinary], right[ordinary], own=1) if ordinary.any() else 0.0
     seams = familiarity(corpus.flat[places - 1], corpus.flat[places + len(phrase)], own=0)
     return seams / usual if usual else None
+
+
+def is_torn(fit: float | None) -> bool:
+    return fit is not None and fit < _TORN_SEAM
 
 
 def compare(

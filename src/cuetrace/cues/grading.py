@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cuetrace.core.cue import Grade
 from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Evidence, Tally
+from cuetrace.cues.evidence import Evidence, Tally, is_torn
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, share
 
@@ -12,7 +12,6 @@ from cuetrace.measures.intervals import Estimate, share
 _CLEAR_EXCESS = 0.5
 _RELIABLE_EXCESS = 0.35
 _AGREEING_SHARE = 0.4
-_TORN_SEAM = 0.25
 _LOST_EASE = 0.1
 _LEAST_HOLDERS = 5
 _STRONG = 0.8
@@ -109,7 +108,7 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
 def _signs_of_need(evidence: Evidence) -> list[str]:
     """A leak is spare: the text is whole without it, and no harder to classify."""
     signs = []
-    if evidence.seam_fit is not None and evidence.seam_fit < _TORN_SEAM:
+    if is_torn(evidence.seam_fit):
         signs.append("taking it out leaves a broken sentence")
     lost = evidence.comparison and evidence.comparison.lost_ease
     if lost and lost.low >= _LOST_EASE:

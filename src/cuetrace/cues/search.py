@@ -7,6 +7,7 @@ import numpy as np
 
 from cuetrace.core.cue import Cue
 from cuetrace.core.types import Ints, Predict
+from cuetrace.cues.evidence import is_torn, seam_fit
 from cuetrace.cues.phrases import describe_phrase, nominate_phrases, strongest_class
 from cuetrace.cues.salience import Salient
 from cuetrace.cues.scene import Scene
@@ -21,7 +22,8 @@ SCREENING_ROWS = (12, 36)
 _BY_STATISTICS = 64
 _BY_SALIENCE = 12
 _LEAST_RATES = (0.1, 0.28)
-_MOST_SURVIVORS = 12
+_MOST_SPARE = 10
+_MOST_NEEDED = 4
 _BEST_BY_STATISTICS = 4
 _LEAST_SURVIVORS = 3
 _CLEAR_Z = 3.0
@@ -88,9 +90,13 @@ def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screene
             rates[cue] = float((part == cue.target).mean()) if len(part) else least
         alive = [cue for cue in alive if rates[cue] >= least]
     ranked = sorted(rates, key=lambda cue: -rates[cue])
-    kept = ranked[: min(max(len(alive), _LEAST_SURVIVORS), _MOST_SURVIVORS)]
+    # A phrase that its sentence needs can be suspect at worst, so it must not crowd out a leak.
+    needed = [c for c in ranked if c in alive and is_torn(seam_fit(c, scene.corpora[c.field]))]
+    spare = [cue for cue in ranked if cue in alive and cue not in needed]
+    kept = spare[:_MOST_SPARE] + needed[:_MOST_NEEDED]
     # A common cue matters even where rarer words pull harder.
     kept += [cue for cue in alive[:_BEST_BY_STATISTICS] if cue not in kept]
+    kept += [cue for cue in ranked if cue not in kept][: max(_LEAST_SURVIVORS - len(kept), 0)]
     unscreened = [cue for cue in candidates if cue.test != "edit"]
     return Screened(kept + unscreened, max(len(alive) - len(kept), 0))
 

@@ -70,6 +70,16 @@ def match_labels(
     )
 
 
+def labels_without_model(examples: Examples, asked: Mapping[Any, Any] | None) -> list[str]:
+    """The classes of a dataset: as numbered, else alphabetical. A map gives them their names."""
+    present = set(examples.labels)
+    own = [name for name in examples.label_names if name in present] or _in_natural_order(present)
+    renamed = {label_key(old): new for old, new in (asked or {}).items()}
+    names = [renamed.get(label_key(label), label) for label in own]
+    flat = (one for name in names for one in (name if isinstance(name, list | tuple) else [name]))
+    return list(dict.fromkeys(map(str, flat)))
+
+
 def spell(to_model: LabelMap, model_labels: Sequence[str]) -> str:
     """A map as --label-map takes it."""
     return ",".join(f"{name}={model_labels[i]}" for name, own in to_model.items() for i in own)
@@ -102,7 +112,7 @@ def shared_classes(maps: Sequence[LabelMap], model_labels: Sequence[str]) -> lis
 
 def _in_natural_order(labels: set[str]) -> list[str]:
     numeric = all(re.fullmatch(r"-?\d+", label) for label in labels)
-    return sorted(labels, key=int) if numeric else sorted(labels)
+    return sorted(labels, key=int) if numeric else sorted(labels, key=str.casefold)
 
 
 def model_label_number(name: object, model_labels: Sequence[str]) -> int:

@@ -1,6 +1,7 @@
 """Estimates with 95% intervals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,12 @@ class Estimate:
         return self.low, self.high
 
 
-def proportion(hits: int, total: int, z: float = Z95) -> Estimate:
+def stated(key: str, estimate: Estimate | None) -> dict[str, Any]:
+    """An estimate under its key, and its interval under the key plus `_ci`."""
+    return {} if estimate is None else {key: estimate.value, f"{key}_ci": estimate.interval}
+
+
+def proportion(hits: float, total: int, z: float = Z95) -> Estimate:
     """Wilson's interval, which stays honest at 0 and 1 where a bootstrap collapses."""
     share = hits / total
     centre = (hits + z**2 / 2) / (total + z**2)

@@ -114,6 +114,9 @@ class Encoder:
                 )
         return encoded
 
+    def fits(self, text: str) -> bool:
+        return len(self._call([(text,)], None)["input_ids"][0]) <= self.max_length
+
     def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
         """The number of rows that are cut, and the share of tokens that are unknown."""
         cut = unknown = total = 0

@@ -17,6 +17,10 @@ _VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 _COMPILED_PREFIX = "_orig_mod."
 
 
+class NoHeadError(InputError):
+    """The model can give hidden states, and no answers."""
+
+
 def pick_device(name: str | None) -> torch.device:
     if name is None or name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
@@ -102,11 +106,11 @@ def load_classifier(
             AutoModelForSequenceClassification, folder, trust_remote_code=trust_remote_code
         )
     if random:
-        raise InputError(
+        raise NoHeadError(
             f"{folder} has no trained weights for {listed(sorted(random), 4)}, so its "
             "classification head would be randomly initialised. Pass a fine-tuned classifier "
-            "(a pretrained model goes in --base); for an adapter, list those modules in "
-            "modules_to_save when training."
+            "(a pretrained model goes in --base, or is probed with --only layers); for an adapter, "
+            "list those modules in modules_to_save when training."
         )
     return model.eval().requires_grad_(False)
 

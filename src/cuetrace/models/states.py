@@ -1,44 +1,129 @@
-"""Mean-pooled hidden states of a frozen pretrained model."""
+"""Pooled hidden states, of a classifier's backbone or of a pretrained model with no head."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
 
+from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
-from cuetrace.core.types import Floats
+from cuetrace.core.settings import Pooling
+from cuetrace.core.types import Floats, Input
 from cuetrace.models.batching import Batch, Batcher
+from cuetrace.models.classifier import Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
 from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
 from cuetrace.models.loading import load_backbone, load_tokenizer
 
+_CHECK: list[Input] = [("it is the one that we had in mind",)]
 
-class Embedder:
-    def __init__(
-        self, folder: Path, max_length: int, device: torch.device, *, trust_remote_code: bool
-    ) -> None:
-        self._model = load_backbone(folder, trust_remote_code=trust_remote_code).to(device)
-        # The base's own tokenizer: the run's may have tokens that the base never saw.
-        tokenizer = load_tokenizer([folder], trust_remote_code=trust_remote_code)
-        self._encoder = Encoder(tokenizer, choose_max_length(self._model, tokenizer, max_length)[0])
-        self._batcher = Batcher.for_device(device, self._encoder.baseline_id)
+
+class StateReader:
+    def __init__(self, backbone: nn.Module, encoder: Encoder) -> None:
+        self._backbone, self.encoder = backbone, encoder
+        device = next(backbone.parameters()).device
+        self._batcher = Batcher.for_device(device, encoder.baseline_id)
         self._fast = False
-        plain = self.embed(["a check"])
+        plain = self.read(_CHECK, "mean")
         self._fast = onednn_may_help(device)
         try:
-            self._fast = self._fast and np.allclose(self.embed(["a check"]), plain, atol=1e-4)
+            gap = np.abs(self.read(_CHECK, "mean") - plain).max()
+            self._fast = self._fast and bool(gap <= 1e-4 * np.abs(plain).max())
         except RuntimeError:
             self._fast = False
 
-    def embed(self, texts: Sequence[str], advance: Advance | None = None) -> Floats:
-        encoded = self._encoder.encode([(text or " ",) for text in texts])
-        with torch.no_grad(), OneDnnLinear() if self._fast else nullcontext():
-            return np.array(self._batcher.map(self._mean_states, encoded, advance))
+    @classmethod
+    def of_classifier(cls, classifier: Classifier) -> "StateReader":
+        backbone = _find_backbone(classifier.model)
+        is_two_part = backbone.config.is_encoder_decoder
+        return cls(backbone.get_encoder() if is_two_part else backbone, classifier.encoder)
 
-    def _mean_states(self, batch: Batch, _indices: list[int]) -> list[Floats]:
-        mask = batch["attention_mask"]
-        states = self._model(input_ids=batch["input_ids"], attention_mask=mask).last_hidden_state
-        means = (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
-        return list(means.cpu().numpy())
+    @classmethod
+    def of_pretrained(
+        cls,
+        folder: Path,
+        max_length: int | None,
+        device: torch.device,
+        preprocess: Callable[[str], str] | None = None,
+        *,
+        trust_remote_code: bool = False,
+    ) -> "StateReader":
+        model = load_backbone(folder, trust_remote_code=trust_remote_code).to(device)
+        # The base's own tokenizer: the run's may have tokens that the base never saw.
+        tokenizer = load_tokenizer([folder], trust_remote_code=trust_remote_code)
+        length, _ = choose_max_length(model, tokenizer, max_length)
+        return cls(model, Encoder(tokenizer, length, preprocess))
+
+    def read(
+        self,
+        inputs: Sequence[Input],
+        pooling: Pooling,
+        advance: Advance | None = None,
+        *,
+        every_layer: bool = True,
+    ) -> Floats:
+        """[rows, layers, width], for inputs that are already prepared. Layer 0 is the embedding."""
+
+        def work(batch: Batch, _indices: list[int]) -> list[Floats]:
+            layers = self._backbone(**batch, output_hidden_states=True).hidden_states
+            mask = batch["attention_mask"]
+            pooled = [_pool(states, mask, pooling) for states in layers[0 if every_layer else -1 :]]
+            width = max(states.shape[1] for states in pooled)
+            even = [nn.functional.pad(states, (0, width - states.shape[1])) for states in pooled]
+            return list(torch.stack(even, dim=1).cpu().numpy())
+
+        with torch.no_grad(), OneDnnLinear() if self._fast else nullcontext():
+            states = np.array(self._batcher.map(work, self.encoder.encode(inputs), advance))
+        if not np.isfinite(states).all():
+            raise InputError("The model's hidden states hold NaN or infinity. Check its weights.")
+        return states
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        inputs = self.encoder.prepare([(text if text.strip() else ".",) for text in texts])
+        return self.read(inputs, "mean", every_layer=False)[:, 0]
+
+    def natural_pooling(self) -> Pooling:
+        """With no head to ask: the last token if the first cannot see the rest, else the first."""
+        first = self.read([*_CHECK, (_CHECK[0][0] + " and no other",)], "first")[:, -1]
+        return (
+            "last" if np.abs(first[0] - first[1]).max() <= 1e-4 * np.abs(first).max() else "first"
+        )
+
+
+def head_pooling(classifier: Classifier) -> Pooling:
+    """Which of the last layer's tokens the head reads, as its gradient shows."""
+    backbone = _find_backbone(classifier.model)
+    if backbone.config.is_encoder_decoder:
+        return "mean"  # the decoder attends to every token of the encoder
+    outputs: list[Any] = []
+    batch = classifier.batcher.collate(classifier.encoder.encode(_CHECK))
+    with (
+        torch.enable_grad(),
+        backbone.register_forward_hook(lambda _module, _args, output: outputs.append(output[0])),
+        classifier.swapping_embeddings(lambda real: real.detach().requires_grad_().clone()),
+    ):
+        logit = classifier.forward(batch)[0, 0]
+    gradient = None
+    if outputs and logit.requires_grad and outputs[0].requires_grad:
+        (gradient,) = torch.autograd.grad(logit, outputs[:1], allow_unused=True)
+    read = [] if gradient is None else gradient[0].abs().sum(dim=-1).nonzero().flatten().tolist()
+    return "mean" if len(read) != 1 else "first" if read == [0] else "last"
+
+
+def _find_backbone(model: nn.Module) -> Any:
+    """The part with no head. Adapters live inside its layers, so they come with it."""
+    whole = next(module for module in model.modules() if isinstance(module, PreTrainedModel))
+    return whole.base_model
+
+
+def _pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    if pooling == "mean":
+        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+    if pooling == "first":
+        return states[:, 0]
+    return states[torch.arange(len(states), device=states.device), mask.sum(dim=1) - 1]

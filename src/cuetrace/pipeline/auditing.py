@@ -6,10 +6,13 @@ from dataclasses import replace
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.wording import counted
-from cuetrace.pipeline.conclusion import conclude
+from cuetrace.layers.tasks import Task
+from cuetrace.pipeline.conclusion import conclude, with_layers
 from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
-from cuetrace.pipeline.discovery import discover
-from cuetrace.pipeline.plan import Plan, read_checkpoint
+from cuetrace.pipeline.discovery import Discovery, discover
+from cuetrace.pipeline.layering import probe_layers
+from cuetrace.pipeline.plan import Plan, Reading, read_checkpoint
+from cuetrace.pipeline.probing import contrast_tasks
 from cuetrace.pipeline.subject import Subject
 from cuetrace.store.folder import AuditFolder, Results
 
@@ -32,6 +35,7 @@ def run_audit(
     for name, data in plan.datasets.items():
         if name == EVAL or data.label_map != plan.evaluation.label_map:
             reporter.say(f"{name} labels: {_describe_map(data.label_map)}")
+    contrast = contrast_tasks(plan, subject.encoder)
     discovery = discover(plan, subject, measurer, reporter)
     plan = replace(plan, cues=discovery.cues)
     work = plan.cost(last=True) + len(earlier) * plan.cost(last=False)
@@ -43,7 +47,29 @@ def run_audit(
             measurer = subject.measurer(checkpoint, folder)
             with measurer.advancing(advance):
                 readings.append(read_checkpoint(plan, checkpoint, measurer, last=False))
-    return conclude(plan, subject, [*readings, final], discovery, accept)
+    del measurer  # and the weights that it holds
+    return finish(plan, subject, [*readings, final], discovery, contrast, accept, folder, reporter)
+
+
+def finish(
+    plan: Plan,
+    subject: Subject,
+    readings: Sequence[Reading],
+    discovery: Discovery,
+    contrast: Sequence[Task],
+    accept: Sequence[str],
+    folder: AuditFolder,
+    reporter: Reporter,
+) -> Results:
+    """Probes come after the verdict, since they are there to explain it."""
+    results, layers = conclude(plan, subject, readings, discovery, accept), []
+    if "layers" in plan.settings.only:
+        pairs = zip(results.summary.cues, results.cues, strict=True)
+        cues = [
+            cue for told, cue in pairs if told.flagged or (told.named and told.grade != "unused")
+        ]
+        layers = probe_layers(plan, subject, readings, contrast, cues, folder, reporter)
+    return with_layers(results, plan, subject, layers)
 
 
 def _describe_map(label_map: Mapping[str, Sequence[str]]) -> str:

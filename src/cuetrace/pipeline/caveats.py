@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cuetrace.core.summary import CueSummary
+from cuetrace.core.summary import CueSummary, LayerSummary
 from cuetrace.core.types import Input
 from cuetrace.core.wording import and_list, counted, cue_name
 from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
@@ -98,6 +98,26 @@ def not_checked(
                 f"{len(data.rows):,} of the {len(data.whole):,} {name} rows were scored; "
                 "--eval-rows asks for more."
             )
+    return found
+
+
+def unprobed(
+    plan: Plan, layers: Sequence[LayerSummary], *, checkpoints: int, has_base: bool
+) -> list[str]:
+    if "layers" not in plan.settings.only:
+        return ["Layers were not probed; add layers to --only."]
+    probed, found = {one.dataset for one in layers}, []
+    if missed := [name for name in plan.scored if name not in probed]:
+        found.append(f"There are too few rows of each label to probe {and_list(missed)}.")
+    if layers:
+        steps = len({one.step for one in layers})
+        found.append(
+            f"Layers were probed on up to {max(one.rows for one in layers):,} rows, at {steps} of "
+            f"{counted(checkpoints, 'checkpoint')}; --layer-rows and --layer-checkpoints ask for "
+            "more."
+            + ("" if any(one.contrast for one in layers) else " --template adds LR and CCS probes.")
+            + ("" if has_base else " --base adds the pretrained model as a control.")
+        )
     return found
 
 

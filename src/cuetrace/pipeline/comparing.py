@@ -14,8 +14,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.types import Predict
 from cuetrace.cues.effects import Effect, measure_effect
 from cuetrace.cues.trials import Trial
-from cuetrace.measures.intervals import Estimate, difference, paired_difference, share
-from cuetrace.pipeline.curves import stated
+from cuetrace.measures.intervals import Estimate, difference, paired_difference, share, stated
 from cuetrace.pipeline.datasets import EVAL
 from cuetrace.pipeline.plan import class_scores
 from cuetrace.pipeline.subject import Loading, open_subject
@@ -42,6 +41,7 @@ class Side:
     def final_rows(self, dataset: str) -> pd.DataFrame:
         rows = self.results.rows[self.results.rows["dataset"] == dataset]
         scored = self.results.predictions[self.results.predictions["dataset"] == dataset]
+        rows = rows[: len(scored)]  # a model with no head has scored none
         return rows.assign(correct=scored["correct"].to_numpy()[len(scored) - len(rows) :])
 
     def effects(

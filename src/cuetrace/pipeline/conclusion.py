@@ -1,14 +1,14 @@
 """From readings to results. Nothing here runs a model."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
-from typing import Any
+from dataclasses import replace
 
 from cuetrace.core.errors import listed
-from cuetrace.core.summary import CueSummary, DataSummary, GroupSummary, Summary
+from cuetrace.core.summary import CueSummary, GroupSummary, LayerSummary, Summary
+from cuetrace.layers.findings import layer_findings
 from cuetrace.pipeline import caveats, tables
 from cuetrace.pipeline.curves import probe_drifts, summarise_checkpoint, summarise_stabilization
-from cuetrace.pipeline.datasets import TRAIN
+from cuetrace.pipeline.describing import describe_data, describe_model, describe_setup
 from cuetrace.pipeline.discovery import Discovery
 from cuetrace.pipeline.findings import finding_key, summarise_cues
 from cuetrace.pipeline.groups import Cell, cells_of, summarise_groups
@@ -18,7 +18,6 @@ from cuetrace.pipeline.subject import Subject
 from cuetrace.pipeline.verdict import judge
 from cuetrace.store.folder import Results
 
-_LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "scikit-learn")
 _LEAST_CORRECT_ROWS = 30
 
 
@@ -51,7 +50,7 @@ def conclude(
         unchecked=_why_no_verdict(plan, last, cues, cells),
         is_pair=len(plan.evaluation.whole.fields) == 2,
     )
-    data, warnings = _summarise_data(plan, subject)
+    data, warnings = describe_data(plan, subject.encoder)
     open_cells = [c for c, g in zip(cells, groups, strict=True) if c.can_fail and not g.accepted]
     summary = Summary(
         run=subject.run.name,
@@ -79,7 +78,9 @@ def conclude(
         recommended=recommend(plan, readings, open_cells, flagged),
     )
     return Results(
-        _manifest(plan, subject) | {"cues": tables.describe_trials(trials)},
+        describe_setup(plan, subject.encoder, subject.device.type)
+        | describe_model(subject)
+        | {"cues": tables.describe_trials(trials)},
         summary,
         tables.highlights(plan, readings, drifts, [t.cue for _, t in flagged], subject.encoder),
         tables.rows_table(plan),
@@ -124,44 +125,17 @@ def _why_no_verdict(
     return None
 
 
-def _summarise_data(plan: Plan, subject: Subject) -> tuple[dict[str, DataSummary], list[str]]:
-    summaries, warnings = {}, []
-    for name, data in plan.datasets.items():
-        truncated, unknown = subject.encoder.count_losses(data.rows.inputs)
-        summaries[name] = DataSummary(
-            rows=len(data.whole),
-            skipped=data.whole.skipped,
-            truncated=truncated,
-            used=len(data.rows),
-            text=list(data.whole.fields),
-            label=data.whole.label_column,
-            label_map=data.label_map,
-        )
-        cut = 0 if name == TRAIN else truncated  # one warning about the limit is enough
-        warnings += caveats.data_warnings(data, cut, unknown, subject.encoder.max_length)
-    return summaries, warnings
-
-
-def _manifest(plan: Plan, subject: Subject) -> dict[str, Any]:
-    return {
-        "settings": plan.settings.as_json() | {"max_length": subject.encoder.max_length},
-        "libraries": {name: version(name) for name in _LIBRARIES},
-        "device": subject.device.type,
-        "base": subject.base,
-        "tokenizer": subject.tokenizer_path and str(subject.tokenizer_path),
-        "preprocess": subject.loading.preprocess is not None,
-        "model_labels": subject.last.labels,
-        "data": {
-            name: {
-                "fingerprint": data.whole.fingerprint,
-                "classes": data.classes.names,
-                "of_model": data.classes.of_model,
-                "of_file": data.classes.of_file,
-            }
-            for name, data in plan.datasets.items()
-        },
-        "checkpoints": [
-            {"name": c.name, "path": c.path and str(c.path), "fingerprint": subject.fingerprint(c)}
-            for c in subject.run.checkpoints
-        ],
+def with_layers(
+    results: Results, plan: Plan, subject: Subject, layers: list[LayerSummary]
+) -> Results:
+    summary = results.summary
+    final = [one for one in layers if one.step == summary.checkpoints[-1].step]
+    unprobed = caveats.unprobed(
+        plan, layers, checkpoints=len(summary.checkpoints), has_base=subject.base is not None
+    )
+    update = {
+        "layers": layers,
+        "layer_findings": layer_findings(final),
+        "not_checked": summary.not_checked + unprobed,
     }
+    return replace(results, summary=summary.model_copy(update=update))

@@ -9,15 +9,10 @@ import numpy as np
 from cuetrace.core.summary import CheckpointSummary, LabelSummary, StabilizationSummary
 from cuetrace.core.types import Floats
 from cuetrace.measures.drift import counted_tokens, row_drifts
-from cuetrace.measures.intervals import Estimate, balanced_share, mean, share
+from cuetrace.measures.intervals import balanced_share, mean, share, stated
 from cuetrace.measures.stabilization import stabilization
 from cuetrace.pipeline.datasets import EVAL
 from cuetrace.pipeline.plan import Plan, Reading
-
-
-def stated(key: str, estimate: Estimate | None) -> dict[str, Any]:
-    """An estimate under its key, and its interval under the key plus `_ci`."""
-    return {} if estimate is None else {key: estimate.value, f"{key}_ci": estimate.interval}
 
 
 def probe_drifts(plan: Plan, readings: Sequence[Reading]) -> Floats:

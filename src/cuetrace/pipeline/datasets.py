@@ -103,7 +103,7 @@ def _check_alike(datasets: list[Examples]) -> None:
 def match_datasets(
     given: Mapping[str, Given],
     model_labels: Sequence[str],
-    logits: Predict,
+    logits: Predict | None,
     settings: AuditSettings,
 ) -> dict[str, Dataset]:
     used = {name: _sample(one.examples, name, settings) for name, one in given.items()}
@@ -115,7 +115,7 @@ def match_datasets(
         asked = {label_key(k): v for k, v in maps.get(EVAL, {}).items()}
         asked |= {label_key(k): v for k, v in (one.label_map or {}).items()}
         checked = name in (EVAL, TRAIN)  # a challenge set is meant to be failed
-        evidence = _evidence(used[name], logits) if checked else None
+        evidence = _evidence(used[name], logits) if checked and logits else None
         match = match_labels(one.examples, model_labels, asked, evidence)
         maps[name], spelt = match.to_model, spell(match.to_model, model_labels)
         if match.inferred:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from cuetrace.core.cue import Cue
 from cuetrace.core.digest import digest, rng_for
 from cuetrace.core.progress import Reporter
-from cuetrace.core.types import Floats, Labelled
+from cuetrace.core.types import Labelled
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import measure_effect
 from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, seam_fit, tally
@@ -20,8 +20,6 @@ from cuetrace.cues.scene import Scene
 from cuetrace.cues.search import SCREENING_ROWS, named_cues, nominate, same_cue, screen
 from cuetrace.cues.trials import Trial, make_trial, rows_holding
 from cuetrace.data.sampling import stratified
-from cuetrace.models.files import model_folder, weights_fingerprint
-from cuetrace.models.states import Embedder
 from cuetrace.pipeline.datasets import TRAIN
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 from cuetrace.pipeline.plan import Plan, Tracked, class_scores, explain
@@ -115,7 +113,7 @@ def _evidence(cue: Cue, scene: Scene, comparison: Comparison | None, tests: int)
         evaluation,
         training,
         link_weakens=training is not None and link_weakens(training, evaluation, tests),
-        seam_fit=seam_fit(cue, scene.corpora[cue.field]) if cue.kind == "phrase" else None,
+        seam_fit=seam_fit(cue, scene.corpora[cue.field]),
         comparison=comparison,
     )
 
@@ -137,7 +135,7 @@ class _Referee:
             return {}
         comparisons = {}
         with reporter.bar("Asking the cue-blind reference", len(trials)) as advance:
-            key = self._key(trials, self.subject.base)
+            key = self._key(trials)
             saved = self.measurer.saved.result("reference", key)
             for index, trial in enumerate(trials):
                 comparisons[trial.cue] = (
@@ -149,10 +147,10 @@ class _Referee:
             self.measurer.saved.add_result("reference", key, dumped)
         return comparisons
 
-    def _key(self, trials: Sequence[Trial], base: str) -> str:
+    def _key(self, trials: Sequence[Trial]) -> str:
         rows = [self._pool, self.scene.evaluation]
         return digest(
-            weights_fingerprint(model_folder(base)),
+            self.subject.base_fingerprint(),
             [(asdict(t.cue), self.measurer.encoder.prepare(t.inputs)) for t in trials],
             [(self.measurer.encoder.prepare(part.inputs), part.classes.tolist()) for part in rows],
             [data.whole.fingerprint for data in self.plan.datasets.values()],
@@ -175,17 +173,4 @@ class _Referee:
 
     @cached_property
     def _features(self) -> Features:
-        subject = self.subject
-        embedder = Embedder(
-            model_folder(str(subject.base)),
-            subject.encoder.max_length,
-            subject.device,
-            trust_remote_code=subject.loading.trust_remote_code,
-        )
-
-        def embed(texts: Sequence[str]) -> Floats:
-            return embedder.embed(
-                [item[0] for item in subject.encoder.prepare([(t,) for t in texts])]
-            )
-
-        return Features(embed)
+        return Features(self.subject.base_reader().embed)

@@ -13,8 +13,7 @@ from cuetrace.cues.evidence import Evidence
 from cuetrace.cues.grading import Case, grade
 from cuetrace.cues.trials import Trial
 from cuetrace.data.text import tokens
-from cuetrace.measures.intervals import mean
-from cuetrace.pipeline.curves import stated
+from cuetrace.measures.intervals import mean, stated
 from cuetrace.pipeline.datasets import EVAL, TRAIN
 from cuetrace.pipeline.plan import Plan, Reading, Tracked
 

@@ -10,8 +10,7 @@ from cuetrace.core.cue import Cue
 from cuetrace.core.summary import GroupSummary
 from cuetrace.core.types import Bools
 from cuetrace.data.edits import holds
-from cuetrace.measures.intervals import difference, share
-from cuetrace.pipeline.curves import stated
+from cuetrace.measures.intervals import difference, share, stated
 from cuetrace.pipeline.datasets import EVAL, Dataset
 from cuetrace.pipeline.plan import Plan, Reading
 

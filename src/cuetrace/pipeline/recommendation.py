@@ -9,8 +9,8 @@ from cuetrace.core.summary import CueSummary, Recommendation
 from cuetrace.core.types import Bools
 from cuetrace.core.wording import and_list, cue_name
 from cuetrace.cues.trials import Trial
+from cuetrace.measures.intervals import stated
 from cuetrace.measures.selection import Scored, choose_checkpoint
-from cuetrace.pipeline.curves import stated
 from cuetrace.pipeline.datasets import Dataset
 from cuetrace.pipeline.groups import Cell
 from cuetrace.pipeline.plan import Plan, Reading

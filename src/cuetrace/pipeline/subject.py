@@ -18,6 +18,7 @@ from cuetrace.models.encoding import Encoder, choose_max_length
 from cuetrace.models.files import ADAPTER_CONFIG, model_folder, weight_shapes, weights_fingerprint
 from cuetrace.models.loading import load_classifier, load_tokenizer, pick_device
 from cuetrace.models.runs import find_run
+from cuetrace.models.states import StateReader
 from cuetrace.pipeline.measurer import Measurer
 from cuetrace.store.folder import AuditFolder
 
@@ -60,9 +61,21 @@ class Subject:
             else:
                 weights = [weights_fingerprint(checkpoint.path)]
                 if (checkpoint.path / ADAPTER_CONFIG).is_file() and self.base:
-                    weights.append(weights_fingerprint(model_folder(self.base)))
+                    weights.append(self.base_fingerprint())
             self._fingerprints[checkpoint] = digest(weights, self.encoder.fingerprint)
         return self._fingerprints[checkpoint]
+
+    def base_fingerprint(self) -> str:
+        return weights_fingerprint(model_folder(str(self.base)))
+
+    def base_reader(self) -> StateReader:
+        return StateReader.of_pretrained(
+            model_folder(str(self.base)),
+            self.encoder.max_length,
+            self.device,
+            self.loading.preprocess,
+            trust_remote_code=self.loading.trust_remote_code,
+        )
 
     def refuse_inside(self, out: Path) -> None:
         """A Trainer deletes checkpoints by their folders' dates, which writing would change."""

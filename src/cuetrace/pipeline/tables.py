@@ -57,7 +57,8 @@ def predictions_table(plan: Plan, readings: Sequence[Reading], drifts: Floats) -
                 "drift": drift,
             }
             frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
+    names = ["step", "dataset", "row", "predicted", "correct", "drift"]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 
 
 def trials_table(trials: Sequence[Trial]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from functools import partial
 
 from cuetrace.core.summary import Summary
 from cuetrace.report.drawing import COLOURS, GREY, MOST_SERIES, Figure, dots, lines, point
+from cuetrace.report.layer_charts import layer_figures
 from cuetrace.report.phrasing import name_of, worth_showing
 
 _GRADE_COLOURS = {
@@ -20,7 +21,7 @@ _MOST_GROUPS = 40
 
 
 def figures(summary: Summary) -> list[Figure]:
-    return [*_cues(summary), *_groups(summary), *_timeline(summary)]
+    return [*_cues(summary), *_groups(summary), *_timeline(summary), *layer_figures(summary)]
 
 
 def _cues(summary: Summary) -> Iterator[Figure]:

@@ -40,7 +40,7 @@ def stabilization_sentences(summary: Summary) -> list[str]:
     found = summary.stabilization
     if found.threshold is None:
         return []
-    peak = f"the peak is {found.peak_accuracy:.1%}, at step {found.peak_step:,}"
+    peak = f"the peak is {percent(found.peak_accuracy, 1)}, at step {found.peak_step:,}"
     if found.rsp_step is None:
         rsp = f"No checkpoint meets the rule for the RSP; {peak}."
     else:

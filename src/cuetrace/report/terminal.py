@@ -89,7 +89,10 @@ def _blocks(summary: Summary) -> Iterator[RenderableType]:
             for cue in shown
         ]
         yield table(["cue", "label", "grade", "override", "mass (chance)", "onset"], rows, left=3)
-    yield Group(_checkpoint_table(summary), *map(safe, stabilization_sentences(summary)))
+    if summary.checkpoints[-1].accuracy:
+        yield Group(_checkpoint_table(summary), *map(safe, stabilization_sentences(summary)))
+    if summary.layer_findings:
+        yield Group(Text("Layers", "bold"), bullets("-", summary.layer_findings))
     if summary.warnings:
         yield bullets("!", summary.warnings)
     if summary.not_checked:

@@ -22,6 +22,7 @@ from cuetrace.core.progress import Advance, Reporter
 from cuetrace.core.run import RUN_FILE
 from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Examples
+from cuetrace.data.labels import labels_without_model
 from cuetrace.models.encoding import Encoder, choose_max_length
 from cuetrace.models.files import model_folder, read_json
 from cuetrace.models.loading import load_pretrained, load_tokenizer, pick_device, quiet_transformers
@@ -38,10 +39,7 @@ def class_names(examples: Examples) -> list[str]:
             f"{examples.origin} has only the label {listed(present)} in column "
             f"{examples.label_column!r}. Training needs two or more; check --label and --where."
         )
-    if examples.label_names:
-        return [name for name in examples.label_names if name in present]
-    numeric = all(label.removeprefix("-").isdecimal() for label in present)
-    return sorted(present, key=int if numeric else str.casefold)
+    return labels_without_model(examples, None)
 
 
 def finetune(

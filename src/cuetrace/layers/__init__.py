@@ -1,0 +1,1 @@
+"""Layerwise probes and their controls. It is handed hidden states, and runs no model."""

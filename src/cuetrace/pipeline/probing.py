@@ -1,0 +1,147 @@
+"""Choose what to probe, and probe one model at a time, so that memory stays flat."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.digest import digest, rng_for
+from cuetrace.core.progress import Advance
+from cuetrace.core.settings import AuditSettings, Pooling
+from cuetrace.core.summary import LayerSummary
+from cuetrace.core.types import Labelled, MakeRoom
+from cuetrace.core.wording import cue_name
+from cuetrace.data.contrast import question_for, resolve_template
+from cuetrace.data.edits import add, holds, strip
+from cuetrace.layers.fitting import Fitted, fit_bag_of_words, fit_base_layer, fit_layer
+from cuetrace.layers.scoring import score
+from cuetrace.layers.tasks import Misled, Task, contrast_task, label_task
+from cuetrace.models.encoding import Encoder
+from cuetrace.models.states import StateReader
+from cuetrace.pipeline.datasets import EVAL
+from cuetrace.pipeline.plan import Plan
+from cuetrace.store.measurements import Measurements
+
+_LEAST_MISLED_ROWS = 20
+
+Fit = Callable[..., list[Fitted]]
+
+
+def contrast_tasks(plan: Plan, encoder: Encoder) -> list[Task]:
+    """Made early, so that a bad template stops the audit before any long work."""
+    fields, names = len(plan.evaluation.whole.fields), plan.classes.names
+    template = resolve_template(plan.settings.template, fields, names)
+    if template is None or "layers" not in plan.settings.only:
+        return []
+    tasks = []
+    for name, data in plan.scored.items():
+        present = np.unique(data.rows.classes).tolist()
+        if len(present) > 1:
+            question = question_for(data.classes.names, present, data.whole.origin)
+            rows = Labelled(encoder.prepare(data.rows.inputs), data.rows.classes)
+            groups = data.examples.groups
+            tasks.append(
+                contrast_task(name, rows, groups, plan.settings, template, question, encoder.fits)
+            )
+    return [task for task in tasks if task is not None]
+
+
+def label_tasks(
+    plan: Plan, encoder: Encoder, cues: Sequence[Cue], *, everywhere: bool
+) -> list[Task]:
+    """Probes on plain states: on every dataset, or only to see where `cues` take over."""
+    tasks = []
+    for name, data in plan.scored.items():
+        wanted = everywhere or (name == EVAL and cues)
+        task = label_task(name, data.rows, data.examples.groups, plan.settings) if wanted else None
+        if task is not None:
+            task = _with_cues(task, cues, plan, encoder.make_room) if name == EVAL else task
+            misled = [replace(one, inputs=encoder.prepare(one.inputs)) for one in task.misled]
+            tasks.append(replace(task, sides=(encoder.prepare(task.sides[0]),), misled=misled))
+    return tasks
+
+
+def _with_cues(task: Task, cues: Sequence[Cue], plan: Plan, make_room: MakeRoom) -> Task:
+    """The probe is fitted on rows stripped of the cues, or it would learn them itself."""
+    plain, fields = task.sides[0], plan.evaluation.whole.fields
+    for cue in cues:
+        plain = [bare if (bare := strip(cue, item))[cue.field].strip() else item for item in plain]
+    misled = []
+    for cue in cues:
+        rows = np.flatnonzero((task.labels != cue.target) & ~holds(cue, plain))
+        if len(rows) >= _LEAST_MISLED_ROWS:
+            rng = rng_for("misled", plan.settings.seed)
+            roomy = make_room([plain[row] for row in rows], cue.text)
+            name = cue_name(cue.text, cue.kind, fields[cue.field] if len(fields) == 2 else None)
+            misled.append(Misled(name, rows, [add(cue, item, rng.random()) for item in roomy]))
+    return replace(task, sides=(plain,), misled=misled)
+
+
+@dataclass(frozen=True)
+class Prober:
+    tasks: Sequence[Task]
+    settings: AuditSettings
+    pooling: Pooling
+
+    @property
+    def work(self) -> int:
+        """What probing one model advances a progress bar by: reading, and then fitting."""
+        return 2 * sum(len(task.inputs) for task in self.tasks)
+
+    def model(
+        self,
+        saved: Measurements,
+        open_reader: Callable[[], StateReader],
+        step: int | None,
+        advance: Advance,
+        *,
+        controls: bool,
+    ) -> list[LayerSummary]:
+        fit = partial(fit_layer, controls=controls)
+        return self._probe(saved, f"controls={controls}", fit, open_reader, step, advance)
+
+    def base(
+        self,
+        saved: Measurements,
+        fingerprint: str,
+        open_reader: Callable[[], StateReader],
+        step: int | None,
+        advance: Advance,
+    ) -> list[LayerSummary]:
+        return self._probe(saved, fingerprint, fit_base_layer, open_reader, step, advance)
+
+    def bags_of_words(self, plan: Plan, step: int | None) -> list[LayerSummary]:
+        scores = []
+        for task in self.tasks:
+            rows = plan.datasets[task.dataset].rows.take(task.rows).inputs
+            texts = rows if task.is_contrast else task.sides[0]
+            scores += [score(task, fitted, step) for fitted in fit_bag_of_words(task, texts)]
+        return scores
+
+    def _probe(
+        self,
+        saved: Measurements,
+        variant: str,
+        fit: Fit,
+        open_reader: Callable[[], StateReader],
+        step: int | None,
+        advance: Advance,
+    ) -> list[LayerSummary]:
+        reader, published = cache(open_reader), self.settings.protocol == "published"
+        scores = []
+        for task in self.tasks:
+            key, rows = digest(task.fingerprint, self.pooling, published, variant), len(task.inputs)
+            fitted = saved.result("layers", key)
+            if fitted is None:
+                states, fitted = reader().read(task.inputs, self.pooling, advance), []
+                for layer in range(states.shape[1]):
+                    fitted += fit(task, layer, states[:, layer], published=published)
+                    advance(rows / states.shape[1])
+                saved.add_result("layers", key, fitted)
+                del states
+            else:
+                advance(2 * rows)
+            scores += [score(task, one, step) for one in fitted]
+        return scores
