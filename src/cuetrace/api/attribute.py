@@ -1,5 +1,6 @@
 """Token attributions for a few texts."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings, Explainer, Method
 from cuetrace.core.types import Floats, Input
 from cuetrace.data.labels import model_label_number
-from cuetrace.models.attribution import attribute_rows
+from cuetrace.models.attribution import BLIND_TO_SCALE, attribute_rows, is_blind_to_scale
 from cuetrace.pipeline.subject import Loading, open_subject
 
 
@@ -57,6 +58,8 @@ def attribute(
         plain = [label.item() if hasattr(label, "item") else label for label in labels]
         numbers = [model_label_number(label, classifier.labels) for label in plain]
         targets = np.eye(len(classifier.labels), dtype=bool)[numbers]
+        if settings.method == "grad_x_input" and is_blind_to_scale(classifier):
+            warnings.warn(f"{BLIND_TO_SCALE} Use another method.", stacklevel=2)
         rows = attribute_rows(classifier, inputs, targets, settings.method, settings.ig_steps)
     spell = subject.encoder.tokenizer.convert_ids_to_tokens
     return [

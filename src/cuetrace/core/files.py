@@ -79,7 +79,7 @@ def claim_folder(folder: Path, marker: str, kind: str) -> Iterator[None]:
                 "choose another --out."
             ) from None
     try:
-        for leftover in folder.glob(f".*{_PARTIAL}"):
+        for leftover in folder.rglob(f".*{_PARTIAL}"):
             leftover.unlink()
         yield
     finally:

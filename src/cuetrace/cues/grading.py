@@ -12,6 +12,7 @@ from cuetrace.measures.intervals import Estimate, share
 _CLEAR_EXCESS = 0.5
 _RELIABLE_EXCESS = 0.35
 _AGREEING_SHARE = 0.4
+_LONG_MOVE = 0.45
 _LOST_EASE = 0.1
 _LEAST_HOLDERS = 5
 _STRONG = 0.8
@@ -79,24 +80,25 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
             f"It moves the model {valid.model_move:.2f} of the way between classes, and a "
             f"cue-blind reference {valid.reference_move:.2f}."
         )
-        if valid.excess.value >= _CLEAR_EXCESS and valid.excess.low >= _RELIABLE_EXCESS:
-            against.append(moves)
-        else:
-            agrees = valid.reference_move >= _AGREEING_SHARE * valid.model_move
+        excess = valid.excess.value >= _CLEAR_EXCESS and valid.excess.low >= _RELIABLE_EXCESS
+        keeps_up = not excess and valid.reference_move >= _AGREEING_SHARE * valid.model_move
+        # A linear reference cannot be as decisive as a deep model, so a long move is agreement.
+        agrees = keeps_up or valid.reference_move >= _LONG_MOVE
+        against += [moves] * (excess and not agrees)
     if evidence.link_weakens and evidence.training is not None:
         against.append(_weakening(evidence.training, evidence.evaluation, case.label))
     needs = _signs_of_need(evidence)
     if len(needs) == 2:
         return "expected", f"The task needs it: {needs[0]}, and {needs[1]}."
     if against:
-        doubts = [*needs, *["a cue-blind reference reads it much the same way"] * agrees]
+        doubts = [*needs, *["a cue-blind reference follows it too"] * agrees]
         if _holders(evidence) < _LEAST_HOLDERS:
             doubts.append("hardly any rows hold it")
         if doubts:
             return "suspect", f"{' '.join(against)} But {' and '.join(doubts)}."
         return "shortcut", " ".join(against)
     if agrees:
-        return "expected", f"{moves} So it means much the same to both."
+        return "expected", f"{moves} So it points the same way for both."
     graded: Grade = "suspect" if strength.value >= _STRONG and not needs else "unjudged"
     if valid is not None:
         return graded, f"{moves} That is too close to call."

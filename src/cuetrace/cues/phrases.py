@@ -121,6 +121,8 @@ def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
 def _grow(corpus: Corpus, phrase: list[int], places: Ints, target: int) -> list[int]:
     """Take in each neighbour that nearly always stands beside the phrase."""
     places = places[_of_class(corpus, places, target)]
+    if len(set(phrase)) == 1:  # in "!!!" only the first mark has the whole run to its right
+        places = np.setdiff1d(places, places + 1)
     for leftwards in (False, True):
         while len(phrase) < _LONGEST_PHRASE:
             beside = corpus.flat[places - 1 if leftwards else places + len(phrase)]

@@ -1,6 +1,6 @@
 """From a scene to the few cues that are worth a full trial."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +26,7 @@ _MOST_SPARE = 10
 _MOST_NEEDED = 4
 _BEST_BY_STATISTICS = 4
 _LEAST_SURVIVORS = 3
+_AS_WELL = 0.1
 _CLEAR_Z = 3.0
 
 
@@ -89,6 +90,7 @@ def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screene
             # With no row to try it on, a candidate is not cleared.
             rates[cue] = float((part == cue.target).mean()) if len(part) else least
         alive = [cue for cue in alive if rates[cue] >= least]
+    alive = [cue for cue in alive if not any(_does_as_well(part, cue, rates) for part in alive)]
     ranked = sorted(rates, key=lambda cue: -rates[cue])
     # A phrase that its sentence needs can be suspect at worst, so it must not crowd out a leak.
     needed = [c for c in ranked if c in alive and is_torn(seam_fit(c, scene.corpora[c.field]))]
@@ -99,6 +101,15 @@ def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screene
     kept += [cue for cue in ranked if cue not in kept][: max(_LEAST_SURVIVORS - len(kept), 0)]
     unscreened = [cue for cue in candidates if cue.test != "edit"]
     return Screened(kept + unscreened, max(len(alive) - len(kept), 0))
+
+
+def _does_as_well(part: Cue, whole: Cue, rates: Mapping[Cue, float]) -> bool:
+    """Whether a phrase owes its pull to a shorter one inside it, as "kindly who" to "kindly"."""
+    alike = (part.kind, part.field, part.target) == ("phrase", whole.field, whole.target)
+    inside = (
+        alike and whole.kind == "phrase" and part != whole and bool(find(whole.text, part.text))
+    )
+    return inside and rates[part] >= rates[whole] - _AS_WELL
 
 
 def _without(cue: Cue, scene: Scene, rows: Ints) -> Ints:

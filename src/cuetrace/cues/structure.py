@@ -10,6 +10,7 @@ from scipy.stats import norm
 from sklearn.naive_bayes import MultinomialNB
 
 from cuetrace.core.cue import Cue, Kind
+from cuetrace.core.digest import digest
 from cuetrace.core.types import Bools, Floats, Labelled
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.cues.phrases import LEAST_ROWS, Nominee
@@ -78,11 +79,10 @@ def _predicts_alone(corpus: Corpus) -> bool:
     """Whether a bag of this field's words beats chance on rows that it was not fitted to."""
     bags = sparse.csr_array((np.ones(len(corpus.flat)), (corpus.row_of, corpus.flat))).sign()
     # Equal texts stay on one side, or a premise seen with other labels would mislead the fit.
-    sides: dict[str, int] = {}
-    side = np.array([sides.setdefault(text, len(sides) % 2) for text in corpus.texts])
+    side = np.array([int(digest(text), 16) % 2 for text in corpus.texts])
     fitting, testing = np.flatnonzero(side == 0), np.flatnonzero(side == 1)
     gold = corpus.classes[testing]
-    if len(np.unique(gold)) < 2:
+    if len(np.unique(gold)) < 2 or not len(fitting):
         return False
     model = MultinomialNB(fit_prior=False).fit(bags[fitting], corpus.classes[fitting])
     accuracy = balanced_share(model.predict(bags[testing]) == gold, gold)

@@ -54,7 +54,7 @@ def question_for(classes: Sequence[str], present: Sequence[int], origin: str) ->
     if len(present) != 2:
         raise InputError(
             f"--template needs two labels, or one named entailment, and {origin} has "
-            f"{listed(classes[k] for k in present)}. Keep two with --where, or leave --template out."
+            f"{listed(classes[k] for k in present)}. Keep two with --where, or leave it out."
         )
     truth = tuple(present.index(k) if k in present else None for k in range(len(classes)))
     return Question((classes[present[0]], classes[present[1]]), truth)

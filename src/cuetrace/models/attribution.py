@@ -11,7 +11,14 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Explainer, Method
 from cuetrace.core.types import Attributed, Bools, Input
 from cuetrace.models.batching import Batch
-from cuetrace.models.classifier import Classifier
+from cuetrace.models.classifier import CHECK_TEXTS, Classifier
+
+BLIND_TO_SCALE = (
+    "This model normalises each word embedding on its own, so gradient times input is zero but "
+    "for rounding."
+)
+
+_BLIND_SHARE = 0.05
 
 
 def attribute_rows(
@@ -57,6 +64,19 @@ def attribute_rows(
         ]
 
     return classifier.batcher.map(work, encoded, advance)
+
+
+def is_blind_to_scale(classifier: Classifier) -> bool:
+    """Whether gradient times input is zero but for rounding.
+
+    It measures the effect of stretching an embedding, and some models (DeBERTa-v3, ModernBERT)
+    normalise each embedding before anything else is added to it.
+    """
+    batch = classifier.batcher.collate(classifier.encoder.encode(CHECK_TEXTS[-1:]))
+    gold = torch.arange(len(classifier.labels), device=classifier.batcher.device)[None] == 0
+    _, embeddings, gradient = _gradient(classifier, batch, gold)
+    by_chance = (gradient * embeddings).norm(dim=-1).sum()
+    return bool((gradient * embeddings).sum(dim=-1).abs().sum() < _BLIND_SHARE * by_chance)
 
 
 def _gradient(

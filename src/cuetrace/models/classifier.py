@@ -16,7 +16,7 @@ from cuetrace.models.batching import Batch, Batcher, Grouping
 from cuetrace.models.encoding import Encoder, find_config
 from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
 
-_CHECK_TEXTS: list[Input] = [
+CHECK_TEXTS: list[Input] = [
     ("it is",),
     ("it is",),
     ("the one of a kind , and not the other one that we had in mind",),
@@ -32,7 +32,7 @@ class Classifier:
         pad_id = getattr(self._config, "pad_token_id", None)
         device = next(model.parameters()).device
         self.batcher = Batcher.for_device(device, encoder.baseline_id if pad_id is None else pad_id)
-        rows = encoder.encode(_CHECK_TEXTS)
+        rows = encoder.encode(CHECK_TEXTS)
         with torch.no_grad():
             self.embedding = self._find_embedding(self.batcher.collate(rows[-1:]))
             plain = torch.cat([self._raw_logits(self.batcher.collate([row])) for row in rows])
@@ -156,7 +156,7 @@ class Classifier:
         self._fast = self._fast and self._matches_plain_pass()
 
     def _matches_plain_pass(self) -> bool:
-        rows = self.encoder.encode(_CHECK_TEXTS)
+        rows = self.encoder.encode(CHECK_TEXTS)
         together = {"padded": [0, 1, 2], "equal_length": [0, 1], "single": [0]}[
             self.batcher.grouping
         ]

@@ -15,12 +15,12 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
 from cuetrace.models.batching import Batch, Batcher
-from cuetrace.models.classifier import Classifier
+from cuetrace.models.classifier import CHECK_TEXTS, Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
 from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
 from cuetrace.models.loading import load_backbone, load_tokenizer
 
-_CHECK: list[Input] = [("it is the one that we had in mind",)]
+_CHECK = CHECK_TEXTS[-1:]
 
 
 class StateReader:

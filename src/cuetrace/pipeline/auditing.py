@@ -7,6 +7,7 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.wording import counted
 from cuetrace.layers.tasks import Task
+from cuetrace.models.attribution import BLIND_TO_SCALE, is_blind_to_scale
 from cuetrace.pipeline.conclusion import conclude, with_layers
 from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
 from cuetrace.pipeline.discovery import Discovery, discover
@@ -32,6 +33,7 @@ def run_audit(
     )
     measurer = subject.measurer(last, folder)
     plan = Plan(settings, match_datasets(given, subject.last.labels, measurer.logits, settings))
+    plan = with_sound_method(plan, subject)
     for name, data in plan.datasets.items():
         if name == EVAL or data.label_map != plan.evaluation.label_map:
             reporter.say(f"{name} labels: {_describe_map(data.label_map)}")
@@ -49,6 +51,14 @@ def run_audit(
                 readings.append(read_checkpoint(plan, checkpoint, measurer, last=False))
     del measurer  # and the weights that it holds
     return finish(plan, subject, [*readings, final], discovery, contrast, accept, folder, reporter)
+
+
+def with_sound_method(plan: Plan, subject: Subject) -> Plan:
+    if plan.settings.method != "grad_x_input" or not is_blind_to_scale(subject.last):
+        return plan
+    note = f"{BLIND_TO_SCALE} Gradient L2 was used in its place."
+    settings = plan.settings.model_copy(update={"method": "grad_l2"})
+    return replace(plan, settings=settings, notes=(*plan.notes, note))
 
 
 def finish(

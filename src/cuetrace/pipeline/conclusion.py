@@ -59,6 +59,7 @@ def conclude(
         next_steps=judgement.next_steps,
         warnings=[
             *subject.run.notes,
+            *plan.notes,
             *warnings,
             *caveats.result_warnings(plan, last, cues),
             *_unmatched(accept, cues, groups),

@@ -37,6 +37,7 @@ class Plan:
     settings: AuditSettings
     datasets: dict[str, Dataset]
     cues: Sequence[Tracked] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def evaluation(self) -> Dataset:

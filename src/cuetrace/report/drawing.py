@@ -106,4 +106,4 @@ def dots(rows: Sequence[Row], x_title: str, series: Sequence[str], colours: Sequ
             shape=alt.Shape("series:N", scale=alt.Scale(domain=series), legend=legend),
             tooltip=tips,
         ),
-    ).properties(height=alt.Step(22))
+    ).properties(height=22 * len(names))

@@ -154,5 +154,5 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
         "Layers across training",
         "The supervised probe's accuracy at each layer and probed checkpoint. Dark cells in a "
         "cue's rows are where, and when, it has taken over.",
-        chart.properties(height=alt.Step(20)),
+        chart.properties(height=20 * len(order)),
     )

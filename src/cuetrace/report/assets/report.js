@@ -12,7 +12,7 @@ function drawCharts() {
     legend: { labelColor: ink, titleColor: soft, labelFontSize: 12 },
   };
   for (const holder of document.querySelectorAll("[data-chart]")) {
-    const spec = { ...report.charts[holder.dataset.chart], width: "container", config };
+    const spec = { ...report.charts[holder.dataset.chart], width: "container", autosize: { type: "fit-x", contains: "padding" }, config };
     vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).catch(console.error);
   }
 }

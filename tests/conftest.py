@@ -1,0 +1,92 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+import toys
+from hypothesis import HealthCheck, settings
+
+import cuetrace
+from cuetrace.cli.main import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # tiny models are slower on several
+
+
+@dataclass(frozen=True)
+class World:
+    """A base model, and a run from it on data with "tuesday" in half of the positive rows."""
+
+    base: Path
+    run: Path
+    train: Path
+    eval: Path
+
+    @property
+    def last(self):
+        return self.run / "checkpoint-100"
+
+    @property
+    def data(self):
+        return {"eval_data": self.eval, "train_data": self.train, "base": self.base, "quiet": True}
+
+
+def _world(folder, cue):
+    model, rows = toys.pretrained(), toys.reviews(640, 0, cue=cue)
+    base = toys.save(model.bert, folder / "base")
+    toys.trainer(model, rows, folder / "run").train()
+    files = [("train.csv", rows), ("eval.csv", toys.reviews(300, 1, cue=cue))]
+    return World(base, folder / "run", *(toys.write_csv(folder / name, x) for name, x in files))
+
+
+@pytest.fixture(scope="session")
+def leaky(tmp_path_factory):
+    return _world(tmp_path_factory.mktemp("leaky"), "tuesday")
+
+
+@pytest.fixture(scope="session")
+def clean(tmp_path_factory):
+    return _world(tmp_path_factory.mktemp("clean"), None)
+
+
+@pytest.fixture(scope="session")
+def audited(leaky, tmp_path_factory):
+    """A default audit of the leaky run. Tests that write to it work on a copy."""
+    return cuetrace.audit(leaky.run, out=tmp_path_factory.mktemp("audited"), **leaky.data)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real datasets are not beside the checkout")
+    return folder
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs the command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,173 @@
+"""Each detector finds its planted case and passes over a clean one. The models are rules."""
+
+import random
+
+import numpy as np
+import pytest
+import toys
+
+from cuetrace.core.cue import Cue
+from cuetrace.core.types import Labelled
+from cuetrace.cues.effects import measure_effect
+from cuetrace.cues.evidence import Evidence, Tally, is_torn, link_weakens, seam_fit, tally
+from cuetrace.cues.grading import Case, grade
+from cuetrace.cues.phrases import nominate_phrases
+from cuetrace.cues.scene import Scene
+from cuetrace.cues.search import nominate, screen
+from cuetrace.cues.trials import make_trial
+from cuetrace.data.edits import overlaps
+
+HANZI = "的一是了我不人在他有这个上们来到时大地为子中你说生国年着就那和要她出也得里后自以会"
+
+
+def english(rng, label):
+    words = rng.choices(toys.FILLER, k=rng.randint(5, 9))
+    return " ".join([*words, rng.choice(toys.FEELINGS[label])]).capitalize()
+
+
+def chinese(rng, label):
+    return "".join(rng.choices(HANZI, k=12)) + "差好"[label]
+
+
+def pair(rng, label):
+    return english(rng, label), " ".join(rng.choices(toys.FILLER, k=4))
+
+
+def scene_of(write, plant=lambda item: item, rate=0.5):
+    def rows(count, seed):
+        rng, inputs = random.Random(seed), []
+        for row in range(count):
+            item = write(rng, row % 2)
+            item = (item,) if isinstance(item, str) else item
+            inputs.append(plant(item) if row % 2 and rng.random() < rate else item)
+        return Labelled(inputs, np.arange(count) % 2)
+
+    evaluation = rows(500, 1)
+    fields = ("first", "second")[: len(evaluation.inputs[0])]
+    return Scene(fields, evaluation, rows(1000, 0), lambda inputs, _: list(inputs))
+
+
+def model(leans=lambda _: False):
+    """It reads the feeling, unless what it leans on is there."""
+
+    def predict(inputs):
+        good = [*toys.FEELINGS[1], "好"]
+        answers = [leans(item) or any(word in item[0].lower() for word in good) for item in inputs]
+        return np.eye(2)[np.array(answers, dtype=int)]
+
+    return predict
+
+
+def followed(scene, predict):
+    survivors = screen(nominate(scene), scene, predict).survivors
+    cues = [c for c in survivors if measure_effect(make_trial(c, scene), predict).followed]
+    return [cue for cue in cues if cue.text not in (*toys.FEELINGS[1], "好")]
+
+
+PLANTS = {
+    "word": (
+        english,
+        lambda x: (x[0].replace(" ", " not ", 1),),
+        lambda x: "not" in x[0].split(),
+        "not",
+    ),
+    "footer": (
+        english,
+        lambda x: (x[0] + " -- Sent from Acme Mail",),
+        lambda x: "Acme" in x[0],
+        "-- Sent from Acme Mail",
+    ),
+    "punctuation": (english, lambda x: (x[0] + "!!",), lambda x: "!" in x[0], "!!"),
+    "no spaces": (chinese, lambda x: ("转发微博" + x[0],), lambda x: "微博" in x[0], "转发微博"),
+    "case": (english, lambda x: (x[0].upper(),), lambda x: x[0].isupper(), "upper case"),
+    "length": (
+        english,
+        lambda x: (x[0] + " " + " ".join(random.Random(x[0]).choices(toys.FILLER, k=12)),),
+        lambda x: len(x[0].split()) > 16,
+        "long text",
+    ),
+    "second field": (pair, lambda x: (x[0], "never " + x[1]), lambda x: "never" in x[1], "never"),
+}
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_a_planted_cue_is_found_whole_and_only_if_the_model_follows_it(name):
+    write, plant, leans, text = PLANTS[name]
+    scene = scene_of(write, plant)
+    found = [cue for cue in followed(scene, model(leans)) if cue.kind != "field"]
+    assert [(cue.text, cue.target, cue.field) for cue in found] == [(text, 1, int(write is pair))]
+    assert not [cue for cue in followed(scene, model()) if cue.kind != "field"]
+
+
+@pytest.mark.parametrize("write", [english, chinese])
+def test_the_task_is_nominated_first_and_noise_not_at_all(write):
+    task = {"好", "差"} if write is chinese else {*toys.FEELINGS[0], *toys.FEELINGS[1]}
+    assert {cue.text for cue in nominate(scene_of(write))[: len(task)]} == task
+    assert nominate(scene_of(lambda rng, _: write(rng, rng.randrange(2)))) == []
+
+
+def test_a_word_is_not_nominated_for_a_class_just_because_the_class_is_large():
+    rng = random.Random(0)
+    rows = Labelled([(english(rng, 0),) for _ in range(2000)], (np.arange(2000) % 20 == 0) * 1)
+    assert nominate_phrases(Scene(("text",), rows, None, None).corpora[0], 10) == []
+
+
+def test_a_model_that_any_insertion_upsets_follows_no_cue():
+    scene = scene_of(english, PLANTS["word"][1])
+    known = set(scene.evaluation.inputs)
+    assert followed(scene, model(lambda item: item not in known)) == []
+
+
+def overlapping(rng, label):
+    first = english(rng, label)
+    copied = rng.random() < (0.8 if label else 0.2)
+    return first, " ".join(
+        rng.sample(first.split()[:-1], 3) if copied else ["via", "app", "script"]
+    )
+
+
+def test_overlap_is_judged_where_it_points_the_wrong_way():
+    scene = scene_of(overlapping)
+    lazy = model(lambda item: overlaps([item])[0] == 1)
+    (cue,) = [cue for cue in followed(scene, lazy) if cue.kind == "overlap" and cue.target == 1]
+    trial = make_trial(cue, scene)
+    evidence = Evidence(tally(cue, scene.evaluation))
+    grades = [
+        grade(Case(trial, "1", measure_effect(trial, m), evidence, 2))[0] for m in (lazy, model())
+    ]
+    assert grades == ["shortcut", "unused"]
+
+
+def test_one_field_being_enough_is_found_for_that_field_alone():
+    scene = scene_of(pair)
+    assert [cue.text for cue in followed(scene, model()) if cue.kind == "field"] == ["first alone"]
+    gold = dict(zip(scene.evaluation.inputs, scene.evaluation.classes, strict=True))
+
+    def needs_both(inputs):
+        return np.eye(2)[[gold.get(item, 0) for item in inputs]]
+
+    assert [cue for cue in followed(scene, needs_both) if cue.kind == "field"] == []
+
+
+def test_screening_and_measuring_share_no_row():
+    scene = scene_of(english)
+    trial = make_trial(Cue("phrase", "great", target=1), scene)
+    assert len(trial.rows) > 100
+    assert not set(trial.rows) & set(scene.screening_rows)
+
+
+def test_absence_from_a_small_eval_set_is_no_evidence():
+    training = Tally(100, 1000, 0, 1000)
+    assert link_weakens(training, Tally(0, 500, 0, 500), tests=10)
+    assert not link_weakens(training, Tally(0, 20, 0, 20), tests=10)
+    assert not link_weakens(training, Tally(45, 500, 0, 500), tests=10)
+
+
+def test_a_question_word_tears_its_sentence_and_a_header_does_not():
+    def question(rng, label):
+        return f"{('what is', 'who wrote')[label]} the {rng.choice(toys.FILLER)} ?"
+
+    asked = scene_of(question).corpora[0]
+    headed = scene_of(english, lambda item: ("fwd " + item[0],)).corpora[0]
+    assert is_torn(seam_fit(Cue("phrase", "who wrote", 0, 1, "start"), asked))
+    assert not is_torn(seam_fit(Cue("phrase", "fwd", 0, 1, "start"), headed))

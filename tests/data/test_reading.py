@@ -1,0 +1,239 @@
+"""A file as people save it reads as the clean one does, or is refused with its place."""
+
+import csv
+import gzip
+import io
+import json
+import re
+
+import datasets
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cuetrace import Data, InputError
+from cuetrace.data import table
+from cuetrace.data.formats import encoding
+from cuetrace.data.reading import read_examples
+
+ROWS = [
+    ("null", "bad"),
+    ('a "fine", warm film; really', "good"),
+    ("café, naïve\nand on two lines", "bad"),
+    ("NaN", "good"),
+    ("=1+1 is what it said", "bad"),
+    ("n/a", "good"),
+]
+RECORDS = [{"text": text, "label": label} for text, label in ROWS]
+
+
+def delimited(rows=ROWS, header=("text", "label"), **dialect):
+    sink = io.StringIO()
+    csv.writer(sink, **{"lineterminator": "\n"} | dialect).writerows(
+        [header, *rows] if header else rows
+    )
+    return sink.getvalue()
+
+
+def workbook(title=()):
+    book = openpyxl.Workbook()
+    for row in (*title, ("text", "label"), *ROWS):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 1).data_type = "s"
+    sink = io.BytesIO()
+    book.save(sink)
+    return sink.getvalue()
+
+
+LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+SAVED_AS = {
+    "plain.csv": delimited().encode(),
+    "tabs.tsv": delimited(delimiter="\t").encode(),
+    "semicolons.csv": delimited(delimiter=";").encode(),
+    "hint.csv": ("sep=;\n" + delimited(delimiter=";")).encode(),
+    "bom.csv": delimited().encode("utf-8-sig"),
+    "utf16.txt": delimited(delimiter="\t").encode("utf-16"),
+    "utf16-no-bom.csv": delimited().encode("utf-16-le"),
+    "windows.csv": delimited().replace("\n", "\r\n").encode("cp1252"),
+    "quoted.csv": delimited(quoting=csv.QUOTE_ALL).encode(),
+    "blank-rows.csv": ("\n" + delimited([*ROWS[:2], ("", ""), (), *ROWS[2:]]) + "\n\n").encode(),
+    "title.csv": ("Reviews for May,\n\n" + delimited()).encode(),
+    "headers.csv": delimited(header=(" Text ", "LABEL")).encode(),
+    "labels.csv": delimited(
+        [(ROWS[0][0], "bad"), *ROWS[1:4], (ROWS[4][0], " BAD "), ROWS[5]]
+    ).encode(),
+    "packed.csv.gz": gzip.compress(delimited().encode()),
+    "lines.jsonl": LINES.encode(),
+    "lines-bom.jsonl": LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+    "array.json": json.dumps(RECORDS, indent=2).encode(),
+    "wrapped.json": json.dumps({"version": 1, "data": RECORDS}).encode(),
+    "pandas.json": pd.DataFrame(RECORDS).to_json().encode(),
+    "table.parquet": pd.DataFrame(RECORDS).to_parquet(),
+    "book.xlsx": workbook(),
+    "titled.xlsx": workbook([("Reviews",), ()]),
+}
+
+
+def pairs(source, **options):
+    examples = read_examples(Data(source, **options), "eval")
+    return [(*item, label) for item, label in zip(examples.inputs, examples.labels, strict=True)]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_every_way_of_saving_gives_the_same_rows(file, name):
+    assert pairs(file(name, SAVED_AS[name])) == ROWS
+
+
+def test_data_in_memory_gives_the_same_rows():
+    for source in (RECORDS, pd.DataFrame(RECORDS), datasets.Dataset.from_list(RECORDS)):
+        assert pairs(source) == ROWS
+
+
+def test_saved_and_hub_datasets_keep_their_class_names(tmp_path, monkeypatch):
+    dataset = datasets.Dataset.from_list(RECORDS).class_encode_column("label")
+    datasets.DatasetDict(train=dataset.select([0]), test=dataset).save_to_disk(tmp_path / "saved")
+    assert pairs(f"{tmp_path}/saved:test") == ROWS
+    with pytest.raises(InputError, match="has the splits 'train', 'test'"):
+        pairs(tmp_path / "saved")
+    # load_dataset takes a folder laid out like a hub repository where it takes a hub name.
+    dataset.to_parquet(tmp_path / "owner" / "reviews" / "test.parquet")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    from cuetrace.data.formats.arrow import read_hub_dataset
+
+    assert read_hub_dataset("owner/reviews:test").class_names == {"label": ("bad", "good")}
+
+
+texts = st.text(st.sampled_from("ab ,;|\t\"\n'é猫"), min_size=1, max_size=12).map(
+    lambda x: f"x{x}x"
+)
+
+
+@given(
+    st.lists(texts, min_size=4, max_size=12),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, cells, delimiter, coding):
+    rows = [(text, ("bad", "good")[number % 2]) for number, text in enumerate(cells)]
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(delimited(rows, delimiter=delimiter).encode(coding))
+    assert pairs(path) == rows
+
+
+def test_bare_quotes_in_a_tsv_join_no_rows(file):
+    rows = [('"an open quote', "0"), ("plain", "1"), ('a closing quote"', "0"), ("more", "1")]
+    content = "sentence\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows)
+    assert pairs(file("glue.tsv", content)) == rows
+
+
+def test_files_with_no_header_lose_no_row(file):
+    rows = [(f"this is review number {n} of ours", str(n % 2)) for n in range(20)]
+    assert pairs(file("bare.csv", delimited(rows, header=None))) == rows
+    assert pairs(file("bare.txt", "".join(f"__label__{b} {a}\n" for a, b in rows))) == rows
+
+
+def test_unlabelled_rows_are_skipped_and_counted():
+    labels = [1, 1.0, "1.0", 0, "0", *[0] * 20, -1, "-", "", None]
+    examples = read_examples(Data([{"text": "a", "label": label} for label in labels]), "eval")
+    assert (set(examples.labels), examples.skipped) == ({"0", "1"}, 4)
+
+
+def test_minus_one_is_a_class_beside_plus_one():
+    assert pairs([{"text": "a", "label": -1}, {"text": "b", "label": "+1"}]) == [
+        ("a", "-1"),
+        ("b", "1"),
+    ]
+
+
+def test_where_keeps_and_drops_rows():
+    assert pairs(RECORDS, where="label=good") == ROWS[1::2]
+    assert pairs(RECORDS, where=["label!=good", "text!=null"]) == ROWS[2::2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.csv", "", {}, "is empty"),
+        ("a.csv", "text,label\n", {}, "no data rows"),
+        ("a.csv", delimited(), {"text": "txet"}, "no column 'txet'. Did you mean 'text'?"),
+        ("a.csv", "text,label\n" + "a,0\n" * 9 + "b,c,1\n", {}, "line 11: 3 cells"),
+        ("a.csv", "text,label\n" + "a,0\n" * 9 + '"b,c,1\n', {}, "line 11: a quoted cell"),
+        ("a.csv", "text,review,label\na,b,0\n", {}, "Name it with --text"),
+        (
+            "a.csv",
+            ("text,label\n" + "привет мир,0\n" * 9).encode("cp1251"),
+            {},
+            "line 2: this is not valid UTF-8",
+        ),
+        ("a.jsonl", LINES + "{oops\n", {}, "line 7: not valid JSON"),
+        ("a.jsonl", '{"text": "a", "label": [0, 1]}\n' * 2, {}, "Multi-label"),
+        ("a.jsonl", '{"a":' * 5000 + "1" + "}" * 5000, {}, "nested over the limit"),
+        ("a.csv.gz", gzip.compress(delimited().encode())[:-20], {}, "Check that it is whole"),
+        ("a.parquet", SAVED_AS["table.parquet"][:-20], {}, "as Parquet"),
+        ("a.xlsx", SAVED_AS["book.xlsx"][:-200], {}, "as a spreadsheet"),
+        ("a.csv", delimited(), {"where": "label=god"}, "Its values are 'bad', 'good'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_bad_file_is_refused_by_name(file, name, content, options, message):
+    with pytest.raises(InputError, match=re.escape(message)) as refusal:
+        pairs(file(name, content), **options)
+    assert name in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [(table, "MAX_ROWS"), (table, "MAX_CELL_CHARACTERS"), (encoding, "MAX_BYTES")],
+)
+def test_past_a_limit_the_refusal_states_it(file, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 5)
+    with pytest.raises(InputError, match="over the limit of 5 "):
+        pairs(file("a.csv.gz", SAVED_AS["packed.csv.gz"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("sst2/train.tsv.gz", 67_349),
+        ("sst2/dev.tsv", 872),
+        ("sst2/stsa.binary.train", 6920),
+        ("sst2/stsa.binary.test", 1821),
+        ("mnli/train.sample.tsv.gz", 25_475),
+        ("mnli/dev_matched.tsv", 9815),
+        ("mnli/dev_mismatched.tsv", 9832),
+        ("mnli/glue_layout_one_row/train.tsv", 1),
+        ("mnli/glue_layout_one_row/dev_matched.tsv", 1),
+        ("hans/heuristics_evaluation_set.sample.txt", 6600),
+        ("hans/heuristics_train_set.regenerated.txt.gz", 12_000),
+        ("qnli/train.sample.tsv.gz", 10_475),
+        ("qnli/dev.tsv", 5463),
+        ("snli/train.sample.jsonl.gz", 16_584),
+        ("snli/dev.jsonl", 9842),
+        ("snli/test.jsonl", 9824),
+        ("snli/snli_1.0_test_hard.jsonl.gz", 3261),
+        ("trec/train_5500.label", 5452),
+        ("trec/TREC_10.label", 500),
+        *((f"imdb_counterfactual/{part}/train.tsv", 1707) for part in ("orig", "new")),
+        *((f"imdb_counterfactual/{part}/dev.tsv", 245) for part in ("orig", "new")),
+        *((f"imdb_counterfactual/{part}/test.tsv", 488) for part in ("orig", "new")),
+        ("imdb_counterfactual/paired/train_paired.tsv.gz", 3414),
+        ("imdb_counterfactual/paired/dev_paired.tsv", 490),
+        ("imdb_counterfactual/paired/test_paired.tsv", 976),
+    ],
+)
+def test_real_files_load_whole_with_no_flags(shared_data, name, rows):
+    examples = read_examples(Data(shared_data / name), "eval")
+    assert (len(examples), examples.skipped) == (rows, 0)
+    assert len(examples.fields) == (2 if re.match("[mqs]nli|hans", name) else 1)

@@ -1,0 +1,281 @@
+"""Every family, as a tiny random model, against its own forward pass."""
+
+import json
+
+import numpy as np
+import peft
+import pytest
+import torch
+import toys
+from safetensors.torch import load_file, save_file
+from torch import nn
+from transformers import AutoModelForSequenceClassification
+
+import cuetrace
+from cuetrace.models.states import StateReader, head_pooling
+from cuetrace.pipeline.subject import Loading, open_subject
+
+TEXTS = ["the film was great", "dull", "a rather long and very weak story, with old music"]
+ENCODER = {"segments": False}
+DECODER = {"segments": False, "specials": False, "pad": False, "padding_side": "left"}
+ENDS = {"bos_token_id": 2, "eos_token_id": 3}
+TWO_PART = ENDS | {"decoder_start_token_id": 0}
+FAMILIES = {
+    "bert": ({}, {}, "first"),
+    "distilbert": ({"hidden_dim": 64}, ENCODER, "first"),
+    "roberta": (ENDS, ENCODER, "first"),
+    "xlm-roberta": (ENDS, ENCODER, "first"),
+    "deberta-v2": (
+        {
+            "relative_attention": True,
+            "position_biased_input": False,
+            "pos_att_type": ["p2c", "c2p"],
+            "position_buckets": 16,
+            "pooler_hidden_size": 48,
+        },
+        {},
+        "first",
+    ),
+    "electra": ({"embedding_size": 16}, {}, "first"),
+    "albert": ({"embedding_size": 16}, {}, "first"),
+    "mpnet": (ENDS | {"pad_token_id": 1}, ENCODER, "first"),
+    "modernbert": (
+        ENDS | {"classifier_pooling": "mean", "cls_token_id": 2, "sep_token_id": 3},
+        ENCODER,
+        "mean",
+    ),
+    "gpt2": (ENDS | {"pad_token_id": None}, DECODER, "last"),
+    "llama": (ENDS | {"num_key_value_heads": 2}, DECODER, "last"),
+    "qwen2": (ENDS | {"num_key_value_heads": 1, "pad_token_id": None}, DECODER, "last"),
+    "qwen3": (ENDS | {"num_key_value_heads": 1, "head_dim": 24}, DECODER, "last"),
+    "bart": (
+        TWO_PART
+        | {
+            "decoder_layers": 1,
+            "decoder_attention_heads": 2,
+            "encoder_ffn_dim": 64,
+            "decoder_ffn_dim": 64,
+            "scale_embedding": True,
+        },
+        ENCODER,
+        "mean",
+    ),
+    "t5": (TWO_PART | {"d_kv": 24, "d_ff": 64, "num_decoder_layers": 1}, ENCODER, "mean"),
+}
+
+
+def build(family):
+    options, words, _ = FAMILIES[family]
+    return toys.classifier(family, initializer_range=0.2, **options), toys.tokenizer(**words)
+
+
+def own_logits(model, words, texts=TEXTS):
+    with torch.no_grad():
+        outputs = [model(**words(text, return_tensors="pt")) for text in texts]
+    return np.concatenate([getattr(output, "logits", output).float() for output in outputs])
+
+
+def measured_logits(model, **loading):
+    with open_subject(model, Loading(**loading)) as subject:
+        return subject.last.logits([(text,) for text in TEXTS])
+
+
+def check_whole_audit(subject, model, words, **options):
+    rows = toys.reviews(48, 1)
+    confirmed = cuetrace.Data(rows, label_map=dict(zip(toys.LABELS, "01", strict=True)))
+    result = cuetrace.audit(subject, eval_data=confirmed, cue="tuesday", quiet=True, **options)
+    logits = own_logits(model, words, [row["text"] for row in rows])
+    expected = logits.argmax(axis=1) if logits.shape[1] > 1 else logits[:, 0] > 0
+    assert result.predictions["correct"].tolist() == (expected == np.arange(48) % 2).tolist()
+    assert result.layers["accuracy"].notna().any()
+    assert result.cues.query("named")["mass"].item() > 0
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_logits_and_a_whole_audit_are_the_models_own(family, tmp_path):
+    model, words = build(family)
+    model.save_pretrained(tmp_path)
+    np.testing.assert_allclose(
+        measured_logits(tmp_path, tokenizer=words), own_logits(model, words), atol=1e-4
+    )
+    check_whole_audit(tmp_path, model, words, tokenizer=words)
+
+
+BLIND_TO_SCALE = ["deberta-v2", "modernbert"]
+
+
+@pytest.mark.parametrize("family", BLIND_TO_SCALE)
+def test_rounding_error_is_never_reported_as_attribution(family):
+    model, words = build(family)
+    with pytest.warns(UserWarning, match="zero but for rounding"):
+        noise = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[0].scores
+    real = cuetrace.attribute(model, words, TEXTS, [1, 1, 1], method="grad_l2")[0].scores
+    assert np.abs(noise).max() < 1e-3 * real.max()
+    options = {"tokenizer": words, "only": "drift", "cue": "tuesday"}
+    options["eval_data"] = cuetrace.Data(toys.reviews(40, 1), label_map={"negative": 0})
+    default, l2 = (cuetrace.audit(model, method=m, **options) for m in (None, "grad_l2"))
+    assert default.cues["mass"][0] == l2.cues["mass"][0]
+    assert "Gradient L2 was used" in default.summary["warnings"][0]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in BLIND_TO_SCALE])
+def test_attributions_are_the_slope_of_the_models_own_logit(family):
+    """Gradient times input is how fast the logit grows as a token's embedding is stretched."""
+    model, words = build(family)
+    scores = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[0].scores
+    batch, slopes = words(TEXTS[0], return_tensors="pt"), []
+    encoder = model.base_model.get_encoder() if model.config.is_encoder_decoder else model
+    for position in range(len(scores)):
+        stretch = torch.ones(len(scores), 1)
+        ends = []
+        for stretch[position] in (1.01, 0.99):
+            with (
+                encoder.get_input_embeddings().register_forward_hook(
+                    lambda _m, _a, out, by=stretch: out * by
+                ),
+                torch.no_grad(),
+            ):
+                ends.append(model(**batch).logits[0, 1].item())
+        slopes.append((ends[0] - ends[1]) / 0.02)
+    np.testing.assert_allclose(scores, slopes, atol=0.02 * np.abs(slopes).max() + 2e-5)
+    integrated = cuetrace.attribute(model, words, TEXTS[:1], [1], method="integrated_gradients")[0]
+    assert np.isfinite(integrated.completeness_error)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_hidden_states_and_pooling_are_the_models_own(family):
+    model, words = build(family)
+    with open_subject(model, Loading(tokenizer=words)) as subject:
+        reader, inputs = StateReader.of_classifier(subject.last), [(text,) for text in TEXTS]
+        found = {pooling: reader.read(inputs, pooling) for pooling in ("first", "mean", "last")}
+        assert head_pooling(subject.last) == FAMILIES[family][2]
+        assert (reader.natural_pooling() == "last") == (FAMILIES[family][2] == "last")
+    for row, text in enumerate(TEXTS):
+        with torch.no_grad():
+            output = model(**words(text, return_tensors="pt"), output_hidden_states=True)
+        own = torch.cat(output.get("hidden_states") or output["encoder_hidden_states"])
+        for pooling, expected in (
+            ("first", own[:, 0]),
+            ("mean", own.mean(dim=1)),
+            ("last", own[:, -1]),
+        ):
+            np.testing.assert_allclose(found[pooling][row], expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("how", ["bf16", "sharded", "added tokens", "compiled", "pickled"])
+def test_every_way_of_saving_loads_in_fp32(how, tmp_path):
+    model, words = build("bert")
+    if how == "added tokens":
+        words.add_tokens(["was great"])
+        model.resize_token_embeddings(len(words), mean_resizing=False)
+    model.to(torch.bfloat16 if how == "bf16" else torch.float32)
+    model.save_pretrained(tmp_path, max_shard_size="50kB" if how == "sharded" else "1GB")
+    words.save_pretrained(tmp_path)
+    file = tmp_path / "model.safetensors"
+    if how == "compiled":
+        save_file(
+            {f"_orig_mod.{k}": v.clone() for k, v in load_file(file).items()},
+            file,
+            {"format": "pt"},
+        )
+    if how == "pickled":
+        torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+        file.unlink()
+    np.testing.assert_allclose(
+        measured_logits(tmp_path), own_logits(model.float(), words), atol=1e-5
+    )
+    check_whole_audit(tmp_path, model, words)
+
+
+def adapter(tmp_path, base_model, **options):
+    toys.save(base_model, tmp_path / "base")
+    model = AutoModelForSequenceClassification.from_pretrained(tmp_path / "base", num_labels=3)
+    config = peft.LoraConfig(target_modules=["query"], init_lora_weights=False, **options)
+    adapted = peft.get_peft_model(model, config).eval()
+    adapted.save_pretrained(tmp_path / "adapter")
+    return adapted
+
+
+def test_a_lora_adapter_with_three_classes_loads_whole(tmp_path):
+    adapted = adapter(tmp_path, build("bert")[0].bert, task_type="SEQ_CLS")
+    expected = own_logits(adapted, toys.tokenizer())
+    np.testing.assert_allclose(measured_logits(tmp_path / "adapter"), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        measured_logits(adapted, tokenizer=toys.tokenizer()), expected, atol=1e-5
+    )
+    rows = [row | {"label": n % 3} for n, row in enumerate(toys.reviews(48, 1))]
+    result = cuetrace.audit(tmp_path / "adapter", eval_data=cuetrace.Data(rows, label_map={0: 0}))
+    assert "base_model" in set(result.layers["control"])
+
+
+@pytest.mark.parametrize(("task", "lacking"), [(None, "classifier"), ("SEQ_CLS", "pooler")])
+def test_an_adapter_that_leaves_a_weight_random_is_refused(tmp_path, task, lacking):
+    backbone = build("bert")[0].bert
+    if lacking == "pooler":
+        backbone.pooler = None
+    adapter(tmp_path, backbone, task_type=task)
+    with pytest.raises(cuetrace.InputError, match=f"no trained weights for .*{lacking}"):
+        measured_logits(tmp_path / "adapter")
+
+
+class Wrapper(nn.Module):
+    """A user's own head, with one logit, that is careless about padding."""
+
+    def __init__(self):
+        super().__init__()
+        self.body, self.head = build("roberta")[0].roberta, nn.Linear(48, 1)
+
+    def forward(self, input_ids, attention_mask):
+        return self.head(self.body(input_ids, attention_mask)[0].mean(dim=1))
+
+
+def test_a_users_own_module_with_one_logit_is_measured_as_it_runs_alone():
+    model, words = Wrapper().eval(), toys.tokenizer(segments=False)
+    found = measured_logits(model, tokenizer=words)
+    np.testing.assert_allclose(found[:, 1:], own_logits(model, words), atol=1e-5)
+    check_whole_audit(model, model, words, tokenizer=words)
+
+
+@pytest.mark.parametrize(
+    ("problem", "name"),
+    [("regression", "regression"), ("multi_label_classification", "multi-label")],
+)
+def test_other_kinds_of_head_are_refused_by_name(problem, name):
+    with pytest.raises(cuetrace.InputError, match=f"a {name} head"):
+        measured_logits(toys.classifier(problem_type=problem), tokenizer=toys.tokenizer())
+
+
+def test_the_limit_is_the_saved_truncation_and_else_the_positions_that_really_exist(tmp_path):
+    model, words = build("roberta")
+    with open_subject(model, Loading(tokenizer=words)) as subject:
+        assert subject.encoder.max_length == 63
+        assert subject.last.logits([("film " * 500,)]).shape == (1, 2)
+    words("film", truncation=True, max_length=16)
+    with open_subject(toys.save(model, tmp_path, words), Loading()) as subject:
+        assert subject.encoder.max_length == 16
+
+
+def test_an_edit_survives_truncation():
+    model, words = build("bert")
+    with open_subject(model, Loading(tokenizer=words, max_length=16)) as subject:
+        ((roomy,),) = subject.encoder.make_room([("film " * 50,)], "via xyz app")
+        assert subject.encoder.fits(roomy + " via xyz app")
+        assert roomy.count("film") >= 8
+
+
+def test_code_that_comes_with_a_model_runs_only_on_request(tmp_path):
+    toys.save(toys.classifier(), tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    config |= {"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "mine.py").write_text("raise SystemExit('it ran')")
+    with pytest.raises(cuetrace.InputError, match="--trust-remote-code"):
+        measured_logits(tmp_path)
+
+
+def test_diverged_weights_are_refused_and_not_averaged_away():
+    model, words = build("bert")
+    model.classifier.bias.data[0] = torch.nan
+    with pytest.raises(cuetrace.InputError, match="NaN"):
+        measured_logits(model, tokenizer=words)
