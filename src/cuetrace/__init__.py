@@ -16,15 +16,30 @@ if TYPE_CHECKING:
     from cuetrace.data.source import Data
     from cuetrace.measures.ccs import CCSProbe
     from cuetrace.measures.stabilization import stabilization
+    from cuetrace.training.callback import AuditCallback
+    from cuetrace.training.monitor import Monitor
 
-__all__ = ["Audit", "CCSProbe", "Data", "InputError", "attribute", "audit", "load", "stabilization"]
+__all__ = [
+    "Audit",
+    "AuditCallback",
+    "CCSProbe",
+    "Data",
+    "InputError",
+    "Monitor",
+    "attribute",
+    "audit",
+    "load",
+    "stabilization",
+]
 
 # Imported on first use, so that --help and reports never wait for torch.
 _HOMES = {
     "Audit": "api.result",
+    "AuditCallback": "training.callback",
     "CCSProbe": "measures.ccs",
     "Data": "data.source",
     "InputError": "core.errors",
+    "Monitor": "training.monitor",
     "attribute": "api.attribute",
     "audit": "api.audit",
     "load": "api.result",

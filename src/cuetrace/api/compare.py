@@ -22,7 +22,7 @@ def compare(
 ) -> Comparison:
     if len(paths) < 2:
         raise InputError("compare needs two audit folders or more; the first is the baseline.")
-    sides = [Side(folder, folder.read()) for folder in map(AuditFolder, paths)]
+    sides = [Side(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
     cues: dict[_Key, tuple[CueSummary, Trial, Side]] = {}
     for side in sides:
         for told, trial in zip(side.results.summary.cues, side.trials, strict=True):

@@ -19,7 +19,7 @@ _MOST_LABELS_TOLD = 4
 
 def repair(audit: Path, data: Data, out: Path, *, strategy: Strategy, seed: int) -> list[str]:
     """Returns lines that say what was changed."""
-    results = AuditFolder(audit).read()
+    results = AuditFolder(audit).read_finished()
     cues, passed_over = _repairable(results, audit)
     original = Original.read(data, "train", out, like=_audited_columns(results))
     examples = original.examples

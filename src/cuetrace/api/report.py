@@ -10,8 +10,9 @@ from cuetrace.store.folder import AuditFolder
 
 def redraw(path: Path, reporter: Reporter) -> Summary:
     folder = AuditFolder(path)
-    folder.read()  # claiming would make a folder out of a mistyped path
-    with folder.claimed():
-        results = folder.read()
+    results, drawn = folder.read(), None
+    # No lock, so that it works while a run trains. If the results change meanwhile, draw again.
+    while drawn is None or (drawn != results.summary and not results.summary.in_progress):
         write_report(results.summary, results.highlights, path, reporter)
-    return results.summary
+        results, drawn = folder.read(), results.summary
+    return drawn

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from cuetrace.core.errors import InputError
+from cuetrace.core.errors import InputError, did_you_mean, listed
 
 Method = Literal["grad_x_input", "grad_l2", "integrated_gradients"]
 Similarity = Literal["spearman", "cosine"]
@@ -28,6 +28,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             name, rule = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                raise InputError(
+                    f"There is no setting {name!r}.{did_you_mean(name, cls.model_fields)} The "
+                    f"settings are {listed(cls.model_fields, 30)}."
+                ) from None
             raise InputError(
                 f"{name} (--{name.replace('_', '-')}) cannot be {problem['input']!r}: "
                 f"{rule[0].lower()}{rule[1:]}."

@@ -192,6 +192,7 @@ class Recommendation(Record):
 class Summary(Record):
     format_version: int = FORMAT_VERSION
     run: str
+    in_progress: bool = False
     verdict: Verdict | None
     reasons: list[str]
     next_steps: list[str] = []

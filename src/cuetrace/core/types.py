@@ -86,3 +86,5 @@ class Attributed:
     spans: Ints
     """[tokens, 2]: the characters of that text which the token covers."""
     completeness_error: float | None = None
+    logits: Floats | None = None
+    """From the same pass, where there was one."""

@@ -26,6 +26,8 @@ _MOST_SPARE = 10
 _MOST_NEEDED = 4
 _BEST_BY_STATISTICS = 4
 _LEAST_SURVIVORS = 3
+_WATCHED = 4
+_POSSIBLE_CLASSES = 3
 _AS_WELL = 0.1
 _CLEAR_Z = 3.0
 
@@ -53,12 +55,39 @@ def nominate(scene: Scene, salient: Sequence[Salient] = ()) -> list[Cue]:
     return cues
 
 
+def likeliest(scene: Scene) -> list[Cue]:
+    """The few editable cues that go most strongly with a label, with no model to ask."""
+    nominees = [n for corpus in scene.corpora for n in nominate_phrases(corpus, 4 * _WATCHED)]
+    nominees += nominate_structure(scene.mined, scene.corpora, scene.fields)
+    chosen: list[Cue] = []
+    for cue in (nominee.cue for nominee in sorted(nominees, key=lambda nominee: -nominee.z)):
+        spare = cue.kind in ("phrase", "case") and not is_torn(
+            seam_fit(cue, scene.corpora[cue.field])
+        )
+        if spare and not any(_is_part(other, cue) for other in chosen):
+            chosen.append(cue)
+    return chosen[:_WATCHED]
+
+
 def named_cues(text: str, scene: Scene, predict: Predict) -> list[Cue]:
     """A user's cue in each field, commonest first, for the class that it pulls toward."""
+    cues = _in_each_field(text, scene)
+    return [_with_pulled_class(cue, scene, predict) if cue.target is None else cue for cue in cues]
+
+
+def possible_cues(text: str, scene: Scene) -> list[list[Cue]]:
+    """Like `named_cues` with no model to ask: where the data gives no class, the commonest few."""
+    classes = np.argsort(-scene.corpora[0].class_sizes, kind="stable")[:_POSSIBLE_CLASSES].tolist()
+    return [
+        [cue] if cue.target is not None else [replace(cue, target=k) for k in classes]
+        for cue in _in_each_field(text, scene)
+    ]
+
+
+def _in_each_field(text: str, scene: Scene) -> list[Cue]:
     counts = [len(corpus.occurrences(corpus.number(text))) for corpus in scene.corpora]
     fields = sorted(range(len(counts)), key=lambda field: -counts[field])
-    cues = [replace(_placed(text, field, scene, None), text=text) for field in fields]
-    return [_with_pulled_class(cue, scene, predict) if cue.target is None else cue for cue in cues]
+    return [replace(_placed(text, field, scene, None), text=text) for field in fields]
 
 
 def _with_pulled_class(cue: Cue, scene: Scene, predict: Predict) -> Cue:
@@ -105,11 +134,12 @@ def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screene
 
 def _does_as_well(part: Cue, whole: Cue, rates: Mapping[Cue, float]) -> bool:
     """Whether a phrase owes its pull to a shorter one inside it, as "kindly who" to "kindly"."""
+    return _is_part(part, whole) and rates[part] >= rates[whole] - _AS_WELL
+
+
+def _is_part(part: Cue, whole: Cue) -> bool:
     alike = (part.kind, part.field, part.target) == ("phrase", whole.field, whole.target)
-    inside = (
-        alike and whole.kind == "phrase" and part != whole and bool(find(whole.text, part.text))
-    )
-    return inside and rates[part] >= rates[whole] - _AS_WELL
+    return alike and whole.kind == "phrase" and part != whole and bool(find(whole.text, part.text))
 
 
 def _without(cue: Cue, scene: Scene, rows: Ints) -> Ints:

@@ -38,6 +38,7 @@ def attribute_rows(
     def work(batch: Batch, indices: list[int]) -> list[Attributed]:
         gold = torch.tensor(targets[indices], device=classifier.batcher.device)
         errors: list[float] | list[None] = [None] * len(indices)
+        logits: Tensor | None = None
         if callable(method):
             scores = _ask_explainer(classifier, method, batch, gold)
         elif method == "integrated_gradients":
@@ -46,7 +47,7 @@ def attribute_rows(
                 is_text[row, : len(encoded[index])] = torch.tensor(encoded[index].fields >= 0)
             scores, errors = _integrate(classifier, batch, gold, is_text, ig_steps)
         else:
-            _, embeddings, gradient = _gradient(classifier, batch, gold)
+            logits, embeddings, gradient = _gradient(classifier, batch, gold)
             scores = (
                 gradient.norm(dim=-1) if method == "grad_l2" else (gradient * embeddings).sum(-1)
             )
@@ -58,9 +59,10 @@ def attribute_rows(
                 f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
                 "try another --method."
             )
+        outputs = [None] * len(indices) if logits is None else list(logits.cpu().numpy())
         return [
-            Attributed(row, encoded[i].fields, encoded[i].spans, error)
-            for row, i, error in zip(kept, indices, errors, strict=True)
+            Attributed(row, encoded[i].fields, encoded[i].spans, error, output)
+            for row, i, error, output in zip(kept, indices, errors, outputs, strict=True)
         ]
 
     return classifier.batcher.map(work, encoded, advance)
@@ -82,7 +84,7 @@ def is_blind_to_scale(classifier: Classifier) -> bool:
 def _gradient(
     classifier: Classifier, batch: Batch, gold: Tensor, at: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The gold logit, the embeddings (the real ones unless `at` is given) and its gradient."""
+    """The logits, the embeddings (the real ones unless `at` is given) and the gold gradient."""
     leaves: list[Tensor] = []
 
     def swap(real: Tensor) -> Tensor:
@@ -90,7 +92,8 @@ def _gradient(
         return leaves[0].clone()  # some models add positions in place
 
     with torch.enable_grad(), classifier.swapping_embeddings(swap):
-        value = classifier.forward(batch).masked_fill(~gold, -torch.inf).logsumexp(dim=1)
+        logits = classifier.forward(batch)
+        value = _gold_logit(logits, gold)
         gradient = None
         if value.requires_grad:
             (gradient,) = torch.autograd.grad(value.sum(), leaves, allow_unused=True)
@@ -99,24 +102,29 @@ def _gradient(
             f"No gradient reaches the embeddings of {classifier.name}: its forward pass detaches "
             "them or runs under no_grad. Freeze weights with requires_grad_(False) instead."
         )
-    return value.detach(), leaves[0].detach(), gradient
+    return logits.detach(), leaves[0].detach(), gradient
+
+
+def _gold_logit(logits: Tensor, gold: Tensor) -> Tensor:
+    return logits.masked_fill(~gold, -torch.inf).logsumexp(dim=1)
 
 
 def _integrate(
     classifier: Classifier, batch: Batch, gold: Tensor, is_text: Tensor, steps: int
 ) -> tuple[Tensor, list[float]]:
     """Gauss-Legendre quadrature from a baseline of padding between the real special tokens."""
-    end_value, end, _ = _gradient(classifier, batch, gold)
+    end_logits, end, _ = _gradient(classifier, batch, gold)
     with torch.no_grad():
         blank = batch["input_ids"].masked_fill(is_text, classifier.encoder.baseline_id)
         start = classifier.embedding(blank).reshape(end.shape)
-    start_value, _, _ = _gradient(classifier, batch, gold, start)
+    start_logits, _, _ = _gradient(classifier, batch, gold, start)
     mean_gradient = torch.zeros_like(end)
     for node, weight in zip(*np.polynomial.legendre.leggauss(steps), strict=True):
         point = start + float(node + 1) / 2 * (end - start)
         mean_gradient += float(weight) / 2 * _gradient(classifier, batch, gold, point)[2]
     scores = (mean_gradient * (end - start)).sum(-1)
-    return scores, (scores.sum(-1) - (end_value - start_value)).tolist()
+    rise = _gold_logit(end_logits, gold) - _gold_logit(start_logits, gold)
+    return scores, (scores.sum(-1) - rise).tolist()
 
 
 def _ask_explainer(

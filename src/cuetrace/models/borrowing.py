@@ -15,6 +15,11 @@ from cuetrace.core.errors import InputError
 from cuetrace.models.classifier import Classifier
 from cuetrace.models.loading import pick_device
 
+SHARDED = (
+    "Under FSDP and ZeRO-3 no process holds the whole model, so it cannot be audited in memory. "
+    "Save full checkpoints and run cuetrace audit on them."
+)
+
 
 @contextmanager
 def borrowed(model: nn.Module, device: str | None = None) -> Iterator[nn.Module]:
@@ -24,6 +29,8 @@ def borrowed(model: nn.Module, device: str | None = None) -> Iterator[nn.Module]
             f"Cannot audit a {type(model).__name__}. Pass a run folder, a model's folder or hub "
             "id, or a PyTorch model with its tokenizer."
         )
+    if _is_sharded(model):
+        raise InputError(SHARDED)
     model = _unwrapped(model)
     home = next(model.parameters()).device
     target = home if device is None else pick_device(device)
@@ -50,6 +57,11 @@ def live_fingerprint(classifier: Classifier) -> str:
                 tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data
             )
     return digest(weights.hexdigest(), classifier.check_logits.tolist())
+
+
+def _is_sharded(model: nn.Module) -> bool:
+    marks = ("ds_id", "_is_flat_param", "_fsdp_flattened", "device_mesh")  # ZeRO-3, FSDP 1 and 2
+    return any(hasattr(weight, mark) for weight in model.parameters() for mark in marks)
 
 
 def _unwrapped(model: nn.Module) -> nn.Module:

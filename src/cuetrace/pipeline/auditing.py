@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Attributed
 from cuetrace.core.wording import counted
 from cuetrace.layers.tasks import Task
 from cuetrace.models.attribution import BLIND_TO_SCALE, is_blind_to_scale
 from cuetrace.pipeline.conclusion import conclude, with_layers
+from cuetrace.pipeline.curves import summarise_checkpoint
 from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
-from cuetrace.pipeline.discovery import Discovery, discover
+from cuetrace.pipeline.describing import describe_data
+from cuetrace.pipeline.discovery import discover, make_scene
+from cuetrace.pipeline.highlights import highlights
 from cuetrace.pipeline.layering import probe_layers
 from cuetrace.pipeline.plan import Plan, Reading, read_checkpoint
 from cuetrace.pipeline.probing import contrast_tasks
@@ -38,19 +43,22 @@ def run_audit(
         if name == EVAL or data.label_map != plan.evaluation.label_map:
             reporter.say(f"{name} labels: {_describe_map(data.label_map)}")
     contrast = contrast_tasks(plan, subject.encoder)
-    discovery = discover(plan, subject, measurer, reporter)
+    discovery = discover(plan, make_scene(plan, subject), subject, measurer, reporter)
     plan = replace(plan, cues=discovery.cues)
     work = plan.cost(last=True) + len(earlier) * plan.cost(last=False)
+    readings, probe = [], list[Attributed]()
     with reporter.bar("Measuring checkpoints", work) as advance:
-        with measurer.advancing(advance):
-            final = read_checkpoint(plan, last, measurer, last=True)
-        readings = []
-        for checkpoint in earlier:
-            measurer = subject.measurer(checkpoint, folder)
-            with measurer.advancing(advance):
-                readings.append(read_checkpoint(plan, checkpoint, measurer, last=False))
-    del measurer  # and the weights that it holds
-    return finish(plan, subject, [*readings, final], discovery, contrast, accept, folder, reporter)
+        for checkpoint in subject.run.checkpoints:
+            own = measurer if checkpoint == last else subject.measurer(checkpoint, folder)
+            with own.advancing(advance):
+                reading, probe = read_checkpoint(
+                    plan, checkpoint, own, probe, last=checkpoint == last
+                )
+            readings.append(reading)
+    checkpoints = [summarise_checkpoint(plan, reading) for reading in readings]
+    described = describe_data(plan, subject.encoder)
+    results = conclude(plan, subject, readings, checkpoints, discovery, described, accept)
+    return finish(results, plan, subject, readings, contrast, folder, reporter)
 
 
 def with_sound_method(plan: Plan, subject: Subject) -> Plan:
@@ -62,24 +70,25 @@ def with_sound_method(plan: Plan, subject: Subject) -> Plan:
 
 
 def finish(
+    results: Results,
     plan: Plan,
     subject: Subject,
     readings: Sequence[Reading],
-    discovery: Discovery,
     contrast: Sequence[Task],
-    accept: Sequence[str],
     folder: AuditFolder,
     reporter: Reporter,
 ) -> Results:
-    """Probes come after the verdict, since they are there to explain it."""
-    results, layers = conclude(plan, subject, readings, discovery, accept), []
+    """Add the highlights and the probes. They come after the verdict, since they explain it."""
+    pairs = zip(results.summary.cues, results.cues, strict=True)
+    cues = [cue for told, cue in pairs if told.flagged or (told.named and told.grade != "unused")]
+    shown = highlights(
+        plan, readings, cues, subject.encoder, partial(subject.measurer, folder=folder)
+    )
+    layers = []
     if "layers" in plan.settings.only:
-        pairs = zip(results.summary.cues, results.cues, strict=True)
-        cues = [
-            cue for told, cue in pairs if told.flagged or (told.named and told.grade != "unused")
-        ]
-        layers = probe_layers(plan, subject, readings, contrast, cues, folder, reporter)
-    return with_layers(results, plan, subject, layers)
+        at_hand = [reading for reading in readings if subject.has_weights(reading.checkpoint)]
+        layers = probe_layers(plan, subject, at_hand, contrast, cues, folder, reporter)
+    return with_layers(replace(results, highlights=shown), plan, subject, layers)
 
 
 def _describe_map(label_map: Mapping[str, Sequence[str]]) -> str:

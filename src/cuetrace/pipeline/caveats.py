@@ -34,6 +34,19 @@ def data_warnings(data: Dataset, truncated: int, unknown: float, max_length: int
     return found
 
 
+def overlap_warnings(plan: Plan) -> list[str]:
+    found = []
+    if TRAIN in plan.datasets:
+        trained = set(map(_plain, plan.datasets[TRAIN].rows.inputs))
+        for name, scored in plan.scored.items():
+            if seen := sum(_plain(item) in trained for item in scored.rows.inputs):
+                found.append(
+                    f"The training data also holds {seen:,} of the {len(scored.rows):,} {name} "
+                    "rows. Scores on those rows are too kind."
+                )
+    return found
+
+
 def result_warnings(plan: Plan, last: Reading, cues: Sequence[CueSummary]) -> list[str]:
     data, found = plan.evaluation, []
     if len(data.rows) < _FEW_ROWS:
@@ -48,14 +61,6 @@ def result_warnings(plan: Plan, last: Reading, cues: Sequence[CueSummary]) -> li
             f"{plan.classes.names[int(given.argmax())]}. It has hardly learned the task, so these "
             "findings say little."
         )
-    if TRAIN in plan.datasets:
-        trained = set(map(_plain, plan.datasets[TRAIN].rows.inputs))
-        for name, scored in plan.scored.items():
-            if seen := sum(_plain(item) in trained for item in scored.rows.inputs):
-                found.append(
-                    f"The training data also holds {seen:,} of the {len(scored.rows):,} {name} "
-                    "rows. Scores on those rows are too kind."
-                )
     absent = [c for c in cues if c.named and not any(count.rows for count in c.counts.values())]
     present = {cue.text for cue in cues if cue not in absent}
     if names := list(
@@ -80,6 +85,16 @@ def not_checked(
         found.append(
             "No cue-blind reference was fitted. --base, the pretrained model that the run started "
             "from, would tell a shortcut from the task even when the eval data has it too."
+        )
+    late = [
+        cue_name(c.text, c.kind)
+        for c in cues
+        if c.grade != "unused" and len(c.timeline) < checkpoints
+    ]
+    if late:
+        found.append(
+            f"There is no onset for {and_list(late)}: the search that found it ran at the end, "
+            "when the earlier weights were gone. cue= tracks a phrase from the start."
         )
     if crowded_out:
         found.append(

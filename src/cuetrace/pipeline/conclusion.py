@@ -4,11 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cuetrace.core.errors import listed
-from cuetrace.core.summary import CueSummary, GroupSummary, LayerSummary, Summary
+from cuetrace.core.summary import (
+    CheckpointSummary,
+    CueSummary,
+    DataSummary,
+    GroupSummary,
+    LayerSummary,
+    Summary,
+)
 from cuetrace.layers.findings import layer_findings
 from cuetrace.pipeline import caveats, tables
-from cuetrace.pipeline.curves import probe_drifts, summarise_checkpoint, summarise_stabilization
-from cuetrace.pipeline.describing import describe_data, describe_model, describe_setup
+from cuetrace.pipeline.curves import summarise_stabilization
+from cuetrace.pipeline.describing import describe_model, describe_setup
 from cuetrace.pipeline.discovery import Discovery
 from cuetrace.pipeline.findings import finding_key, summarise_cues
 from cuetrace.pipeline.groups import Cell, cells_of, summarise_groups
@@ -25,15 +32,12 @@ def conclude(
     plan: Plan,
     subject: Subject,
     readings: Sequence[Reading],
+    checkpoints: Sequence[CheckpointSummary],
     discovery: Discovery,
+    described: tuple[dict[str, DataSummary], list[str]],
     accept: Sequence[str],
 ) -> Results:
     accepted, last = set(map(finding_key, accept)), readings[-1]
-    drifts, has_drift = probe_drifts(plan, readings), "drift" in plan.settings.only
-    checkpoints = [
-        summarise_checkpoint(plan, reading, drifts[index] if index and has_drift else None)
-        for index, reading in enumerate(readings)
-    ]
     cells = cells_of(plan)
     final = summarise_groups(plan, cells, last, [t.trial.cue for t in plan.cues])
     final = [(_with_acceptance(group, accepted), cue) for group, cue in final]
@@ -50,7 +54,7 @@ def conclude(
         unchecked=_why_no_verdict(plan, last, cues, cells),
         is_pair=len(plan.evaluation.whole.fields) == 2,
     )
-    data, warnings = describe_data(plan, subject.encoder)
+    data, warnings = described
     open_cells = [c for c, g in zip(cells, groups, strict=True) if c.can_fail and not g.accepted]
     summary = Summary(
         run=subject.run.name,
@@ -72,7 +76,7 @@ def conclude(
             crowded_out=discovery.crowded_out,
         ),
         data=data,
-        checkpoints=checkpoints,
+        checkpoints=list(checkpoints),
         stabilization=summarise_stabilization(plan, checkpoints, subject.run.opening_learning_rate),
         cues=cues,
         groups=[g for r in readings[:-1] for g, _ in summarise_groups(plan, cells, r, [])] + groups,
@@ -83,9 +87,9 @@ def conclude(
         | describe_model(subject)
         | {"cues": tables.describe_trials(trials)},
         summary,
-        tables.highlights(plan, readings, drifts, [t.cue for _, t in flagged], subject.encoder),
+        [],
         tables.rows_table(plan),
-        tables.predictions_table(plan, readings, drifts),
+        tables.predictions_table(plan, readings),
         tables.trials_table(trials),
     )
 

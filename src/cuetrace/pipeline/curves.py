@@ -1,32 +1,19 @@
 """Readings to the timeline: accuracy, drift and stabilization."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from cuetrace.core.summary import CheckpointSummary, LabelSummary, StabilizationSummary
-from cuetrace.core.types import Floats
-from cuetrace.measures.drift import counted_tokens, row_drifts
 from cuetrace.measures.intervals import balanced_share, mean, share, stated
 from cuetrace.measures.stabilization import stabilization
 from cuetrace.pipeline.datasets import EVAL
 from cuetrace.pipeline.plan import Plan, Reading
 
 
-def probe_drifts(plan: Plan, readings: Sequence[Reading]) -> Floats:
-    """[checkpoints, probe rows], NaN at the first checkpoint and wherever drift is undefined."""
-    drifts = np.full((len(readings), len(plan.probe_rows)), np.nan)
-    if "drift" in plan.settings.only:
-        special = plan.settings.special_tokens
-        scores = ([row.scores[counted_tokens(row, special)] for row in r.probe] for r in readings)
-        for index, (before, after) in enumerate(pairwise(scores), 1):
-            drifts[index] = row_drifts(before, after, plan.settings.similarity)
-    return drifts
-
-
-def summarise_checkpoint(plan: Plan, reading: Reading, drifts: Floats | None) -> CheckpointSummary:
+def summarise_checkpoint(plan: Plan, reading: Reading) -> CheckpointSummary:
+    drifts = reading.drifts
     correct = {name: reading.predicted(d) == d.rows.classes for name, d in plan.scored.items()}
     plain = {name: share(hits) for name, hits in correct.items()}
     balanced = {n: balanced_share(hits, plan.scored[n].rows.classes) for n, hits in correct.items()}
@@ -38,7 +25,6 @@ def summarise_checkpoint(plan: Plan, reading: Reading, drifts: Floats | None) ->
         values = drifts if label is None else drifts[probe_classes == label]
         return stated("drift", mean(values[~np.isnan(values)]))
 
-    errors = [abs(e) for row in reading.probe if (e := row.completeness_error) is not None]
     return CheckpointSummary(
         name=reading.checkpoint.name,
         step=reading.checkpoint.step,
@@ -51,7 +37,7 @@ def summarise_checkpoint(plan: Plan, reading: Reading, drifts: Floats | None) ->
         **drift(),
         drift_rows=None if drifts is None else int((~np.isnan(drifts)).sum()),
         drift_undefined_rows=None if drifts is None else int(np.isnan(drifts).sum()),
-        completeness_error=float(np.mean(errors)) if errors else None,
+        completeness_error=reading.completeness_error,
         labels=[
             LabelSummary(
                 label=plan.classes.names[label],

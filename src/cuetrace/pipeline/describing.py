@@ -5,7 +5,7 @@ from typing import Any
 
 from cuetrace.core.summary import DataSummary
 from cuetrace.models.encoding import Encoder
-from cuetrace.pipeline.caveats import data_warnings
+from cuetrace.pipeline.caveats import data_warnings, overlap_warnings
 from cuetrace.pipeline.datasets import TRAIN
 from cuetrace.pipeline.plan import Plan
 from cuetrace.pipeline.subject import Subject
@@ -28,7 +28,7 @@ def describe_data(plan: Plan, encoder: Encoder) -> tuple[dict[str, DataSummary],
         )
         cut = 0 if name == TRAIN else truncated  # one warning about the limit is enough
         warnings += data_warnings(data, cut, unknown, encoder.max_length)
-    return summaries, warnings
+    return summaries, warnings + overlap_warnings(plan)
 
 
 def describe_setup(plan: Plan, encoder: Encoder, device: str) -> dict[str, Any]:

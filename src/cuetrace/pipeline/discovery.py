@@ -1,7 +1,7 @@
 """Find cues on the last checkpoint, and gather the evidence that they are graded on."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,15 @@ from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, 
 from cuetrace.cues.reference import Features, fit_reference, reference_pool
 from cuetrace.cues.salience import Salient, salient_words
 from cuetrace.cues.scene import Scene
-from cuetrace.cues.search import SCREENING_ROWS, named_cues, nominate, same_cue, screen
+from cuetrace.cues.search import (
+    SCREENING_ROWS,
+    likeliest,
+    named_cues,
+    nominate,
+    possible_cues,
+    same_cue,
+    screen,
+)
 from cuetrace.cues.trials import Trial, make_trial, rows_holding
 from cuetrace.data.sampling import stratified
 from cuetrace.pipeline.datasets import TRAIN
@@ -45,12 +53,26 @@ def make_scene(plan: Plan, subject: Subject) -> Scene:
     return Scene(data.whole.fields, data.rows, training, room, plan.settings.seed)
 
 
-def discover(plan: Plan, subject: Subject, measurer: Measurer, reporter: Reporter) -> Discovery:
-    settings, scene = plan.settings, make_scene(plan, subject)
-    predict = class_scores(measurer, plan.classes)
-    named = [cue for text in settings.cue for cue in named_cues(text, scene, predict)[:1]]
-    named += [cue for text in settings.forbid for cue in named_cues(text, scene, predict)]
-    named = [cue for i, cue in enumerate(named) if not any(same_cue(cue, c) for c in named[:i])]
+def watch_list(plan: Plan, scene: Scene) -> Discovery:
+    """The cues to track from the first step, chosen from the data alone."""
+    named = _named(plan, lambda text: possible_cues(text, scene))
+    likely = likeliest(scene) if "cues" in plan.settings.only else []
+    cues = [*named, *(cue for cue in likely if not any(same_cue(cue, c) for c in named))]
+    trials = [make_trial(cue, scene) for cue in cues]
+    return _discovery(scene, trials, named, trials, {})
+
+
+def discover(
+    plan: Plan,
+    scene: Scene,
+    subject: Subject,
+    measurer: Measurer,
+    reporter: Reporter,
+    watched: Sequence[Cue] = (),
+) -> Discovery:
+    """`watched` cues are tested in full whatever screening makes of them."""
+    settings, predict = plan.settings, class_scores(measurer, plan.classes)
+    named = _named(plan, lambda text: [[cue] for cue in named_cues(text, scene, predict)])
     found, crowded_out = [], 0
     if "cues" in settings.only:
         candidates = nominate(scene, salient(plan, measurer, reporter))
@@ -60,6 +82,7 @@ def discover(plan: Plan, subject: Subject, measurer: Measurer, reporter: Reporte
         with reporter.bar(label, work) as advance, measurer.advancing(advance):
             screened = screen(candidates, scene, predict)
         found, crowded_out = screened.survivors, screened.crowded_out
+    found += [cue for cue in watched if not any(same_cue(cue, c) for c in (*named, *found))]
     trials = [make_trial(cue, scene) for cue in (*named, *found)]
     if not trials:
         return Discovery()
@@ -69,20 +92,39 @@ def discover(plan: Plan, subject: Subject, measurer: Measurer, reporter: Reporte
         predict(inputs)
     followed = [trial for trial in trials if measure_effect(trial, predict).followed]
     comparisons = _Referee(plan, scene, subject, measurer).compare_all(followed, reporter)
+    return replace(_discovery(scene, trials, named, followed, comparisons), crowded_out=crowded_out)
+
+
+def _named(plan: Plan, by_field: Callable[[str], list[list[Cue]]]) -> list[Cue]:
+    """A tracked cue is put in the field where it is commonest, and a forbidden one in each."""
+    forbidden = [by_field(text) for text in plan.settings.forbid]
+    tracked = [by_field(text)[:1] for text in plan.settings.cue]
+    cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
+    return [
+        cue
+        for index, cue in enumerate(cues)
+        if not any(same_cue(cue, other) and cue.target == other.target for other in cues[:index])
+    ]
+
+
+def _discovery(
+    scene: Scene,
+    trials: Sequence[Trial],
+    named: Sequence[Cue],
+    throughout: Sequence[Trial],
+    comparisons: Mapping[Cue, Comparison | None],
+) -> Discovery:
+    tracked, timed = [], {*named, *(trial.cue for trial in throughout)}
+    for trial in trials:
+        rows = _mass_rows(
+            trial, scene, _NAMED_MASS_ROWS if trial.cue in named else _FOUND_MASS_ROWS
+        )
+        tracked.append(
+            Tracked(trial, rows, named=trial.cue in named, throughout=trial.cue in timed)
+        )
+    tests = len(trials)
     return Discovery(
-        [
-            Tracked(
-                trial,
-                _mass_rows(
-                    trial, scene, _NAMED_MASS_ROWS if trial.cue in named else _FOUND_MASS_ROWS
-                ),
-                named=trial.cue in named,
-                throughout=trial.cue in named or any(trial is other for other in followed),
-            )
-            for trial in trials
-        ],
-        {t.cue: _evidence(t.cue, scene, comparisons.get(t.cue), len(trials)) for t in trials},
-        crowded_out,
+        tracked, {t.cue: _evidence(t.cue, scene, comparisons.get(t.cue), tests) for t in trials}
     )
 
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.summary import CheckpointSummary, Recommendation, StabilizationSummary, Summary
-from cuetrace.core.version import __version__
 from cuetrace.data.labels import labels_without_model
 from cuetrace.layers.findings import layer_findings
 from cuetrace.layers.scoring import with_gaps
@@ -50,7 +47,7 @@ def probe_headless(
         raise InputError("There are too few eval rows to fit a probe on. Pass more of each label.")
     prober = Prober(tasks, settings, settings.pooling or reader.natural_pooling())
     fingerprint = digest(weights_fingerprint(path), reader.encoder.fingerprint)
-    saved = folder.measurements(digest(fingerprint, __version__))
+    saved = folder.measurements(fingerprint)
     with reporter.bar(f"Probing layers ({prober.pooling} pooling)", prober.work) as advance:
         scores = prober.model(saved, lambda: reader, None, advance, controls=True)
     layers = with_gaps(scores + prober.bags_of_words(plan, None))
@@ -73,7 +70,7 @@ def probe_headless(
         "checkpoints": [checkpoint],
         "cues": [],
     }
-    predictions = tables.predictions_table(plan, [], np.zeros((0, 0)))
+    predictions = tables.predictions_table(plan, [])
     return Results(
         manifest, summary, [], tables.rows_table(plan), predictions, tables.trials_table([])
     )

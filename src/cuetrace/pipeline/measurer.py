@@ -1,8 +1,8 @@
 """One model's outputs: from the audit folder if they are there, else from the model."""
 
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,35 @@ from cuetrace.store.measurements import Measurements, Row
 _ROWS_PER_FILE = 1024
 
 
+@dataclass(frozen=True)
+class Job:
+    """Rows to put through a model: for attributions if they have targets, else for logits."""
+
+    inputs: list[Input]
+    targets: Bools | None = None
+
+    def part(self, rows: slice) -> "Job":
+        return Job(self.inputs[rows], None if self.targets is None else self.targets[rows])
+
+    def run(
+        self, classifier: Classifier, settings: AuditSettings, advance: Advance | None = None
+    ) -> list[Row]:
+        if self.targets is None:
+            return [{"logits": row} for row in classifier.logits(self.inputs, advance)]
+        results = attribute_rows(
+            classifier, self.inputs, self.targets, settings.method, settings.ig_steps, advance
+        )
+        return [_to_row(result) for result in results]
+
+
+Share = Callable[[Job, Callable[[Job], list[Row]]], list[Row]]
+"""Gets a job done, given the means to do any part of it in this process."""
+
+
+def alone(job: Job, do: Callable[[Job], list[Row]]) -> list[Row]:
+    return do(job)
+
+
 def attribution_cost(settings: AuditSettings) -> int:
     """Roughly how many forward passes one row's attribution is worth."""
     return 2 * (settings.ig_steps + 2 if settings.method == "integrated_gradients" else 1)
@@ -26,12 +55,16 @@ def attribution_cost(settings: AuditSettings) -> int:
 
 class Measurer:
     def __init__(
-        self, saved: Measurements, encoder: Encoder, load: Callable[[], Classifier]
+        self,
+        saved: Measurements,
+        encoder: Encoder,
+        load: Callable[[], Classifier],
+        audit_id: str,
+        share: Share = alone,
     ) -> None:
-        self.saved, self.encoder, self._load = saved, encoder, load
+        self.saved, self.encoder, self._load, self._share = saved, encoder, load, share
+        self._audit_id = audit_id
         self._advance: Advance = lambda _: None
-        # Nothing says whether a user's function is the same one as last time.
-        self._this_call = uuid.uuid4().hex
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -48,56 +81,56 @@ class Measurer:
             self._advance = before
 
     def logits(self, inputs: Sequence[Input]) -> Floats:
-        prepared = self.encoder.prepare(inputs)
-
-        def measure(rows: list[int], advance: Advance) -> list[Row]:
-            logits = self.classifier.logits([prepared[row] for row in rows], advance)
-            return [{"logits": row} for row in logits]
-
-        found = self._rows("logits", [digest(item) for item in prepared], measure, cost=1)
+        job = Job(self.encoder.prepare(inputs))
+        found = self._rows("logits", [digest(item) for item in job.inputs], job, AuditSettings())
         return np.array([row["logits"] for row in found])
 
     def attributions(
         self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings
     ) -> list[Attributed]:
-        prepared, method = self.encoder.prepare(inputs), settings.method
-        variant = {"integrated_gradients": settings.ig_steps, "custom": self._this_call}
+        job = Job(self.encoder.prepare(inputs), targets)
+        # Nothing says whether a user's function is the same one as in an earlier audit.
+        variant = {"integrated_gradients": settings.ig_steps, "custom": self._audit_id}
         keys = [
             digest(item, target.tolist(), variant.get(settings.method_name))
-            for item, target in zip(prepared, targets, strict=True)
+            for item, target in zip(job.inputs, targets, strict=True)
         ]
+        return [_from_row(row) for row in self._rows(settings.method_name, keys, job, settings)]
 
-        def measure(rows: list[int], advance: Advance) -> list[Row]:
-            chosen = [prepared[row] for row in rows]
-            results = attribute_rows(
-                self.classifier, chosen, targets[rows], method, settings.ig_steps, advance
-            )
-            return [_to_row(result) for result in results]
-
-        found = self._rows(settings.method_name, keys, measure, attribution_cost(settings))
-        return [_from_row(row) for row in found]
-
-    def _rows(
-        self,
-        kind: str,
-        keys: list[str],
-        measure: Callable[[list[int], Advance], list[Row]],
-        cost: int,
-    ) -> list[Row]:
-        known = self.saved.rows(kind)
+    def _rows(self, kind: str, keys: list[str], job: Job, settings: AuditSettings) -> list[Row]:
+        known, cost = (
+            self.saved.rows(kind),
+            1 if job.targets is None else attribution_cost(settings),
+        )
         missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
+
+        def do(part: Job) -> list[Row]:
+            return part.run(self.classifier, settings, lambda done: self._advance(done * cost))
+
         # Fixed chunks give a resumed audit the very batches that an unbroken one would have had.
         for start in range(0, len(missing), _ROWS_PER_FILE):
             rows = missing[start : start + _ROWS_PER_FILE]
-            results = measure(rows, lambda done: self._advance(done * cost))
+            chunk = Job([job.inputs[row] for row in rows])
+            chunk = chunk if job.targets is None else replace(chunk, targets=job.targets[rows])
+            results = self._share(chunk, do)
+            if job.targets is not None:
+                self._keep_logits(chunk.inputs, results)
             self.saved.add_rows(kind, {keys[r]: x for r, x in zip(rows, results, strict=True)})
         self._advance((len(keys) - len(missing)) * cost)
         return [known[key] for key in keys]
+
+    def _keep_logits(self, inputs: Sequence[Input], results: Sequence[Row]) -> None:
+        """The pass that explains a row has scored it too."""
+        known, keys = self.saved.rows("logits"), map(digest, inputs)
+        logits = {key: row.pop("logits") for key, row in zip(keys, results, strict=True)}
+        if new := {k: {"logits": v} for k, v in logits.items() if v is not None and k not in known}:
+            self.saved.add_rows("logits", new)
 
 
 def _to_row(result: Attributed) -> Row:
     error = [] if result.completeness_error is None else [result.completeness_error]
     return {
+        "logits": result.logits,
         "scores": result.scores,
         "fields": result.fields,
         "spans": result.spans.ravel(),

@@ -16,7 +16,7 @@ from cuetrace.cues.effects import Effect, measure_effect
 from cuetrace.cues.trials import Trial
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import find
-from cuetrace.measures.drift import span_mass
+from cuetrace.measures.drift import counted_tokens, row_drifts, span_mass
 from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 
@@ -80,7 +80,9 @@ class Reading:
     checkpoint: Checkpoint
     top_labels: dict[str, Ints]
     """For each scored dataset, the model label that each row is given."""
-    probe: list[Attributed] = field(default_factory=list)
+    drifts: Floats | None = None
+    """Each probe row's drift from the checkpoint before; NaN where it is undefined."""
+    completeness_error: float | None = None
     effects: dict[Cue, Effect] = field(default_factory=dict)
     masses: dict[Cue, Floats] = field(default_factory=dict)
     """[rows, 2]: a cue's share of each row's attribution, and of its tokens."""
@@ -104,18 +106,34 @@ def explain(plan: Plan, measurer: Measurer, rows: Labelled) -> list[Attributed]:
 
 
 def read_checkpoint(
-    plan: Plan, checkpoint: Checkpoint, measurer: Measurer, *, last: bool
-) -> Reading:
-    top_labels = {
-        name: measurer.logits(data.rows.inputs).argmax(axis=1) for name, data in plan.scored.items()
-    }
+    plan: Plan,
+    checkpoint: Checkpoint,
+    measurer: Measurer,
+    before: Sequence[Attributed],
+    *,
+    last: bool,
+) -> tuple[Reading, list[Attributed]]:
+    """Also returns the probe set's attributions, which are the next checkpoint's `before`."""
     probe = explain(plan, measurer, plan.probe) if "drift" in plan.settings.only else []
-    reading = Reading(checkpoint, top_labels, probe)
+    top_labels = {
+        name: measurer.logits(data.rows.inputs).argmax(axis=1).astype(np.int32)
+        for name, data in plan.scored.items()
+    }
+    errors = [abs(row.completeness_error) for row in probe if row.completeness_error is not None]
+    drifts = _drifts(plan.settings, before, probe) if before else None
+    reading = Reading(checkpoint, top_labels, drifts, float(np.mean(errors)) if errors else None)
     for trial, rows in plan.cues_at(last=last):
         reading.effects[trial.cue] = measure_effect(trial, class_scores(measurer, plan.classes))
         if len(rows):
             reading.masses[trial.cue] = _masses(plan, measurer, trial.cue, rows)
-    return reading
+    return reading, probe
+
+
+def _drifts(settings: AuditSettings, *pair: Sequence[Attributed]) -> Floats:
+    before, after = (
+        [row.scores[counted_tokens(row, settings.special_tokens)] for row in rows] for rows in pair
+    )
+    return row_drifts(before, after, settings.similarity)
 
 
 def _masses(plan: Plan, measurer: Measurer, cue: Cue, rows: Labelled) -> Floats:

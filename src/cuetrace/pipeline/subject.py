@@ -1,5 +1,6 @@
 """What is audited: a run on disk or a model in memory, behind one interface."""
 
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +12,6 @@ import torch
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint, Run
-from cuetrace.core.version import __version__
 from cuetrace.models.borrowing import borrowed, live_fingerprint
 from cuetrace.models.classifier import Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
@@ -19,8 +19,12 @@ from cuetrace.models.files import ADAPTER_CONFIG, model_folder, weight_shapes, w
 from cuetrace.models.loading import load_classifier, load_tokenizer, pick_device
 from cuetrace.models.runs import find_run
 from cuetrace.models.states import StateReader
-from cuetrace.pipeline.measurer import Measurer
+from cuetrace.pipeline.measurer import Measurer, Share, alone
 from cuetrace.store.folder import AuditFolder
+
+
+class WeightsGoneError(InputError):
+    """A live audit was asked for more of a step that training has moved on from."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Subject:
     loading: Loading
     base: str | None
     tokenizer_path: Path | None = None
-    _fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
+    share: Share = alone
+    audit_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
 
     @property
     def encoder(self) -> Encoder:
@@ -55,15 +61,18 @@ class Subject:
 
     def fingerprint(self, checkpoint: Checkpoint) -> str:
         """Covers all that decides a checkpoint's output for a given text."""
-        if checkpoint not in self._fingerprints:
+        if checkpoint not in self.fingerprints:
             if checkpoint.path is None:
                 weights = [live_fingerprint(self.last)]
             else:
                 weights = [weights_fingerprint(checkpoint.path)]
                 if (checkpoint.path / ADAPTER_CONFIG).is_file() and self.base:
                     weights.append(self.base_fingerprint())
-            self._fingerprints[checkpoint] = digest(weights, self.encoder.fingerprint)
-        return self._fingerprints[checkpoint]
+            self.fingerprints[checkpoint] = self.with_encoder(weights)
+        return self.fingerprints[checkpoint]
+
+    def with_encoder(self, weights: list[str]) -> str:
+        return digest(weights, self.encoder.fingerprint)
 
     def base_fingerprint(self) -> str:
         return weights_fingerprint(model_folder(str(self.base)))
@@ -85,14 +94,18 @@ class Subject:
 
     def measurer(self, checkpoint: Checkpoint, folder: AuditFolder) -> Measurer:
         def load() -> Classifier:
-            if checkpoint == self.run.checkpoints[-1] or checkpoint.path is None:
+            if checkpoint == self.run.checkpoints[-1]:
                 return self.last
+            if checkpoint.path is None:
+                raise WeightsGoneError(f"The weights of {checkpoint.name} are gone.")
             model = _load(checkpoint.path, self.base, self.loading)
             return Classifier(model, self.encoder, str(checkpoint.path))
 
-        # A release may correct a measurement, so none is carried across releases.
-        key = digest(self.fingerprint(checkpoint), __version__)
-        return Measurer(folder.measurements(key), self.encoder, load)
+        saved = folder.measurements(self.fingerprint(checkpoint))
+        return Measurer(saved, self.encoder, load, self.audit_id, self.share)
+
+    def has_weights(self, checkpoint: Checkpoint) -> bool:
+        return checkpoint.path is not None or checkpoint == self.run.checkpoints[-1]
 
 
 @contextmanager

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cuetrace.core.cue import Cue
+from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line
-from cuetrace.core.files import check_ours, claim_folder, write_atomic, write_parquet
+from cuetrace.core.files import check_ours, claim_folder, write_atomic, write_parquet, writing_to
 from cuetrace.core.summary import Highlight, Summary
 from cuetrace.core.version import FORMAT_VERSION, __version__
 from cuetrace.store.measurements import Measurements
@@ -56,25 +57,53 @@ class AuditFolder:
                 self._write_manifest({}, complete=False)
             yield
 
-    def measurements(self, key: str) -> Measurements:
-        return Measurements(self.path / "measurements" / key)
+    @contextmanager
+    def claimed_for_training(self) -> Iterator[None]:
+        """An earlier run's verdict must not stand while the next one trains."""
+        with self.claimed():
+            self._withdraw({})
+            yield
+
+    def measurements(self, fingerprint: str) -> Measurements:
+        # A release may correct a measurement, so none is carried across releases.
+        return Measurements(self.path / "measurements" / digest(fingerprint, __version__))
+
+    def update(self, results: Results) -> None:
+        """Write a live audit's results so far. The folder can be read all the while."""
+        self._write(results)
+        self._write_manifest(results.manifest, complete=True)
 
     @contextmanager
     def replacing(self, results: Results) -> Iterator[None]:
         """Write results; the block draws the report. Until it ends, the folder is unfinished."""
-        self._write_manifest(results.manifest, complete=False)
+        self._withdraw(results.manifest)
+        self._write(results)
+        yield
+        self._write_manifest(results.manifest, complete=True)
+
+    def _withdraw(self, manifest: dict[str, Any]) -> None:
+        self._write_manifest(manifest, complete=False)
         # A gate that reads summary.json after a crash must not find the last run's verdict.
         for stale in ("summary.json", "report.html"):
-            (self.path / stale).unlink(missing_ok=True)
+            with writing_to(self.path / stale):
+                (self.path / stale).unlink(missing_ok=True)
+
+    def _write(self, results: Results) -> None:
         for name in _TABLES:
             table = pa.Table.from_pandas(getattr(results, name), preserve_index=False)
             write_parquet(self.path / f"{name}.parquet", table)
-        write_atomic(
-            self.path / "highlights.json", _json([h.as_json() for h in results.highlights])
-        )
+        highlights = [highlight.as_json() for highlight in results.highlights]
+        write_atomic(self.path / "highlights.json", _json(highlights))
         write_atomic(self.path / "summary.json", _json(results.summary.as_json(), indent=1))
-        yield
-        self._write_manifest(results.manifest, complete=True)
+
+    def read_finished(self) -> Results:
+        results = self.read()
+        if results.summary.in_progress:
+            raise InputError(
+                f"The run that {self.path} audits has not finished. Let it finish, or audit its "
+                "checkpoints with cuetrace audit."
+            )
+        return results
 
     def read(self) -> Results:
         manifest = self._manifest()

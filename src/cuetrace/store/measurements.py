@@ -38,6 +38,10 @@ class Measurements:
         write_parquet(path, pa.table({"key": list(rows), **columns}))
         self._rows[kind] |= rows
 
+    def copy_to(self, other: "Measurements") -> None:
+        for path in self._folder.glob("*.parquet"):
+            write_atomic(other._folder / path.name, path.read_bytes())
+
     def result(self, kind: str, key: str) -> Any:
         """A measurement that is no row's own, or None if it was never made."""
         try:

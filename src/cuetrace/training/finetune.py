@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +52,12 @@ def finetune(
     device: str | None = None,
     trust_remote_code: bool = False,
     reporter: Reporter,
+    prepare: Callable[[], Sequence[TrainerCallback]] = list,
 ) -> None:
-    """Train into `out`, or carry on from its last whole checkpoint."""
+    """Train into `out`, or carry on from its last whole checkpoint.
+
+    `prepare` runs once the folder is known to be this run's, and gives more callbacks.
+    """
     labels, target = class_names(examples), pick_device(device)
     set_seed(settings.seed)
     model, tokenizer = _fresh_model(base, labels, settings, trust_remote_code)
@@ -65,7 +70,7 @@ def finetune(
     steps_per_epoch = math.ceil(len(examples) / settings.batch_size)
     with claim_folder(out, RUN_FILE, "training run"):
         _record_run(out, record)
-        resume = _last_whole_checkpoint(out)
+        callbacks, resume = prepare(), _last_whole_checkpoint(out)
         state = read_json(resume / TRAINER_STATE) if resume else {}
         if resume and state["global_step"] >= state["max_steps"]:
             reporter.say(f"Training in {out} is already finished.")
@@ -85,7 +90,7 @@ def finetune(
                 train_dataset=rows,
                 # Encoding left its truncation on this tokenizer, so checkpoints record it.
                 processing_class=encoder.tokenizer,
-                callbacks=[_Housekeeping(advance)],
+                callbacks=[_Housekeeping(advance), *callbacks],
             )
             trainer.remove_callback(PrinterCallback)
             trainer.train(resume_from_checkpoint=str(resume) if resume else None)

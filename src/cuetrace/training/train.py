@@ -14,6 +14,7 @@ from cuetrace.data.labels import match_labels
 from cuetrace.data.sampling import hold_out
 from cuetrace.data.source import Data
 from cuetrace.pipeline.datasets import EVAL, MIX, TRAIN, Given, read_datasets
+from cuetrace.training.epochs import AuditAtSaves
 from cuetrace.training.finetune import class_names, finetune
 from cuetrace.training.preparing import limited, mixed, renamed, save_rows, without_labels
 
@@ -65,6 +66,26 @@ def train(
         name: match_labels(one.examples, labels, one.label_map, None).to_model
         for name, one in scored.items()
     }
+    maps[TRAIN] = {label: (number,) for number, label in enumerate(labels)}
+    final = {name: one.examples for name, one in scored.items()} | {TRAIN: training}
+    arguments: dict[str, Any] = {
+        "out": out / "audit",
+        "group": recipe.group,
+        "trust_remote_code": trust_remote_code,
+    }
+    arguments |= auditing or {}
+
+    def prepare() -> list[AuditAtSaves]:
+        data = {}
+        for number, (name, examples) in enumerate(final.items()):
+            unchanged = name in read and examples is read[name].examples
+            file = out / f"{name if name in (EVAL, TRAIN) else f'challenge-{number}'}.jsonl"
+            source = sources[name] if unchanged else save_rows(examples, file)
+            # The model's labels were made from these files, so their order needs no check.
+            data[name] = replace(source, label_map=maps[name])
+        arguments.update(eval_data=data.pop(EVAL), train_data=data.pop(TRAIN), challenge_data=data)
+        return [] if auditing is None else [AuditAtSaves(**arguments, quiet=True)]
+
     finetune(
         base,
         training,
@@ -73,29 +94,6 @@ def train(
         device=device,
         trust_remote_code=trust_remote_code,
         reporter=reporter,
+        prepare=prepare,
     )
-    final = {name: one.examples for name, one in scored.items()} | {TRAIN: training}
-    maps[TRAIN] = {label: (number,) for number, label in enumerate(labels)}
-    data = {}
-    for number, (name, examples) in enumerate(final.items()):
-        if name in read and examples is read[name].examples:
-            data[name] = sources[name]
-        else:
-            file = name if name in (EVAL, TRAIN) else f"challenge-{number}"
-            data[name] = save_rows(examples, out / f"{file}.jsonl")
-        # The model's labels were made from these files, so their order needs no check.
-        data[name] = replace(data[name], label_map=maps[name])
-    if auditing is None:
-        return None
-    return audit(
-        out,
-        eval_data=data.pop(EVAL),
-        train_data=data.pop(TRAIN),
-        challenge_data=data,
-        out=out / "audit",
-        group=recipe.group,
-        device=device,
-        trust_remote_code=trust_remote_code,
-        quiet=quiet,
-        **auditing,
-    )
+    return None if auditing is None else audit(out, **arguments, device=device, quiet=quiet)

@@ -1,0 +1,230 @@
+"""Audit a model from inside any training loop."""
+
+import os
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cuetrace.api.accepting import read_accepted
+from cuetrace.api.result import Audit, load
+from cuetrace.core.cue import Cue
+from cuetrace.core.errors import InputError, first_line
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.wording import cue_name
+from cuetrace.data.source import as_list
+from cuetrace.models.borrowing import borrowed
+from cuetrace.models.classifier import Classifier
+from cuetrace.pipeline.auditing import with_sound_method
+from cuetrace.pipeline.curves import summarise_stabilization
+from cuetrace.pipeline.datasets import name_sources, read_datasets
+from cuetrace.pipeline.plan import Plan
+from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.pipeline.watching import Watch
+from cuetrace.report.writing import write_report
+from cuetrace.store.folder import AuditFolder
+from cuetrace.store.observations import Observation, Observations
+from cuetrace.training.metrics import latest_metrics, metric_names
+from cuetrace.training.ranks import Ranks
+
+Result = TypeVar("Result")
+
+_QUICK_SECONDS = 1.0
+_MOST_SUMMARY_SHARE = 0.02
+
+
+class Monitor:
+    """Audits a model as it trains, with no weights saved and no effect on the training.
+
+    Make it once the model is on its device, call `observe` every so often, and `finish` at the
+    end. Under data-parallel training every rank makes the same calls. Bad settings raise
+    `InputError` here; a later fault prints a warning, leaves a marked gap, and raises nothing.
+
+    Args:
+        model: The model that is being trained.
+        tokenizer: Its tokenizer.
+        eval_data: Labelled rows that it is not trained on.
+        out: The audit folder.
+        train_data: The training rows. Cues are nominated from them now, and tracked throughout.
+        base: The pretrained model that the run started from.
+        challenge_data: A dataset built to mislead, a list of them, or a dict of them by name.
+        start_step: The step that training resumes from. Earlier observations in `out` are kept
+            and later ones dropped. By default, those before the first `observe` are kept.
+        preprocess: As in `audit`.
+        group: As in `audit`.
+        accept: As in `audit`.
+        trust_remote_code: As in `audit`.
+        quiet: Print warnings and no more.
+        **settings: Any other setting of `audit`, such as `cue`, `forbid` or `drift_rows`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        *,
+        eval_data: Any,
+        out: str | os.PathLike[str],
+        train_data: Any = None,
+        base: str | os.PathLike[str] | None = None,
+        challenge_data: Any = None,
+        start_step: int | None = None,
+        preprocess: Callable[[str], str] | None = None,
+        group: str | Sequence[str] = (),
+        accept: str | os.PathLike[str] | Sequence[str] | None = None,
+        trust_remote_code: bool = False,
+        quiet: bool = False,
+        **settings: Any,
+    ) -> None:
+        chosen = AuditSettings.checked(**settings)
+        self._model, self._folder = model, AuditFolder(Path(out).expanduser())
+        self._ranks, self._reporter = Ranks(), Reporter(quiet=quiet)
+        self._latest: tuple[int, dict[str, float]] | None = None
+        self._settled = self._finished = False
+        self._announced: set[Cue] = set()
+        self._next_summary = 0.0
+        # A run that crashes in a notebook must not keep the next one out of the folder.
+        self._claim = ExitStack()
+        weakref.finalize(self, self._claim.close)
+        source = os.fspath(base) if base else None
+        loading = Loading(source, tokenizer, chosen.max_length, preprocess, None, trust_remote_code)
+
+        def start() -> list[str]:
+            self._folder.check_writable()
+            sources = name_sources(eval_data, train_data, challenge_data)
+            given = read_datasets(sources, as_list(group), self._reporter)
+            self._watch = Watch(subject, given, chosen, read_accepted(accept))
+            self._claim.enter_context(self._folder.claimed_for_training())
+            self._log = Observations.read(self._folder.path)
+            if start_step is not None:
+                self._log.forget_from(start_step + 1)
+            self._watch.replay(self._log, self._folder)
+            self._log.save()
+            self._announced = {
+                c for r in self._watch.readings for c, e in r.effects.items() if e.followed
+            }
+            return metric_names(self._watch)
+
+        with open_subject(model, loading) as subject:
+            self._encoder = subject.encoder
+            self._settings = with_sound_method(Plan(chosen, {}), subject).settings
+            self._metric_names = self._ranks.together(start, lambda _: [])
+
+    @property
+    def settled(self) -> bool:
+        """Whether drift has settled so far. It looks only at the past, so a loop can stop on it."""
+        return self._settled
+
+    def observe(
+        self, step: int, *, epoch: float | None = None, learning_rate: float | None = None
+    ) -> dict[str, float]:
+        """Measure the model as it is after `step` optimizer steps, and return numbers to log."""
+        if self._finished:
+            raise InputError("This Monitor has finished. Make a new one to train on.")
+        numbers = (None if x is None else float(x) for x in (epoch, learning_rate))
+        seen = Observation(int(step), *numbers)
+        if seen.step < 1:  # an untrained head is not on the curve
+            return {}
+        if self._latest is None or self._latest[0] != seen.step:
+            metrics, self._settled = self._together(lambda lend: self._observe(seen, lend))
+            self._latest = seen.step, metrics
+        return dict(self._latest[1])
+
+    def finish(self) -> Audit | None:
+        """Search for cues in full and draw the report. Call it right after the last `observe`.
+
+        Returns the audit, or None after a fault and on every rank but the first.
+        """
+        done = not self._finished and self._together(self._conclude)
+        self._close()
+        return load(self._folder.path) if done and self._ranks.leads else None
+
+    def _close(self) -> None:
+        self._finished = True
+        self._claim.close()
+
+    def _together(self, lead: Callable[[Callable[[], Classifier]], Result]) -> Result:
+        with ExitStack() as stack:
+
+            @cache
+            def lend() -> Classifier:
+                live = stack.enter_context(borrowed(self._model))
+                return Classifier(live, self._encoder, type(live).__name__)
+
+            return self._ranks.together(
+                lambda: lead(lend), lambda job: job.run(lend(), self._settings)
+            )
+
+    def _observe(
+        self, seen: Observation, lend: Callable[[], Classifier]
+    ) -> tuple[dict[str, float], bool]:
+        watch, metrics = self._watch, {}
+        self._log.forget_from(seen.step)
+        try:
+            watch.forget_from(seen.step, self._folder)
+            seen = watch.observe(seen, lend(), self._folder, self._ranks.share)
+            metrics = latest_metrics(watch)
+        except Exception as error:
+            seen = watch.mark_gap(seen, f"{first_line(error)}.")
+            _warn(f"nothing was measured at step {seen.step}, and training goes on: {seen.fault}")
+        self._log.entries.append(seen)
+        with _surviving(f"the audit folder was not updated at step {seen.step}"):
+            self._log.save()
+            if watch.readings:
+                self._announce()
+                self._update_summary()
+        found = summarise_stabilization(watch.plan, watch.checkpoints, None) if metrics else None
+        return metrics, found is not None and found.settled_step is not None
+
+    def _announce(self) -> None:
+        reading, names = self._watch.readings[-1], self._watch.plan.classes.names
+        for cue, effect in reading.effects.items():
+            if effect.followed and effect.strength and cue not in self._announced:
+                self._announced.add(cue)
+                _warn(
+                    f"by step {reading.checkpoint.step} the model follows "
+                    f"{cue_name(cue.text, cue.kind)}: adding it turns {effect.strength.value:.0%} "
+                    f"of correct answers on other labels into {names[cue.target or 0]}. The final "
+                    "report says whether the task explains that."
+                )
+
+    def _update_summary(self) -> None:
+        """Its cost grows with the run, so once it is slow it is done less often."""
+        if (start := time.monotonic()) >= self._next_summary:
+            self._folder.update(self._watch.so_far())
+            took = time.monotonic() - start
+            self._next_summary = (
+                0.0 if took < _QUICK_SECONDS else start + took / _MOST_SUMMARY_SHARE
+            )
+
+    def _conclude(self, lend: Callable[[], Classifier]) -> bool:
+        with _surviving(f"the audit in {self._folder.path} has no verdict"):
+            if not self._watch.readings:
+                raise InputError("no step was observed. Call observe before finish")
+            self._folder.update(self._watch.so_far())
+            results = self._watch.conclude(lend(), self._folder, self._ranks.share, self._reporter)
+            with self._folder.replacing(results):
+                write_report(results.summary, results.highlights, self._folder.path, self._reporter)
+            self._reporter.say(
+                f"cuetrace: the verdict is {results.summary.verdict}. Report: "
+                f"{self._folder.path / 'report.html'}"
+            )
+            return True
+        return False
+
+
+@contextmanager
+def _surviving(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _warn(f"{consequence}: {first_line(error)}.")
+
+
+def _warn(message: str) -> None:
+    # Not warnings.warn, which a filter could turn into an error that ends the run.
+    Reporter().say(f"cuetrace warning: {message}")
