@@ -132,6 +132,21 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, cells, deli
     assert pairs(path) == rows
 
 
+def test_spaces_after_commas_and_a_stray_nul_are_no_obstacle(file):
+    content = "label, text\n" + "0, a dull film\n1, a fine one\n" * 5 + "1, padded\0\n"
+    assert pairs(file("spaced.csv", content))[-3:] == [
+        ("a dull film", "0"),
+        ("a fine one", "1"),
+        ("padded\0", "1"),
+    ]
+
+
+def test_a_label_typed_another_way_is_the_same_label():
+    labels = ["good", "good", "good.", "ｇｏｏｄ", "A+", "A-", "A", "1.5"]
+    found = pairs([{"text": "a", "label": label} for label in labels])
+    assert [label for _, label in found] == [*["good"] * 4, *labels[4:]]
+
+
 def test_bare_quotes_in_a_tsv_join_no_rows(file):
     rows = [('"an open quote', "0"), ("plain", "1"), ('a closing quote"', "0"), ("more", "1")]
     content = "sentence\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows)

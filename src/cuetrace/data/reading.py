@@ -66,10 +66,10 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
 
 
 def label_key(label: object) -> str:
-    """What identifies a label: `1.0` is `1`, and ` Positive` is `positive`."""
+    """What identifies a label: `1.0` is `1`, and ` Positive.` is `positive`."""
     text = str(label).strip()
     whole = re.fullmatch(r"\+?(-?\d{1,18})(?:[.,]0*)?", text)
-    return str(int(whole[1])) if whole else name_key(text)
+    return str(int(whole[1])) if whole else name_key(re.sub(r"(?<=[^\W\d])\.$", "", text))
 
 
 def _tidy_text(text: str) -> str:

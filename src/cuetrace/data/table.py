@@ -1,6 +1,7 @@
 """Any source's cells as strings, with a way to write them back."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -76,7 +77,11 @@ class Table:
 def name_key(name: str) -> str:
     """What is left of a header or label once case and spacing are set aside."""
     # Only a hyphen between letters is spacing: "-1" is not "1", nor "A-" "A".
-    spaced = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])|_", " ", name.replace("\ufeff", ""))
+    spaced = re.sub(
+        r"(?<=[^\W\d])-(?=[^\W\d])|_",
+        " ",
+        unicodedata.normalize("NFKC", name).replace("\ufeff", ""),
+    )
     return "_".join(spaced.casefold().split())
 
 

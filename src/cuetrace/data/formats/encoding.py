@@ -85,7 +85,7 @@ def decode(raw: bytes, origin: str, encoding: str | None) -> Decoded:
         name = "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", body) else "cp1252"
         note = f"{origin} is not UTF-8 and was read as {name}; --encoding overrides that."
         decoded = Decoded(body.decode(name), name, notes=(note,))
-    if "\0" in decoded.text[:4096]:
+    if decoded.text.count("\0", 0, 4096) > min(len(decoded.text), 4096) / 50:
         raise InputError(
             f"{origin} is not a text file. Pass CSV, TSV, JSON, JSON Lines, Parquet or xlsx."
         )
