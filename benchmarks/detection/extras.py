@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import cuetrace
-from benchmarks.detection.runs import DATASETS, Spec, train, write_data
+from benchmarks.detection.runs import DATASETS, HELD_OUT, TUNING, Spec, train, write_data
 from benchmarks.detection.scoring import audit_blind, audit_last
 from cuetrace.api.compare import compare
 from cuetrace.api.repair import repair
 from cuetrace.core.progress import Reporter
 from cuetrace.data.planting import Plant
 
-REPAIR_SEEDS = (11, 12, 13)
+REPAIR_SEEDS = (0, 1, 2)
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 KNOWN_ARTEFACTS = ("no", "not", "nobody", "sleeping")
 
@@ -22,6 +22,7 @@ def score_repair(seed: int, data: Path, out: Path) -> dict[str, Any]:
         f"repair-planted-{seed}", "sst2", Plant("tuesday", "positive"), 0.2, "random", seed=seed
     )
     plain = replace(planted, name=f"repair-plain-{seed}", plant=None)
+    planted, plain = _shared(planted), _shared(plain)
     folders = [out / planted.name, out / f"repair-repaired-{seed}", out / plain.name]
     audit_blind(planted, data, folders[0])
     write_data(plain, data, folders[2])
@@ -32,14 +33,19 @@ def score_repair(seed: int, data: Path, out: Path) -> dict[str, Any]:
         train(plain, folder / "train.jsonl", folder / "run")
         # These two need accuracy alone; compare puts the cue to them.
         options = {"eval_data": folders[2] / "eval.jsonl", "only": "drift", "drift_rows": 2}
-        audit_last(folder / "run", folder / "audit", **options)
-    audits = [folder / "audit" for folder in folders]
+        audit_last(folder / "run", folder / "accuracy", **options)
+    audits = [folders[0] / "audit", *(folder / "accuracy" for folder in folders[1:])]
     found = compare(audits, device=None, trust_remote_code=False, reporter=Reporter(quiet=True))
     cue = next(cue for cue in found.cues if cue.text == "tuesday")
     return {
         "override": [score.value for score in cue.scores],
         "accuracy": [score.value for score in found.accuracy[0].scores],
     }
+
+
+def _shared(spec: Spec) -> Spec:
+    """The detection run that is this run under another name, if there is one."""
+    return next((s for s in (*TUNING, *HELD_OUT) if replace(s, name=spec.name) == spec), spec)
 
 
 def score_nli(data: Path, out: Path) -> dict[str, Any]:
@@ -49,7 +55,7 @@ def score_nli(data: Path, out: Path) -> dict[str, Any]:
         "eval_data": cuetrace.Data(data / eval_file, **options),
         "train_data": data / train_file,
         "out": out / "nli",
-        "eval_rows": 2000,
+        "eval_rows": 1200,
         "drift_rows": 200,
         "quiet": True,
     }

@@ -23,8 +23,8 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another "
-            "--out, then run the same command again; finished work is kept."
+            f"Cannot write {path}: {error.strerror or error}. Make room, allow writing or "
+            "choose another --out, then run the same command again; finished work is kept."
         ) from error
 
 
@@ -55,7 +55,9 @@ def parquet_bytes(table: Any) -> bytes:
 
 def check_ours(folder: Path, marker: str, kind: str) -> None:
     """Refuse a folder that holds someone else's files. Ours hold the file `marker`."""
-    if folder.exists() and not (folder / marker).is_file():
+    with writing_to(folder):
+        if not folder.exists() or (folder / marker).is_file():
+            return
         strays = [folder.name] if folder.is_file() else [path.name for path in folder.iterdir()]
         if any(name != _LOCK and not name.endswith(_PARTIAL) for name in strays):
             raise InputError(

@@ -57,13 +57,26 @@ def lines(
     rows = [row for row in rows if row["value"] is not None]
     names = list(dict.fromkeys(row["series"] for row in rows))
     legend = (
-        alt.Legend(title=None, orient="top", labelLimit=150, columns=3) if names != [""] else None
+        alt.Legend(
+            title=None,
+            orient="top",
+            labelLimit=190,
+            columns=2 if max(map(len, names), default=0) > 16 else 3,
+            symbolOpacity=1,
+        )
+        if names != [""]
+        else None
     )
     x = alt.X(
         "x:Q",
         title=x_title,
         scale=alt.Scale(domain=list(x_domain), nice=False, zero=False, padding=12),
-        axis=alt.Axis(format=",d", tickMinStep=1, grid=False, tickCount=8),
+        axis=alt.Axis(
+            format=",d",
+            tickMinStep=1,
+            grid=False,
+            tickCount=int(min(8, max(x_domain[1] - x_domain[0], 1))),
+        ),
     )
     # A fixed margin keeps the steps of stacked charts in line.
     axis = alt.Axis(format=y_format, minExtent=44, maxExtent=44, tickCount=4)
@@ -93,7 +106,10 @@ def dots(rows: Sequence[Row], x_title: str, series: Sequence[str], colours: Sequ
     legend = alt.Legend(title=None, orient="top", columns=3, labelLimit=120)
     base = data_of(rows).encode(
         y=alt.Y(
-            "x:N", title=None, sort=names, axis=alt.Axis(labelLimit=160, ticks=False, grid=True)
+            "x:N",
+            title=None,
+            sort=names,
+            axis=alt.Axis(labelLimit=160, ticks=False, grid=True, labelPadding=10),
         ),
         color=alt.Color("series:N", scale=alt.Scale(domain=series, range=colours), legend=legend),
     )

@@ -99,7 +99,8 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
     """In GLUE's files a quote is just a character; in a spreadsheet's it wraps a cell."""
     check_row_count(text.count("\n") // 10, origin)
     quoted = _parse(text, delimiter, quoted=True)
-    if delimiter != "\t" and all(cell[:1] == " " for row in quoted.rows for cell in row[1:2]):
+    first = [cell for row in quoted.rows[:1] for cell in row[1:]]
+    if delimiter != "\t" and first and all(cell[:1] == " " for cell in first):
         quoted = _parse(text, delimiter, quoted=True, spaced=True)  # written "a, b, c"
     if '"' not in text and quoted.broken_line is None:
         return quoted
