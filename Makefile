@@ -10,7 +10,7 @@ demo: $(READY)
 test: $(READY)
 	@# The report's tests need a browser: the system's if there is one, else Playwright's.
 	@{ command -v chromium || command -v google-chrome; } >/dev/null || ./scripts/install-browser
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -214,3 +214,59 @@ def test_the_public_names_are_these_and_no_more():
         "attribute", "audit", "load", "stabilization",
     ]  # fmt: skip
     assert all(getattr(cuetrace, name).__doc__ for name in cuetrace.__all__)
+
+
+def test_labels_numbered_from_one_keep_their_meaning_in_every_file(leaky):
+    model = load_model(leaky.last)
+    model.config.id2label = {0: "1", 1: "2"}
+    rows = [row | {"label": n % 2 + 1} for n, row in enumerate(toys.reviews(100, 1))]
+    data = {"eval_data": rows, "train_data": rows, "challenge_data": {"set": rows}}
+    summary = cuetrace.audit(model, tokenizer=toys.tokenizer(), only="drift", **data).summary
+    assert [one["label_map"] for one in summary["data"].values()] == [{"1": ["1"], "2": ["2"]}] * 3
+    assert "set were matched by number" in " ".join(summary["warnings"])
+
+
+def test_a_training_file_numbered_the_other_way_round_is_refused(leaky):
+    rows = [row | {"label": n % 2} for n, row in enumerate(toys.reviews(100, 1))]
+    flipped = [row | {"label": 1 - row["label"]} for row in rows]
+    with pytest.raises(cuetrace.InputError, match="train data: the labels seem to be in another"):
+        cuetrace.audit(leaky.last, eval_data=rows, train_data=flipped)
+
+
+def test_a_forbidden_cue_is_tested_in_the_form_that_the_model_follows(leaky):
+    cased = toys.tokenizer()
+    cased.backend_tokenizer.normalizer.lowercase = False
+    options = {"only": "drift", "drift_rows": 2}
+    spelt = cuetrace.audit(leaky.last, tokenizer=cased, forbid="Tuesday", **leaky.data, **options)
+    # Here the data says that the cue goes with the other label.
+    rows = [
+        r | {"text": r["text"].replace(" ", " tuesday ", n % 8 == 0)}
+        for n, r in enumerate(toys.reviews(300, 1))
+    ]
+    opposed = cuetrace.audit(leaky.last, eval_data=rows, forbid="tuesday", **options)
+    for result in (spelt, opposed):
+        assert (result.verdict, result.cues["label"][0]) == ("shortcut", "positive")
+
+
+def test_a_check_that_could_not_have_failed_gives_no_verdict(leaky):
+    rows = toys.reviews(300, 1)
+    lopsided = cuetrace.audit(
+        leaky.last, only="cues", **leaky.data | {"eval_data": rows[1::2] + rows[:20:2]}
+    )
+    tiny = cuetrace.audit(
+        leaky.last, eval_data=rows[:12], challenge_data={"set": rows}, only="cues"
+    )
+    small = cuetrace.audit(
+        leaky.last, eval_data=rows, challenge_data={"set": rows[:58]}, only="drift"
+    )
+    assert (lopsided.verdict, tiny.verdict, small.verdict) == (None, None, None)
+    assert "2 cells of set had under 30 rows" in small.summary["not_checked"][-2]
+
+
+def test_a_base_that_knows_the_cue_cannot_excuse_it_in_silence(leaky):
+    with pytest.raises(cuetrace.InputError, match="is the model that is being audited"):
+        cuetrace.audit(leaky.run, eval_data=leaky.eval, base=leaky.last)
+    result = cuetrace.audit(
+        leaky.last, eval_data=leaky.eval, base=leaky.run / "checkpoint-80", only="drift"
+    )
+    assert "is itself a classifier" in result.summary["warnings"][0]

@@ -112,3 +112,10 @@ def test_a_model_with_no_head_is_probed_by_the_published_protocol(leaky, tmp_pat
         for x in probes.query("layer > 0 and probe == 'ccs'")["repeats"]
     )
     assert len(probes) == 9
+
+
+@pytest.mark.parametrize("rows", [toys.reviews(10, 1), toys.reviews(100, 1)[::2]])
+@pytest.mark.parametrize("asked", [{"only": "layers"}, {"template": TEMPLATE}])
+def test_probes_that_were_asked_for_and_cannot_be_fitted_are_an_error(leaky, rows, asked):
+    with pytest.raises(cuetrace.InputError, match="cannot be probed"):
+        cuetrace.audit(leaky.last, eval_data=rows, **asked)

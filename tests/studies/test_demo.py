@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 
 from cuetrace import InputError
 from cuetrace.models.files import model_folder
@@ -13,11 +12,7 @@ def test_the_demo_finds_its_leak_with_no_hint(command, tmp_path):
         model_folder(MODEL)
     except InputError:
         pytest.skip(f"{MODEL} cannot be downloaded here")
-    torch.set_num_threads(2)
-    try:
-        outcome = command("demo")
-    finally:
-        torch.set_num_threads(1)
+    outcome = command("demo")
     summary = json.loads((tmp_path / "cuetrace-demo/audit/summary.json").read_text())
     assert outcome.status == 0
     flagged = [cue for cue in summary["cues"] if cue["grade"] == "shortcut"]

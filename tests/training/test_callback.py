@@ -345,3 +345,25 @@ def test_only_the_last_observations_attributions_stay_in_memory(tmp_path):
             gc.collect()
             counts.append(sum(type(thing) is Attributed for thing in gc.get_objects()))
     assert counts[0] == counts[1] >= 100
+
+
+def test_the_timeline_outlives_a_best_model_that_is_the_only_one_saved(tmp_path):
+    options = {"save_strategy": "best", "eval_strategy": "steps", "eval_steps": 2, "max_steps": 6}
+    options |= {"metric_for_best_model": "cuetrace_drift", "greater_is_better": True}
+    callback = cuetrace.AuditCallback(every=2, only="drift", **SMALL)
+    trainer = toys.trainer(
+        toys.pretrained(), ROWS, tmp_path, [callback], load_best_model_at_end=True, **options
+    )
+    trainer.train()
+    assert (trainer.state.best_global_step, steps(tmp_path)) == (4, [2, 4, 6])
+
+
+@pytest.mark.parametrize(("start", "kept"), [(None, [1, 2]), (1, [1, 2]), (0, [2])])
+def test_a_monitor_says_when_it_assumes_that_it_is_resuming(tmp_path, start, kept):
+    model, options = toys.pretrained(), SMALL | {"out": tmp_path, "only": "drift"}
+    for step, start_step in ((1, None), (2, start)):
+        watching = cuetrace.Monitor(model, toys.tokenizer(), start_step=start_step, **options)
+        watching.observe(step)
+        result = watching.finish()
+    assert result.checkpoints["step"].tolist() == kept
+    assert ("start_step" in " ".join(result.summary["warnings"])) == (start is None)

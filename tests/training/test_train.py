@@ -117,6 +117,7 @@ def test_rows_can_be_limited_mixed_and_dropped(command, leaky, tmp_path):
     ("extra", "message"),
     [
         ((), "either --eval DATA or --holdout"),
+        (("--eval", "numbers.csv"), "Say which is which"),
         (("--holdout", "20"), "not a fraction"),
         (("--eval", "odd.csv"), "cannot match the labels 'odd'"),
         (("--holdout", "0.2", "--train-rows", "9999"), "Lower --train-rows"),
@@ -126,7 +127,19 @@ def test_rows_can_be_limited_mixed_and_dropped(command, leaky, tmp_path):
     ],
 )
 def test_bad_settings_stop_before_training(command, leaky, tmp_path, extra, message):
+    pd.read_csv(leaky.eval).replace({"negative": "0", "positive": "1"}).to_csv(
+        "numbers.csv", index=False
+    )
     pd.read_csv(leaky.eval).replace("negative", "odd").to_csv("odd.csv", index=False)
     outcome = command("train", leaky.base, "--train", leaky.train, "--out", "run", *extra)
     assert (outcome.status, message in outcome.err) == (2, True)
     assert not (tmp_path / "run").exists()
+
+
+def test_labels_numbered_from_one_are_trained_and_scored_as_themselves(command, leaky, tmp_path):
+    pd.read_csv(leaky.train).replace({"negative": "1", "positive": "2"}).to_csv(
+        "stars.csv", index=False
+    )
+    command("train", leaky.base, "--train", "stars.csv", "--holdout", "0.2", "--out", "run", *FAST)
+    summary = json.loads((tmp_path / "run/audit/summary.json").read_text())
+    assert summary["checkpoints"][-1]["accuracy"]["eval"] > 0.8

@@ -14,6 +14,7 @@ from cuetrace.core.settings import AuditSettings, Explainer, Method, Pooling, Pr
 from cuetrace.data.source import as_list
 from cuetrace.models.loading import NoHeadError
 from cuetrace.pipeline.auditing import run_audit
+from cuetrace.pipeline.cluster import Cluster, runner
 from cuetrace.pipeline.datasets import name_sources, read_datasets
 from cuetrace.pipeline.headless import probe_headless
 from cuetrace.pipeline.subject import Loading, open_subject
@@ -55,6 +56,9 @@ def audit(
     layer_checkpoints: int | None = None,
     seed: int = 0,
     device: str | None = None,
+    ray: str | None = None,
+    ray_cpus: float | None = None,
+    ray_gpus: float | None = None,
     trust_remote_code: bool = False,
     examples: bool = True,
     quiet: bool = False,
@@ -97,6 +101,9 @@ def audit(
         layer_checkpoints: The most checkpoints to probe.
         seed: Seeds the rows that cues are tested on. The probe set does not depend on it.
         device: Such as `"cpu"` or `"cuda:1"`.
+        ray: `"local"`, or a Ray cluster's address, to measure checkpoints side by side.
+        ray_cpus: The CPUs for each Ray task.
+        ray_gpus: The GPUs for each Ray task.
         trust_remote_code: Run code that comes with the model.
         examples: False keeps the data's rows out of the report and the summary.
         quiet: Print no progress.
@@ -126,6 +133,7 @@ def audit(
         examples=examples,
     )
     reporter, accepted = Reporter(quiet=quiet), read_accepted(accept)
+    cluster = Cluster.asked(ray, ray_cpus, ray_gpus)
     kept = None if out is None else AuditFolder(Path(out).expanduser())
     if kept is not None:
         kept.check_writable()
@@ -152,7 +160,8 @@ def audit(
         else:
             subject.refuse_inside(folder.path)
             stack.enter_context(folder.claimed())
-            results = run_audit(subject, given, settings, accepted, folder, reporter)
+            elsewhere = stack.enter_context(runner(cluster)) if cluster else None
+            results = run_audit(subject, given, settings, accepted, folder, reporter, elsewhere)
         if kept is not None:
             with kept.replacing(results):
                 write_report(results.summary, results.highlights, kept.path, reporter)

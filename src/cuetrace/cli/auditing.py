@@ -80,6 +80,9 @@ def audit(
     seed: Annotated[
         int, flag("--seed", "N", "Seeds the rows that cues are tested on.", EFFORT)
     ] = 0,
+    ray: o.Ray = None,
+    ray_cpus: o.RayCpus = None,
+    ray_gpus: o.RayGpus = None,
     method: Annotated[
         Literal["grad_x_input", "grad_l2", "integrated_gradients"],
         flag("--method", "NAME", "grad_x_input, grad_l2 or integrated_gradients.", _DRIFT),
@@ -172,6 +175,9 @@ def audit(
         layer_checkpoints=layer_checkpoints,
         seed=seed,
         device=device,
+        ray=ray,
+        ray_cpus=ray_cpus,
+        ray_gpus=ray_gpus,
         trust_remote_code=trust_remote_code,
         examples=not no_examples,
         quiet=quiet,
@@ -186,11 +192,20 @@ def audit(
 
 
 def report(audit: o.AuditPath, as_json: o.Json = False, quiet: o.Quiet = False) -> None:
-    """Redraw an audit's report and figures from its folder. Loads no model."""
+    """Redraw the report of an audit or a study from its folder. Loads no model."""
     from cuetrace.api.report import redraw
-    from cuetrace.core.progress import Reporter
+    from cuetrace.core.progress import Reporter, printable
+    from cuetrace.studies.folder import INDEX, StudyFolder
 
-    show(redraw(audit, Reporter(quiet=quiet)), audit, as_json=as_json)
+    if not (audit / INDEX).is_file():
+        show(redraw(audit, Reporter(quiet=quiet)), audit, as_json=as_json)
+        return
+    if as_json:
+        raise InputError(f"--json is for audits. A study's results are in {audit / 'tables'}.")
+    from cuetrace.studies.reporting import write_study_report
+
+    write_study_report(StudyFolder(audit), Reporter(quiet=quiet))
+    typer.echo(printable(f"Report: {audit / 'report.html'}"))
 
 
 def compare(

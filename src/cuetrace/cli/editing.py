@@ -26,6 +26,7 @@ def repair(
     pair: o.Pair = None,
     label: o.Label = None,
     where: o.Where = None,
+    label_map: o.LabelMap = None,
     encoding: o.Encoding = None,
 ) -> None:
     """Write a training file in which an audit's shortcuts no longer predict the label."""
@@ -58,6 +59,7 @@ def plant(
     pair: o.Pair = None,
     label: o.Label = None,
     where: o.Where = None,
+    label_map: o.LabelMap = None,
     label_names: o.LabelNames = None,
     encoding: o.Encoding = None,
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cuetrace.cli import auditing, editing, training
+from cuetrace.cli import auditing, editing, studying, training
 from cuetrace.core.errors import InputError
 from cuetrace.core.version import __version__
 
@@ -28,6 +28,7 @@ for command in (
     auditing.report,
     training.train,
     editing.plant,
+    studying.study,
 ):
     app.command()(command)
 

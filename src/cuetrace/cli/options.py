@@ -46,3 +46,11 @@ Json = Annotated[bool, flag("--json", None, "Print JSON alone on stdout.", OUTPU
 Quiet = Annotated[bool, flag("--quiet", None, "Print no progress.", OUTPUT)]
 AuditPath = Annotated[Path, typer.Argument(metavar="AUDIT", help="An audit folder.")]
 NewFile = Annotated[Path, flag("--out", "FILE", "The file to write. It must not exist.")]
+Ray = Annotated[str | None, flag("--ray", "local|ADDRESS", "Spread the work over Ray.", EFFORT)]
+RayCpus = Annotated[
+    float | None, flag("--ray-cpus", "N", "CPUs for each task. Default: 1.", EFFORT)
+]
+RayGpus = Annotated[
+    float | None,
+    flag("--ray-gpus", "N", "GPUs for each task. Default: 1 if there are any.", EFFORT),
+]

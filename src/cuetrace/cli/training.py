@@ -84,7 +84,8 @@ def train(
     paths = {"eval": eval_data, "train": train_data, "mix": mix, **named_challenges(challenge)}
     sources = build_sources(paths, context.params)
     from cuetrace.core.settings import TrainSettings
-    from cuetrace.training.train import Recipe, train
+    from cuetrace.training.preparing import Recipe
+    from cuetrace.training.train import train
 
     settings = TrainSettings.checked(
         epochs=epochs,

@@ -86,3 +86,12 @@ def claim_folder(folder: Path, marker: str, kind: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def require_shared(folder: Path) -> None:
+    """On a cluster, a folder that the first machine made is missing where storage is not shared."""
+    if not (folder / _LOCK).exists():
+        raise InputError(
+            f"This worker cannot see {folder}. Put --out, the data and the checkpoints on storage "
+            "that every node mounts at the same path."
+        )

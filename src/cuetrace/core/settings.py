@@ -10,6 +10,7 @@ from cuetrace.core.errors import InputError, did_you_mean, listed
 Method = Literal["grad_x_input", "grad_l2", "integrated_gradients"]
 Similarity = Literal["spearman", "cosine"]
 Part = Literal["drift", "cues", "layers"]
+Schedule = Literal["linear", "constant", "cosine"]
 Pooling = Literal["first", "mean", "last"]
 Protocol = Literal["leak-free", "published"]
 
@@ -98,7 +99,7 @@ class TrainSettings(Settings):
     batch_size: int = Field(default=32, ge=1)
     learning_rate: float = Field(default=5e-5, gt=0)
     weight_decay: float = Field(default=0.01, ge=0)
-    schedule: Literal["linear", "constant", "cosine"] = "linear"
+    schedule: Schedule = "linear"
     max_length: int = Field(default=128, ge=4)
     add_token: tuple[str, ...] = ()
     precision: Literal["fp32", "bf16"] = "fp32"

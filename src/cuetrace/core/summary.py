@@ -171,6 +171,7 @@ class LayerSummary(Record):
     cue: str | None
     column: str | None
     rows: int
+    labels: int
     accuracy: float | None = None
     accuracy_ci: Interval | None = None
     repeats: list[float]

@@ -99,7 +99,8 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
         return "shortcut", " ".join(against)
     if agrees:
         return "expected", f"{moves} So it points the same way for both."
-    graded: Grade = "suspect" if strength.value >= _STRONG and not needs else "unjudged"
+    excused = bool(needs) and valid is not None
+    graded: Grade = "suspect" if strength.value >= _STRONG and not excused else "unjudged"
     if valid is not None:
         return graded, f"{moves} That is too close to call."
     if comparison is not None:

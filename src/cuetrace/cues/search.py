@@ -70,9 +70,8 @@ def likeliest(scene: Scene) -> list[Cue]:
 
 
 def named_cues(text: str, scene: Scene, predict: Predict) -> list[Cue]:
-    """A user's cue in each field, commonest first, for the class that it pulls toward."""
-    cues = _in_each_field(text, scene)
-    return [_with_pulled_class(cue, scene, predict) if cue.target is None else cue for cue in cues]
+    """A user's cue in each field, commonest first, in the form that the model follows most."""
+    return [_strongest_form(cue, text, scene, predict) for cue in _in_each_field(text, scene)]
 
 
 def possible_cues(text: str, scene: Scene) -> list[list[Cue]]:
@@ -87,16 +86,20 @@ def possible_cues(text: str, scene: Scene) -> list[list[Cue]]:
 def _in_each_field(text: str, scene: Scene) -> list[Cue]:
     counts = [len(corpus.occurrences(corpus.number(text))) for corpus in scene.corpora]
     fields = sorted(range(len(counts)), key=lambda field: -counts[field])
-    return [replace(_placed(text, field, scene, None), text=text) for field in fields]
+    return [_placed(text, field, scene, None) for field in fields]
 
 
-def _with_pulled_class(cue: Cue, scene: Scene, predict: Predict) -> Cue:
-    """The data gives it no class, so ask the model."""
+def _strongest_form(cue: Cue, typed: str, scene: Scene, predict: Predict) -> Cue:
+    """The data's spelling and class, unless the user's spelling or another class pulls more."""
     rows = scene.screening_rows[: 2 * SCREENING_ROWS[-1]]
-    before, after = predict(scene.evaluation.take(rows).inputs), predict(edit_in(cue, scene, rows))
-    moved = after.argmax(axis=1)[after.argmax(axis=1) != before.argmax(axis=1)]
-    gains, lean = np.bincount(moved, minlength=after.shape[1]), (after - before).sum(axis=0)
-    return replace(cue, target=max(range(len(gains)), key=lambda k: (gains[k], lean[k])))
+    before, pulls = predict(scene.evaluation.take(rows).inputs), {}
+    for spelt in dict.fromkeys([cue, replace(cue, text=typed)]):
+        after = predict(edit_in(spelt, scene, rows))
+        for target, lean in enumerate((after - before).sum(axis=0)):
+            switched = (after.argmax(axis=1) == target)[before.argmax(axis=1) != target]
+            pulls[replace(spelt, target=target)] = (switched.sum() / max(len(switched), 1), lean)
+    best = max(pulls, key=pulls.__getitem__)
+    return cue if cue in pulls and pulls[cue][0] >= pulls[best][0] - _AS_WELL else best
 
 
 def same_cue(first: Cue, second: Cue) -> bool:

@@ -40,28 +40,31 @@ def match_labels(
     model_labels: Sequence[str],
     asked: Mapping[Any, Any] | None,
     evidence: Evidence | None,
+    inherited: LabelMap | None = None,
 ) -> Match:
     """Match as asked, else by name, else by number, else in the only order that fits.
 
     Without `evidence`, as for a set on which the model is expected to fail, no order is checked
-    or inferred.
+    or inferred. `inherited` is another file's map, which unlike `asked` still gets checked.
     """
     labels = _in_natural_order(set(examples.labels))
     given = _as_asked(examples, labels, model_labels, asked or {})
-    found = _by_name(labels, model_labels) | given
+    elsewhere = {label_key(name): own for name, own in (inherited or {}).items()}
+    settled = {x: elsewhere[label_key(x)] for x in labels if label_key(x) in elsewhere} | given
+    found = _by_name(labels, model_labels) | settled
     by_number = len(found) < len(labels)
     if by_number:
-        found = _by_number(examples, labels, model_labels) | given
+        found = _by_number(examples, labels, model_labels) | settled
     if len(found) == len(labels):
         if evidence is not None and not given:
             _refuse_wrong_order(examples, found, model_labels, evidence)
         return Match({label: found[label] for label in labels}, by_number=by_number)
     fitting = None
-    if evidence is not None and not given and len(labels) <= len(model_labels):
+    if evidence is not None and not settled and len(labels) <= len(model_labels):
         fitting = _only_fitting_order(labels, len(model_labels), evidence)
     if fitting is not None and is_generic(model_labels):
         return Match(fitting, inferred=True)
-    known = _by_name(labels, model_labels) | given
+    known = _by_name(labels, model_labels) | settled
     hint = f"; the predictions suggest {spell(fitting, model_labels)}" if fitting else ""
     raise InputError(
         f"{examples.origin}: cannot match the labels {listed(x for x in labels if x not in known)} "
@@ -116,7 +119,9 @@ def _in_natural_order(labels: set[str]) -> list[str]:
 
 
 def model_label_number(name: object, model_labels: Sequence[str]) -> int:
-    """The label that a user means by a name or a number."""
+    """An int is a label's number from 0. A string is its name, or failing that its number."""
+    if type(name) is int and 0 <= name < len(model_labels):
+        return name
     known = {str(i): i for i in range(len(model_labels))}
     known |= {label_key(label): i for i, label in enumerate(model_labels)}
     if label_key(name) not in known:

@@ -62,7 +62,9 @@ class _Probed:
                 break
             opened = one
         last = self.layers()[-1]
-        if opened is None or last.gap is None:
+        if last.gap is None:
+            return f"There is no gap to measure, as eval and {name} have different labels."
+        if opened is None:
             return f"No lasting gap opens between the probes on eval and on {name}."
         return (
             f"The gap between eval and {name} opens at layer {opened.layer}, and is "

@@ -27,6 +27,7 @@ def score(task: Task, fitted: Fitted, step: int | None) -> LayerSummary:
         cue=fitted.get("cue"),
         column=task.group_column if held_out else None,
         rows=len(task.labels),
+        labels=len(np.unique(task.labels)),
         **stated("accuracy", found.accuracy if found else None),
         repeats=found.repeats if found else [],
         collapsed=fitted.get("collapsed", False),
@@ -34,10 +35,13 @@ def score(task: Task, fitted: Fitted, step: int | None) -> LayerSummary:
 
 
 def with_gaps(scores: Sequence[LayerSummary]) -> list[LayerSummary]:
-    """Give each challenge score its gap: the eval score of the same probe, minus its own."""
+    """Give each challenge score its gap: the eval score of the same probe, minus its own.
+
+    There is none if the two have different numbers of labels, and so different chance levels.
+    """
 
     def key(one: LayerSummary) -> tuple[object, ...]:
-        return one.step, one.layer, one.probe, one.control, one.contrast, one.cue
+        return one.step, one.layer, one.probe, one.control, one.contrast, one.cue, one.labels
 
     inside = {key(one): estimate_of(one) for one in scores if one.dataset == "eval"}
     gapped = []

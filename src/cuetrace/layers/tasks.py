@@ -11,7 +11,7 @@ from cuetrace.core.types import Input, Ints, Labelled
 from cuetrace.data.contrast import Question, contrast_pair
 from cuetrace.measures.splits import Split, balanced_sample, group_split, random_split
 
-_LEAST_LABEL_ROWS = 8
+LEAST_LABEL_ROWS = 8
 _LEAST_GROUPS = 4
 _PUBLISHED_SIDE = 500
 
@@ -93,8 +93,8 @@ def _task(
     labels = answer_of[data.classes]
     sizes = np.bincount(labels + 1)[1:]
     # With many labels, the commonest ones get enough rows each.
-    commonest = np.argsort(-sizes, kind="stable")[: settings.probed_rows // _LEAST_LABEL_ROWS]
-    usable = commonest[sizes[commonest] >= _LEAST_LABEL_ROWS]
+    commonest = np.argsort(-sizes, kind="stable")[: settings.probed_rows // LEAST_LABEL_ROWS]
+    usable = commonest[sizes[commonest] >= LEAST_LABEL_ROWS]
     if len(usable) < 2:
         return None
     rows = np.flatnonzero(np.isin(labels, usable))

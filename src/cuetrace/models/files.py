@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import SafetensorError, safe_open
 
@@ -49,10 +49,26 @@ def model_folder(spec: str | Path) -> Path:
     try:
         return _download(str(spec))
     except Exception as error:
-        raise InputError(
-            f"There is no folder {spec}, and it does not download as a hub model: "
-            f"{first_line(error)}. Check the path or the name, and the network."
-        ) from error
+        raise _not_found(spec, error) from error
+
+
+def model_config(spec: str | Path) -> dict[str, Any]:
+    """A model's config, without downloading its weights."""
+    if Path(spec).is_dir():
+        weight_shapes(Path(spec))
+        return read_json(Path(spec) / "config.json")
+    try:
+        with disable_progress_bars():
+            return read_json(Path(hf_hub_download(str(spec), "config.json")))
+    except Exception as error:
+        raise _not_found(spec, error) from error
+
+
+def _not_found(spec: str | Path, error: Exception) -> InputError:
+    return InputError(
+        f"There is no folder {spec}, and it does not download as a hub model: "
+        f"{first_line(error)}. Check the path or the name, and the network."
+    )
 
 
 def weight_files(folder: Path) -> list[Path]:

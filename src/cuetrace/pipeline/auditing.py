@@ -10,6 +10,7 @@ from cuetrace.core.types import Attributed
 from cuetrace.core.wording import counted
 from cuetrace.layers.tasks import Task
 from cuetrace.models.attribution import BLIND_TO_SCALE, is_blind_to_scale
+from cuetrace.pipeline.cluster import Runner
 from cuetrace.pipeline.conclusion import conclude, with_layers
 from cuetrace.pipeline.curves import summarise_checkpoint
 from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
@@ -19,6 +20,7 @@ from cuetrace.pipeline.highlights import highlights
 from cuetrace.pipeline.layering import probe_layers
 from cuetrace.pipeline.plan import Plan, Reading, read_checkpoint
 from cuetrace.pipeline.probing import contrast_tasks
+from cuetrace.pipeline.spreading import measure_elsewhere
 from cuetrace.pipeline.subject import Subject
 from cuetrace.store.folder import AuditFolder, Results
 
@@ -30,6 +32,7 @@ def run_audit(
     accept: Sequence[str],
     folder: AuditFolder,
     reporter: Reporter,
+    elsewhere: Runner | None = None,
 ) -> Results:
     *earlier, last = subject.run.checkpoints
     reporter.say(
@@ -45,6 +48,8 @@ def run_audit(
     contrast = contrast_tasks(plan, subject.encoder)
     discovery = discover(plan, make_scene(plan, subject), subject, measurer, reporter)
     plan = replace(plan, cues=discovery.cues)
+    if elsewhere is not None:
+        measure_elsewhere(plan, subject, folder, elsewhere, reporter)
     work = plan.cost(last=True) + len(earlier) * plan.cost(last=False)
     readings, probe = [], list[Attributed]()
     with reporter.bar("Measuring checkpoints", work) as advance:

@@ -1,5 +1,6 @@
 """What undermines an audit, and what it did not look at."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from cuetrace.core.summary import CueSummary, LayerSummary
 from cuetrace.core.types import Input
 from cuetrace.core.wording import and_list, counted, cue_name
 from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
+from cuetrace.pipeline.groups import LEAST_CELL_ROWS, Cell
 from cuetrace.pipeline.plan import Plan, Reading
 
 _FEW_ROWS = 200
@@ -116,6 +118,15 @@ def not_checked(
     return found
 
 
+def small_cells(cells: Sequence[Cell]) -> list[str]:
+    small = Counter(c.data.whole.name for c in cells if c.is_challenge and not c.can_fail)
+    return [
+        f"{counted(count, 'cell')} of {name} had under {LEAST_CELL_ROWS} rows, too few to hold "
+        "against chance."
+        for name, count in small.items()
+    ]
+
+
 def unprobed(
     plan: Plan, layers: Sequence[LayerSummary], *, checkpoints: int, has_base: bool
 ) -> list[str]:
@@ -123,7 +134,9 @@ def unprobed(
         return ["Layers were not probed; add layers to --only."]
     probed, found = {one.dataset for one in layers}, []
     if missed := [name for name in plan.scored if name not in probed]:
-        found.append(f"There are too few rows of each label to probe {and_list(missed)}.")
+        found.append(
+            f"Probes need two labels with several rows each, which {and_list(missed)} lacks."
+        )
     if layers:
         steps = len({one.step for one in layers})
         found.append(

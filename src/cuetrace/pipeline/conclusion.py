@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from cuetrace.core.errors import listed
 from cuetrace.core.summary import (
     CheckpointSummary,
@@ -25,7 +27,8 @@ from cuetrace.pipeline.subject import Subject
 from cuetrace.pipeline.verdict import judge
 from cuetrace.store.folder import Results
 
-_LEAST_CORRECT_ROWS = 30
+_LEAST_CORRECT_ROWS = 20
+_NOTHING_RAN = "Nothing that bears on the verdict ran: no search for cues, and no challenge test."
 
 
 def conclude(
@@ -52,6 +55,7 @@ def conclude(
         groups,
         searched="cues" in plan.settings.only,
         unchecked=_why_no_verdict(plan, last, cues, cells),
+        challenged=any(cell.can_fail for cell in cells),
         is_pair=len(plan.evaluation.whole.fields) == 2,
     )
     data, warnings = described
@@ -74,7 +78,8 @@ def conclude(
             checkpoints=len(readings),
             has_base=subject.base is not None,
             crowded_out=discovery.crowded_out,
-        ),
+        )
+        + caveats.small_cells(cells),
         data=data,
         checkpoints=list(checkpoints),
         stabilization=summarise_stabilization(plan, checkpoints, subject.run.opening_learning_rate),
@@ -116,16 +121,16 @@ def _why_no_verdict(
     forbidden = set(map(finding_key, plan.settings.forbid))
     if any(cue.strength is None and finding_key(cue.text) in forbidden for cue in cues):
         return "Too few eval rows could be edited to test a forbidden cue. Pass more eval rows."
-    if any(cell.can_fail for cell in cells):
-        return None
     if "cues" not in plan.settings.only and not forbidden:
-        return "Nothing that bears on the verdict ran: no search for cues and no challenge set."
+        ran = any(cell.can_fail for cell in cells)
+        return None if ran else _NOTHING_RAN
     data = plan.evaluation
-    right = data.rows.classes[last.predicted(data) == data.rows.classes]
-    if len(right) < _LEAST_CORRECT_ROWS or len(set(right)) < 2:
+    right = np.bincount(data.rows.classes[last.predicted(data) == data.rows.classes], minlength=1)
+    if right.sum() - right.max() < _LEAST_CORRECT_ROWS:
         return (
-            "Cues are tested on eval rows that the model gets right, and that takes at least "
-            f"{_LEAST_CORRECT_ROWS} of them, from two labels or more."
+            "A cue is tested on eval rows of other labels that the model gets right. That takes "
+            f"{_LEAST_CORRECT_ROWS} such rows outside the commonest label, and there are "
+            f"{right.sum() - right.max()}. Pass more eval rows."
         )
     return None
 

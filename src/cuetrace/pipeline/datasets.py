@@ -1,6 +1,6 @@
 """An audit's datasets: read, matched to the model's labels, and sampled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -111,19 +111,17 @@ def match_datasets(
     maps: dict[str, LabelMap] = {}
     notes: dict[str, tuple[str, ...]] = {}
     for name, one in given.items():
-        # A label means the same in every file, unless the user says otherwise.
-        asked = {label_key(k): v for k, v in maps.get(EVAL, {}).items()}
-        asked |= {label_key(k): v for k, v in (one.label_map or {}).items()}
         checked = name in (EVAL, TRAIN)  # a challenge set is meant to be failed
         evidence = _evidence(used[name], logits) if checked and logits else None
-        match = match_labels(one.examples, model_labels, asked, evidence)
+        # A label means the same in every file, unless the user says otherwise.
+        match = match_labels(one.examples, model_labels, one.label_map, evidence, maps.get(EVAL))
         maps[name], spelt = match.to_model, spell(match.to_model, model_labels)
         if match.inferred:
             notes[name] = (
                 f"The model's labels have no names, so the {name} labels were matched in the only "
                 f"order that fits its predictions: {spelt}. --label-map overrides that.",
             )
-        elif match.by_number and not checked:
+        elif not checked and not one.label_map and (match.by_number or _are_numbers(maps[name])):
             notes[name] = (
                 f"The labels of {name} were matched by number ({spelt}), which cannot be checked "
                 f"on a challenge set. --label-map {name}:... confirms or changes that.",
@@ -142,6 +140,10 @@ def match_datasets(
         )
         for name, one in given.items()
     }
+
+
+def _are_numbers(labels: Iterable[str]) -> bool:
+    return all(label.isdecimal() for label in labels)
 
 
 def _check_label_maps(given: Mapping[str, Given]) -> None:

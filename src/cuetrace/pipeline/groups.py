@@ -29,10 +29,13 @@ class Cell:
     rows: Bools
 
     @property
-    def can_fail(self) -> bool:
+    def is_challenge(self) -> bool:
         """Only challenge cells of one label are held against chance."""
-        is_challenge = self.data.whole.name != EVAL
-        return is_challenge and self.label is not None and self.rows.sum() >= LEAST_CELL_ROWS
+        return self.data.whole.name != EVAL and self.label is not None
+
+    @property
+    def can_fail(self) -> bool:
+        return self.is_challenge and bool(self.rows.sum() >= LEAST_CELL_ROWS)
 
     def correct(self, reading: Reading) -> Bools:
         hits: Bools = (reading.predicted(self.data) == self.data.rows.classes)[self.rows]

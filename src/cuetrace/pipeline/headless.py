@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from cuetrace.core.digest import digest
-from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.summary import CheckpointSummary, Recommendation, StabilizationSummary, Summary
@@ -43,8 +42,6 @@ def probe_headless(
     tasks = contrast_tasks(plan, reader.encoder) or label_tasks(
         plan, reader.encoder, [], everywhere=True
     )
-    if not tasks:
-        raise InputError("There are too few eval rows to fit a probe on. Pass more of each label.")
     prober = Prober(tasks, settings, settings.pooling or reader.natural_pooling())
     fingerprint = digest(weights_fingerprint(path), reader.encoder.fingerprint)
     saved = folder.measurements(fingerprint)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cuetrace.core.cue import Cue
 from cuetrace.core.digest import digest, rng_for
+from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import AuditSettings, Pooling
 from cuetrace.core.summary import LayerSummary
@@ -17,7 +18,7 @@ from cuetrace.data.contrast import question_for, resolve_template
 from cuetrace.data.edits import add, holds, strip
 from cuetrace.layers.fitting import Fitted, fit_bag_of_words, fit_base_layer, fit_layer
 from cuetrace.layers.scoring import score
-from cuetrace.layers.tasks import Misled, Task, contrast_task, label_task
+from cuetrace.layers.tasks import LEAST_LABEL_ROWS, Misled, Task, contrast_task, label_task
 from cuetrace.models.encoding import Encoder
 from cuetrace.models.states import StateReader
 from cuetrace.pipeline.datasets import EVAL
@@ -34,6 +35,7 @@ def contrast_tasks(plan: Plan, encoder: Encoder) -> list[Task]:
     fields, names = len(plan.evaluation.whole.fields), plan.classes.names
     template = resolve_template(plan.settings.template, fields, names)
     if template is None or "layers" not in plan.settings.only:
+        _require_eval_task(plan, [label_task(EVAL, plan.evaluation.rows, {}, plan.settings)])
         return []
     tasks = []
     for name, data in plan.scored.items():
@@ -45,7 +47,18 @@ def contrast_tasks(plan: Plan, encoder: Encoder) -> list[Task]:
             tasks.append(
                 contrast_task(name, rows, groups, plan.settings, template, question, encoder.fits)
             )
+    _require_eval_task(plan, tasks)
     return [task for task in tasks if task is not None]
+
+
+def _require_eval_task(plan: Plan, tasks: Sequence[Task | None]) -> None:
+    """Probes that were asked for by name must not be passed over in silence."""
+    asked = plan.settings.template is not None or set(plan.settings.only) == {"layers"}
+    if asked and "layers" in plan.settings.only and not any(t and t.dataset == EVAL for t in tasks):
+        raise InputError(
+            f"{plan.evaluation.whole.origin} cannot be probed: that takes two labels with "
+            f"{LEAST_LABEL_ROWS} rows or more each. Pass more rows, or leave layers out of --only."
+        )
 
 
 def label_tasks(

@@ -3,19 +3,25 @@
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from cuetrace.core.digest import digest
+from cuetrace.core.digest import digest, digest_files
 from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.models.borrowing import borrowed, live_fingerprint
 from cuetrace.models.classifier import Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
-from cuetrace.models.files import ADAPTER_CONFIG, model_folder, weight_shapes, weights_fingerprint
+from cuetrace.models.files import (
+    ADAPTER_CONFIG,
+    model_folder,
+    weight_files,
+    weight_shapes,
+    weights_fingerprint,
+)
 from cuetrace.models.loading import load_classifier, load_tokenizer, pick_device
 from cuetrace.models.runs import find_run
 from cuetrace.models.states import StateReader
@@ -96,10 +102,7 @@ class Subject:
         def load() -> Classifier:
             if checkpoint == self.run.checkpoints[-1]:
                 return self.last
-            if checkpoint.path is None:
-                raise WeightsGoneError(f"The weights of {checkpoint.name} are gone.")
-            model = _load(checkpoint.path, self.base, self.loading)
-            return Classifier(model, self.encoder, str(checkpoint.path))
+            return load_checkpoint(checkpoint, self.encoder, replace(self.loading, base=self.base))
 
         saved = folder.measurements(self.fingerprint(checkpoint))
         return Measurer(saved, self.encoder, load, self.audit_id, self.share)
@@ -126,6 +129,12 @@ def open_subject(
         yield _subject(run, live, name, [loading.base], loading)
 
 
+def load_checkpoint(checkpoint: Checkpoint, encoder: Encoder, loading: Loading) -> Classifier:
+    if checkpoint.path is None:
+        raise WeightsGoneError(f"The weights of {checkpoint.name} are gone.")
+    return Classifier(_load(checkpoint.path, loading.base, loading), encoder, str(checkpoint.path))
+
+
 def _from_disk(run: Run, loading: Loading) -> Subject:
     path = run.checkpoints[-1].path
     assert path is not None
@@ -133,6 +142,23 @@ def _from_disk(run: Run, loading: Loading) -> Subject:
     model = _load(path, base, loading)
     beside = path.parent if path.name.startswith("checkpoint-") else None
     return _subject(run, model, str(path), [path, run.folder, beside, base], loading)
+
+
+def _check_base(base: str, run: Run) -> tuple[str, ...]:
+    """The base is needed late, and must fail early. One that knows the cue would excuse it."""
+    folder = model_folder(base)
+    if not any(name.startswith(("classif", "score")) for name in weight_shapes(folder)):
+        return ()
+    weights = digest_files(weight_files(folder))
+    if any(c.path and digest_files(weight_files(c.path)) == weights for c in run.checkpoints):
+        raise InputError(
+            f"--base {base} is the model that is being audited. Pass the pretrained model that it "
+            "was fine-tuned from, or leave --base out."
+        )
+    return (
+        f"The base, {base}, is itself a classifier. If it was trained on this data it knows the "
+        "same cues, and those graded expected may be shortcuts.",
+    )
 
 
 def _load(path: Path, base: str | None, loading: Loading) -> torch.nn.Module:
@@ -149,7 +175,7 @@ def _subject(
         tokenizer = load_tokenizer(looked, trust_remote_code=loading.trust_remote_code)
         path = Path(tokenizer.name_or_path).resolve()
     if base := loading.base or run.base:
-        weight_shapes(model_folder(base))  # it is needed late, and must fail early
+        run = replace(run, notes=run.notes + _check_base(base, run))
     length, origin = choose_max_length(model, tokenizer, loading.max_length)
     classifier = Classifier(model, Encoder(tokenizer, length, loading.preprocess), name)
     return Subject(run, classifier, origin, loading, base, path)

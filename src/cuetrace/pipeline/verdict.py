@@ -23,6 +23,7 @@ def judge(
     *,
     searched: bool,
     unchecked: str | None,
+    challenged: bool,
     is_pair: bool,
 ) -> Judgement:
     """Behaviour alone decides. `unchecked` says why nothing could have been found, if so."""
@@ -31,7 +32,7 @@ def judge(
     if not flagged and not failing:
         if unchecked is not None:
             return Judgement(None, [unchecked], [])
-        return Judgement("none_found", _nothing_found(cues, groups, searched), [])
+        return Judgement("none_found", _nothing_found(cues, groups, searched, challenged), [])
     reasons = [_tell_cue(cue, is_pair) for cue in flagged[:_MOST_CUES_TOLD]]
     if len(flagged) > _MOST_CUES_TOLD:
         reasons.append(f"The report has {counted(len(flagged) - _MOST_CUES_TOLD, 'more cue')}.")
@@ -68,17 +69,17 @@ def _tell_failure(failing: Sequence[GroupSummary]) -> str:
 
 
 def _nothing_found(
-    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], searched: bool
+    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], searched: bool, challenged: bool
 ) -> list[str]:
-    reasons = []
+    reasons, tested = [], sum(cue.strength is not None for cue in cues)
     if searched or cues:
         reasons.append(
-            f"Of the {counted(len(cues), 'cue')} tested in full, none counts against the model. "
+            f"Of the {counted(tested, 'cue')} tested in full, none counts against the model. "
             "That is no proof that it has no shortcut."
         )
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
         reasons.append(f"There was no evidence either way on {and_list(unjudged)}.")
-    if any(group.dataset != "eval" for group in groups):
+    if challenged:
         reasons.append("No challenge group counts against it.")
     accepted = sum(cue.accepted for cue in cues) + sum(group.accepted for group in groups)
     if accepted:

@@ -59,8 +59,13 @@ class Watch:
         }
         notes = [f"There is a gap at step {and_list(at)}: {fault}" for fault, at in steps.items()]
         checkpoints = tuple(reading.checkpoint for reading in self.readings)
-        run = replace(self._subject.run, checkpoints=checkpoints, notes=tuple(notes))
+        run = replace(
+            self._subject.run, checkpoints=checkpoints, notes=(*self._subject.run.notes, *notes)
+        )
         return replace(self._subject, run=run)
+
+    def note(self, warning: str) -> None:
+        self._subject.run = replace(self._subject.run, notes=(*self._subject.run.notes, warning))
 
     def replay(self, log: Observations, folder: AuditFolder) -> None:
         """Take up a resumed run's earlier observations, from their saved measurements."""

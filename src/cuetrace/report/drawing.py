@@ -100,8 +100,15 @@ def lines(
     return alt.layer(*layers).properties(height=height)
 
 
-def dots(rows: Sequence[Row], x_title: str, series: Sequence[str], colours: Sequence[str]) -> Any:
+def dots(
+    rows: Sequence[Row],
+    x_title: str,
+    series: Sequence[str],
+    colours: Sequence[str],
+    domain: tuple[float, float] = (0, 1),
+) -> Any:
     """One line per `x`, in the order given, with a dot and an interval for each series."""
+    rows = [row for row in rows if row["value"] is not None]
     names = list(dict.fromkeys(row["x"] for row in rows))
     legend = alt.Legend(title=None, orient="top", columns=3, labelLimit=120)
     base = data_of(rows).encode(
@@ -113,7 +120,7 @@ def dots(rows: Sequence[Row], x_title: str, series: Sequence[str], colours: Sequ
         ),
         color=alt.Color("series:N", scale=alt.Scale(domain=series, range=colours), legend=legend),
     )
-    scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", tickCount=5)
+    scale, axis = alt.Scale(domain=list(domain), clamp=True), alt.Axis(format="%", tickCount=5)
     tips = [alt.Tooltip("x:N", title=" "), alt.Tooltip("value:Q", format=".1%")]
     return alt.layer(
         base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=x_title), x2="high:Q"),

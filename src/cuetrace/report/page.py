@@ -1,7 +1,8 @@
 """The report: one HTML file that works offline."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
+from typing import Any
 
 import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,11 +13,31 @@ from cuetrace.core.version import __version__
 from cuetrace.data.text import find
 from cuetrace.report import phrasing
 from cuetrace.report.charts import figures
+from cuetrace.report.drawing import Figure
 
 _CONTEXT = 140
 
 
 def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
+    shown = {
+        "highlights": [highlight.as_json() for highlight in highlights],
+        "checkpoints": [checkpoint.name for checkpoint in summary.checkpoints],
+    }
+    return render(
+        "report.html",
+        figures(summary),
+        shown,
+        summary=summary,
+        headline=phrasing.HEADLINES[summary.verdict],
+        keep=phrasing.keep_sentence(summary),
+        stabilization=phrasing.stabilization_sentences(summary),
+    )
+
+
+def render(
+    template: str, drawn: Sequence[Figure], data: dict[str, Any] | None = None, **context: Any
+) -> str:
+    """`data` is for the page's script."""
     environment = Environment(
         loader=PackageLoader("cuetrace.report", "assets"),
         autoescape=True,
@@ -28,23 +49,15 @@ def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
         "percent": phrasing.percent,
         "decimal": phrasing.decimal,
         "span": phrasing.span,
-        "name": partial(phrasing.name_of, summary=summary),
+        "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "around": _around,
     }
-    drawn = figures(summary)
-    return environment.get_template("report.html").render(
-        summary=summary,
-        headline=phrasing.HEADLINES[summary.verdict],
-        keep=phrasing.keep_sentence(summary),
-        stabilization=phrasing.stabilization_sentences(summary),
+    return environment.get_template(template).render(
         figures=drawn,
-        data={
-            "charts": {figure.name: figure.spec for figure in drawn},
-            "highlights": [highlight.as_json() for highlight in highlights],
-            "checkpoints": [checkpoint.name for checkpoint in summary.checkpoints],
-        },
+        data={"charts": {figure.name: figure.spec for figure in drawn}, **(data or {})},
         chart_library=_chart_library(),
         version=__version__,
+        **context,
     )
 
 

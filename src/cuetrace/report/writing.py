@@ -1,6 +1,6 @@
 """Write the page and the figure files into an audit folder."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +20,27 @@ _SUFFIXES = (".svg", ".png", ".pdf")
 def write_report(
     summary: Summary, highlights: Sequence[Highlight], folder: Path, reporter: Reporter
 ) -> None:
-    drawn = figures(summary)
-    with reporter.bar("Drawing the report", len(drawn) + 1) as advance:
-        write_atomic(
-            folder / "report.html", render_page(summary, highlights).encode(errors="replace")
-        )
-        advance(1)
+    write_atomic(folder / "report.html", render_page(summary, highlights).encode(errors="replace"))
+    write_figures(figures(summary), folder, reporter)
+
+
+def write_figures(drawn: Sequence[Figure], folder: Path, reporter: Reporter) -> None:
+    with reporter.bar("Drawing the report", len(drawn)) as advance:
         for figure in drawn:
-            write_figure(figure, folder / "figures")
+            _write_figure(figure, folder / "figures")
             advance(1)
-    names = {figure.name for figure in drawn}
+    remove_others(folder / "figures", {figure.name for figure in drawn}, _SUFFIXES)
+
+
+def remove_others(folder: Path, names: Collection[str], suffixes: Collection[str]) -> None:
+    """Remove what was drawn from results that have since been replaced."""
     with writing_to(folder):
-        for path in (folder / "figures").glob("*"):
-            if path.suffix in _SUFFIXES and path.stem not in names:
-                path.unlink()  # drawn from results that have since been replaced
+        for path in folder.glob("*"):
+            if path.suffix in suffixes and path.stem not in names:
+                path.unlink()
 
 
-def write_figure(figure: Figure, folder: Path) -> None:
+def _write_figure(figure: Figure, folder: Path) -> None:
     spec = _legible(figure.spec | {"width": _WIDTH, "title": figure.title})
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     contents = (svg.encode(), vl_convert.svg_to_png(svg, scale=2), vl_convert.svg_to_pdf(svg))

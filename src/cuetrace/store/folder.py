@@ -83,7 +83,7 @@ class AuditFolder:
 
     def _withdraw(self, manifest: dict[str, Any]) -> None:
         self._write_manifest(manifest, complete=False)
-        # A gate that reads summary.json after a crash must not find the last run's verdict.
+        # Old results must not stand beside half-written new ones.
         for stale in ("summary.json", "report.html"):
             with writing_to(self.path / stale):
                 (self.path / stale).unlink(missing_ok=True)
@@ -105,15 +105,17 @@ class AuditFolder:
             )
         return results
 
-    def read(self) -> Results:
-        manifest = self._manifest()
-        if not manifest.get("complete"):
+    def read_summary(self) -> Summary:
+        if not self._manifest().get("complete"):
             raise InputError(
                 f"The audit in {self.path} did not finish. Run the same command again; it carries "
                 "on from where it stopped."
             )
         with self._reading("summary.json") as path:
-            summary = Summary.model_validate_json(path.read_bytes())
+            return Summary.model_validate_json(path.read_bytes())
+
+    def read(self) -> Results:
+        summary, manifest = self.read_summary(), self._manifest()
         with self._reading("highlights.json") as path:
             highlights = [Highlight.model_validate(h) for h in json.loads(path.read_bytes())]
         tables = {}
@@ -131,22 +133,12 @@ class AuditFolder:
                 "folder that cuetrace audit wrote."
             )
         with self._reading(_MANIFEST) as path:
-            manifest = json.loads(path.read_bytes())
-        if not isinstance(manifest, dict) or not {"cuetrace", "format_version"} <= manifest.keys():
-            raise InputError(
-                f"{self.path} is not a cuetrace audit: its {_MANIFEST} belongs to something else. "
-                "Choose another folder."
-            )
-        if manifest["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{self.path} has format version {manifest['format_version']}, from cuetrace "
-                f"{manifest['cuetrace']}; this is cuetrace {__version__}, which reads up to "
-                f"version {FORMAT_VERSION}. Upgrade cuetrace."
-            )
+            manifest: dict[str, Any] = json.loads(path.read_bytes())
+        check_version(manifest, path, "audit")
         return manifest
 
     def _write_manifest(self, content: dict[str, Any], *, complete: bool) -> None:
-        header = {"format_version": FORMAT_VERSION, "cuetrace": __version__, "complete": complete}
+        header = version_header() | {"complete": complete}
         write_atomic(self.path / _MANIFEST, _json(content | header, indent=1))
 
     @contextmanager
@@ -158,6 +150,24 @@ class AuditFolder:
                 f"Cannot read {self.path / name}: {first_line(error)}. Restore the file, or run "
                 "the audit again."
             ) from error
+
+
+def version_header() -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "cuetrace": __version__}
+
+
+def check_version(header: object, file: Path, kind: str) -> None:
+    if not isinstance(header, dict) or not version_header().keys() <= header.keys():
+        raise InputError(
+            f"{file.parent} is not a cuetrace {kind}: its {file.name} belongs to something else. "
+            "Choose another folder."
+        )
+    if header["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{file.parent} has format version {header['format_version']}, from cuetrace "
+            f"{header['cuetrace']}; this is cuetrace {__version__}, which reads up to version "
+            f"{FORMAT_VERSION}. Upgrade cuetrace."
+        )
 
 
 def _json(value: object, indent: int | None = None) -> str:

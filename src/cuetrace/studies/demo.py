@@ -8,7 +8,8 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import TrainSettings
 from cuetrace.data.source import Data
 from cuetrace.pipeline.datasets import EVAL, TRAIN
-from cuetrace.training.train import Recipe, train
+from cuetrace.training.preparing import Recipe
+from cuetrace.training.train import train
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

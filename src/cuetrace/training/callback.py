@@ -89,7 +89,7 @@ class AuditCallback(TrainerCallback):
     def on_evaluate(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        if self._monitor is None:
+        if self._monitor is None and not self._observed[0]:
             return
         if metric := _driving_metric(args):
             self._observe(args, state, control, kwargs)
@@ -97,6 +97,12 @@ class AuditCallback(TrainerCallback):
             kwargs["metrics"][f"eval_{metric}"] = -math.inf if args.greater_is_better else math.inf
         if self._observed[0] == state.global_step:
             kwargs["metrics"].update(self._observed[1])
+
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        if args.save_strategy == "best":  # the last step may never be saved
+            self.on_save(args, state, control, **kwargs)
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
@@ -110,10 +116,16 @@ class AuditCallback(TrainerCallback):
     ) -> None:
         best = state.best_global_step if args.load_best_model_at_end else None
         if self._monitor is not None and best is not None and best != state.global_step:
-            self._monitor.observe(best)  # these are its weights, so the audit ends there
+            if self._monitor._ranks.leads:
+                self._monitor._watch.note(
+                    f"Training stopped at step {state.global_step} with nothing saved, and the "
+                    f"Trainer went back to step {best}. The audit ends there."
+                )
+            self._monitor.observe(best)
             self._monitor.finish()
             self._release()
         self._finish(args, state, control, kwargs)
+        self._observed = (0, {})
 
     def _observe(
         self,

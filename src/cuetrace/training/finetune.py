@@ -59,6 +59,11 @@ def finetune(
     `prepare` runs once the folder is known to be this run's, and gives more callbacks.
     """
     labels, target = class_names(examples), pick_device(device)
+    if target.index:
+        raise InputError(
+            f"The Trainer always starts on the first GPU. For {target}, set "
+            f"CUDA_VISIBLE_DEVICES={target.index} and leave --device out."
+        )
     set_seed(settings.seed)
     model, tokenizer = _fresh_model(base, labels, settings, trust_remote_code)
     encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, settings.max_length)[0])

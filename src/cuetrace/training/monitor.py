@@ -33,6 +33,10 @@ from cuetrace.training.ranks import Ranks
 
 Result = TypeVar("Result")
 
+_RESUMED = (
+    "The audit folder held earlier observations, and those before the first new one are taken to "
+    "be this run's. Pass start_step to say where it resumes, or 0 for a new run."
+)
 _QUICK_SECONDS = 1.0
 _MOST_SUMMARY_SHARE = 0.02
 
@@ -102,6 +106,9 @@ class Monitor:
             self._log = Observations.read(self._folder.path)
             if start_step is not None:
                 self._log.forget_from(start_step + 1)
+            elif self._log.entries:
+                self._watch.note(_RESUMED)
+                _warn(_RESUMED)
             self._watch.replay(self._log, self._folder)
             self._log.save()
             self._announced = {

@@ -2,23 +2,95 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from cuetrace.core.cue import Position
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples
-from cuetrace.data.labels import match_labels
+from cuetrace.data.labels import LabelMap, match_labels
+from cuetrace.data.planting import Plant, plant_cues
 from cuetrace.data.reading import label_key
-from cuetrace.data.sampling import stratified
+from cuetrace.data.sampling import hold_out, stratified
 from cuetrace.data.source import Data
-from cuetrace.pipeline.datasets import Given
+from cuetrace.pipeline.datasets import EVAL, MIX, TRAIN, Given
+from cuetrace.training.finetune import class_names
 
 
-def without_labels(given: Mapping[str, Given], dropped: Sequence[str]) -> dict[str, Given]:
+@dataclass(frozen=True)
+class Planting:
+    plants: tuple[Plant, ...]
+    rate: float
+    agreement: float
+    position: Position
+    field: str | None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the run's rows are drawn from the datasets."""
+
+    holdout: float | None = None
+    train_rows: int | None = None
+    mix_rows: int | None = None
+    drop_label: Sequence[str] = ()
+    group: Sequence[str] = ()
+    planting: Planting | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    training: Examples
+    scored: dict[str, Given]
+    maps: dict[str, LabelMap]
+    """Each dataset's labels to those that the model will have."""
+
+
+def choose_rows(read: Mapping[str, Given], recipe: Recipe, seed: int) -> Rows:
+    given = _without_labels(read, recipe.drop_label)
+    training = _renamed(given[TRAIN])
+    if recipe.holdout is not None:
+        kept, held = hold_out(training, recipe.holdout, seed)
+        given[EVAL] = Given(replace(training.take(held), name=EVAL), None)
+        training = training.take(kept)
+    training = _limited(training, recipe.train_rows, seed)
+    labels = class_names(training)
+    if MIX in given:
+        extra = _limited(given[MIX].examples, recipe.mix_rows, seed)
+        training = _mixed(training, extra, labels, given[MIX])
+    if (how := recipe.planting) is not None:
+        planted = plant_cues(
+            training,
+            how.plants,
+            rate=how.rate,
+            agreement=how.agreement,
+            position=how.position,
+            field=how.field,
+            seed=seed,
+        )
+        training = replace(training, inputs=planted.inputs)
+    scored = {name: one for name, one in given.items() if name not in (TRAIN, MIX)}
+    maps = {name: _match(one, training, labels) for name, one in scored.items()}
+    maps[TRAIN] = {label: (number,) for number, label in enumerate(labels)}
+    return Rows(training, scored, maps)
+
+
+def _match(one: Given, training: Examples, labels: Sequence[str]) -> LabelMap:
+    match = match_labels(one.examples, labels, one.label_map, None)
+    if match.by_number and not training.label_names:  # the model's order is just the alphabet's
+        raise InputError(
+            f"{one.examples.origin} has the labels {listed(match.to_model)}, and {training.origin} "
+            f"has {listed(labels)}. Say which is which with --label-map "
+            f"{one.examples.name}:FILE_LABEL=TRAINING_LABEL,..."
+        )
+    return match.to_model
+
+
+def _without_labels(given: Mapping[str, Given], dropped: Sequence[str]) -> dict[str, Given]:
     keys = {label_key(label) for label in dropped}
     known = {label for one in given.values() for label in set(one.examples.labels)}
     if unknown := keys - set(map(label_key, known)):
@@ -36,7 +108,7 @@ def without_labels(given: Mapping[str, Given], dropped: Sequence[str]) -> dict[s
     return kept
 
 
-def renamed(one: Given) -> Examples:
+def _renamed(one: Given) -> Examples:
     """With no model yet, a label map on the training data gives the model's labels."""
     names = {label_key(old): new for old, new in (one.label_map or {}).items()}
     names |= {
@@ -60,7 +132,7 @@ def renamed(one: Given) -> Examples:
     return replace(one.examples, labels=[*map(rename, one.examples.labels)], label_names=order)
 
 
-def limited(examples: Examples, rows: int | None, seed: int) -> Examples:
+def _limited(examples: Examples, rows: int | None, seed: int) -> Examples:
     if rows is None or rows == len(examples):
         return examples
     if rows > len(examples):
@@ -71,9 +143,9 @@ def limited(examples: Examples, rows: int | None, seed: int) -> Examples:
     return examples.take(stratified(examples.labels, rows, rng_for("training rows", seed)))
 
 
-def mixed(training: Examples, extra: Examples, labels: Sequence[str], given: Given) -> Examples:
+def _mixed(training: Examples, extra: Examples, labels: Sequence[str], given: Given) -> Examples:
     """Add another dataset's rows, under the training data's labels."""
-    to_model = match_labels(extra, labels, given.label_map, None).to_model
+    to_model = _match(replace(given, examples=extra), training, labels)
     if unclear := [name for name, own in to_model.items() if len(own) > 1]:
         raise InputError(
             f"{extra.origin}: the label {unclear[0]!r} could be any of "

@@ -1,7 +1,7 @@
 """Fine-tune and audit, checking what the audit needs before training starts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,12 @@ from cuetrace.api.result import Audit
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, TrainSettings
-from cuetrace.data.labels import match_labels
-from cuetrace.data.sampling import hold_out
+from cuetrace.core.types import Examples
 from cuetrace.data.source import Data
 from cuetrace.pipeline.datasets import EVAL, MIX, TRAIN, Given, read_datasets
 from cuetrace.training.epochs import AuditAtSaves
-from cuetrace.training.finetune import class_names, finetune
-from cuetrace.training.preparing import limited, mixed, renamed, save_rows, without_labels
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How the run's rows are drawn from the datasets."""
-
-    holdout: float | None = None
-    train_rows: int | None = None
-    mix_rows: int | None = None
-    drop_label: Sequence[str] = ()
-    group: Sequence[str] = ()
+from cuetrace.training.finetune import finetune
+from cuetrace.training.preparing import Recipe, choose_rows, save_rows
 
 
 def train(
@@ -48,47 +36,49 @@ def train(
     if recipe.mix_rows is not None and MIX not in sources:
         raise InputError("--mix-rows counts the rows of --mix. Pass that too.")
     AuditSettings.checked(**auditing or {})
+    shared: dict[str, Any] = {
+        "device": device,
+        "trust_remote_code": trust_remote_code,
+        "quiet": quiet,
+    }
+    options = (
+        None if auditing is None else {**auditing, "out": out / "audit", "group": recipe.group}
+    )
+    inputs = fit(base, sources, out, settings, recipe, watching=options, **shared)
+    return None if options is None else audit(out, **inputs, **options, **shared)
+
+
+def fit(
+    base: str,
+    sources: Mapping[str, Data],
+    out: Path,
+    settings: TrainSettings,
+    recipe: Recipe,
+    *,
+    watching: Mapping[str, Any] | None = None,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Train, and return the data arguments for an audit of the run."""
     reporter = Reporter(quiet=quiet)
     read = read_datasets(sources, recipe.group, reporter, scored_train=EVAL not in sources)
-    given = without_labels(read, recipe.drop_label)
-    training = renamed(given[TRAIN])
-    if recipe.holdout is not None:
-        kept, held = hold_out(training, recipe.holdout, settings.seed)
-        given[EVAL] = Given(replace(training.take(held), name=EVAL), None)
-        training = training.take(kept)
-    training = limited(training, recipe.train_rows, settings.seed)
-    labels = class_names(training)
-    if MIX in given:
-        extra = limited(given[MIX].examples, recipe.mix_rows, settings.seed)
-        training = mixed(training, extra, labels, given[MIX])
-    scored = {name: one for name, one in given.items() if name not in (TRAIN, MIX)}
-    maps = {
-        name: match_labels(one.examples, labels, one.label_map, None).to_model
-        for name, one in scored.items()
-    }
-    maps[TRAIN] = {label: (number,) for number, label in enumerate(labels)}
-    final = {name: one.examples for name, one in scored.items()} | {TRAIN: training}
-    arguments: dict[str, Any] = {
-        "out": out / "audit",
-        "group": recipe.group,
-        "trust_remote_code": trust_remote_code,
-    }
-    arguments |= auditing or {}
+    rows, inputs = choose_rows(read, recipe, settings.seed), dict[str, Any]()
 
     def prepare() -> list[AuditAtSaves]:
-        data = {}
-        for number, (name, examples) in enumerate(final.items()):
-            unchanged = name in read and examples is read[name].examples
-            file = out / f"{name if name in (EVAL, TRAIN) else f'challenge-{number}'}.jsonl"
-            source = sources[name] if unchanged else save_rows(examples, file)
-            # The model's labels were made from these files, so their order needs no check.
-            data[name] = replace(source, label_map=maps[name])
-        arguments.update(eval_data=data.pop(EVAL), train_data=data.pop(TRAIN), challenge_data=data)
-        return [] if auditing is None else [AuditAtSaves(**arguments, quiet=True)]
+        final = {name: one.examples for name, one in rows.scored.items()} | {TRAIN: rows.training}
+        data = _on_disk(final, read, sources, out)
+        # The model's labels were made from these files, so their order needs no check.
+        inputs.update(
+            _as_arguments({n: replace(d, label_map=rows.maps[n]) for n, d in data.items()})
+        )
+        if watching is None:
+            return []
+        return [AuditAtSaves(**inputs, **watching, trust_remote_code=trust_remote_code, quiet=True)]
 
     finetune(
         base,
-        training,
+        rows.training,
         out,
         settings,
         device=device,
@@ -96,4 +86,31 @@ def train(
         reporter=reporter,
         prepare=prepare,
     )
-    return None if auditing is None else audit(out, **arguments, device=device, quiet=quiet)
+    return inputs
+
+
+def audit_inputs(sources: Mapping[str, Data], out: Path, recipe: Recipe) -> dict[str, Any]:
+    """The data arguments for probing the model that such a run would start from."""
+    read = read_datasets(sources, recipe.group, Reporter(quiet=True))
+    scored = {name: one.examples for name, one in choose_rows(read, recipe, 0).scored.items()}
+    data = _on_disk(scored, read, sources, out)
+    return _as_arguments({n: replace(d, label_map=sources[n].label_map) for n, d in data.items()})
+
+
+def _on_disk(
+    final: Mapping[str, Examples], read: Mapping[str, Given], sources: Mapping[str, Data], out: Path
+) -> dict[str, Data]:
+    data = {}
+    for number, (name, examples) in enumerate(final.items()):
+        unchanged = name in read and examples is read[name].examples
+        file = out / f"{name if name in (EVAL, TRAIN) else f'challenge-{number}'}.jsonl"
+        data[name] = sources[name] if unchanged else save_rows(examples, file)
+    return data
+
+
+def _as_arguments(data: dict[str, Data]) -> dict[str, Any]:
+    return {
+        "eval_data": data.pop(EVAL),
+        "train_data": data.pop(TRAIN, None),
+        "challenge_data": data,
+    }

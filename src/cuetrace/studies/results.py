@@ -1,0 +1,100 @@
+"""A study's audits as long tables, and their means over seeds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from cuetrace.core.summary import Summary
+from cuetrace.store.folder import AuditFolder
+from cuetrace.studies.folder import Entry, StudyFolder
+
+SETTING = ["model", "dataset", "train_rows", "mix", "plant", "schedule", "pooling"]
+
+_Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: pd.DataFrame
+    curves: pd.DataFrame
+    """One row per run and epoch."""
+    layers: pd.DataFrame
+    """One row per run, dataset, layer, probe and repeat, at the last checkpoint."""
+
+    @classmethod
+    def gather(cls, folder: StudyFolder, entries: Sequence[Entry]) -> "Results":
+        done = [
+            (e, AuditFolder(folder.path / e.audit).read_summary())
+            for e in entries
+            if e.fault is None
+        ]
+
+        def table(rows_of: Any) -> pd.DataFrame:
+            return pd.DataFrame([e.axes | row for e, summary in done for row in rows_of(summary)])
+
+        runs = table(_run)
+        runs["audit"] = [entry.audit for entry, _ in done]
+        return cls(runs, table(_curve), table(_layers))
+
+
+def mean_and_sd(table: pd.DataFrame, by: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
+    """The sample standard deviation. `n` counts the rows; a mean passes over missing values."""
+    groups = table.astype(dict.fromkeys(values, float)).groupby(list(by), sort=False, dropna=False)
+    columns = {"n": groups.size()}
+    for value in values:
+        columns |= {value: groups[value].mean(), f"{value}_sd": groups[value].std()}
+    return pd.DataFrame(columns).reset_index()
+
+
+def _run(summary: Summary) -> Iterator[_Row]:
+    found, epochs = summary.stabilization, {c.step: c.epoch for c in summary.checkpoints if c.step}
+    rates = [
+        cue.override_rate for cue in summary.cues if cue.named and cue.override_rate is not None
+    ]
+    yield {
+        "verdict": summary.verdict,
+        **{f"accuracy_{name}": value for name, value in summary.checkpoints[-1].accuracy.items()},
+        "peak_accuracy": found.peak_accuracy,
+        "rsp_epoch": epochs.get(found.rsp_step or 0),
+        "accuracy_at_rsp": found.accuracy_at_rsp,
+        "settled_epoch": epochs.get(found.settled_step or 0),
+        "override_rate": sum(rates) / len(rates) if rates else None,
+    }
+
+
+def _curve(summary: Summary) -> Iterator[_Row]:
+    """Mass and override rate are averaged over the named cues, which are the planted ones."""
+    named = [cue for cue in summary.cues if cue.named]
+    for index, checkpoint in enumerate(c for c in summary.checkpoints if c.epoch is not None):
+        points = pd.DataFrame(
+            [cue.timeline[index].as_json() for cue in named], columns=["mass", "strength"]
+        )
+        means = points.astype(float).mean()
+        yield {
+            "epoch": checkpoint.epoch,
+            "accuracy": checkpoint.accuracy["eval"],
+            "drift": checkpoint.drift,
+            "spur_mass": means["mass"],
+            "override_rate": means["strength"],
+        }
+
+
+def _layers(summary: Summary) -> Iterator[_Row]:
+    final = [
+        one for one in summary.layers if one.step == summary.checkpoints[-1].step and not one.cue
+    ]
+    contrast = any(one.contrast for one in final)
+    depth = max((one.layer or 0 for one in final), default=0)
+    for one in final:
+        for repeat, accuracy in enumerate(one.repeats if one.contrast == contrast else (), 1):
+            yield {
+                "scored_on": one.dataset,
+                "layer": one.layer,
+                "depth": depth,
+                "probe": one.probe,
+                "control": one.control or "none",
+                "repeat": repeat,
+                "accuracy": accuracy,
+            }

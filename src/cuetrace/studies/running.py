@@ -1,0 +1,107 @@
+"""Run a study's unfinished cells, and report on all of them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from cuetrace.api.audit import audit
+from cuetrace.core.errors import InputError
+from cuetrace.core.files import require_shared
+from cuetrace.core.progress import Reporter
+from cuetrace.core.wording import counted
+from cuetrace.models.loading import pick_device
+from cuetrace.pipeline.cluster import Cluster, runner
+from cuetrace.store.folder import AuditFolder
+from cuetrace.studies import estimate
+from cuetrace.studies.definition import StudyFile
+from cuetrace.studies.folder import Entry, StudyFolder
+from cuetrace.studies.planning import Job
+from cuetrace.studies.reporting import write_study_report
+from cuetrace.training.train import audit_inputs, fit
+
+
+def describe_plan(jobs: Sequence[Job], folder: StudyFolder, device: str | None) -> list[str]:
+    rate, lines, total = estimate.speed(pick_device(device)), [], 0.0
+    for job in jobs:
+        seconds = 0.0 if _finished(job, folder) else estimate.seconds(job, rate)
+        lines.append(f"{_duration(seconds) if seconds else 'finished':>10}  {job.name}")
+        total += seconds
+    waiting = sum(not _finished(job, folder) for job in jobs)
+    return [
+        *lines,
+        f"{counted(len(jobs), 'cell')}, {waiting} to run: roughly {_duration(total)} on this "
+        "machine, one at a time.",
+    ]
+
+
+def run_study(
+    study: StudyFile,
+    jobs: Sequence[Job],
+    folder: StudyFolder,
+    *,
+    cluster: Cluster | None,
+    device: str | None,
+    trust_remote_code: bool,
+    reporter: Reporter,
+) -> list[Entry]:
+    """Returns every audit's entry. A cell that fails is recorded, and the rest go on."""
+    with folder.claimed():
+        waiting, faults = [job for job in jobs if not _finished(job, folder)], {}
+        work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code)
+        tasks = [partial(work, job, folder.cell(job.name).resolve()) for job in waiting]
+        with (
+            runner(cluster if waiting else None) as run,
+            reporter.bar("Cells", len(tasks)) as advance,
+        ):
+            for index, fault in run(tasks):
+                faults[waiting[index].name] = fault
+                reporter.say(f"{waiting[index].name}: {'done' if fault is None else 'failed'}")
+                advance(1)
+        entries = [
+            Entry(
+                asdict(job.cell) | {"pooling": settings.pooling or "head"},
+                f"cells/{job.name}/{name}",
+                None
+                if _is_whole(folder.cell(job.name) / name)
+                else faults.get(job.name) or "It did not finish.",
+            )
+            for job in jobs
+            for name, settings in job.audits.items()
+        ]
+        folder.record(study.origin, study.text, study.definition.paper, entries)
+        write_study_report(folder, reporter)
+    return entries
+
+
+def _run_cell(job: Job, out: Path, *, device: str | None, trust_remote_code: bool) -> None:
+    require_shared(out.parents[1])
+    shared = {"device": device, "trust_remote_code": trust_remote_code, "quiet": True}
+    if job.rows:
+        run, inputs = out, fit(job.model, job.sources, out, job.settings, job.recipe, **shared)
+    else:
+        run, inputs = job.model, audit_inputs(job.sources, out, job.recipe)
+    for name, settings in job.audits.items():
+        if not _is_whole(out / name):
+            chosen = settings.model_dump() | {
+                "max_length": settings.max_length or job.settings.max_length
+            }
+            audit(run, out=out / name, **inputs, **chosen, **shared)
+
+
+def _finished(job: Job, folder: StudyFolder) -> bool:
+    return all(_is_whole(folder.cell(job.name) / name) for name in job.audits)
+
+
+def _is_whole(audit_folder: Path) -> bool:
+    try:
+        AuditFolder(audit_folder).read_summary()
+    except InputError:
+        return False
+    return True
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1) if seconds else 0:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
