@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from cuetrace.core.cue import Kind
 from cuetrace.core.errors import shorten
 
+BLANK = "(blank)"
+
 _LONGEST_NAME = 60
 
 

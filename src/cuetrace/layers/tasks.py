@@ -105,7 +105,9 @@ def _task(
     labels, rng = labels[rows], rng_for("layer splits", settings.seed)
     most = _PUBLISHED_SIDE if settings.protocol == "published" else None
     splits = [random_split(labels, most, rng) for _ in range(settings.repeats)]
-    column, codes = _finest_groups({c: [cells[i] for i in rows] for c, cells in groups.items()})
+    column, codes = _finest_groups(
+        {c: [cells[i] for i in rows.tolist()] for c, cells in groups.items()}
+    )
     held_out = [] if codes is None else [group_split(labels, codes, rng) for _ in splits]
     held_out = [s for s in held_out if all(len(set(labels[side])) > 1 for side in s)]
     made = sides(data.take(rows).inputs)

@@ -54,7 +54,7 @@ def score_predictions(predicted: Ints, labels: Ints, groups: Ints | None = None)
     low, high = estimate.interval
     if groups is not None:
         sums = [np.bincount(groups, part.sum(axis=0)) for part in (credit, weights)]
-        means = resampled_means(np.column_stack(sums)[sums[1] > 0])
+        means = resampled_means(np.column_stack(sums).astype(np.float64)[sums[1] > 0])
         resampled = from_resamples(value, means[:, 0] / means[:, 1])
         low, high = min(low, resampled.low), max(high, resampled.high)
     repeats: Sequence[float] = np.clip(credit.sum(axis=1), 0, 1).tolist()

@@ -1,11 +1,11 @@
 """The verdict, in sentences that an engineer can act on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cuetrace.core.cue import Verdict
 from cuetrace.core.summary import CueSummary, GroupSummary
-from cuetrace.core.wording import and_list, counted, cue_name
+from cuetrace.core.wording import BLANK, and_list, counted, cue_name
 
 _MOST_CUES_TOLD = 5
 
@@ -36,8 +36,11 @@ def judge(
     reasons = [_tell_cue(cue, is_pair) for cue in flagged[:_MOST_CUES_TOLD]]
     if len(flagged) > _MOST_CUES_TOLD:
         reasons.append(f"The report has {counted(len(flagged) - _MOST_CUES_TOLD, 'more cue')}.")
+    names = {cue.text: cue_name(cue.text, cue.kind) for cue in cues}
     for dataset in dict.fromkeys(group.dataset for group in failing):
-        reasons.append(_tell_failure([group for group in failing if group.dataset == dataset]))
+        reasons.append(
+            _tell_failure([group for group in failing if group.dataset == dataset], names)
+        )
     verdict: Verdict = "shortcut" if any(c.grade == "shortcut" for c in flagged) else "suspect"
     return Judgement(verdict, reasons, _next_steps(flagged, failing))
 
@@ -49,17 +52,17 @@ def _tell_cue(cue: CueSummary, is_pair: bool) -> str:
     return f"{opening} {name}. {cue.reason}{onset}"
 
 
-def _tell_failure(failing: Sequence[GroupSummary]) -> str:
+def _tell_failure(failing: Sequence[GroupSummary], names: Mapping[str, str]) -> str:
     """Told by the coarsest column that has failures: three heuristics, not thirty subcases."""
     columns = list(dict.fromkeys(group.column for group in failing if group.column is not None))
     column = min(columns, key=lambda c: sum(g.column == c for g in failing), default=None)
     shown = sorted((group for group in failing if group.column == column), key=lambda g: g.accuracy)
     cells = [
-        f"{g.label} rows{'' if column is None else f' of {column} {g.value or chr(8212)}'} "
+        f"{g.label} rows{'' if column is None else f' of {column} {g.value or BLANK}'} "
         f"({g.accuracy:.0%} right)"
         for g in shown
     ]
-    causes = list(dict.fromkeys(group.cue for group in failing if group.cue is not None))
+    causes = list(dict.fromkeys(names[group.cue] for group in failing if group.cue is not None))
     why = (
         f"Those errors are predicted by {and_list(causes)}."
         if causes

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from cuetrace.core.summary import Summary
+from cuetrace.core.wording import BLANK
 from cuetrace.report.drawing import COLOURS, GREY, MOST_SERIES, Figure, dots, lines, point
 from cuetrace.report.layer_charts import layer_figures
 from cuetrace.report.phrasing import name_of, worth_showing
@@ -52,7 +53,7 @@ def _groups(summary: Summary) -> Iterator[Figure]:
         cells = sorted(cells, key=lambda group: group.accuracy)[:_MOST_GROUPS]
         rows = [
             point(
-                g.label if g.column is None else g.value or "(blank)",
+                g.label if g.column is None else g.value or BLANK,
                 "all rows" if g.column is None else g.label or "all rows",
                 g.accuracy,
                 g.accuracy_ci,

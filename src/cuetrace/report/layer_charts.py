@@ -122,7 +122,7 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
         row["line"] = f"{row['panel']}, step {row['step']}"
     panels = list(dict.fromkeys(row["panel"] for row in rows))
     rows.sort(key=lambda row: panels.index(row["panel"]))
-    order = list(dict.fromkeys(row["line"] for row in rows))
+    order = list(dict.fromkeys(str(row["line"]) for row in rows))
     chart = (
         data_of(rows)
         .mark_rect()

@@ -153,7 +153,8 @@ class StudyFile:
                 cell = Cell(*values)
                 if cell.train_rows == 0:  # nothing is trained, so the training axes collapse
                     cell = Cell(cell.model, cell.dataset, 0, NONE, NONE, NONE, cell.seed)
-                poolings = [*found.get(cell, []), *(grid.pooling or [study.audit.pooling])]
+                asked: list[Pooling | None] = [*grid.pooling]
+                poolings = [*found.get(cell, []), *(asked or [study.audit.pooling])]
                 found[cell] = list(dict.fromkeys(poolings))
         return found
 
@@ -184,7 +185,7 @@ def _model_in(annotation: Any) -> Any:
 
 def _where(origin: str, text: str, place: Place) -> str:
     """TOML readers keep no positions, so follow the keys through the text."""
-    at, found = 0, []
+    at, found = 0, list[str]()
     for part in place:
         if isinstance(part, int):
             heads = list(re.finditer(r"^\s*\[\[grid\]\]", text, re.MULTILINE))

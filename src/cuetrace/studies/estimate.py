@@ -11,8 +11,9 @@ from cuetrace.studies.planning import Job
 
 _TOKENS_PER_WORD, _SPECIAL_TOKENS, _TEMPLATE_TOKENS = 1.2, 3, 12
 # In forward passes: a training step, a search for cues, and tracking one cue at one checkpoint.
-_TRAINING_PASSES, _SEARCH_ROWS, _CUE_ROWS = 4, 8000, 600
-_SHARE_OF_PEAK = 0.7
+_TRAINING_PASSES, _SEARCH_ROWS, _CUE_ROWS = 3, 8000, 600
+_SHARE_OF_PEAK = 0.8
+_SECONDS_PER_AUDIT = 10
 _CCS_STEPS, _CCS_PRODUCTS = 1000, 80
 
 
@@ -42,7 +43,8 @@ def seconds(job: Job, operations_per_second: float) -> float:
                 * _CCS_PRODUCTS
                 * len(_scored(job))
             )
-    return (tokens * 24 * width + probing) * width * depth / operations_per_second
+    operations = (tokens * 24 * width + probing) * width * depth
+    return operations / operations_per_second + _SECONDS_PER_AUDIT * len(job.audits)
 
 
 def _audit_tokens(job: Job, settings: AuditSettings) -> float:

@@ -31,7 +31,7 @@ def general_exhibits(results: Results) -> Iterator[Exhibit]:
     runs = results.runs.dropna(axis="columns", how="all")
     if runs.empty:
         return
-    values = [name for name in runs if name not in (*SETTING, "seed", "verdict", "audit")]
+    values = [name for name in runs.columns if name not in (*SETTING, "seed", "verdict", "audit")]
     means = mean_and_sd(runs, SETTING, values)
     yield Table("means", "Mean and standard deviation over seeds", means)
     yield Table("runs", "Each run", runs)
@@ -76,7 +76,7 @@ def line_figure(
     name: str, title: str, how: str, rows: Sequence[Row], x_title: str, **options: Any
 ) -> Figure:
     places = [row["x"] for row in rows]
-    options = {"y_title": "Accuracy", "from_zero": False, "height": 200} | options
+    options = {"y_title": "Accuracy", "from_zero": False, "height": 200, **options}
     chart = lines(rows, x_title, x_domain=(min(places), max(places)), **options)
     return Figure(name, "study", title, how, chart)
 

@@ -1,6 +1,7 @@
 """Write a study's page, tables and figures from its folder. No model is loaded."""
 
 import re
+from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
@@ -63,7 +64,7 @@ def as_latex(frame: pd.DataFrame) -> str:
     shown = readable(frame)
     header, *rows = (
         " & ".join("".join(_LATEX.get(char, char) for char in cell) for cell in row) + r" \\"
-        for row in (shown.columns, *shown.itertuples(index=False))
+        for row in (shown.columns.tolist(), *shown.to_numpy().tolist())
     )
     lines = [
         rf"\begin{{tabular}}{{{'l' * shown.shape[1]}}}",
@@ -78,8 +79,8 @@ def as_latex(frame: pd.DataFrame) -> str:
 def readable(frame: pd.DataFrame) -> pd.DataFrame:
     """Cells as text, with each standard deviation beside its mean."""
 
-    def text(cell: object) -> str:
-        return "" if pd.isna(cell) else f"{cell:.3f}" if isinstance(cell, float) else str(cell)  # type: ignore[call-overload]
+    def text(cell: Any) -> str:
+        return "" if pd.isna(cell) else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
 
     shown = frame.astype(object).map(text)
     for name in [name for name in shown.columns if f"{name}_sd" in shown]:

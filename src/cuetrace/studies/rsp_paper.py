@@ -25,7 +25,9 @@ def rsp_exhibits(results: Results) -> Iterator[Exhibit]:
     theirs = (
         published("rsp").set_index(["experiment", "family", "dataset"]).add_prefix("published_")
     )
-    table = means.join(theirs, on=theirs.index.names).sort_values("experiment", kind="stable")
+    table = means.join(theirs, on=["experiment", "family", "dataset"]).sort_values(
+        "experiment", kind="stable"
+    )
     yield Table(
         "table-1",
         "Table 1: RSP and accuracy over seeds, beside the paper's for the same family of model",

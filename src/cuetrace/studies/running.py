@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cuetrace.api.audit import audit
 from cuetrace.core.errors import InputError
@@ -76,14 +77,18 @@ def run_study(
 
 def _run_cell(job: Job, out: Path, *, device: str | None, trust_remote_code: bool) -> None:
     require_shared(out.parents[1])
-    shared = {"device": device, "trust_remote_code": trust_remote_code, "quiet": True}
+    shared: dict[str, Any] = {
+        "device": device,
+        "trust_remote_code": trust_remote_code,
+        "quiet": True,
+    }
     if job.rows:
-        run, inputs = out, fit(job.model, job.sources, out, job.settings, job.recipe, **shared)
+        run, inputs = str(out), fit(job.model, job.sources, out, job.settings, job.recipe, **shared)
     else:
         run, inputs = job.model, audit_inputs(job.sources, out, job.recipe)
     for name, settings in job.audits.items():
         if not _is_whole(out / name):
-            chosen = settings.model_dump() | {
+            chosen: dict[str, Any] = settings.model_dump() | {
                 "max_length": settings.max_length or job.settings.max_length
             }
             audit(run, out=out / name, **inputs, **chosen, **shared)

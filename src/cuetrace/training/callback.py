@@ -73,7 +73,8 @@ class AuditCallback(TrainerCallback):
         )
         self._observed, self._handler = (0, {}), _calling_handler()
         if (metric := _driving_metric(args)) and metric not in self._monitor._metric_names:
-            names, _ = self._monitor._metric_names, self._release()
+            names = self._monitor._metric_names
+            self._release()
             raise InputError(
                 f"metric_for_best_model is {metric!r}, which this audit does not measure. Use one "
                 f"of {listed(names)}."

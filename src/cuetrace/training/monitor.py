@@ -132,8 +132,8 @@ class Monitor:
         """Measure the model as it is after `step` optimizer steps, and return numbers to log."""
         if self._finished:
             raise InputError("This Monitor has finished. Make a new one to train on.")
-        numbers = (None if x is None else float(x) for x in (epoch, learning_rate))
-        seen = Observation(int(step), *numbers)
+        epoch, learning_rate = (None if x is None else float(x) for x in (epoch, learning_rate))
+        seen = Observation(int(step), epoch, learning_rate)
         if seen.step < 1:  # an untrained head is not on the curve
             return {}
         if self._latest is None or self._latest[0] != seen.step:
