@@ -8,7 +8,7 @@ import toys
 
 from cuetrace.core.cue import Cue
 from cuetrace.core.types import Labelled
-from cuetrace.cues.effects import measure_effect
+from cuetrace.cues.effects import measure_cure, measure_effect
 from cuetrace.cues.evidence import Evidence, Tally, is_torn, link_weakens, seam_fit, tally
 from cuetrace.cues.grading import Case, grade
 from cuetrace.cues.phrases import nominate_phrases
@@ -171,3 +171,14 @@ def test_a_question_word_tears_its_sentence_and_a_header_does_not():
     headed = scene_of(english, lambda item: ("fwd " + item[0],)).corpora[0]
     assert is_torn(seam_fit(Cue("phrase", "who wrote", 0, 1, "start"), asked))
     assert not is_torn(seam_fit(Cue("phrase", "fwd", 0, 1, "start"), headed))
+
+
+def test_errors_that_end_with_the_overlap_are_told_from_a_bias_toward_one_label():
+    rng, cue = (
+        random.Random(0),
+        Cue("overlap", "high word overlap", 1, 1, style="high", threshold=1),
+    )
+    firsts = [english(rng, 0) for _ in range(80)]
+    rows = [(first, " ".join(first.split()[:4])) for first in firsts]
+    lazy, biased = model(lambda item: overlaps([item])[0] == 1), model(lambda _: True)
+    assert [measure_cure(cue, rows, rows, m).value for m in (lazy, biased)] == [1, 0]

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuetrace.core.types import Bools, Ints, Predict
+from cuetrace.core.cue import Cue
+from cuetrace.core.digest import rng_for
+from cuetrace.core.types import Bools, Input, Ints, Predict
 from cuetrace.cues.trials import Trial
+from cuetrace.data.edits import holds, strip
+from cuetrace.data.text import with_field
 from cuetrace.measures.intervals import Estimate, balanced_share, difference, share
 
 FOLLOW_MARGIN = 0.2
 LEAST_ROWS = 10
+
+_CURE_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -61,4 +67,25 @@ def measure_effect(trial: Trial, predict: Predict) -> Effect:
         share(control[counted] == target),
         share(lost) if len(lost) else None,
         max(by_source, key=lambda pair: pair[1].value) if len(by_source) > 1 else None,
+    )
+
+
+def measure_cure(
+    cue: Cue, misled: list[Input], donors: list[Input], predict: Predict
+) -> Estimate | None:
+    """How often rows that were wrongly given the cue's label lose it once the cue is gone.
+
+    This tells a cue from a change of domain, which would keep the model on that label.
+    """
+    rng = rng_for("cure")
+    chosen = [misled[row] for row in rng.permutation(len(misled))[:_CURE_ROWS]]
+    if cue.test == "edit":
+        edited = [strip(cue, item) for item in chosen]
+    elif cue.kind == "overlap":  # overlap cannot be stripped, but a stranger's first text has less
+        edited = [with_field(item, 0, donors[rng.integers(len(donors))][0]) for item in chosen]
+    else:
+        return None
+    edited = [item for item, held in zip(edited, holds(cue, edited), strict=True) if not held]
+    return (
+        share(predict(edited).argmax(axis=1) != cue.target) if len(edited) >= LEAST_ROWS else None
     )

@@ -19,6 +19,14 @@ _STRONG = 0.8
 
 
 @dataclass(frozen=True)
+class Failure:
+    """A challenge cell, worse than chance, whose errors a cue predicts."""
+
+    cell: str
+    cure: Estimate | None
+
+
+@dataclass(frozen=True)
 class Case:
     trial: Trial
     label: str
@@ -26,17 +34,16 @@ class Case:
     evidence: Evidence
     classes: int
     forbidden: bool = False
-    failure: str | None = None
-    """A challenge cell, worse than chance, whose errors the cue predicts."""
+    failure: Failure | None = None
 
 
 def grade(case: Case) -> tuple[Grade, str]:
     strength, control = case.effect.strength, case.effect.control
+    if case.failure is not None:
+        return "shortcut", _tell_failure(case, case.failure)
     if strength is None or control is None:
         return "unjudged", "Too few eval rows were fit to test it on."
     behaviour = _behaviour(case, strength, control)
-    if case.failure is not None:
-        return "shortcut", f"{behaviour} It predicts the errors on {case.failure}."
     if not case.effect.followed:
         return "unused", f"{behaviour} That is not reliably enough to count as following it."
     if case.forbidden:
@@ -44,6 +51,20 @@ def grade(case: Case) -> tuple[Grade, str]:
     weigh = {"edit": _weigh_edit, "wrong_way": _weigh_wrong_way, "swap": _weigh_swap}
     graded, why = weigh[case.trial.cue.test](case, strength)
     return graded, f"{behaviour} {why}"
+
+
+def _tell_failure(case: Case, failure: Failure) -> str:
+    told = (
+        f"It predicts the errors on {failure.cell}: those rows have it and are given {case.label}."
+    )
+    if failure.cure is not None:
+        swapped = case.trial.cue.kind == "overlap"
+        edit = "Paired with another row's first text" if swapped else "With it taken out"
+        told += f" {edit}, {failure.cure.value:.0%} of such rows lose that label."
+    strength, control = case.effect.strength, case.effect.control
+    if strength and control and (case.effect.followed or failure.cure is None):
+        return f"{_behaviour(case, strength, control)} {told}"
+    return told
 
 
 def _behaviour(case: Case, strength: Estimate, control: Estimate) -> str:

@@ -140,9 +140,9 @@ def unprobed(
     if layers:
         steps = len({one.step for one in layers})
         found.append(
-            f"Layers were probed on up to {max(one.rows for one in layers):,} rows, at {steps} of "
-            f"{counted(checkpoints, 'checkpoint')}; --layer-rows and --layer-checkpoints ask for "
-            "more."
+            f"Layers were probed on up to {max(one.rows for one in layers):,} rows; --layer-rows "
+            "asks for more."
+            + (f" --layer-checkpoints asks for more than {steps}." if steps < checkpoints else "")
             + ("" if any(one.contrast for one in layers) else " --template adds LR and CCS probes.")
             + ("" if has_base else " --base adds the pretrained model as a control.")
         )

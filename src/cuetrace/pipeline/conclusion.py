@@ -14,6 +14,7 @@ from cuetrace.core.summary import (
     LayerSummary,
     Summary,
 )
+from cuetrace.cues.grading import Failure
 from cuetrace.layers.findings import layer_findings
 from cuetrace.pipeline import caveats, tables
 from cuetrace.pipeline.curves import summarise_stabilization
@@ -45,7 +46,11 @@ def conclude(
     final = summarise_groups(plan, cells, last, [t.trial.cue for t in plan.cues])
     final = [(_with_acceptance(group, accepted), cue) for group, cue in final]
     by_size = sorted(final, key=lambda pair: (pair[0].value is not None, pair[0].rows))
-    failures = {cue: g.name for g, cue in by_size if cue and finding_key(g.name) not in accepted}
+    failures = {
+        cue: Failure(g.name, last.cures.get((g.dataset, cue)))
+        for g, cue in by_size
+        if cue and finding_key(g.name) not in accepted
+    }
     graded = summarise_cues(plan, readings, discovery.evidence, failures, accepted)
     cues, trials = [cue for cue, _ in graded], [trial for _, trial in graded]
     flagged = [(cue, trial) for cue, trial in graded if cue.flagged]

@@ -10,7 +10,7 @@ from cuetrace.core.summary import CueCounts, CueExample, CuePoint, CueSummary
 from cuetrace.core.types import Floats
 from cuetrace.cues.effects import Effect
 from cuetrace.cues.evidence import Evidence
-from cuetrace.cues.grading import Case, grade
+from cuetrace.cues.grading import Case, Failure, grade
 from cuetrace.cues.trials import Trial
 from cuetrace.data.text import tokens
 from cuetrace.measures.intervals import mean, stated
@@ -29,7 +29,7 @@ def summarise_cues(
     plan: Plan,
     readings: Sequence[Reading],
     evidence: Mapping[Cue, Evidence],
-    failures: Mapping[Cue, str],
+    failures: Mapping[Cue, Failure],
     accepted: Collection[tuple[str, ...]],
 ) -> list[tuple[CueSummary, Trial]]:
     """Most worrying first. `failures` names the challenge cell whose errors a cue predicts."""
@@ -50,7 +50,7 @@ def _summarise(
     tracked: Tracked,
     readings: Sequence[Reading],
     evidence: Evidence,
-    failures: Mapping[Cue, str],
+    failures: Mapping[Cue, Failure],
     accepted: Collection[tuple[str, ...]],
 ) -> CueSummary:
     cue, names, last = tracked.trial.cue, plan.classes.names, readings[-1]

@@ -9,7 +9,6 @@ from scipy.stats import binom
 from cuetrace.core.cue import Cue
 from cuetrace.core.summary import GroupSummary
 from cuetrace.core.types import Bools
-from cuetrace.data.edits import holds
 from cuetrace.measures.intervals import difference, share, stated
 from cuetrace.pipeline.datasets import EVAL, Dataset
 from cuetrace.pipeline.plan import Plan, Reading
@@ -18,6 +17,7 @@ LEAST_CELL_ROWS = 30
 
 _FAMILY_ERROR = 0.05
 _EXPLAINED_SHARE = 0.8
+_CURED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -86,22 +86,23 @@ def summarise_groups(
 
 
 def _cause(plan: Plan, cell: Cell, reading: Reading, causes: Sequence[Cue]) -> Cue | None:
-    """A cue that nearly all wrong rows hold, whose label they got, and that misleads elsewhere."""
-    wrong = np.flatnonzero(cell.rows)[~cell.correct(reading)]
-    inputs, given = cell.data.rows.take(wrong).inputs, reading.predicted(cell.data, plan.classes)
-    pulls = {
-        cue: _pull(cue, reading)
+    """A cue that nearly all wrong rows hold, whose label they got, and that is to blame for it."""
+    least = _EXPLAINED_SHARE * (~cell.correct(reading)).sum()
+    blame = {
+        cue: _blame(cue, cell, reading)
         for cue in causes
-        if (holds(cue, inputs) & (given[wrong] == cue.target)).mean() >= _EXPLAINED_SHARE
+        if reading.misled_by(cue, cell.data, plan.classes)[cell.rows].sum() >= least
     }
-    return max((cue for cue in pulls if pulls[cue] > 0), key=pulls.__getitem__, default=None)
+    return max((cue for cue in blame if blame[cue] > 0), key=blame.__getitem__, default=None)
 
 
-def _pull(cue: Cue, reading: Reading) -> float:
-    """A lower bound on how much the cue draws eval rows of other labels to its own.
+def _blame(cue: Cue, cell: Cell, reading: Reading) -> float:
+    """Above 0 if the errors end without the cue, or else if it misleads on eval rows too.
 
-    Every row of a templated set is short, say, so holding a cue is not enough to blame it.
+    Every row of a templated set is short, say, so holding a cue is not enough.
     """
+    if cure := reading.cures.get((cell.data.whole.name, cue)):
+        return cure.low - _CURED_SHARE
     effect = reading.effects[cue]
     if effect.strength is None or effect.control is None:
         return 0.0

@@ -11,12 +11,14 @@ from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Attributed, Floats, Input, Ints, Labelled, Predict
-from cuetrace.cues.effects import Effect, measure_effect
+from cuetrace.core.types import Attributed, Bools, Floats, Input, Ints, Labelled, Predict
+from cuetrace.cues.effects import Effect, measure_cure, measure_effect
 from cuetrace.cues.trials import Trial
+from cuetrace.data.edits import holds
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import find
 from cuetrace.measures.drift import counted_tokens, row_drifts, span_mass
+from cuetrace.measures.intervals import Estimate
 from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 
@@ -86,11 +88,21 @@ class Reading:
     effects: dict[Cue, Effect] = field(default_factory=dict)
     masses: dict[Cue, Floats] = field(default_factory=dict)
     """[rows, 2]: a cue's share of each row's attribution, and of its tokens."""
+    cures: dict[tuple[str, Cue], Estimate] = field(default_factory=dict)
+    """By challenge set: how often taking a cue away ends the errors that it predicts."""
 
     def predicted(self, data: Dataset, classes: Classes | None = None) -> Ints:
         """Each row's predicted class, among the dataset's own classes unless others are given."""
         found: Ints = np.array((classes or data.classes).of_model)[self.top_labels[data.whole.name]]
         return found
+
+    def misled_by(self, cue: Cue, data: Dataset, classes: Classes) -> Bools:
+        """The rows that hold the cue and were wrongly given its label, one of `classes`."""
+        rows: Bools = (self.predicted(data) != data.rows.classes) & (
+            self.predicted(data, classes) == cue.target
+        )
+        rows[rows] = holds(cue, data.rows.take(np.flatnonzero(rows)).inputs)
+        return rows
 
 
 def class_scores(measurer: Measurer, classes: Classes) -> Predict:
@@ -126,7 +138,21 @@ def read_checkpoint(
         reading.effects[trial.cue] = measure_effect(trial, class_scores(measurer, plan.classes))
         if len(rows):
             reading.masses[trial.cue] = _masses(plan, measurer, trial.cue, rows)
+    if last:
+        reading.cures.update(_cures(plan, reading, class_scores(measurer, plan.classes)))
     return reading, probe
+
+
+def _cures(
+    plan: Plan, reading: Reading, predict: Predict
+) -> Iterator[tuple[tuple[str, Cue], Estimate]]:
+    for name, data in plan.scored.items():
+        for cue in reading.effects if name != EVAL else ():
+            misled = data.rows.take(
+                np.flatnonzero(reading.misled_by(cue, data, plan.classes))
+            ).inputs
+            if cure := measure_cure(cue, misled, data.rows.inputs, predict):
+                yield (name, cue), cure
 
 
 def _drifts(settings: AuditSettings, *pair: Sequence[Attributed]) -> Floats:

@@ -6,6 +6,7 @@ from functools import partial
 import altair as alt
 
 from cuetrace.core.summary import LayerSummary, Summary
+from cuetrace.core.wording import and_list
 from cuetrace.report.drawing import COLOURS, Figure, Row, data_of, dots, lines, point
 
 _NAMES = {
@@ -44,14 +45,18 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
     final = [one for one in main if one.step == summary.checkpoints[-1].step]
     for number, name in enumerate(dict.fromkeys(one.dataset for one in final), 1):
         own = [one for one in final if one.dataset == name and one.probe != "output"]
-        collapsed = sorted(one.layer or 0 for one in own if one.collapsed)
+        collapsed = [str(one.layer) for one in own if one.collapsed]
         yield Figure(
             f"layers-{number}",
             "layers",
             f"Probes on {name}",
             "How well each layer gives away the label. A probe shows something only where it "
             "stands above its controls."
-            + (f" CCS collapsed to a constant at layers {collapsed}." if collapsed else ""),
+            + (
+                f" CCS collapsed to a constant at layer {and_list(collapsed, 8)}."
+                if collapsed
+                else ""
+            ),
             draw(list(_by_layer(own, depth)), y_title="Probe accuracy", from_zero=False),
         )
     if gaps := [one for one in final if one.gap is not None and one.layer is not None]:
