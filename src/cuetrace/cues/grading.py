@@ -98,8 +98,9 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
     against, agrees, moves = [], False, ""
     if valid is not None:
         moves = (
-            f"It moves this model {valid.model_move:.0%} of the way from one label to the other, "
-            f"and a reference model that never saw it in training {valid.reference_move:.0%}."
+            f"For a reference model that never saw it in training, it is worth "
+            f"{valid.reference_move:.0%} of the gap between labels; for this model, "
+            f"{valid.model_move:.0%}."
         )
         excess = valid.excess.value >= _CLEAR_EXCESS and valid.excess.low >= _RELIABLE_EXCESS
         keeps_up = not excess and valid.reference_move >= _AGREEING_SHARE * valid.model_move

@@ -48,8 +48,8 @@ def judge(
 def _tell_cue(cue: CueSummary, is_pair: bool) -> str:
     name = cue_name(cue.text, cue.kind, cue.field if is_pair else None)
     opening = "The model leans on" if cue.grade == "shortcut" else "The model may lean on"
-    onset = "" if cue.onset_step is None else f" It has done so from step {cue.onset_step:,}."
-    return f"{opening} {name}. {cue.reason}{onset}"
+    onset = "" if cue.onset_step is None else f" from step {cue.onset_step:,} on"
+    return f"{opening} {name}{onset}. {cue.reason}"
 
 
 def _tell_failure(failing: Sequence[GroupSummary], names: Mapping[str, str]) -> str:

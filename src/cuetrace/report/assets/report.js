@@ -12,7 +12,10 @@ function drawCharts() {
     legend: { labelColor: ink, titleColor: soft, labelFontSize: 12 },
   };
   for (const holder of document.querySelectorAll("[data-chart]")) {
-    const spec = { ...report.charts[holder.dataset.chart], width: "container", autosize: { type: "fit-x", contains: "padding" }, config };
+    // A phone has room for one column of legend.
+    const narrow = (key, value) => (key === "columns" && holder.clientWidth < 480 ? 1 : value);
+    const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), narrow);
+    const spec = { ...chart, width: "container", autosize: { type: "fit-x", contains: "padding" }, config };
     vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).catch(console.error);
   }
 }
