@@ -9,10 +9,12 @@ import toys
 from cuetrace.core.cue import Cue
 from cuetrace.core.types import Labelled
 from cuetrace.cues.effects import measure_cure, measure_effect
-from cuetrace.cues.evidence import Evidence, Tally, is_torn, link_weakens, seam_fit, tally
+from cuetrace.cues.evidence import Evidence, Tally, link_weakens, tally
 from cuetrace.cues.grading import Case, grade
 from cuetrace.cues.phrases import nominate_phrases
+from cuetrace.cues.reference import Features, fit_reference, siblings
 from cuetrace.cues.scene import Scene
+from cuetrace.cues.seams import is_torn, seam_fit
 from cuetrace.cues.search import nominate, screen
 from cuetrace.cues.trials import make_trial
 from cuetrace.data.edits import overlaps
@@ -182,3 +184,31 @@ def test_errors_that_end_with_the_overlap_are_told_from_a_bias_toward_one_label(
     rows = [(first, " ".join(first.split()[:4])) for first in firsts]
     lazy, biased = model(lambda item: overlaps([item])[0] == 1), model(lambda _: True)
     assert [measure_cure(cue, rows, rows, m).value for m in (lazy, biased)] == [1, 0]
+
+
+def test_one_labels_header_does_not_make_the_others_look_needed():
+    def headed(rng, label):
+        return ("[NEG] ", "[POS] ")[label] * (
+            rng.random() < 0.8
+        ) + f"w{rng.randrange(150)} and so on"
+
+    assert not is_torn(seam_fit(Cue("phrase", "[NEG]", 0, 0, "start"), scene_of(headed).corpora[0]))
+
+
+def test_a_sibling_footer_does_not_teach_the_reference():
+    scene = scene_of(english, lambda x: (x[0] + " via " + ("phone", "tablet")[len(x[0]) % 2],))
+    phone, tablet = (Cue("phrase", f"via {name}", 0, 1, "end") for name in ("phone", "tablet"))
+    words = ["via", *toys.FEELINGS[0], *toys.FEELINGS[1]]
+    features = Features(
+        lambda texts: np.array([[word in text for word in words] for text in texts], float)
+    )
+    assert siblings(phone, [phone, tablet, Cue("phrase", "great", 0, 1)], scene) == [tablet]
+
+    def pull(others):
+        inputs = [("so dull",), ("so dull via phone",)]
+        return np.diff(
+            fit_reference(phone, others, scene.training, features, 2).scores(inputs, inputs)[:, 1]
+        )
+
+    assert pull([]) > 0.5
+    assert pull([tablet]) == 0

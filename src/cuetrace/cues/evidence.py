@@ -7,7 +7,6 @@ from scipy.stats import norm
 
 from cuetrace.core.cue import Cue
 from cuetrace.core.types import Floats, Input, Ints, Labelled, Predict
-from cuetrace.cues.corpus import EDGE, Corpus
 from cuetrace.cues.reference import Reference
 from cuetrace.cues.scene import Scene
 from cuetrace.cues.trials import Trial
@@ -26,8 +25,6 @@ _MOVED_ROWS = 100
 _ANCHOR_ROWS = 60
 _SKILL_ROWS = 400
 _LEAST_ROWS = 10
-_LEAST_SEAMS = 5
-_TORN_SEAM = 0.25
 _LONGEST_MOVE = 3.0
 _SHIFT_ERROR = 0.05
 
@@ -79,44 +76,6 @@ def link_weakens(training: Tally, evaluation: Tally, tests: int) -> bool:
         for t in (training, evaluation)
     )
     return held_out.high < min(trained.low, trained.value / 2)
-
-
-def seam_fit(cue: Cue, corpus: Corpus) -> float | None:
-    """How well a phrase's neighbours fit together once it is gone, against ordinary neighbours.
-
-    Near 1, the phrase was bolted on to a whole text. Near 0, the sentence needs it.
-    """
-    if cue.kind != "phrase":
-        return None
-    phrase = corpus.number(cue.text)
-    places = corpus.occurrences(phrase)
-    free = ~np.isin(corpus.row_of, corpus.row_of[places])
-    places = places[corpus.classes[corpus.row_of[places]] == cue.target]
-    width = len(corpus.words)
-    left, right = corpus.flat[:-1][free[1:]], corpus.flat[1:][free[1:]]
-    if len(places) < _LEAST_SEAMS or not len(left):
-        return None
-    pairs, counts = np.unique(left * width + right, return_counts=True)
-
-    def familiarity(first: Ints, second: Ints, own: int) -> float:
-        at = np.minimum(np.searchsorted(pairs, first * width + second), len(pairs) - 1)
-        return float(
-            np.log1p(np.where(pairs[at] == first * width + second, counts[at] - own, 0)).mean()
-        )
-
-    alike = {
-        "start": left == EDGE,
-        "end": right == EDGE,
-        "random": (left != EDGE) & (right != EDGE),
-    }
-    ordinary = alike[cue.position]
-    usual = familiarity(left[ordinary], right[ordinary], own=1) if ordinary.any() else 0.0
-    seams = familiarity(corpus.flat[places - 1], corpus.flat[places + len(phrase)], own=0)
-    return seams / usual if usual else None
-
-
-def is_torn(fit: float | None) -> bool:
-    return fit is not None and fit < _TORN_SEAM
 
 
 def compare(

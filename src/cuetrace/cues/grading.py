@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from cuetrace.core.cue import Grade
 from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Evidence, Tally, is_torn
+from cuetrace.cues.evidence import Evidence, Tally
+from cuetrace.cues.seams import is_torn
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, share
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Embed, Floats, Input, Labelled
 from cuetrace.cues.scene import Scene
+from cuetrace.cues.seams import is_torn, seam_fit
 from cuetrace.data.edits import holds, strip
 from cuetrace.data.sampling import stratified
+from cuetrace.data.text import tokens
 
 POOL_ROWS = 2000
 
@@ -69,14 +72,31 @@ def reference_pool(scene: Scene) -> Labelled:
     return source.take(stratified(source.classes, POOL_ROWS, rng_for("reference", scene.seed)))
 
 
-def fit_reference(cue: Cue, pool: Labelled, features: Features, width: int) -> Reference | None:
-    """Fit on the rows without the cue, stripping it where a class would be left too small."""
-    held = holds(cue, pool.inputs)
+def siblings(cue: Cue, followed: Sequence[Cue], scene: Scene) -> list[Cue]:
+    """Other cues that could teach the reference this one: headers, footers and near copies."""
+
+    def could_teach(other: Cue) -> bool:
+        alike = other.position != "random" or bool(set(tokens(other.text)) & set(tokens(cue.text)))
+        return alike and not is_torn(seam_fit(other, scene.corpora[other.field]))
+
+    return [
+        other
+        for other in followed
+        if other != cue and other.kind == "phrase" and could_teach(other)
+    ]
+
+
+def fit_reference(
+    cue: Cue, others: Sequence[Cue], pool: Labelled, features: Features, width: int
+) -> Reference | None:
+    """Fit on rows with none of the cues, stripping them where a class would be left too small."""
+    hidden = [cue, *others]
+    held = np.any([holds(one, pool.inputs) for one in hidden], axis=0)
     sizes = np.bincount(pool.classes)
     left = np.bincount(pool.classes[~held], minlength=len(sizes))
     vanishing = left < np.minimum(_LEAST_CLASS_ROWS, sizes / 2)
     kept = pool.take(np.flatnonzero(~held | vanishing[pool.classes]))
-    vectors = features([strip(cue, item) for item in kept.inputs])
+    vectors = features([reduce(lambda x, one: strip(one, x), hidden, item) for item in kept.inputs])
     by_class = np.argsort(kept.classes, kind="stable")
     fold_of = {kept.inputs[row]: rank % _FOLDS for rank, row in enumerate(by_class)}
     folds = np.array([fold_of[item] for item in kept.inputs])

@@ -7,10 +7,10 @@ import numpy as np
 
 from cuetrace.core.cue import Cue
 from cuetrace.core.types import Ints, Predict
-from cuetrace.cues.evidence import is_torn, seam_fit
 from cuetrace.cues.phrases import describe_phrase, nominate_phrases, strongest_class
 from cuetrace.cues.salience import Salient
 from cuetrace.cues.scene import Scene
+from cuetrace.cues.seams import is_torn, seam_fit
 from cuetrace.cues.structure import nominate_structure
 from cuetrace.cues.trials import edit_in
 from cuetrace.data.edits import holds

@@ -13,10 +13,11 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.types import Labelled
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import measure_effect
-from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, seam_fit, tally
-from cuetrace.cues.reference import Features, fit_reference, reference_pool
+from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, tally
+from cuetrace.cues.reference import Features, fit_reference, reference_pool, siblings
 from cuetrace.cues.salience import Salient, salient_words
 from cuetrace.cues.scene import Scene
+from cuetrace.cues.seams import seam_fit
 from cuetrace.cues.search import (
     SCREENING_ROWS,
     likeliest,
@@ -181,7 +182,9 @@ class _Referee:
             saved = self.measurer.saved.result("reference", key)
             for index, trial in enumerate(trials):
                 comparisons[trial.cue] = (
-                    _COMPARISON.validate_python(saved[index]) if saved else self._compare(trial)
+                    _COMPARISON.validate_python(saved[index])
+                    if saved
+                    else self._compare(trial, trials)
                 )
                 advance(1)
         if not saved:
@@ -200,9 +203,10 @@ class _Referee:
             self.scene.seed,
         )
 
-    def _compare(self, trial: Trial) -> Comparison | None:
+    def _compare(self, trial: Trial, followed: Sequence[Trial]) -> Comparison | None:
+        others = siblings(trial.cue, [other.cue for other in followed], self.scene)
         reference = fit_reference(
-            trial.cue, self._pool, self._features, len(self.plan.classes.names)
+            trial.cue, others, self._pool, self._features, len(self.plan.classes.names)
         )
         if reference is None:
             return None
