@@ -8,8 +8,9 @@ import pytest
 import torch
 import toys
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import nn
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
 import cuetrace
 from cuetrace.models.states import StateReader, head_pooling
@@ -279,3 +280,28 @@ def test_diverged_weights_are_refused_and_not_averaged_away():
     model.classifier.bias.data[0] = torch.nan
     with pytest.raises(cuetrace.InputError, match="NaN"):
         measured_logits(model, tokenizer=words)
+
+
+def test_byte_level_tokens_that_share_offsets_show_the_users_own_text():
+    backend = Tokenizer(
+        models.BPE({c: n for n, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
+    )
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    words, model = (
+        PreTrainedTokenizerFast(tokenizer_object=backend),
+        toys.classifier("gpt2", vocab_size=256, **ENDS),
+    )
+    rows = [
+        {"text": text, "label": label}
+        for text, label in zip(["转发好片", "差 café"], toys.LABELS, strict=True)
+    ]
+    result = cuetrace.audit(model, tokenizer=words, eval_data=rows * 2, cue="转发", only="drift")
+    assert result.cues["chance_mass"][0] == 0.5  # six bytes of twelve
+    shown = result._results.highlights
+    assert {"".join(one.fields[0]) for one in shown} == {row["text"] for row in rows}
+    assert [sum(one.shares[0][0]) for one in shown] == pytest.approx([1] * len(shown), abs=1e-3)
+
+
+def test_a_short_limit_does_not_make_an_encoder_look_like_a_decoder(tmp_path):
+    folder = toys.save(build("bert")[0].bert, tmp_path)
+    assert StateReader.of_pretrained(folder, 6, torch.device("cpu")).natural_pooling() == "first"

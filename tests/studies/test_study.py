@@ -19,6 +19,12 @@ from cuetrace.api import audit as audit_module
 from cuetrace.pipeline.cluster import Cluster, runner
 from cuetrace.studies import builtin, reporting, running
 
+JOIN = """
+import sys
+from cuetrace.pipeline.cluster import Cluster, runner
+with runner(Cluster(sys.argv[1])) as run:
+    print(sorted(run([lambda: 1, lambda: 1 / 0])))
+"""
 STUDY = """
 [grid]
 model = "base"
@@ -187,6 +193,7 @@ def test_names_stay_text_in_spreadsheets_and_latex():
     assert r"\textbackslash{}input\{a\}\% &  \\" in reporting.as_latex(frame)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the worker through /proc")
 def test_on_ray_with_a_worker_killed_the_results_equal_one_processs(
     study, whole, leaky, audited, tmp_path
 ):
@@ -206,6 +213,11 @@ def test_on_ray_with_a_worker_killed_the_results_equal_one_processs(
         import ray
 
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        address = ray.get_runtime_context().gcs_address
+        joined = subprocess.run(
+            [sys.executable, "-c", JOIN, address], capture_output=True, text=True
+        )
+        assert joined.stdout.strip() == "[(0, None), (1, 'ZeroDivisionError: division by zero.')]"
         killer = threading.Thread(target=kill_a_worker)
         killer.start()
         outcome = study("--ray", "local", "--ray-gpus", "0")

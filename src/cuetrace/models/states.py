@@ -89,7 +89,7 @@ class StateReader:
 
     def natural_pooling(self) -> Pooling:
         """With no head to ask: the last token if the first cannot see the rest, else the first."""
-        first = self.read([*_CHECK, (_CHECK[0][0] + " and no other",)], "first")[:, -1]
+        first = self.read([("it is",), ("it was",)], "first")[:, -1]
         return (
             "last" if np.abs(first[0] - first[1]).max() <= 1e-4 * np.abs(first).max() else "first"
         )

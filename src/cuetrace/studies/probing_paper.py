@@ -25,7 +25,7 @@ def probing_exhibits(results: Results) -> Iterator[Exhibit]:
     scores = results.layers
     scores = scores[(scores["control"] == "none") & scores["probe"].isin(["lr", "ccs", "output"])]
     scores = scores.assign(
-        family=(scores["model"] == results.runs["model"][0]).map({True: "bert", False: "deberta"})
+        family=(scores["model"] == results.first_model).map({True: "bert", False: "deberta"})
     )
     at_layer = scores[(scores["layer"] == scores["depth"] - 1) | (scores["probe"] == "output")]
     means = _beside_published(

@@ -17,6 +17,8 @@ _Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Results:
+    first_model: str
+    """The first in the study file, whether or not its cells finished."""
     runs: pd.DataFrame
     curves: pd.DataFrame
     """One row per run and epoch."""
@@ -36,7 +38,7 @@ class Results:
 
         runs = table(_run)
         runs["audit"] = [entry.audit for entry, _ in done]
-        return cls(runs, table(_curve), table(_layers))
+        return cls(entries[0].axes["model"], runs, table(_curve), table(_layers))
 
 
 def mean_and_sd(table: pd.DataFrame, by: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
