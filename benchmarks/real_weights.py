@@ -18,12 +18,12 @@ TEXTS = ["A fine film.", "Dull, and far too long for what it has to say.", "Go."
 
 
 def own_slope(model, batch, position: int) -> float:
-    """How fast logit 1 grows as one token's embedding is stretched, by finite differences."""
+    """How fast the last logit grows as a token's embedding is stretched, by finite differences."""
     reader = model.base_model.get_encoder() if model.config.is_encoder_decoder else model
     stretch, ends = torch.ones(batch["input_ids"].shape[1], 1), []
     with reader.get_input_embeddings().register_forward_hook(lambda _m, _a, out: out * stretch):
         for stretch[position] in (1.01, 0.99):
-            ends.append(model(**batch).logits[0, 1].item())
+            ends.append(model(**batch).logits[0, -1].item())
     return (ends[0] - ends[1]) / 0.02
 
 
@@ -46,10 +46,12 @@ def check(name: str) -> str:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         with open_subject(folder, Loading()) as subject:
-            logits = subject.last.logits(inputs)
+            # A one-logit head, as distilgpt2 gets, is measured as two logits.
+            logits = subject.last.logits(inputs)[:, -model.config.num_labels :]
+            last = [subject.last.labels[-1]] * len(TEXTS)
             states = StateReader.of_classifier(subject.last).read(inputs, "mean")
             blind, pooling = is_blind_to_scale(subject.last), head_pooling(subject.last)
-        scores = cuetrace.attribute(model, tokenizer, TEXTS, [1, 1, 1])[0].scores[1:4]
+        scores = cuetrace.attribute(model, tokenizer, TEXTS, last)[0].scores[1:4]
         data = cuetrace.Data(rows, label_map={0: 0, 1: 1})
         result = cuetrace.audit(folder, eval_data=data, only="drift,layers", quiet=True)
     errors = (
