@@ -367,3 +367,15 @@ def test_a_monitor_says_when_it_assumes_that_it_is_resuming(tmp_path, start, kep
         result = watching.finish()
     assert result.checkpoints["step"].tolist() == kept
     assert ("start_step" in " ".join(result.summary["warnings"])) == (start is None)
+
+
+def test_a_run_resumed_at_another_length_is_not_served_the_old_measurements(tmp_path):
+    model, options = toys.pretrained(), SMALL | {"out": tmp_path, "only": "drift"}
+    for step, length in ((1, 32), (2, 30)):
+        watching = cuetrace.Monitor(
+            model, toys.tokenizer(), start_step=step - 1, max_length=length, **options
+        )
+        watching.observe(step)
+        result = watching.finish()
+    assert result.checkpoints["step"].tolist() == [2]
+    assert "gap at step 1: the data or settings have changed" in result.summary["warnings"][0]

@@ -74,7 +74,7 @@ class Watch:
                 self._gaps.append(seen)
                 continue
             checkpoint = _checkpoint(seen)
-            self._subject.fingerprints[checkpoint] = seen.fingerprint
+            self._subject.fingerprints[checkpoint] = self._subject.with_encoder([seen.fingerprint])
             try:
                 self._read(self._subject, checkpoint, folder)
             except WeightsGoneError:
@@ -87,10 +87,12 @@ class Watch:
     ) -> Observation:
         checkpoint = _checkpoint(seen)
         run = replace(self._subject.run, checkpoints=(checkpoint,))
-        self._subject.fingerprints.pop(checkpoint, None)
+        # The log names the weights alone, so a resumed run that cuts texts otherwise finds nothing.
+        weights = live_fingerprint(classifier)
+        self._subject.fingerprints[checkpoint] = self._subject.with_encoder([weights])
         subject = replace(self._subject, run=run, last=classifier, share=share)
         self._read(subject, checkpoint, folder)
-        return replace(seen, fingerprint=subject.fingerprint(checkpoint))
+        return replace(seen, fingerprint=weights)
 
     def mark_gap(self, seen: Observation, fault: str) -> Observation:
         self._gaps.append(replace(seen, fingerprint=None, fault=fault))
