@@ -8,7 +8,7 @@ import numpy as np
 from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input, Ints, Labelled
-from cuetrace.data.edits import add, holds, strip
+from cuetrace.data.edits import add, holds, strip, strip_unless_emptied
 
 Strategy = Literal["balance", "strip"]
 
@@ -34,9 +34,7 @@ def repair_rows(rows: Labelled, cues: Sequence[Cue], strategy: Strategy, seed: i
 
 def _strip(cue: Cue, inputs: list[Input]) -> None:
     for row in np.flatnonzero(holds(cue, inputs)):
-        bare = strip(cue, inputs[row])
-        if bare[cue.field].strip():  # a row that is the cue and no more would be left empty
-            inputs[row] = bare
+        inputs[row] = strip_unless_emptied(cue, inputs[row])
 
 
 def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int) -> None:

@@ -61,3 +61,9 @@ def strip(cue: Cue, item: Input) -> Input:
     elif len(spans := words.token_spans(text)) >= cue.threshold:
         text = text[: spans[max(int(cue.threshold) - 2, 0)][1]]
     return with_field(item, cue.field, text)
+
+
+def strip_unless_emptied(cue: Cue, item: Input) -> Input:
+    """A text that is the cue and no more is left as it is."""
+    bare = strip(cue, item)
+    return bare if bare[cue.field].strip() else item

@@ -15,6 +15,7 @@ from cuetrace.core.types import Predict
 from cuetrace.cues.effects import Effect, measure_effect
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, difference, paired_difference, share, stated
+from cuetrace.models.files import ADAPTER_CONFIG
 from cuetrace.pipeline.datasets import EVAL
 from cuetrace.pipeline.plan import class_scores
 from cuetrace.pipeline.subject import Loading, open_subject
@@ -55,9 +56,7 @@ class Side:
         if not Path(saved["path"]).is_dir():
             raise InputError(f"{saved['path']} is gone.")
         loading = Loading(
-            base=manifest["base"]
-            if (Path(saved["path"]) / "adapter_config.json").exists()
-            else None,
+            base=manifest["base"] if (Path(saved["path"]) / ADAPTER_CONFIG).exists() else None,
             tokenizer=manifest["tokenizer"],
             max_length=manifest["settings"]["max_length"],
             device=device,

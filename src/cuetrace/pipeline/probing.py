@@ -15,7 +15,7 @@ from cuetrace.core.summary import LayerSummary
 from cuetrace.core.types import Labelled, MakeRoom
 from cuetrace.core.wording import cue_name
 from cuetrace.data.contrast import question_for, resolve_template
-from cuetrace.data.edits import add, holds, strip
+from cuetrace.data.edits import add, holds, strip_unless_emptied
 from cuetrace.layers.fitting import Fitted, fit_bag_of_words, fit_base_layer, fit_layer
 from cuetrace.layers.scoring import score
 from cuetrace.layers.tasks import LEAST_LABEL_ROWS, Misled, Task, contrast_task, label_task
@@ -80,7 +80,7 @@ def _with_cues(task: Task, cues: Sequence[Cue], plan: Plan, make_room: MakeRoom)
     """The probe is fitted on rows stripped of the cues, or it would learn them itself."""
     plain, fields = task.sides[0], plan.evaluation.whole.fields
     for cue in cues:
-        plain = [bare if (bare := strip(cue, item))[cue.field].strip() else item for item in plain]
+        plain = [strip_unless_emptied(cue, item) for item in plain]
     misled = []
     for cue in cues:
         rows = np.flatnonzero((task.labels != cue.target) & ~holds(cue, plain))
