@@ -1,10 +1,10 @@
 """Faster linear layers on x86 processors.
 
-PyTorch sends fp32 matrix products to MKL, which on AMD processors can reach under half the speed
-of oneDNN, also built in. The entry point is private, so each model checks it before use.
+PyTorch sends fp32 matrix products to MKL, which leaves AVX-512 unused on AMD processors and so can
+reach under half the speed of oneDNN, also built in. With AVX2 alone, MKL is the faster. The entry
+point is private, so each model checks it before use.
 """
 
-import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +14,8 @@ from torch.overrides import TorchFunctionMode
 
 
 def onednn_may_help(device: torch.device) -> bool:
-    on_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
-    return on_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    is_wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
