@@ -39,7 +39,7 @@ def captum_scores(model, batch, label, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_scores_equal_captums(model, method, pairs):
     words = toys.tokenizer()
-    found = cuetrace.attribute(model, words, TEXTS, LABELS, pairs, method)
+    found = cuetrace.attribute(model, words, TEXTS, LABELS, pairs, method, ig_steps=50)
     for row, ours in enumerate(found):
         batch = words(TEXTS[row], pairs and pairs[row], return_tensors="pt")
         expected = captum_scores(model, batch, LABELS[row], method)[0].detach().numpy()

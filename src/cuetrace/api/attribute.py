@@ -46,7 +46,8 @@ def attribute(
         pairs: For each text, the second text of its pair.
         method: `"grad_x_input"`, `"grad_l2"`, `"integrated_gradients"`, or a function as `audit`
             takes it.
-        ig_steps: The steps of integrated gradients; 50 by default.
+        ig_steps: A fixed number of steps for integrated gradients, placed as Captum places them.
+            By default about 25 are placed where each text needs them.
         max_length: The number of tokens to cut at.
         device: Such as `"cpu"`. By default a model in memory stays where it is.
     """

@@ -89,7 +89,7 @@ def audit(
         drift_rows: The size of the probe set.
         method: The attribution method, or a function of `(model, inputs, targets)` that returns
             scores shaped like `inputs["input_ids"]`.
-        ig_steps: The steps of integrated gradients.
+        ig_steps: A fixed number of steps for integrated gradients; adaptive by default.
         similarity: How two checkpoints' attributions are compared.
         special_tokens: Whether special tokens count in drift and mass.
         window: The window of the RSP.

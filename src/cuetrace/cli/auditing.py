@@ -89,7 +89,7 @@ def audit(
     ] = "grad_x_input",
     ig_steps: Annotated[
         int | None,
-        flag("--ig-steps", "N", "The steps of integrated gradients. Default: 50.", _DRIFT),
+        flag("--ig-steps", "N", "Fixed steps of integrated gradients. Default: adaptive.", _DRIFT),
     ] = None,
     similarity: Annotated[
         Literal["spearman", "cosine"], flag("--similarity", "NAME", "spearman or cosine.", _DRIFT)

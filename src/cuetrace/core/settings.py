@@ -45,7 +45,7 @@ class AuditSettings(Settings):
     cue: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     method: Method | Explainer = "grad_x_input"
-    ig_steps: int = Field(default=50, ge=2)
+    ig_steps: int | None = Field(default=None, ge=2)
     similarity: Similarity = "spearman"
     special_tokens: bool = True
     window: int = Field(default=2, ge=1)

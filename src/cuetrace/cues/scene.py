@@ -44,22 +44,23 @@ class Scene:
         return [Corpus(self.mined, field) for field in range(len(self.fields))]
 
     @cached_property
-    def _shuffled(self) -> Ints:
-        return rng_for("trials", self.seed).permutation(len(self.evaluation))
-
-    @property
     def screening_rows(self) -> Ints:
         """Eval rows that pick the candidates. They are never used to measure the survivors."""
-        return self._shuffled[: round(_SCREENING_SHARE * len(self.evaluation))]
+        return split_rows(len(self.evaluation), self.seed)[0]
 
-    @property
+    @cached_property
     def fresh_rows(self) -> Ints:
-        return self._shuffled[len(self.screening_rows) :]
+        return split_rows(len(self.evaluation), self.seed)[1]
 
     @cached_property
     def neutral_words(self) -> list[list[str]]:
         """For each field, common words that go with no label."""
         return [_neutral_words(corpus) for corpus in self.corpora]
+
+
+def split_rows(rows: int, seed: int) -> list[Ints]:
+    """The eval rows for screening, and the fresh ones."""
+    return np.split(rng_for("trials", seed).permutation(rows), [round(_SCREENING_SHARE * rows)])
 
 
 def _neutral_words(corpus: Corpus) -> list[str]:

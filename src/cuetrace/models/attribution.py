@@ -9,9 +9,11 @@ from torch import Tensor
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Explainer, Method
-from cuetrace.core.types import Attributed, Bools, Input
+from cuetrace.core.types import Attributed, Bools, Floats, Input, Ints
+from cuetrace.models.backbone import Keeper
 from cuetrace.models.batching import Batch
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
+from cuetrace.models.quadrature import adaptive, gauss_legendre
 
 BLIND_TO_SCALE = (
     "This model normalises each word embedding on its own, so gradient times input is zero but "
@@ -26,8 +28,9 @@ def attribute_rows(
     inputs: Sequence[Input],
     targets: Bools,
     method: Method | Explainer,
-    ig_steps: int,
+    ig_steps: int | None,
     advance: Advance | None = None,
+    keeper: Keeper | None = None,
 ) -> list[Attributed]:
     """Explain each row's gold logit. `targets` marks its model labels, [rows, labels].
 
@@ -45,7 +48,7 @@ def attribute_rows(
             is_text = torch.zeros_like(batch["input_ids"], dtype=torch.bool)
             for row, index in enumerate(indices):
                 is_text[row, : len(encoded[index])] = torch.tensor(encoded[index].fields >= 0)
-            scores, errors = _integrate(classifier, batch, gold, is_text, ig_steps)
+            logits, scores, errors = _integrate(classifier, batch, gold, is_text, ig_steps)
         else:
             logits, embeddings, gradient = _gradient(classifier, batch, gold)
             scores = (
@@ -54,18 +57,15 @@ def attribute_rows(
         kept = [
             row[: len(encoded[i])] for row, i in zip(scores.cpu().numpy(), indices, strict=True)
         ]
-        if not all(np.isfinite(row).all() for row in kept):
-            raise InputError(
-                f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
-                "try another --method."
-            )
+        _require_finite(classifier, kept)
         outputs = [None] * len(indices) if logits is None else list(logits.cpu().numpy())
         return [
             Attributed(row, encoded[i].fields, encoded[i].spans, error, output)
             for row, i, error, output in zip(kept, indices, errors, outputs, strict=True)
         ]
 
-    return classifier.batcher.map(work, encoded, advance)
+    # A user's explainer may not pass the row as it is.
+    return classifier.map(work, encoded, advance, None if callable(method) else keeper)
 
 
 def is_blind_to_scale(classifier: Classifier) -> bool:
@@ -85,13 +85,7 @@ def _gradient(
     classifier: Classifier, batch: Batch, gold: Tensor, at: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The logits, the embeddings (the real ones unless `at` is given) and the gold gradient."""
-    leaves: list[Tensor] = []
-
-    def swap(real: Tensor) -> Tensor:
-        leaves.append((real if at is None else at).detach().requires_grad_())
-        return leaves[0].clone()  # some models add positions in place
-
-    with torch.enable_grad(), classifier.swapping_embeddings(swap):
+    with classifier.differentiating(at) as leaves:
         logits = classifier.forward(batch)
         value = _gold_logit(logits, gold)
         gradient = None
@@ -110,21 +104,37 @@ def _gold_logit(logits: Tensor, gold: Tensor) -> Tensor:
 
 
 def _integrate(
-    classifier: Classifier, batch: Batch, gold: Tensor, is_text: Tensor, steps: int
-) -> tuple[Tensor, list[float]]:
-    """Gauss-Legendre quadrature from a baseline of padding between the real special tokens."""
-    end_logits, end, _ = _gradient(classifier, batch, gold)
+    classifier: Classifier, batch: Batch, gold: Tensor, is_text: Tensor, steps: int | None
+) -> tuple[Tensor, Tensor, list[float]]:
+    """Logits, scores and completeness errors, from padding between the real special tokens."""
+    logits, end, end_gradient = _gradient(classifier, batch, gold)
     with torch.no_grad():
         blank = batch["input_ids"].masked_fill(is_text, classifier.encoder.baseline_id)
-        start = classifier.embedding(blank).reshape(end.shape)
-    start_logits, _, _ = _gradient(classifier, batch, gold, start)
-    mean_gradient = torch.zeros_like(end)
-    for node, weight in zip(*np.polynomial.legendre.leggauss(steps), strict=True):
-        point = start + float(node + 1) / 2 * (end - start)
-        mean_gradient += float(weight) / 2 * _gradient(classifier, batch, gold, point)[2]
-    scores = (mean_gradient * (end - start)).sum(-1)
-    rise = _gold_logit(end_logits, gold) - _gold_logit(start_logits, gold)
-    return scores, (scores.sum(-1) - rise).tolist()
+        span = end - classifier.embedding(blank).reshape(end.shape)
+
+    def path(rows: Ints, places: Floats) -> tuple[Floats, Floats]:
+        at = torch.tensor(rows, device=end.device)
+        if (places == 1).all():
+            found, gradient = logits[at], end_gradient[at]
+        else:
+            short = end.new_tensor(1 - places)[:, None, None] * span[at]
+            part = {name: values[at] for name, values in batch.items()}
+            found, _, gradient = _gradient(classifier, part, gold[at], end[at] - short)
+        slopes = (gradient * span[at]).sum(-1).cpu().numpy()
+        _require_finite(classifier, [slopes])
+        return _gold_logit(found, gold[at]).cpu().numpy(), slopes
+
+    rows = len(gold)
+    scores, rise = adaptive(path, rows) if steps is None else gauss_legendre(path, rows, steps)
+    return logits, torch.tensor(scores).float(), (scores.sum(axis=1) - rise).tolist()
+
+
+def _require_finite(classifier: Classifier, scores: Sequence[Floats]) -> None:
+    if not all(np.isfinite(part).all() for part in scores):
+        raise InputError(
+            f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
+            "try another --method."
+        )
 
 
 def _ask_explainer(

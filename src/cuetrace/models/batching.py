@@ -1,4 +1,4 @@
-"""Length-sorted batches under a token budget."""
+"""Length-sorted batches under a token budget, which follows a GPU's memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,10 @@ Grouping = Literal["padded", "equal_length", "single"]
 # On a CPU, small batches waste less on padding and stay in cache. A GPU needs large ones.
 _CPU_TOKENS = 1024
 _ACCELERATOR_TOKENS = 16_384
+_MOST_TOKENS = 262_144
+# Padding that costs as much as starting another batch, as a share of the budget.
+_CPU_WASTE = 0.05
+_ACCELERATOR_WASTE = 0.25
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Batcher:
     pad_id: int
     tokens: int
     grouping: Grouping = "padded"
+    may_grow: bool = True
 
     @classmethod
     def for_device(cls, device: torch.device, pad_id: int) -> "Batcher":
@@ -58,22 +63,29 @@ class Batcher:
             results.update(zip(indices, self._attempt(work, rows, indices), strict=True))
             if advance is not None:
                 advance(len(indices))
+            was_full = 2 * len(indices) * len(rows[indices[0]]) > self.tokens
+            if was_full and self.may_grow and _has_room_to_double(self.device):
+                self.tokens = min(2 * self.tokens, _MOST_TOKENS)
         return [results[index] for index in range(len(rows))]
 
     def _batches(self, rows: Sequence[Encoded]) -> Iterator[list[int]]:
         # Longest first, so that a lack of memory shows at once.
         batch: list[int] = []
+        padding = 0
         for index in sorted(range(len(rows)), key=lambda i: -len(rows[i])):
-            if batch and not self._fits(len(batch) + 1, len(rows[batch[0]]), len(rows[index])):
+            width = len(rows[batch[0] if batch else index])
+            padding += width - len(rows[index])
+            if batch and not self._fits((len(batch) + 1) * width, padding):
                 yield batch
-                batch = []
+                batch, padding = [], 0
             batch.append(index)
         if batch:
             yield batch
 
-    def _fits(self, count: int, width: int, length: int) -> bool:
-        allowed = self.grouping == "padded" or (self.grouping == "equal_length" and length == width)
-        return allowed and count * width <= self.tokens
+    def _fits(self, tokens: int, padding: int) -> bool:
+        waste = _CPU_WASTE if self.device.type == "cpu" else _ACCELERATOR_WASTE
+        allowed = {"padded": waste * self.tokens, "equal_length": 0, "single": -1}[self.grouping]
+        return padding <= allowed and tokens <= self.tokens
 
     def _attempt(
         self,
@@ -96,7 +108,16 @@ class Batcher:
             if len(indices) == 1 or not (out_of_memory or isinstance(error, ValueError)):
                 raise
             if out_of_memory:
+                self.may_grow = False
                 self.tokens = min(self.tokens, len(indices) // 2 * len(rows[indices[0]]))
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
         half = len(indices) // 2
         return self._attempt(work, rows, indices[:half]) + self._attempt(work, rows, indices[half:])
+
+
+def _has_room_to_double(device: torch.device) -> bool:
+    """What the allocator holds and no tensor uses is at least what the last batch needed."""
+    if device.type != "cuda":
+        return False
+    needed = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] > 2 * needed

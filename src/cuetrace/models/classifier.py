@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any, get_args
 
 import numpy as np
@@ -11,10 +11,13 @@ from torch import Tensor, nn
 
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.progress import Advance
+from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.batching import Batch, Batcher, Grouping
-from cuetrace.models.encoding import Encoder, find_config
+from cuetrace.models.backbone import Keeper, overhearing, pool, probed_part
+from cuetrace.models.batching import Batch, Batcher, Grouping, Result
+from cuetrace.models.encoding import Encoded, Encoder, find_config
 from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
+from cuetrace.models.skipping import Recording, SkippedWorkWasReadError, Skipping, Skips
 
 CHECK_TEXTS: list[Input] = [
     ("it is",),
@@ -22,13 +25,17 @@ CHECK_TEXTS: list[Input] = [
     ("the one of a kind , and not the other one that we had in mind",),
 ]
 
+_FAULTS = (ValueError, TypeError, RuntimeError, AssertionError, SkippedWorkWasReadError)
+
 
 class Classifier:
     def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
         self.model, self.encoder, self.name = model, encoder, name
         self._config = find_config(model)
         self._keywords = _accepted_keywords(model)
-        self._fast = False
+        self._onednn = False
+        self._skips: Skips = {}
+        self._audible: dict[Pooling, bool] = {}
         pad_id = getattr(self._config, "pad_token_id", None)
         device = next(model.parameters()).device
         self.batcher = Batcher.for_device(device, encoder.baseline_id if pad_id is None else pad_id)
@@ -41,21 +48,67 @@ class Classifier:
         self._choose_fastest_faithful_way(device)
 
     def forward(self, batch: Batch) -> Tensor:
-        """Logits, [rows, labels]."""
-        with OneDnnLinear() if self._fast else nullcontext():
+        """Logits, [rows, labels]. Call it within `map`, which recovers if skipping fails."""
+        with ExitStack() as modes:
+            if self._onednn:
+                modes.enter_context(OneDnnLinear())
+            if self._skips:
+                modes.enter_context(Skipping(batch["attention_mask"], self._skips))
             return _two_sided(self._raw_logits(batch))
 
-    def logits(self, inputs: Sequence[Input], advance: Advance | None = None) -> Floats:
+    def map(
+        self,
+        work: Callable[[Batch, list[int]], Sequence[Result]],
+        rows: Sequence[Encoded],
+        advance: Advance | None = None,
+        keeper: Keeper | None = None,
+    ) -> list[Result]:
+        """As `Batcher.map`. The keeper gets the states of each batch's first pass."""
+
+        def attempt(batch: Batch, indices: list[int]) -> Sequence[Result]:
+            inputs = [rows[index].source for index in indices]
+            if keeper is None or keeper.wanted.isdisjoint(inputs) or not self._is_audible(keeper):
+                return work(batch, indices)
+            with self._overheard(keeper.pooling) as layers:
+                results = work(batch, indices)
+            keeper.take(inputs, layers, batch["attention_mask"])
+            return results
+
+        def guarded(batch: Batch, indices: list[int]) -> Sequence[Result]:
+            try:
+                return attempt(batch, indices)
+            except SkippedWorkWasReadError:
+                self._skips = {}
+            return attempt(batch, indices)
+
+        return self.batcher.map(guarded, rows, advance)
+
+    def logits(
+        self, inputs: Sequence[Input], advance: Advance | None = None, keeper: Keeper | None = None
+    ) -> Floats:
         with torch.no_grad():
-            rows = self.batcher.map(
+            rows = self.map(
                 lambda batch, _: list(self.forward(batch).cpu().numpy()),
                 self.encoder.encode(inputs),
                 advance,
+                keeper,
             )
         return np.array(rows, dtype=np.float32).reshape(len(inputs), len(self.labels))
 
     @contextmanager
-    def swapping_embeddings(self, swap: Callable[[Tensor], Tensor]) -> Iterator[None]:
+    def differentiating(self, at: Tensor | None = None) -> Iterator[list[Tensor]]:
+        """One pass from leaf embeddings, the real ones unless `at` is given. Yields the leaf."""
+        leaves: list[Tensor] = []
+
+        def swap(real: Tensor) -> Tensor:
+            leaves.append((real if at is None else at).detach().requires_grad_())
+            return leaves[0].clone()  # some models add positions in place
+
+        with torch.enable_grad(), self._swapping_embeddings(swap):
+            yield leaves
+
+    @contextmanager
+    def _swapping_embeddings(self, swap: Callable[[Tensor], Tensor]) -> Iterator[None]:
         """Replace the word embeddings of one forward pass, leaving the real ids in place.
 
         Passing `inputs_embeds` instead would change positions and pooling in several families.
@@ -86,6 +139,8 @@ class Classifier:
                 "classifier; a pretrained model with no head goes in --base."
             )
         if not torch.isfinite(logits).all():
+            if self._skips:
+                raise SkippedWorkWasReadError
             raise InputError(
                 f"{self.name} gives NaN or infinite logits, so training probably diverged. Audit "
                 "the checkpoints before it, named with --checkpoint."
@@ -142,7 +197,7 @@ class Classifier:
         return tuple(f"LABEL_{index}" for index in range(max(width, 2)))
 
     def _choose_fastest_faithful_way(self, device: torch.device) -> None:
-        """Padding and the fast kernel are kept only if they leave the logits as they were."""
+        """Padding, the fast kernel and skipping are each kept only if they change nothing."""
         for grouping in get_args(Grouping):
             self.batcher.grouping = grouping
             if self._matches_plain_pass():
@@ -152,10 +207,19 @@ class Classifier:
                 f"{self.name} gives different logits for the same text, even in eval mode. Turn "
                 "off whatever is random in its forward pass."
             )
-        self._fast = onednn_may_help(device)
-        self._fast = self._fast and self._matches_plain_pass()
+        batch = self.batcher.collate(self.encoder.encode(CHECK_TEXTS[-1:]))
+        try:
+            with self.differentiating(), Recording(batch["attention_mask"]) as recording:
+                logit = self.forward(batch)[0, -1]
+            skips, plain = recording.unread_by(logit), self._slope(batch)
+        except _FAULTS:  # with no gradients, nothing shows what the head reads
+            return
+        self._onednn = onednn_may_help(device)
+        self._onednn = self._onednn and self._matches_plain_pass(batch, plain)
+        self._skips = skips
+        self._skips = skips if skips and self._matches_plain_pass(batch, plain) else {}
 
-    def _matches_plain_pass(self) -> bool:
+    def _matches_plain_pass(self, batch: Batch | None = None, slope: Floats | None = None) -> bool:
         rows = self.encoder.encode(CHECK_TEXTS)
         together = {"padded": [0, 1, 2], "equal_length": [0, 1], "single": [0]}[
             self.batcher.grouping
@@ -163,12 +227,46 @@ class Classifier:
         try:
             with torch.no_grad():
                 logits = self.forward(self.batcher.collate([rows[i] for i in together]))
-        except (ValueError, RuntimeError, AssertionError):
+            same_slope = batch is None or slope is None or _close(self._slope(batch), slope)
+        except _FAULTS:
             return False
-        expected = self.check_logits[together]
-        return bool(
-            np.abs(logits.cpu().numpy() - expected).max() <= 1e-4 * np.abs(expected).max() + 1e-6
-        )
+        return same_slope and _close(logits.cpu().numpy(), self.check_logits[together])
+
+    def _slope(self, batch: Batch) -> Floats:
+        with self.differentiating() as leaves:
+            return torch.autograd.grad(self.forward(batch)[0, -1], leaves)[0].cpu().numpy()
+
+    @contextmanager
+    def _overheard(self, pooling: Pooling) -> Iterator[list[Tensor]]:
+        skips = self._skips
+        self._skips = skips if set(skips.values()) == {pooling} else {}
+        try:
+            with overhearing(probed_part(self.model)) as layers:
+                yield layers
+        finally:
+            self._skips = skips
+
+    def _is_audible(self, keeper: Keeper) -> bool:
+        """Whether a pass of the whole model shows the states that its backbone gives alone."""
+        pooling = keeper.pooling
+        if pooling not in self._audible:
+            batch = self.batcher.collate(self.encoder.encode(CHECK_TEXTS[-1:]))
+            try:
+                with torch.no_grad():
+                    with self._overheard(pooling) as heard:
+                        logits = self.forward(batch).cpu().numpy()
+                    own = probed_part(self.model)(**batch, output_hidden_states=True).hidden_states
+                states = [pool(one, batch["attention_mask"], pooling) for one in (heard, own)]
+                self._audible[pooling] = _close(*states) and _close(logits, self.check_logits[-1:])
+            except (*_FAULTS, AttributeError):
+                self._audible[pooling] = False
+        return self._audible[pooling]
+
+
+def _close(found: Floats, expected: Floats) -> bool:
+    return found.shape == expected.shape and bool(
+        np.abs(found - expected).max() <= 1e-4 * np.abs(expected).max() + 1e-6
+    )
 
 
 def _two_sided(logits: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ _CHUNK_ROWS = 2048
 
 @dataclass(frozen=True)
 class Encoded:
+    source: Input
     features: dict[str, list[int]]
     fields: Ints
     spans: Ints
@@ -107,6 +108,7 @@ class Encoder:
                 fields = [-1 if field is None else field for field in encoding.sequence_ids]
                 encoded.append(
                     Encoded(
+                        inputs[start + row],
                         {name: values[row] for name, values in batch.items()},
                         np.array(fields, dtype=np.int8),
                         np.array(encoding.offsets, dtype=np.int32).reshape(-1, 2),

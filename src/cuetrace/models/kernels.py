@@ -18,6 +18,14 @@ def onednn_may_help(device: torch.device) -> bool:
     return is_wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
+def linear_arguments(
+    func: Callable[..., Any], args: tuple[Any, ...]
+) -> tuple[Tensor, Tensor, Tensor | None] | None:
+    """The inputs, weight and bias, if this is a linear layer's call on [rows, tokens, width]."""
+    is_linear = func is torch.nn.functional.linear and len(args) == 3 and args[0].dim() == 3
+    return args if is_linear else None
+
+
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     out: Tensor = torch.ops.mkldnn._linear_pointwise(
         inputs.contiguous(), weight, bias, "none", [], ""
@@ -46,8 +54,8 @@ class OneDnnLinear(TorchFunctionMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        if func is torch.nn.functional.linear and len(args) == 3 and args[0].dim() == 3:
-            inputs, weight, bias = args
+        if found := linear_arguments(func, args):
+            inputs, weight, bias = found
             if inputs.dtype == weight.dtype == torch.float32:
                 bias = None if bias is None else bias.detach()
                 return _FrozenLinear.apply(inputs, weight.detach(), bias)  # type: ignore[no-untyped-call]

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from transformers import PreTrainedModel
+from torch import nn
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
+from cuetrace.models.backbone import Keeper, find_backbone, pool, probed_part
 from cuetrace.models.batching import Batch, Batcher
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
@@ -39,9 +39,7 @@ class StateReader:
 
     @classmethod
     def of_classifier(cls, classifier: Classifier) -> "StateReader":
-        backbone = _find_backbone(classifier.model)
-        is_two_part = backbone.config.is_encoder_decoder
-        return cls(backbone.get_encoder() if is_two_part else backbone, classifier.encoder)
+        return cls(probed_part(classifier.model), classifier.encoder)
 
     @classmethod
     def of_pretrained(
@@ -66,16 +64,16 @@ class StateReader:
         advance: Advance | None = None,
         *,
         every_layer: bool = True,
+        keeper: Keeper | None = None,
     ) -> Floats:
         """[rows, layers, width], for inputs that are already prepared. Layer 0 is the embedding."""
 
-        def work(batch: Batch, _indices: list[int]) -> list[Floats]:
+        def work(batch: Batch, indices: list[int]) -> list[Floats]:
             layers = self._backbone(**batch, output_hidden_states=True).hidden_states
             mask = batch["attention_mask"]
-            pooled = [_pool(states, mask, pooling) for states in layers[0 if every_layer else -1 :]]
-            width = max(states.shape[1] for states in pooled)
-            even = [nn.functional.pad(states, (0, width - states.shape[1])) for states in pooled]
-            return list(torch.stack(even, dim=1).cpu().numpy())
+            if keeper is not None:
+                keeper.take([inputs[index] for index in indices], layers, mask)
+            return list(pool(layers[0 if every_layer else -1 :], mask, pooling))
 
         with torch.no_grad(), OneDnnLinear() if self._fast else nullcontext():
             states = np.array(self._batcher.map(work, self.encoder.encode(inputs), advance))
@@ -83,9 +81,9 @@ class StateReader:
             raise InputError("The model's hidden states hold NaN or infinity. Check its weights.")
         return states
 
-    def embed(self, texts: Sequence[str]) -> Floats:
+    def embed(self, texts: Sequence[str], keeper: Keeper | None = None) -> Floats:
         inputs = self.encoder.prepare([(text if text.strip() else ".",) for text in texts])
-        return self.read(inputs, "mean", every_layer=False)[:, 0]
+        return self.read(inputs, "mean", every_layer=False, keeper=keeper)[:, 0]
 
     def natural_pooling(self) -> Pooling:
         """With no head to ask: the last token if the first cannot see the rest, else the first."""
@@ -97,15 +95,14 @@ class StateReader:
 
 def head_pooling(classifier: Classifier) -> Pooling:
     """Which of the last layer's tokens the head reads, as its gradient shows."""
-    backbone = _find_backbone(classifier.model)
+    backbone = find_backbone(classifier.model)
     if backbone.config.is_encoder_decoder:
         return "mean"  # the decoder attends to every token of the encoder
     outputs: list[Any] = []
     batch = classifier.batcher.collate(classifier.encoder.encode(_CHECK))
     with (
-        torch.enable_grad(),
         backbone.register_forward_hook(lambda _module, _args, output: outputs.append(output[0])),
-        classifier.swapping_embeddings(lambda real: real.detach().requires_grad_().clone()),
+        classifier.differentiating(),
     ):
         logit = classifier.forward(batch)[0, 0]
     gradient = None
@@ -113,17 +110,3 @@ def head_pooling(classifier: Classifier) -> Pooling:
         (gradient,) = torch.autograd.grad(logit, outputs[:1], allow_unused=True)
     read = [] if gradient is None else gradient[0].abs().sum(dim=-1).nonzero().flatten().tolist()
     return "mean" if len(read) != 1 else "first" if read == [0] else "last"
-
-
-def _find_backbone(model: nn.Module) -> Any:
-    """The part with no head. Adapters live inside its layers, so they come with it."""
-    whole = next(module for module in model.modules() if isinstance(module, PreTrainedModel))
-    return whole.base_model
-
-
-def _pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
-    if pooling == "mean":
-        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
-    if pooling == "first":
-        return states[:, 0]
-    return states[torch.arange(len(states), device=states.device), mask.sum(dim=1) - 1]

@@ -10,16 +10,19 @@ from cuetrace.core.types import Attributed
 from cuetrace.core.wording import counted
 from cuetrace.layers.tasks import Task
 from cuetrace.models.attribution import BLIND_TO_SCALE, is_blind_to_scale
+from cuetrace.models.backbone import Keeper
 from cuetrace.pipeline.cluster import Runner
 from cuetrace.pipeline.conclusion import conclude, with_layers
 from cuetrace.pipeline.curves import summarise_checkpoint
 from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
 from cuetrace.pipeline.describing import describe_data
 from cuetrace.pipeline.discovery import discover, make_scene
+from cuetrace.pipeline.foresight import foresee_datasets, foresee_unchecked
 from cuetrace.pipeline.highlights import highlights
-from cuetrace.pipeline.layering import probe_layers
+from cuetrace.pipeline.layering import choose_pooling, probe_layers, probed_among
 from cuetrace.pipeline.plan import Plan, Reading, read_checkpoint
 from cuetrace.pipeline.probing import contrast_tasks
+from cuetrace.pipeline.shelf import clear_shelves
 from cuetrace.pipeline.spreading import measure_elsewhere
 from cuetrace.pipeline.subject import Subject
 from cuetrace.store.folder import AuditFolder, Results
@@ -40,8 +43,14 @@ def run_audit(
         f"{subject.encoder.max_length} tokens ({subject.length_origin})"
     )
     measurer = subject.measurer(last, folder)
-    plan = Plan(settings, match_datasets(given, subject.last.labels, measurer.logits, settings))
-    plan = with_sound_method(plan, subject)
+    keepers = {}
+    if "layers" in settings.only:
+        measurer.keeper = Keeper(choose_pooling(settings, subject))
+        keepers = dict.fromkeys(probed_among(subject.run.checkpoints, settings), measurer.keeper)
+    plan, labels = with_sound_method(Plan(settings, {}), subject), subject.last.labels
+    foresee_unchecked(plan, given, labels, measurer)
+    plan = replace(plan, datasets=match_datasets(given, labels, measurer.logits, settings))
+    foresee_datasets(plan, measurer)
     for name, data in plan.datasets.items():
         if name == EVAL or data.label_map != plan.evaluation.label_map:
             reporter.say(f"{name} labels: {_describe_map(data.label_map)}")
@@ -49,12 +58,13 @@ def run_audit(
     discovery = discover(plan, make_scene(plan, subject), subject, measurer, reporter)
     plan = replace(plan, cues=discovery.cues)
     if elsewhere is not None:
-        measure_elsewhere(plan, subject, folder, elsewhere, reporter)
+        measure_elsewhere(plan, subject, keepers, folder, elsewhere, reporter)
     work = plan.cost(last=True) + len(earlier) * plan.cost(last=False)
     readings, probe = [], list[Attributed]()
     with reporter.bar("Measuring checkpoints", work) as advance:
         for checkpoint in subject.run.checkpoints:
             own = measurer if checkpoint == last else subject.measurer(checkpoint, folder)
+            own.keeper = keepers.get(checkpoint)
             with own.advancing(advance):
                 reading, probe = read_checkpoint(
                     plan, checkpoint, own, probe, last=checkpoint == last
@@ -63,7 +73,10 @@ def run_audit(
     checkpoints = [summarise_checkpoint(plan, reading) for reading in readings]
     described = describe_data(plan, subject.encoder)
     results = conclude(plan, subject, readings, checkpoints, discovery, described, accept)
-    return finish(results, plan, subject, readings, contrast, folder, reporter)
+    results = finish(results, plan, subject, readings, contrast, folder, reporter)
+    for checkpoint in subject.run.checkpoints:
+        clear_shelves(subject.measurer(checkpoint, folder).saved)
+    return results
 
 
 def with_sound_method(plan: Plan, subject: Subject) -> Plan:

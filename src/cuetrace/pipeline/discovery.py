@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from cuetrace.core.cue import Cue
-from cuetrace.core.digest import digest, rng_for
+from cuetrace.core.digest import digest
 from cuetrace.core.progress import Reporter
-from cuetrace.core.types import Labelled
+from cuetrace.core.types import Floats, Labelled
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import measure_effect
 from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, tally
@@ -28,15 +28,15 @@ from cuetrace.cues.search import (
     screen,
 )
 from cuetrace.cues.trials import Trial, make_trial, rows_holding
-from cuetrace.data.sampling import stratified
 from cuetrace.pipeline.datasets import TRAIN
+from cuetrace.pipeline.foresight import foresee_cues
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 from cuetrace.pipeline.plan import Plan, Tracked, class_scores, explain
+from cuetrace.pipeline.shelf import Shelf
 from cuetrace.pipeline.subject import Subject
 
 _NAMED_MASS_ROWS = 200
 _FOUND_MASS_ROWS = 24
-_SALIENCE_ROWS = 200
 _COMPARISON = TypeAdapter[Comparison | None](Comparison | None)
 
 
@@ -60,7 +60,7 @@ def watch_list(plan: Plan, scene: Scene) -> Discovery:
     likely = likeliest(scene) if "cues" in plan.settings.only else []
     cues = [*named, *(cue for cue in likely if not any(same_cue(cue, c) for c in named))]
     trials = [make_trial(cue, scene) for cue in cues]
-    return _discovery(scene, trials, named, trials, {})
+    return _discovery(scene, trials, _mass_rows(trials, named, scene), named, trials, {})
 
 
 def discover(
@@ -87,13 +87,16 @@ def discover(
     trials = [make_trial(cue, scene) for cue in (*named, *found)]
     if not trials:
         return Discovery()
+    mass_rows = _mass_rows(trials, named, scene)
+    foresee_cues(plan, measurer, mass_rows)
     inputs = [item for trial in trials for item in trial.inputs]
     label = f"Testing {counted(len(trials), 'cue')}"
     with reporter.bar(label, len(inputs)) as advance, measurer.advancing(advance):
         predict(inputs)
     followed = [trial for trial in trials if measure_effect(trial, predict).followed]
     comparisons = _Referee(plan, scene, subject, measurer).compare_all(followed, reporter)
-    return replace(_discovery(scene, trials, named, followed, comparisons), crowded_out=crowded_out)
+    discovery = _discovery(scene, trials, mass_rows, named, followed, comparisons)
+    return replace(discovery, crowded_out=crowded_out)
 
 
 def _named(plan: Plan, by_field: Callable[[str], list[list[Cue]]]) -> list[Cue]:
@@ -111,18 +114,16 @@ def _named(plan: Plan, by_field: Callable[[str], list[list[Cue]]]) -> list[Cue]:
 def _discovery(
     scene: Scene,
     trials: Sequence[Trial],
+    mass_rows: Mapping[Cue, Labelled],
     named: Sequence[Cue],
     throughout: Sequence[Trial],
     comparisons: Mapping[Cue, Comparison | None],
 ) -> Discovery:
-    tracked, timed = [], {*named, *(trial.cue for trial in throughout)}
-    for trial in trials:
-        rows = _mass_rows(
-            trial, scene, _NAMED_MASS_ROWS if trial.cue in named else _FOUND_MASS_ROWS
-        )
-        tracked.append(
-            Tracked(trial, rows, named=trial.cue in named, throughout=trial.cue in timed)
-        )
+    timed = {*named, *(trial.cue for trial in throughout)}
+    tracked = [
+        Tracked(t, mass_rows[t.cue], named=t.cue in named, throughout=t.cue in timed)
+        for t in trials
+    ]
     tests = len(trials)
     return Discovery(
         tracked, {t.cue: _evidence(t.cue, scene, comparisons.get(t.cue), tests) for t in trials}
@@ -130,9 +131,8 @@ def _discovery(
 
 
 def salient(plan: Plan, measurer: Measurer, reporter: Reporter) -> list[Salient]:
-    """Words that attribution picks out, on rows that drift needs explained anyway."""
-    rows = plan.probe
-    rows = rows.take(stratified(rows.classes, _SALIENCE_ROWS, rng_for("salience")))
+    """Words that attribution picks out."""
+    rows = plan.salience
     work = len(rows) * attribution_cost(plan.settings)
     with reporter.bar("Explaining predictions", work) as advance, measurer.advancing(advance):
         attributed = explain(plan, measurer, rows)
@@ -140,7 +140,14 @@ def salient(plan: Plan, measurer: Measurer, reporter: Reporter) -> list[Salient]
     return salient_words(measurer.encoder.prepare(rows.inputs), attributed, predicted)
 
 
-def _mass_rows(trial: Trial, scene: Scene, most: int) -> Labelled:
+def _mass_rows(trials: Sequence[Trial], named: Sequence[Cue], scene: Scene) -> dict[Cue, Labelled]:
+    return {
+        t.cue: _holders(t, scene, _NAMED_MASS_ROWS if t.cue in named else _FOUND_MASS_ROWS)
+        for t in trials
+    }
+
+
+def _holders(trial: Trial, scene: Scene, most: int) -> Labelled:
     """Training rows that hold the cue, else eval rows, else the rows that it was edited into."""
     if trial.cue.kind == "phrase":
         for data in (scene.mined, scene.evaluation, Labelled(trial.treated, trial.classes)):
@@ -219,4 +226,14 @@ class _Referee:
 
     @cached_property
     def _features(self) -> Features:
-        return Features(self.subject.base_reader().embed)
+        reader, keeper = self.subject.base_reader(), self.measurer.keeper
+        if keeper is None:
+            return Features(reader.embed)
+        shelf = Shelf(self.measurer.saved, keeper.pooling, self.subject.base_fingerprint())
+
+        def embed(texts: Sequence[str]) -> Floats:
+            vectors = reader.embed(texts, keeper)
+            shelf.put(keeper)
+            return vectors
+
+        return Features(embed)

@@ -7,6 +7,8 @@ import numpy as np
 
 from cuetrace.core.cue import Cue
 from cuetrace.core.progress import Reporter
+from cuetrace.core.run import Checkpoint
+from cuetrace.core.settings import AuditSettings, Pooling
 from cuetrace.core.summary import LayerSummary
 from cuetrace.layers.fitting import own_answers
 from cuetrace.layers.scoring import score, with_gaps
@@ -19,6 +21,15 @@ from cuetrace.pipeline.subject import Subject
 from cuetrace.store.folder import AuditFolder
 
 _MOST_CUES = 2
+
+
+def choose_pooling(settings: AuditSettings, subject: Subject) -> Pooling:
+    return settings.pooling or head_pooling(subject.last)
+
+
+def probed_among(checkpoints: Sequence[Checkpoint], settings: AuditSettings) -> list[Checkpoint]:
+    places = np.linspace(len(checkpoints) - 1, 0, settings.layer_checkpoints).round().astype(int)
+    return [checkpoints[place] for place in sorted(set(places))]
 
 
 def probe_layers(
@@ -35,9 +46,9 @@ def probe_layers(
     tasks = [*contrast, *label_tasks(plan, subject.encoder, editable, everywhere=not contrast)]
     if not tasks:
         return []
-    prober = Prober(tasks, plan.settings, plan.settings.pooling or head_pooling(subject.last))
-    places = np.linspace(len(readings) - 1, 0, plan.settings.layer_checkpoints).round().astype(int)
-    chosen, last = [readings[place] for place in sorted(set(places))], readings[-1].checkpoint
+    prober = Prober(tasks, plan.settings, choose_pooling(plan.settings, subject))
+    probed = probed_among([reading.checkpoint for reading in readings], plan.settings)
+    chosen, last = [r for r in readings if r.checkpoint in probed], readings[-1].checkpoint
     scores = []
     work = prober.work * (len(chosen) + (subject.base is not None))
     with reporter.bar(f"Probing layers ({prober.pooling} pooling)", work) as advance:

@@ -12,8 +12,11 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.attribution import attribute_rows
+from cuetrace.models.backbone import Keeper
 from cuetrace.models.classifier import Classifier
 from cuetrace.models.encoding import Encoder
+from cuetrace.models.quadrature import USUAL_STEPS
+from cuetrace.pipeline.shelf import Shelf
 from cuetrace.store.measurements import Measurements, Row
 
 _ROWS_PER_FILE = 1024
@@ -30,12 +33,17 @@ class Job:
         return Job(self.inputs[rows], None if self.targets is None else self.targets[rows])
 
     def run(
-        self, classifier: Classifier, settings: AuditSettings, advance: Advance | None = None
+        self,
+        classifier: Classifier,
+        settings: AuditSettings,
+        advance: Advance | None = None,
+        keeper: Keeper | None = None,
     ) -> list[Row]:
         if self.targets is None:
-            return [{"logits": row} for row in classifier.logits(self.inputs, advance)]
+            return [{"logits": row} for row in classifier.logits(self.inputs, advance, keeper)]
+        method, steps = settings.method, settings.ig_steps
         results = attribute_rows(
-            classifier, self.inputs, self.targets, settings.method, settings.ig_steps, advance
+            classifier, self.inputs, self.targets, method, steps, advance, keeper
         )
         return [_to_row(result) for result in results]
 
@@ -50,7 +58,9 @@ def alone(job: Job, do: Callable[[Job], list[Row]]) -> list[Row]:
 
 def attribution_cost(settings: AuditSettings) -> int:
     """Roughly how many forward passes one row's attribution is worth."""
-    return 2 * (settings.ig_steps + 2 if settings.method == "integrated_gradients" else 1)
+    if settings.method != "integrated_gradients":
+        return 2
+    return 2 * (USUAL_STEPS if settings.ig_steps is None else settings.ig_steps + 2)
 
 
 class Measurer:
@@ -65,6 +75,9 @@ class Measurer:
         self.saved, self.encoder, self._load, self._share = saved, encoder, load, share
         self._audit_id = audit_id
         self._advance: Advance = lambda _: None
+        self._foreseen: tuple[dict[Input, Bools], AuditSettings] = ({}, AuditSettings())
+        self.keeper: Keeper | None = None
+        """Names the rows whose states are shelved for the probes, as they pass."""
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -80,7 +93,18 @@ class Measurer:
         finally:
             self._advance = before
 
+    def will_explain(
+        self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings
+    ) -> None:
+        """If these rows' logits are asked for first, explain them in the same pass."""
+        if settings.method in ("grad_x_input", "grad_l2"):  # the others take many passes anyway
+            self._foreseen = self._foreseen[0] | dict(zip(inputs, targets, strict=True)), settings
+
     def logits(self, inputs: Sequence[Input]) -> Floats:
+        foreseen, settings = self._foreseen
+        if early := {item: foreseen.pop(item) for item in inputs if item in foreseen}:
+            with self.advancing(lambda _: None):
+                self.attributions([*early], np.array([*early.values()]), settings)
         job = Job(self.encoder.prepare(inputs))
         found = self._rows("logits", [digest(item) for item in job.inputs], job, AuditSettings())
         return np.array([row["logits"] for row in found])
@@ -105,7 +129,9 @@ class Measurer:
         missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
 
         def do(part: Job) -> list[Row]:
-            return part.run(self.classifier, settings, lambda done: self._advance(done * cost))
+            return part.run(
+                self.classifier, settings, lambda done: self._advance(done * cost), self.keeper
+            )
 
         # Fixed chunks give a resumed audit the very batches that an unbroken one would have had.
         for start in range(0, len(missing), _ROWS_PER_FILE):
@@ -113,6 +139,8 @@ class Measurer:
             chunk = Job([job.inputs[row] for row in rows])
             chunk = chunk if job.targets is None else replace(chunk, targets=job.targets[rows])
             results = self._share(chunk, do)
+            if self.keeper is not None:
+                Shelf(self.saved, self.keeper.pooling).put(self.keeper)
             if job.targets is not None:
                 self._keep_logits(chunk.inputs, results)
             self.saved.add_rows(kind, {keys[r]: x for r, x in zip(rows, results, strict=True)})

@@ -22,6 +22,8 @@ from cuetrace.measures.intervals import Estimate
 from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 
+_SALIENCE_ROWS = 200
+
 
 @dataclass(frozen=True)
 class Tracked:
@@ -62,6 +64,11 @@ class Plan:
     @property
     def probe(self) -> Labelled:
         return self.evaluation.rows.take(self.probe_rows)
+
+    @property
+    def salience(self) -> Labelled:
+        """The rows whose attributions nominate words. Drift needs them explained anyway."""
+        return self.probe.take(stratified(self.probe.classes, _SALIENCE_ROWS, rng_for("salience")))
 
     def cues_at(self, *, last: bool) -> Iterator[tuple[Trial, Labelled]]:
         for tracked in self.cues:
@@ -127,17 +134,24 @@ def read_checkpoint(
 ) -> tuple[Reading, list[Attributed]]:
     """Also returns the probe set's attributions, which are the next checkpoint's `before`."""
     probe = explain(plan, measurer, plan.probe) if "drift" in plan.settings.only else []
+    # Explaining comes first, since its pass scores a row too.
+    masses = {
+        trial.cue: _masses(plan, measurer, trial.cue, rows)
+        for trial, rows in plan.cues_at(last=last)
+        if len(rows)
+    }
     top_labels = {
         name: measurer.logits(data.rows.inputs).argmax(axis=1).astype(np.int32)
         for name, data in plan.scored.items()
     }
     errors = [abs(row.completeness_error) for row in probe if row.completeness_error is not None]
     drifts = _drifts(plan.settings, before, probe) if before else None
-    reading = Reading(checkpoint, top_labels, drifts, float(np.mean(errors)) if errors else None)
-    for trial, rows in plan.cues_at(last=last):
+    error = float(np.mean(errors)) if errors else None
+    reading = Reading(checkpoint, top_labels, drifts, error, masses=masses)
+    trials = [trial for trial, _ in plan.cues_at(last=last)]
+    measurer.logits([item for trial in trials for item in trial.inputs])  # in tighter batches
+    for trial in trials:
         reading.effects[trial.cue] = measure_effect(trial, class_scores(measurer, plan.classes))
-        if len(rows):
-            reading.masses[trial.cue] = _masses(plan, measurer, trial.cue, rows)
     if last:
         reading.cures.update(_cures(plan, reading, class_scores(measurer, plan.classes)))
     return reading, probe

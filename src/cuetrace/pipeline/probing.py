@@ -12,8 +12,9 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import AuditSettings, Pooling
 from cuetrace.core.summary import LayerSummary
-from cuetrace.core.types import Labelled, MakeRoom
+from cuetrace.core.types import Input, Labelled, MakeRoom
 from cuetrace.core.wording import cue_name
+from cuetrace.cues.scene import split_rows
 from cuetrace.data.contrast import question_for, resolve_template
 from cuetrace.data.edits import add, holds, strip_unless_emptied
 from cuetrace.layers.fitting import Fitted, fit_bag_of_words, fit_base_layer, fit_layer
@@ -23,6 +24,7 @@ from cuetrace.models.encoding import Encoder
 from cuetrace.models.states import StateReader
 from cuetrace.pipeline.datasets import EVAL
 from cuetrace.pipeline.plan import Plan
+from cuetrace.pipeline.shelf import Shelf
 from cuetrace.store.measurements import Measurements
 
 _LEAST_MISLED_ROWS = 20
@@ -62,7 +64,7 @@ def _require_eval_task(plan: Plan, tasks: Sequence[Task | None]) -> None:
 
 
 def label_tasks(
-    plan: Plan, encoder: Encoder, cues: Sequence[Cue], *, everywhere: bool
+    plan: Plan, encoder: Encoder, cues: Sequence[Cue], *, everywhere: bool = True
 ) -> list[Task]:
     """Probes on plain states: on every dataset, or only to see where `cues` take over."""
     tasks = []
@@ -76,14 +78,27 @@ def label_tasks(
     return tasks
 
 
+def probed_inputs(plan: Plan, encoder: Encoder, cues: Sequence[Cue]) -> set[Input]:
+    """The plain inputs that may be probed, before it is known which of `cues` are worrying."""
+    settings, fields = plan.settings, len(plan.evaluation.whole.fields)
+    everywhere = resolve_template(settings.template, fields, plan.classes.names) is None
+    tasks = label_tasks(plan, encoder, [], everywhere=everywhere)
+    if not everywhere and ("cues" in settings.only or settings.cue or settings.forbid):
+        tasks = label_tasks(replace(plan, datasets={EVAL: plan.evaluation}), encoder, [])
+    for cue in (cue for cue in cues if cue.test == "edit"):
+        tasks += label_tasks(plan, encoder, [cue], everywhere=False)
+    return {item for task in tasks for item in task.inputs}
+
+
 def _with_cues(task: Task, cues: Sequence[Cue], plan: Plan, make_room: MakeRoom) -> Task:
     """The probe is fitted on rows stripped of the cues, or it would learn them itself."""
     plain, fields = task.sides[0], plan.evaluation.whole.fields
     for cue in cues:
         plain = [strip_unless_emptied(cue, item) for item in plain]
     misled = []
+    fresh = np.isin(task.rows, split_rows(len(plan.evaluation.rows), plan.settings.seed)[1])
     for cue in cues:
-        rows = np.flatnonzero((task.labels != cue.target) & ~holds(cue, plain))
+        rows = np.flatnonzero(fresh & (task.labels != cue.target) & ~holds(cue, plain))
         if len(rows) >= _LEAST_MISLED_ROWS:
             rng = rng_for("misled", plan.settings.seed)
             roomy = make_room([plain[row] for row in rows], cue.text)
@@ -113,7 +128,8 @@ class Prober:
         controls: bool,
     ) -> list[LayerSummary]:
         fit = partial(fit_layer, controls=controls)
-        return self._probe(saved, f"controls={controls}", fit, open_reader, step, advance)
+        shelf = Shelf(saved, self.pooling)
+        return self._probe(shelf, f"controls={controls}", fit, open_reader, step, advance)
 
     def base(
         self,
@@ -123,7 +139,8 @@ class Prober:
         step: int | None,
         advance: Advance,
     ) -> list[LayerSummary]:
-        return self._probe(saved, fingerprint, fit_base_layer, open_reader, step, advance)
+        shelf = Shelf(saved, self.pooling, fingerprint)
+        return self._probe(shelf, fingerprint, fit_base_layer, open_reader, step, advance)
 
     def bags_of_words(self, plan: Plan, step: int | None) -> list[LayerSummary]:
         scores = []
@@ -135,7 +152,7 @@ class Prober:
 
     def _probe(
         self,
-        saved: Measurements,
+        shelf: Shelf,
         variant: str,
         fit: Fit,
         open_reader: Callable[[], StateReader],
@@ -146,13 +163,13 @@ class Prober:
         scores = []
         for task in self.tasks:
             key, rows = digest(task.fingerprint, self.pooling, published, variant), len(task.inputs)
-            fitted = saved.result("layers", key)
+            fitted = shelf.saved.result("layers", key)
             if fitted is None:
-                states, fitted = reader().read(task.inputs, self.pooling, advance), []
+                states, fitted = shelf.read(task.inputs, reader, advance), []
                 for layer in range(states.shape[1]):
                     fitted += fit(task, layer, states[:, layer], published=published)
                     advance(rows / states.shape[1])
-                saved.add_result("layers", key, fitted)
+                shelf.saved.add_result("layers", key, fitted)
                 del states
             else:
                 advance(2 * rows)

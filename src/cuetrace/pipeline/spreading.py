@@ -1,5 +1,6 @@
 """Measure a run's earlier checkpoints on a cluster, into the audit folder."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -7,6 +8,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.files import require_shared
 from cuetrace.core.progress import Reporter
 from cuetrace.core.run import Checkpoint
+from cuetrace.models.backbone import Keeper
 from cuetrace.models.encoding import Encoder
 from cuetrace.pipeline.cluster import Runner
 from cuetrace.pipeline.measurer import Measurer
@@ -16,7 +18,12 @@ from cuetrace.store.folder import AuditFolder
 
 
 def measure_elsewhere(
-    plan: Plan, subject: Subject, folder: AuditFolder, run: Runner, reporter: Reporter
+    plan: Plan,
+    subject: Subject,
+    keepers: Mapping[Checkpoint, Keeper],
+    folder: AuditFolder,
+    run: Runner,
+    reporter: Reporter,
 ) -> None:
     earlier = subject.run.checkpoints[:-1]
     # A task's device is whatever Ray gave it, and it needs no training rows.
@@ -29,7 +36,7 @@ def measure_elsewhere(
         AuditFolder(folder.path.resolve()),
         subject.audit_id,
     )
-    jobs = [partial(measure, checkpoint, subject.fingerprint(checkpoint)) for checkpoint in earlier]
+    jobs = [partial(measure, one, subject.fingerprint(one), keepers.get(one)) for one in earlier]
     with reporter.bar("Measuring checkpoints on Ray", len(jobs)) as advance:
         for index, fault in run(jobs):
             if fault is not None:
@@ -45,8 +52,10 @@ def _measure(
     audit_id: str,
     checkpoint: Checkpoint,
     fingerprint: str,
+    keeper: Keeper | None,
 ) -> None:
     require_shared(folder.path)
     load = partial(load_checkpoint, checkpoint, encoder, loading)
     measurer = Measurer(folder.measurements(fingerprint), encoder, load, audit_id)
+    measurer.keeper = keeper
     read_checkpoint(plan, checkpoint, measurer, [], last=False)

@@ -38,6 +38,12 @@ class Measurements:
         write_parquet(path, pa.table({"key": list(rows), **columns}))
         self._rows[kind] |= rows
 
+    def drop(self, prefix: str) -> None:
+        """Delete every kind of rows whose name starts so."""
+        self._rows = {kind: own for kind, own in self._rows.items() if not kind.startswith(prefix)}
+        for path in self._folder.glob(f"{prefix}*.parquet"):
+            path.unlink(missing_ok=True)
+
     def copy_to(self, other: "Measurements") -> None:
         for path in self._folder.glob("*.parquet"):
             write_atomic(other._folder / path.name, path.read_bytes())

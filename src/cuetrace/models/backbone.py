@@ -1,0 +1,69 @@
+"""A model's layers without its head, and their states pooled to one vector a row."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from cuetrace.core.settings import Pooling
+from cuetrace.core.types import Floats, Input
+from cuetrace.models.skipping import token_at
+
+
+def find_backbone(model: nn.Module) -> Any:
+    """The part with no head. Adapters live inside its layers, so they come with it."""
+    whole = next(module for module in model.modules() if isinstance(module, PreTrainedModel))
+    return whole.base_model
+
+
+def probed_part(model: nn.Module) -> nn.Module:
+    backbone = find_backbone(model)
+    part: nn.Module = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
+    return part
+
+
+def pool(layers: Sequence[Tensor], mask: Tensor, pooling: Pooling) -> Floats:
+    """[rows, layers, width]. Narrower layers are filled with zeros."""
+    if pooling == "mean":
+        shares = mask[..., None] / mask.sum(dim=1)[:, None, None]
+        pooled = [(states.detach() * shares).sum(dim=1) for states in layers]
+    else:
+        at = (torch.arange(len(mask), device=mask.device), token_at(pooling, mask))
+        pooled = [states.detach()[at] for states in layers]
+    width = max(states.shape[1] for states in pooled)
+    even = [nn.functional.pad(states, (0, width - states.shape[1])) for states in pooled]
+    return torch.stack(even, dim=1).cpu().numpy()
+
+
+@contextmanager
+def overhearing(part: nn.Module) -> Iterator[list[Tensor]]:
+    """Fills the list with every layer's states, from the first pass through `part`."""
+    layers: list[Tensor] = []
+
+    def ask(_module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
+        return None if layers else (args, kwargs | {"output_hidden_states": True})
+
+    def hear(_module: nn.Module, _args: Any, output: Any) -> None:
+        if not layers:
+            layers.extend(getattr(output, "hidden_states", None) or ())
+
+    with part.register_forward_pre_hook(ask, with_kwargs=True), part.register_forward_hook(hear):
+        yield layers
+
+
+@dataclass
+class Keeper:
+    """Takes the states of the rows that will be probed from passes made for something else."""
+
+    pooling: Pooling
+    wanted: set[Input] = field(default_factory=set)
+    """Prepared inputs."""
+    kept: dict[Input, Floats] = field(default_factory=dict)
+
+    def take(self, inputs: Sequence[Input], layers: Sequence[Tensor], mask: Tensor) -> None:
+        states = zip(inputs, pool(layers, mask, self.pooling), strict=True)
+        self.kept |= {item: own.copy() for item, own in states if item in self.wanted}

@@ -1,0 +1,150 @@
+"""Every way of going faster gives the plain pass's answer, or steps aside."""
+
+import numpy as np
+import pytest
+import torch
+import toys
+from families import FAMILIES, TEXTS, build, own_logits
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+import cuetrace
+from cuetrace.models import batching, classifier, quadrature, skipping
+from cuetrace.models.batching import Batcher
+from cuetrace.models.encoding import Encoded
+from cuetrace.pipeline.subject import Loading, open_subject
+
+INPUTS = [(text,) for text in TEXTS]
+UNSKIPPED = {"modernbert": "it reads every token", "gpt2": "its layers are not nn.Linear"}
+
+
+def products(work):
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in UNSKIPPED])
+def test_work_that_the_head_never_reads_is_left_out(family, monkeypatch):
+    monkeypatch.setattr(classifier, "onednn_may_help", lambda _: False)  # it counts no products
+    model, words = build(family)
+    with open_subject(model.requires_grad_(False), Loading(tokenizer=words)) as subject:
+        ours = products(lambda: subject.last.logits(INPUTS[-1:]))
+    assert ours < 0.9 * products(lambda: own_logits(model, words, TEXTS[-1:]))
+
+
+class MarkerHead(nn.Module):
+    """Reads the token at "weak", and so the first token in the texts that a model is checked on."""
+
+    def __init__(self):
+        super().__init__()
+        self.body, self.head = build("bert")[0].bert, nn.Linear(48, 2)
+
+    def forward(self, input_ids, attention_mask):
+        at = (input_ids == toys.VOCABULARY.index("weak")).int().argmax(dim=1)
+        return self.head(self.body(input_ids, attention_mask)[0][torch.arange(len(at)), at])
+
+
+def test_a_head_that_picks_its_token_by_the_text_gets_the_plain_pass(monkeypatch):
+    model, words = MarkerHead().eval(), toys.tokenizer(segments=False)
+    with open_subject(model, Loading(tokenizer=words)) as subject:
+        assert subject.last._skips
+        np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
+    guarded = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])
+    monkeypatch.setattr(skipping.Recording, "unread_by", lambda *_: {})
+    for ours, plain in zip(guarded, cuetrace.attribute(model, words, TEXTS, [1] * 3), strict=True):
+        np.testing.assert_allclose(ours.scores, plain.scores, atol=1e-6)
+
+
+def test_a_fast_path_that_disagrees_at_loading_is_dropped(monkeypatch):
+    monkeypatch.setattr(skipping.Recording, "unread_by", lambda *_: {2: "first"})  # the first keys
+    model, words = build("bert")
+    with open_subject(model, Loading(tokenizer=words)) as subject:
+        assert not subject.last._skips
+        np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="no oneDNN here")
+def test_the_onednn_kernel_gives_the_same_scores(monkeypatch):
+    model, words = build("bert")
+    scores = []
+    for use in (True, False):
+        monkeypatch.setattr(classifier, "onednn_may_help", lambda _, use=use: use)
+        with open_subject(model, Loading(tokenizer=words)) as subject:
+            assert subject.last._onednn == use
+            assert subject.last._skips
+        scores.append(cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[-1].scores)
+    np.testing.assert_allclose(*scores, atol=1e-5)
+
+
+def rows_of(lengths):
+    return [Encoded(("",), {"input_ids": [1] * n}, np.zeros(n), np.zeros((n, 2))) for n in lengths]
+
+
+@given(st.lists(st.integers(1, 300), max_size=200))
+def test_batches_keep_the_order_and_stay_tight(lengths):
+    def work(batch, indices):
+        ids = batch["input_ids"]
+        assert ids.numel() <= 1024
+        assert (ids == 0).sum() <= 0.05 * 1024
+        return ids.sum(dim=1).tolist()
+
+    assert Batcher.for_device(torch.device("cpu"), 0).map(work, rows_of(lengths)) == lengths
+
+
+def batch_sizes(monkeypatch, *, memory, seems_free):
+    sizes = []
+
+    def work(batch, indices):
+        if batch["input_ids"].numel() > memory:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        sizes.append(batch["input_ids"].numel())
+        return indices
+
+    monkeypatch.setattr(batching, "_has_room_to_double", lambda _: 2 * sizes[-1] <= seems_free)
+    assert Batcher(torch.device("cpu"), 0, 100).map(work, rows_of([10] * 630)) == [*range(630)]
+    return sizes
+
+
+def test_batches_grow_while_there_is_room(monkeypatch):
+    assert batch_sizes(monkeypatch, memory=10**6, seems_free=1000) == [100, 200, 400, *[800] * 7]
+
+
+def test_batches_that_outgrow_the_memory_back_off_for_good(monkeypatch):
+    assert batch_sizes(monkeypatch, memory=1000, seems_free=10**6) == [100, 200, 400, *[800] * 7]
+
+
+@pytest.mark.parametrize(("free", "room"), [(900, True), (700, False)])
+def test_room_on_a_gpu_is_twice_what_the_allocator_holds_idle(monkeypatch, free, room):
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 1400)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 1000)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 10_000))
+    assert batching._has_room_to_double(torch.device("cuda")) == room
+
+
+@pytest.mark.parametrize(("width", "most_steps"), [(0.02, 32), (0.0005, 100)])
+def test_adaptive_steps_beat_fifty_fixed_ones_on_a_sharp_rise(width, most_steps):
+    """Two tokens, each with a logistic step of its own, whose integrals are known."""
+    middles, steps = np.random.default_rng(0).uniform(0.2, 0.8, (20, 1)) + [0, width], []  # noqa: RUF005
+
+    def path(rows, places):
+        steps.append(len(rows))
+        levels = np.tanh((places[:, None] - middles[rows]) / width / 2) / 2
+        return levels @ [1, 2], (0.25 - levels**2) / width * [1, 2]
+
+    scores, rise = quadrature.adaptive(path, 20)
+    assert len(steps) <= most_steps
+    fixed, _ = quadrature.gauss_legendre(path, 20, 50)
+    np.testing.assert_allclose(rise, 3, atol=1e-3)
+    np.testing.assert_allclose(scores, [[1, 2]] * 20, atol=0.05)
+    if width < 0.01:
+        assert np.abs(scores - [1, 2]).mean() < np.abs(fixed - [1, 2]).mean()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_adaptive_integrated_gradients_is_complete_in_every_family(family):
+    model, words = build(family)
+    for row in cuetrace.attribute(model, words, TEXTS, [1, 1, 1], method="integrated_gradients"):
+        assert abs(row.completeness_error) <= 0.02 * np.abs(row.scores).sum() + 1e-5
