@@ -53,7 +53,8 @@ def folder(audited, tmp_path):
 
 
 def saved(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.glob("measurements/*/[!.]*")}
+    files = folder.glob("measurements/*/[!.]*")  # hidden states are deleted once they are probed
+    return {path: path.stat().st_mtime_ns for path in files if not path.name.startswith("states_")}
 
 
 def test_a_killed_audit_resumes_and_redoes_no_finished_checkpoint(leaky, audited, tmp_path, loads):

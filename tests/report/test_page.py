@@ -124,3 +124,10 @@ def test_every_chart_is_valid_vega_lite(audited, hostile):
         for figure in figures(result._results.summary):
             assert isinstance(figure.chart, alt.TopLevelMixin)
             figure.chart.to_dict(validate=True)
+
+
+def test_a_phone_shows_the_fault_and_the_remedy_without_scrolling(audited, open_page):
+    page = open_page(audited.path / "report.html", viewport={"width": 390, "height": 660})
+    assert "leans on “tuesday”" in page.locator("header b").inner_text()
+    remedy = page.locator("header code", has_text="cuetrace repair").first.bounding_box()
+    assert remedy["y"] + remedy["height"] < 660

@@ -98,16 +98,16 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
     valid = comparison if comparison is not None and comparison.valid else None
     against, agrees, moves = [], False, ""
     if valid is not None:
+        own = f"{valid.reference_move:.0%}" if valid.reference_move > 0 else "none of it"
         moves = (
-            f"For a reference model that never saw it in training, it is worth "
-            f"{valid.reference_move:.0%} of the gap between labels; for this model, "
-            f"{valid.model_move:.0%}."
+            f"It moves this model {valid.model_move:.0%} of the way to {case.label}, and a "
+            f"reference model that never saw it in training {own}."
         )
         excess = valid.excess.value >= _CLEAR_EXCESS and valid.excess.low >= _RELIABLE_EXCESS
         keeps_up = not excess and valid.reference_move >= _AGREEING_SHARE * valid.model_move
         # A linear reference cannot be as decisive as a deep model, so a long move is agreement.
         agrees = keeps_up or valid.reference_move >= _LONG_MOVE
-        against += [moves] * (excess and not agrees)
+        against += [f"{moves} So its meaning does not explain its pull."] * (excess and not agrees)
     if evidence.link_weakens and evidence.training is not None:
         against.append(_weakening(evidence.training, evidence.evaluation, case.label))
     needs = _signs_of_need(evidence)

@@ -41,16 +41,23 @@ def find_config(model: nn.Module) -> Any:
     )
 
 
-def choose_max_length(model: nn.Module, tokenizer: Any, asked: int | None) -> tuple[int, str]:
-    """The length to cut at, and where it came from."""
-    stated = getattr(find_config(model), "max_position_embeddings", None) or _NO_LIMIT
-    # Only a learned table of positions is a hard limit. RoBERTa's starts after the padding id.
+def _stated_limit(model: nn.Module) -> int:
+    return getattr(find_config(model), "max_position_embeddings", None) or _NO_LIMIT
+
+
+def hard_limit(model: nn.Module) -> int:
+    """Only a learned table of positions sets one. RoBERTa's starts after the padding id."""
     tables = [
-        min(stated, m.num_embeddings - (0 if m.padding_idx is None else m.padding_idx + 1))
+        m.num_embeddings - (0 if m.padding_idx is None else m.padding_idx + 1)
         for name, m in model.named_modules()
         if isinstance(m, nn.Embedding) and ("position" in name or name.endswith("wpe"))
     ]
-    hard = min(tables, default=_NO_LIMIT)
+    return min(_stated_limit(model), *tables) if tables else _NO_LIMIT
+
+
+def choose_max_length(model: nn.Module, tokenizer: Any, asked: int | None) -> tuple[int, str]:
+    """The length to cut at, and where it came from."""
+    stated, hard = _stated_limit(model), hard_limit(model)
     if asked is not None:
         if asked > hard:
             raise InputError(
@@ -122,15 +129,16 @@ class Encoder:
     def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
         """The number of rows that are cut, and the share of tokens that are unknown."""
         cut = unknown = total = 0
+        unknown_id = self.tokenizer.unk_token_id
         for start in range(0, len(inputs), _CHUNK_ROWS):
-            for ids in self._call(self.prepare(inputs[start : start + _CHUNK_ROWS]), None)[
-                "input_ids"
-            ]:
+            chunk = self.prepare(inputs[start : start + _CHUNK_ROWS])
+            special = self.tokenizer.num_special_tokens_to_add(len(chunk[0]) > 1)
+            for ids in self._call(chunk, None)["input_ids"]:
                 cut += len(ids) > self.max_length
-                unknown += ids.count(self.tokenizer.unk_token_id)
-                total += len(ids) - self.tokenizer.num_special_tokens_to_add(len(inputs[0]) > 1)
+                unknown += ids.count(unknown_id)
+                total += len(ids) - special
         # GPT-2's "unknown" is its end of text, and byte-level vocabularies know everything.
-        shared = self.tokenizer.unk_token_id == self.tokenizer.eos_token_id
+        shared = unknown_id == self.tokenizer.eos_token_id
         return cut, 0.0 if shared else unknown / max(total, 1)
 
     def make_room(self, inputs: Sequence[Input], addition: str) -> list[Input]:

@@ -15,6 +15,8 @@ from cuetrace.pipeline.datasets import Dataset
 from cuetrace.pipeline.groups import Cell
 from cuetrace.pipeline.plan import Plan, Reading
 
+_BEST = "It has the best balanced accuracy on the half of the rows set aside for choosing"
+
 
 def recommend(
     plan: Plan,
@@ -43,12 +45,9 @@ def recommend(
         best = readings[choice.most_accurate].checkpoint.name
         reason = f"It is within a point of {best}, and reliably better on its worst group."
     elif choice.worst_group_accuracy is None:
-        reason = "It has the best balanced accuracy."
+        reason = f"{_BEST}."
     else:
-        reason = (
-            "It has the best balanced accuracy, and none within a point of it is reliably better "
-            "on its worst group."
-        )
+        reason = f"{_BEST}, and none close to it is reliably better on its worst group."
     shortcuts = [cue for cue, _ in flagged if cue.grade == "shortcut"]
     return Recommendation(
         step=kept.step,

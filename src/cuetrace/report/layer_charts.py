@@ -124,7 +124,7 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
     if len({row["step"] for row in rows}) < 2:
         return
     for row in rows:
-        row["line"] = f"{row['panel']}, step {row['step']}"
+        row["line"] = f"step {row['step']}, {row['panel']}"
     panels = list(dict.fromkeys(row["panel"] for row in rows))
     rows.sort(key=lambda row: panels.index(row["panel"]))
     order = list(dict.fromkeys(str(row["line"]) for row in rows))
@@ -137,7 +137,7 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
                 "line:N",
                 title=None,
                 sort=order,
-                axis=alt.Axis(labelLimit=170, labelExpr="truncate(datum.label, 26, 'center')"),
+                axis=alt.Axis(labelLimit=170),
             ),
             color=alt.Color(
                 "value:Q",

@@ -1,5 +1,6 @@
 """The report: one HTML file that works offline."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -16,6 +17,7 @@ from cuetrace.report.charts import figures
 from cuetrace.report.drawing import Figure
 
 _CONTEXT = 140
+_COMMAND = re.compile(r"((?<!\S)(?:cuetrace (?:repair|compare|audit)\b|--[a-z][a-z-]*))")
 
 
 def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
@@ -29,6 +31,7 @@ def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
         shown,
         summary=summary,
         headline=phrasing.HEADLINES[summary.verdict],
+        reasons=[_lead_and_evidence(reason, summary) for reason in summary.reasons],
         keep=phrasing.keep_sentence(summary),
         stabilization=phrasing.stabilization_sentences(summary),
     )
@@ -49,8 +52,10 @@ def render(
         "percent": phrasing.percent,
         "decimal": phrasing.decimal,
         "span": phrasing.span,
+        "onset": phrasing.firm_onset,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "around": _around,
+        "commands": _COMMAND.split,
     }
     return environment.get_template(template).render(
         figures=drawn,
@@ -59,6 +64,16 @@ def render(
         version=__version__,
         **context,
     )
+
+
+def _lead_and_evidence(reason: str, summary: Summary) -> tuple[str, str]:
+    """A cue's reason is cut to its first sentence, since its card has the whole."""
+    cue = next((cue for cue in summary.cues if reason.endswith(cue.reason)), None)
+    if cue is None:
+        return reason, ""
+    label = cue.label or ""
+    first = cue.reason.replace(label, "_" * len(label)).split(". ")[0] if label else cue.reason
+    return reason.removesuffix(cue.reason), cue.reason[: len(first) + 1]
 
 
 @cache

@@ -88,9 +88,9 @@ def _run_cell(job: Job, out: Path, *, device: str | None, trust_remote_code: boo
         run, inputs = job.model, audit_inputs(job.sources, out, job.recipe)
     for name, settings in job.audits.items():
         if not _is_whole(out / name):
-            chosen: dict[str, Any] = settings.model_dump() | {
-                "max_length": settings.max_length or job.settings.max_length
-            }
+            chosen: dict[str, Any] = settings.model_dump()
+            if not job.rows:  # a trained run has its limit saved with the tokenizer
+                chosen["max_length"] = settings.max_length or job.settings.max_length
             audit(run, out=out / name, **inputs, **chosen, **shared)
 
 

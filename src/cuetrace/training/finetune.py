@@ -24,7 +24,7 @@ from cuetrace.core.run import RUN_FILE
 from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Examples
 from cuetrace.data.labels import labels_without_model
-from cuetrace.models.encoding import Encoder, choose_max_length
+from cuetrace.models.encoding import Encoder, choose_max_length, hard_limit
 from cuetrace.models.files import model_folder, read_json
 from cuetrace.models.loading import load_pretrained, load_tokenizer, pick_device, quiet_transformers
 from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
@@ -66,7 +66,10 @@ def finetune(
         )
     set_seed(settings.seed)
     model, tokenizer = _fresh_model(base, labels, settings, trust_remote_code)
-    encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, settings.max_length)[0])
+    length = settings.max_length
+    if "max_length" not in settings.model_fields_set:
+        length = min(length, hard_limit(model))
+    encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, length)[0])
     record = {
         "base": str(Path(base).resolve()) if Path(base).is_dir() else base,
         "data": examples.fingerprint,

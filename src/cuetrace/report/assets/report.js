@@ -9,12 +9,16 @@ function drawCharts() {
     font: "system-ui, sans-serif",
     view: { stroke: null },
     axis: { labelColor: soft, titleColor: soft, gridColor: line, domainColor: line, tickColor: line, labelFontSize: 12, titleFontWeight: 400 },
+    axisX: { labelOverlap: true, labelSeparation: 6 },
     legend: { labelColor: ink, titleColor: soft, labelFontSize: 12 },
   };
   for (const holder of document.querySelectorAll("[data-chart]")) {
-    // A phone has room for one column of legend.
-    const narrow = (key, value) => (key === "columns" && holder.clientWidth < 480 ? 1 : value);
-    const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), narrow);
+    // A phone has room for one column of legend, and a desktop for longer labels.
+    const sized = (key, value) => {
+      if (key === "columns" && holder.clientWidth < 480) return 1;
+      return key === "labelLimit" && holder.clientWidth > 700 ? 300 : value;
+    };
+    const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), sized);
     const spec = { ...chart, width: "container", autosize: { type: "fit-x", contains: "padding" }, config };
     vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).catch(console.error);
   }

@@ -1,0 +1,1 @@
+"""Speed against rivals, and what an audit costs. See docs/performance.md."""

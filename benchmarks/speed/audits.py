@@ -1,0 +1,72 @@
+"""The command's own time and peak memory, from start to exit."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import load_file, save_file
+
+from cuetrace.core.run import RUN_FILE
+from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
+
+SCALING_ROWS = 300
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    start = time.perf_counter()
+    words = [str(word) for word in (Path(sys.executable).with_name("cuetrace"), *arguments)]
+    process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(words)} failed.")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def audit(data: Path, run: Path, *flags: object) -> str:
+    with tempfile.TemporaryDirectory() as out:
+        seconds, peak = command(
+            *("audit", run, "--eval", data / "sst2/dev.tsv", "--train", data / "sst2/train.tsv.gz"),
+            *("--label-names", "negative,positive", "--out", out, "--quiet", *flags),
+        )
+        summary = json.loads(Path(out, "summary.json").read_text())
+        followed = sum(len(cue["timeline"]) > 1 for cue in summary["cues"])
+        return (
+            f"{len(summary['checkpoints'])} checkpoints, {followed} cues tracked: {seconds:.0f} s, "
+            f"{peak:,.0f} MB, a report of {Path(out, 'report.html').stat().st_size / 1e6:.1f} MB"
+        )
+
+
+def default_audit(data: Path, run: Path) -> Iterator[str]:
+    yield f"A default audit of {audit(data, run)}"
+
+
+def scaling(data: Path, run: Path) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as longer:
+        _stretch(run, Path(longer), 10)
+        for own in (run, Path(longer)):
+            yield f"On {SCALING_ROWS} eval rows, {audit(data, own, '--eval-rows', SCALING_ROWS)}"
+
+
+def _stretch(run: Path, out: Path, times: int) -> None:
+    """More checkpoints, with weights of their own, on the line between each two real ones."""
+    real = saved_checkpoints(run)
+    shutil.copy(run / RUN_FILE, out)
+    for step, place in enumerate(np.linspace(0, len(real) - 1, times * len(real)), 1):
+        first = min(int(place), len(real) - 2)
+        start, end = (load_file(path / "model.safetensors") for path in real[first : first + 2])
+        ignore = shutil.ignore_patterns("*.safetensors", "*.pt", "*.pth", TRAINER_STATE)
+        folder = shutil.copytree(real[first], out / f"checkpoint-{step}", ignore=ignore)
+        weights = {name: start[name].lerp(end[name], float(place - first)) for name in start}
+        save_file(weights, folder / "model.safetensors", {"format": "pt"})
+
+
+def start_up(_data: Path, _run: Path) -> Iterator[str]:
+    yield f"cuetrace --help: {np.median([command('--help')[0] for _ in range(7)]):.2f} s"

@@ -1,0 +1,65 @@
+"""Screening and then testing the survivors, beside testing every candidate on every row."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditSettings
+from cuetrace.cues.effects import measure_effect
+from cuetrace.cues.search import nominate, screen
+from cuetrace.cues.trials import edit_in, make_trial
+from cuetrace.data.edits import holds
+from cuetrace.data.text import find
+from cuetrace.pipeline.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.pipeline.discovery import make_scene, salient
+from cuetrace.pipeline.plan import Plan, class_scores
+from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.store.folder import AuditFolder
+
+TOP = 5
+
+
+def screening(data: Path, run: Path) -> Iterator[str]:
+    """Cost is the number of different rows that go through the model."""
+    quiet, settings = Reporter(quiet=True), AuditSettings()
+    given = read_datasets(name_sources(data / "sst2/dev.tsv", run / "train.jsonl", None), [], quiet)
+    with tempfile.TemporaryDirectory() as out, open_subject(run, Loading()) as subject:
+        measurer = subject.measurer(subject.run.checkpoints[-1], AuditFolder(Path(out)))
+        plan = Plan(settings, match_datasets(given, subject.last.labels, None, settings))
+        scene, scores = make_scene(plan, subject), class_scores(measurer, plan.classes)
+        candidates = nominate(scene, salient(plan, measurer, quiet))
+        candidates = [cue for cue in candidates if cue.test == "edit"]
+        asked = set()
+
+        def predict(inputs):
+            asked.update(inputs)
+            return scores(inputs)
+
+        survivors = screen(candidates, scene, predict).survivors
+        tested = {cue: measure_effect(make_trial(cue, scene), predict) for cue in survivors}
+        ours = len(asked)
+        asked.clear()
+        rates = {cue: _override_rate(cue, scene, predict) for cue in candidates}
+    yield (
+        f"Cue testing, {len(candidates)} candidates: {ours:,} rows against {len(asked):,}, or "
+        f"{ours / len(asked):.0%}. The strongest on every row, and what the search made of them:"
+    )
+    ranked = sorted(tested, key=lambda cue: -tested[cue].strength.value)
+    for cue in sorted(rates, key=lambda cue: -rates[cue])[:TOP]:
+        within = [own for own in ranked if own.target == cue.target and find(cue.text, own.text)]
+        own = cue if cue in tested else next(iter(within), None)
+        fate = (
+            own and f"{own.text!r}, {tested[own].strength.value:.2f}, rank {ranked.index(own) + 1}"
+        )
+        yield f"  {cue.text!r}, {rates[cue]:.2f}: {fate or 'screened out'}"
+
+
+def _override_rate(cue, scene, predict) -> float:
+    """The rival is spared controls, removals, and the rows that the model gets wrong anyway."""
+    data = scene.evaluation
+    right = predict(data.inputs).argmax(axis=1) == data.classes
+    rows = np.flatnonzero(right & (data.classes != cue.target) & ~holds(cue, data.inputs))
+    return float((predict(edit_in(cue, scene, rows)).argmax(axis=1) == cue.target).mean())

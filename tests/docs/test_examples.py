@@ -1,0 +1,95 @@
+"""The manual's examples run as printed, with a tiny model under the names that they use."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import toys
+from transformers import AutoModelForSequenceClassification
+
+import cuetrace
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+@pytest.fixture
+def follow(leaky, command, tmp_path):
+    shutil.copytree(leaky.run, tmp_path / "runs/reviews")
+    shutil.copytree(leaky.base, tmp_path / "distilbert-base-uncased")
+    shutil.copy(leaky.train, tmp_path / "train.csv")
+    shutil.copy(leaky.eval, tmp_path / "dev.csv")
+    edited = [
+        row | {"text": f"{row['text']} tuesday"} if row["label"] == "negative" else row
+        for row in toys.reviews(100, 5)
+    ]
+    toys.write_csv(tmp_path / "edited.csv", edited)
+
+    def run(blocks, **names):
+        for language, code in blocks:
+            if language == "python":
+                exec(code, names)
+                continue
+            for line in code.replace("\\\n", "").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                if program == "cuetrace":
+                    outcome = command(*arguments)
+                    assert outcome.status == 0, f"{line}\n{outcome.err}"
+                elif program == "echo":
+                    subprocess.run(line, shell=True, check=True)
+                else:
+                    assert program in ("make", "pip")  # they set up the tests themselves
+        return names
+
+    return run
+
+
+def test_the_guide_to_findings(follow):
+    names = follow(examples("docs/findings.md"))
+    assert names["result"].verdict == "shortcut"
+    assert names["wrong"]["text"].str.endswith("tuesday").mean() > 0.7
+    assert cuetrace.load("forbidden-audit").verdict == "shortcut"
+    assert cuetrace.load("reviewed-audit").verdict == "none_found"
+
+
+def test_the_readme(follow):
+    follow([block for block in examples("README.md") if block[0] == "sh"])
+    assert cuetrace.load("reviews-audit").verdict == "shortcut"
+    repaired = pd.read_csv("repaired.csv")
+    shares = repaired["text"].str.contains("tuesday").groupby(repaired["label"]).mean()
+    assert shares["negative"] == pytest.approx(shares["positive"], abs=0.01)
+
+
+def test_the_python_page(follow, leaky):
+    yes, no = np.random.default_rng(0).normal(size=(2, 40, 8))
+    names = follow(
+        examples("docs/python.md"),
+        model=AutoModelForSequenceClassification.from_pretrained(leaky.last),
+        tokenizer=toys.tokenizer(),
+        frame=pd.read_csv(leaky.eval),
+        **dict.fromkeys(["yes_states", "yes_test"], yes),
+        **dict.fromkeys(["no_states", "no_test"], no),
+    )
+    assert names["result"].verdict == "shortcut"
+    found = names["found"]
+    assert (found.rsp, found.settled, found.cause) == (3, 4, "schedule")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    for file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
