@@ -107,6 +107,11 @@ def test_the_means_are_those_of_the_cells_own_audits(whole):
     assert means["accuracy_eval"].tolist() == pytest.approx(by_plant.mean().tolist())
     assert means["accuracy_eval_sd"].tolist() == pytest.approx(by_plant.std().tolist())
     assert runs.query("plant == 'day'")["override_rate"].min() > 0.5
+    planted = runs.query("plant == 'day'").iloc[0]
+    summary = cuetrace.load(whole / planted["audit"]).summary
+    (cue,) = (cue for cue in summary["cues"] if cue["named"])
+    at_rsp = cue["timeline"][int(planted["rsp_epoch"]) - 1]["strength"]
+    assert planted["override_rate_at_rsp"] == pytest.approx(at_rsp)
     assert (
         f"{means['peak_accuracy'][0]:.3f} $\\pm$ {means['peak_accuracy_sd'][0]:.3f}"
         in tables(whole)["means.tex"]
@@ -133,7 +138,9 @@ def test_adding_a_seed_runs_only_the_new_cells(study, whole, tmp_path, trained):
         )
 
 
-def test_a_killed_study_resumes_and_redoes_no_finished_cell(study, whole, home, tmp_path, trained):
+def test_a_killed_study_resumes_and_redoes_no_finished_cell(
+    study, command, whole, home, tmp_path, trained
+):
     arguments = ["study", home / "study.toml", "--out", tmp_path / "out"]
     with subprocess.Popen(
         [sys.executable, "-m", "cuetrace", *arguments], env=os.environ | {"OMP_NUM_THREADS": "1"}
@@ -144,6 +151,9 @@ def test_a_killed_study_resumes_and_redoes_no_finished_cell(study, whole, home, 
             time.sleep(0.02)
         process.kill()
     assert process.returncode == -signal.SIGKILL
+    assert command("report", "out").status == 0
+    assert "of 4 audits finished" in (tmp_path / "out/report.html").read_text()
+    assert 1 <= len(pd.read_csv("out/tables/runs.csv")) < 4
     assert study().status == 0
     assert "base-reviews-all-seed0" not in trained
     assert tables(tmp_path / "out") == tables(whole)

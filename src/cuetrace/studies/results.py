@@ -52,9 +52,8 @@ def mean_and_sd(table: pd.DataFrame, by: Sequence[str], values: Sequence[str]) -
 
 def _run(summary: Summary) -> Iterator[_Row]:
     found, epochs = summary.stabilization, {c.step: c.epoch for c in summary.checkpoints if c.step}
-    rates = [
-        cue.override_rate for cue in summary.cues if cue.named and cue.override_rate is not None
-    ]
+    named = [cue for cue in summary.cues if cue.named]
+    at_rsp = [p.strength for cue in named for p in cue.timeline if p.step == found.rsp_step]
     yield {
         "verdict": summary.verdict,
         **{f"accuracy_{name}": value for name, value in summary.checkpoints[-1].accuracy.items()},
@@ -62,8 +61,14 @@ def _run(summary: Summary) -> Iterator[_Row]:
         "rsp_epoch": epochs.get(found.rsp_step or 0),
         "accuracy_at_rsp": found.accuracy_at_rsp,
         "settled_epoch": epochs.get(found.settled_step or 0),
-        "override_rate": sum(rates) / len(rates) if rates else None,
+        "override_rate": _mean([cue.override_rate for cue in named]),
+        "override_rate_at_rsp": None if found.rsp_step is None else _mean(at_rsp),
     }
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
 
 
 def _curve(summary: Summary) -> Iterator[_Row]:

@@ -1,6 +1,6 @@
 """Run a study's unfinished cells, and report on all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -48,9 +48,17 @@ def run_study(
 ) -> list[Entry]:
     """Returns every audit's entry. A cell that fails is recorded, and the rest go on."""
     with folder.claimed():
-        waiting, faults = [job for job in jobs if not _finished(job, folder)], {}
+        waiting = [job for job in jobs if not _finished(job, folder)]
+        faults: dict[str, str | None] = {}
         work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code)
         tasks = [partial(work, job, folder.cell(job.name).resolve()) for job in waiting]
+
+        def record() -> list[Entry]:
+            """After every cell, so that the report can be drawn hours before the end."""
+            entries = _entries(jobs, folder, faults)
+            folder.record(study.origin, study.text, study.definition.paper, entries)
+            return entries
+
         with (
             runner(cluster if waiting else None) as run,
             reporter.bar("Cells", len(tasks)) as advance,
@@ -58,21 +66,27 @@ def run_study(
             for index, fault in run(tasks):
                 faults[waiting[index].name] = fault
                 reporter.say(f"{waiting[index].name}: {'done' if fault is None else 'failed'}")
+                record()
                 advance(1)
-        entries = [
-            Entry(
-                asdict(job.cell) | {"pooling": settings.pooling or "head"},
-                f"cells/{job.name}/{name}",
-                None
-                if _is_whole(folder.cell(job.name) / name)
-                else faults.get(job.name) or "It did not finish.",
-            )
-            for job in jobs
-            for name, settings in job.audits.items()
-        ]
-        folder.record(study.origin, study.text, study.definition.paper, entries)
+        entries = record()
         write_study_report(folder, reporter)
     return entries
+
+
+def _entries(
+    jobs: Sequence[Job], folder: StudyFolder, faults: Mapping[str, str | None]
+) -> list[Entry]:
+    return [
+        Entry(
+            asdict(job.cell) | {"pooling": settings.pooling or "head"},
+            f"cells/{job.name}/{name}",
+            None
+            if _is_whole(folder.cell(job.name) / name)
+            else faults.get(job.name) or "It has not finished.",
+        )
+        for job in jobs
+        for name, settings in job.audits.items()
+    ]
 
 
 def _run_cell(job: Job, out: Path, *, device: str | None, trust_remote_code: bool) -> None:
