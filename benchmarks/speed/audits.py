@@ -1,12 +1,10 @@
 """The command's own time and peak memory, from start to exit."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,16 +16,21 @@ from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
 
 SCALING_ROWS = 300
 
+# A child inherits its parent's peak memory, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def command(*arguments: object) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    words = [str(word) for word in (Path(sys.executable).with_name("cuetrace"), *arguments)]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(words)} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    program = Path(sys.executable).with_name("cuetrace")
+    words = [str(word) for word in (sys.executable, "-c", _MEASURE, program, *arguments)]
+    seconds, peak = subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout.split()
+    return float(seconds), int(peak) / 1024
 
 
 def audit(data: Path, run: Path, *flags: object) -> str:

@@ -123,6 +123,9 @@ def integrated_gradients(data: Path, run: Path) -> Iterator[str]:
         }
         truth = integrate(converged, ig_steps=CONVERGED_STEPS) if converged else []
         yield f"Integrated gradients, {contest.title}"
+        if truth:
+            error = np.mean([abs(row.completeness_error) for row in truth])
+            yield f"  {CONVERGED_STEPS} steps on {converged} rows: completeness error {error:.4f}"
         for way, (found, own) in ways.items():
             errors = np.abs([error for _, error in found])
             gaps = [np.abs(s - t.scores).sum() for (s, _), t in zip(found, truth, strict=False)]

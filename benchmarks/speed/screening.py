@@ -25,7 +25,8 @@ TOP = 5
 def screening(data: Path, run: Path) -> Iterator[str]:
     """Cost is the number of different rows that go through the model."""
     quiet, settings = Reporter(quiet=True), AuditSettings()
-    given = read_datasets(name_sources(data / "sst2/dev.tsv", run / "train.jsonl", None), [], quiet)
+    train = next(run.glob("train.jsonl"), data / "sst2/train.tsv.gz")
+    given = read_datasets(name_sources(data / "sst2/dev.tsv", train, None), [], quiet)
     with tempfile.TemporaryDirectory() as out, open_subject(run, Loading()) as subject:
         measurer = subject.measurer(subject.run.checkpoints[-1], AuditFolder(Path(out)))
         plan = Plan(settings, match_datasets(given, subject.last.labels, None, settings))

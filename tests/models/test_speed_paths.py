@@ -116,8 +116,8 @@ def test_batches_that_outgrow_the_memory_back_off_for_good(monkeypatch):
     assert batch_sizes(monkeypatch, memory=1000, seems_free=10**6) == [100, 200, 400, *[800] * 7]
 
 
-@pytest.mark.parametrize(("free", "room"), [(900, True), (700, False)])
-def test_room_on_a_gpu_is_twice_what_the_allocator_holds_idle(monkeypatch, free, room):
+@pytest.mark.parametrize(("free", "room"), [(1700, True), (1500, False)])
+def test_room_on_a_gpu_is_four_times_what_the_allocator_holds_idle(monkeypatch, free, room):
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 1400)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 1000)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 10_000))
@@ -134,17 +134,35 @@ def test_adaptive_steps_beat_fifty_fixed_ones_on_a_sharp_rise(width, most_steps)
         levels = np.tanh((places[:, None] - middles[rows]) / width / 2) / 2
         return levels @ [1, 2], (0.25 - levels**2) / width * [1, 2]
 
-    scores, rise = quadrature.adaptive(path, 20)
+    scores, rise = quadrature.adaptive(path, np.arange(20))
     assert len(steps) <= most_steps
-    fixed, _ = quadrature.gauss_legendre(path, 20, 50)
+    fixed, _ = quadrature.gauss_legendre(path, np.arange(20), 50)
     np.testing.assert_allclose(rise, 3, atol=1e-3)
     np.testing.assert_allclose(scores, [[1, 2]] * 20, atol=0.05)
     if width < 0.01:
         assert np.abs(scores - [1, 2]).mean() < np.abs(fixed - [1, 2]).mean()
 
 
+def integrated(model, words, steps=None):
+    options = {"method": "integrated_gradients", "ig_steps": steps}
+    return np.concatenate(
+        [row.scores for row in cuetrace.attribute(model, words, TEXTS, [1] * 3, **options)]
+    )
+
+
 @pytest.mark.parametrize("family", FAMILIES)
-def test_adaptive_integrated_gradients_is_complete_in_every_family(family):
+def test_adaptive_steps_give_each_token_what_many_fixed_ones_do(family):
     model, words = build(family)
-    for row in cuetrace.attribute(model, words, TEXTS, [1, 1, 1], method="integrated_gradients"):
-        assert abs(row.completeness_error) <= 0.02 * np.abs(row.scores).sum() + 1e-5
+    dense, fifty = (integrated(model, words, steps) for steps in (200, 50))
+    allowed = max(0.02 * np.abs(dense).sum(), 1.01 * np.abs(fifty - dense).sum())
+    assert np.abs(integrated(model, words) - dense).sum() <= allowed
+
+
+@pytest.mark.parametrize(("family", "layers"), [("llama", 2), ("llama", 6), ("qwen3", 24)])
+def test_the_huge_slope_of_a_baseline_of_zeros_is_never_used(family, layers):
+    options = FAMILIES[family][0] | {"num_hidden_layers": layers, "initializer_range": 0.1}
+    model, words = (
+        toys.classifier(family, **options),
+        toys.tokenizer(segments=False, specials=False),
+    )
+    np.testing.assert_allclose(integrated(model, words), integrated(model, words, 50), atol=1e-4)

@@ -1,5 +1,6 @@
 """Accuracy, attributions and hidden states share passes."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -9,7 +10,10 @@ import toys
 from transformers import BertModel
 
 import cuetrace
+from cuetrace.models.backbone import Keeper
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
+from cuetrace.models.states import StateReader
+from cuetrace.pipeline.subject import Loading, open_subject
 
 
 @pytest.fixture
@@ -67,3 +71,37 @@ def test_a_wrapper_that_unpacks_its_backbone_is_probed_in_a_pass_of_its_own():
     options["eval_data"] = cuetrace.Data(toys.reviews(80, 1), label_map={"negative": 0})
     wrapped, plain = (cuetrace.audit(one, **options).layers for one in (model, model.inner))
     np.testing.assert_allclose(wrapped["accuracy"], plain["accuracy"], atol=0.01)
+
+
+class Careless(torch.nn.Module):
+    """It passes on no segment ids, and no more than `most` tokens."""
+
+    def __init__(self, most):
+        super().__init__()
+        self.inner, self.most = toys.classifier(initializer_range=0.2), most
+
+    def forward(self, input_ids, attention_mask):
+        return self.inner(input_ids[:, : self.most], attention_mask[:, : self.most]).logits
+
+
+@pytest.mark.parametrize("most", [64, 40])
+def test_only_states_of_the_batch_as_it_is_are_shared(most):
+    model = Careless(most).eval()
+    pairs = [(row["text"], "the film was " * 13) for row in toys.reviews(30, 1)]
+    keeper = Keeper("mean", set(pairs))
+    with open_subject(model, Loading(tokenizer=toys.tokenizer())) as subject:
+        subject.last.logits(pairs, keeper=keeper)
+        alone = StateReader.of_classifier(subject.last).read(pairs, "mean")
+    if most == 40:
+        assert not keeper.kept
+    else:
+        np.testing.assert_allclose([keeper.kept[pair] for pair in pairs], alone, atol=1e-5)
+
+
+def test_a_model_that_was_probed_can_still_be_pickled_and_asked_for_its_states():
+    model, words = toys.pretrained(), toys.tokenizer()
+    data = cuetrace.Data(toys.reviews(40, 1), label_map={"negative": 0})
+    cuetrace.audit(model, tokenizer=words, eval_data=data, only="layers", quiet=True)
+    pickle.dumps(model)
+    output = model(**words("fun", return_tensors="pt"), output_hidden_states=True)
+    assert len(output.hidden_states) == 3

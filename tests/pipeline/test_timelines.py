@@ -9,4 +9,5 @@ def test_every_followed_cue_has_a_whole_timeline_and_a_worrying_one_all_its_rows
     for cue in followed:
         assert [point["step"] for point in cue["timeline"]] == [20, 40, 60, 80, 100]
         before_last, last = cue["timeline"][-2:]
-        assert (width(before_last) > 1.5 * width(last)) == (cue["grade"] == "expected")
+        assert (width(before_last) > 1.5 * width(last)) == cue["brief_timeline"]
+        assert cue["brief_timeline"] == (cue["grade"] == "expected") == (cue["onset_step"] is None)

@@ -46,8 +46,8 @@ def train(
         flag("--schedule", "NAME", "linear, constant or cosine.", _TRAINING),
     ] = "linear",
     max_length: Annotated[
-        int, flag("--max-length", "N", "Cut texts at N tokens.", _TRAINING)
-    ] = 128,
+        int | None, flag("--max-length", "N", "Cut texts at N tokens. Default: 128.", _TRAINING)
+    ] = None,
     add_token: Annotated[
         o.Many, flag("--add-token", "TEXT", "Add this to the vocabulary as one token.", _TRAINING)
     ] = None,

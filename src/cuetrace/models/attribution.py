@@ -57,7 +57,11 @@ def attribute_rows(
         kept = [
             row[: len(encoded[i])] for row, i in zip(scores.cpu().numpy(), indices, strict=True)
         ]
-        _require_finite(classifier, kept)
+        if not all(np.isfinite(row).all() for row in kept):
+            raise InputError(
+                f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
+                "try another --method."
+            )
         outputs = [None] * len(indices) if logits is None else list(logits.cpu().numpy())
         return [
             Attributed(row, encoded[i].fields, encoded[i].spans, error, output)
@@ -121,20 +125,11 @@ def _integrate(
             part = {name: values[at] for name, values in batch.items()}
             found, _, gradient = _gradient(classifier, part, gold[at], end[at] - short)
         slopes = (gradient * span[at]).sum(-1).cpu().numpy()
-        _require_finite(classifier, [slopes])
         return _gold_logit(found, gold[at]).cpu().numpy(), slopes
 
-    rows = len(gold)
+    rows = np.arange(len(gold))
     scores, rise = adaptive(path, rows) if steps is None else gauss_legendre(path, rows, steps)
     return logits, torch.tensor(scores).float(), (scores.sum(axis=1) - rise).tolist()
-
-
-def _require_finite(classifier: Classifier, scores: Sequence[Floats]) -> None:
-    if not all(np.isfinite(part).all() for part in scores):
-        raise InputError(
-            f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
-            "try another --method."
-        )
 
 
 def _ask_explainer(

@@ -1,5 +1,6 @@
 """A model's layers without its head, and their states pooled to one vector a row."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from transformers import PreTrainedModel
 
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
+from cuetrace.models.batching import Batch
 from cuetrace.models.skipping import token_at
 
 
@@ -39,16 +41,32 @@ def pool(layers: Sequence[Tensor], mask: Tensor, pooling: Pooling) -> Floats:
     return torch.stack(even, dim=1).cpu().numpy()
 
 
+def all_layers(part: nn.Module, batch: Batch) -> Sequence[Tensor]:
+    layers: Sequence[Tensor] = part(**batch, output_hidden_states=True).hidden_states
+    return layers
+
+
 @contextmanager
-def overhearing(part: nn.Module) -> Iterator[list[Tensor]]:
-    """Fills the list with every layer's states, from the first pass through `part`."""
+def overhearing(part: nn.Module, batch: Batch) -> Iterator[list[Tensor]]:
+    """Fills the list with every layer's states, if the first call of `part` is on just this batch.
+
+    A wrapper may cut or reshape long rows, and those states must not be mixed with `all_layers`'.
+    """
     layers: list[Tensor] = []
+    matches: list[bool] = []
 
     def ask(_module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
-        return None if layers else (args, kwargs | {"output_hidden_states": True})
+        passed = dict(zip(inspect.signature(part.forward).parameters, args, strict=False)) | kwargs
+        tensors = {name: value for name, value in passed.items() if isinstance(value, Tensor)}
+        matches.append(
+            not matches
+            and tensors.keys() == batch.keys()
+            and all(torch.equal(tensors[name], batch[name]) for name in batch)
+        )
+        return (args, kwargs | {"output_hidden_states": True}) if matches[-1] else None
 
     def hear(_module: nn.Module, _args: Any, output: Any) -> None:
-        if not layers:
+        if matches[-1]:
             layers.extend(getattr(output, "hidden_states", None) or ())
 
     with part.register_forward_pre_hook(ask, with_kwargs=True), part.register_forward_hook(hear):

@@ -1,7 +1,7 @@
 """Length-sorted batches under a token budget, which follows a GPU's memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 import torch
@@ -31,6 +31,8 @@ class Batcher:
     tokens: int
     grouping: Grouping = "padded"
     may_grow: bool = True
+    _scale: dict[bool, float] = field(default_factory=lambda: {False: 1, True: 1})
+    """The budget as a multiple of `tokens`, for passes without gradients and with them."""
 
     @classmethod
     def for_device(cls, device: torch.device, pad_id: int) -> "Batcher":
@@ -63,10 +65,14 @@ class Batcher:
             results.update(zip(indices, self._attempt(work, rows, indices), strict=True))
             if advance is not None:
                 advance(len(indices))
-            was_full = 2 * len(indices) * len(rows[indices[0]]) > self.tokens
+            was_full = self._budget < 2 * len(indices) * len(rows[indices[0]]) <= _MOST_TOKENS
             if was_full and self.may_grow and _has_room_to_double(self.device):
-                self.tokens = min(2 * self.tokens, _MOST_TOKENS)
+                self._scale[torch.is_grad_enabled()] *= 2
         return [results[index] for index in range(len(rows))]
+
+    @property
+    def _budget(self) -> float:
+        return self.tokens * self._scale[torch.is_grad_enabled()]
 
     def _batches(self, rows: Sequence[Encoded]) -> Iterator[list[int]]:
         # Longest first, so that a lack of memory shows at once.
@@ -84,8 +90,8 @@ class Batcher:
 
     def _fits(self, tokens: int, padding: int) -> bool:
         waste = _CPU_WASTE if self.device.type == "cpu" else _ACCELERATOR_WASTE
-        allowed = {"padded": waste * self.tokens, "equal_length": 0, "single": -1}[self.grouping]
-        return padding <= allowed and tokens <= self.tokens
+        allowed = {"padded": waste * self._budget, "equal_length": 0, "single": -1}[self.grouping]
+        return padding <= allowed and tokens <= self._budget
 
     def _attempt(
         self,
@@ -109,15 +115,19 @@ class Batcher:
                 raise
             if out_of_memory:
                 self.may_grow = False
-                self.tokens = min(self.tokens, len(indices) // 2 * len(rows[indices[0]]))
+                fitting = min(self._budget, len(indices) // 2 * len(rows[indices[0]]))
+                self._scale[torch.is_grad_enabled()] = fitting / self.tokens
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
         half = len(indices) // 2
         return self._attempt(work, rows, indices[:half]) + self._attempt(work, rows, indices[half:])
 
 
 def _has_room_to_double(device: torch.device) -> bool:
-    """What the allocator holds and no tensor uses is at least what the last batch needed."""
+    """What the allocator holds and no tensor uses is at least what the last batch needed.
+
+    Half of the free memory is left for whoever shares the GPU.
+    """
     if device.type != "cuda":
         return False
     needed = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] > 2 * needed
+    return torch.cuda.mem_get_info(device)[0] > 4 * needed

@@ -44,7 +44,17 @@ def borrowed(model: nn.Module, device: str | None = None) -> Iterator[nn.Module]
             model = copy.deepcopy(model).to(target, torch.float32)
         for module in model.modules():
             stack.callback(setattr, module, "training", module.training)
+            stack.callback(_drop_state_hooks, module, {*module._forward_hooks}, {*vars(module)})
         yield model.eval()
+
+
+def _drop_state_hooks(module: nn.Module, hooks: set[int], attributes: set[str]) -> None:
+    """Asked for hidden states, transformers leaves hooks behind, and they cannot be pickled."""
+    for key in module._forward_hooks.keys() - hooks:
+        if getattr(module._forward_hooks[key], "__name__", "") == "output_capturing_hook":
+            del module._forward_hooks[key]
+    for name in {"_output_capturing_hooks_installed"} - attributes:
+        vars(module).pop(name, None)
 
 
 def live_fingerprint(classifier: Classifier) -> str:

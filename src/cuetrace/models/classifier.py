@@ -1,21 +1,22 @@
 """A model and its tokenizer, checked against the model's own plain forward pass."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cuetrace.core.errors import InputError, first_line
+from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.backbone import Keeper, overhearing, pool, probed_part
+from cuetrace.models.backbone import Keeper, all_layers, overhearing, pool, probed_part
 from cuetrace.models.batching import Batch, Batcher, Grouping, Result
 from cuetrace.models.encoding import Encoded, Encoder, find_config
+from cuetrace.models.inspection import accepted_keywords, find_embedding, logits_of, name_labels
 from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
 from cuetrace.models.skipping import Recording, SkippedWorkWasReadError, Skipping, Skips
 
@@ -31,19 +32,21 @@ _FAULTS = (ValueError, TypeError, RuntimeError, AssertionError, SkippedWorkWasRe
 class Classifier:
     def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
         self.model, self.encoder, self.name = model, encoder, name
-        self._config = find_config(model)
-        self._keywords = _accepted_keywords(model)
+        config = find_config(model)
+        self._keywords = accepted_keywords(model)
         self._onednn = False
         self._skips: Skips = {}
         self._audible: dict[Pooling, bool] = {}
-        pad_id = getattr(self._config, "pad_token_id", None)
+        pad_id = getattr(config, "pad_token_id", None)
         device = next(model.parameters()).device
         self.batcher = Batcher.for_device(device, encoder.baseline_id if pad_id is None else pad_id)
         rows = encoder.encode(CHECK_TEXTS)
+        batch, tokens = self.batcher.collate(rows[-1:]), len(encoder.tokenizer)
         with torch.no_grad():
-            self.embedding = self._find_embedding(self.batcher.collate(rows[-1:]))
+            run = partial(self._raw_logits, batch)
+            self.embedding = find_embedding(model, run, batch["input_ids"], tokens, name)
             plain = torch.cat([self._raw_logits(self.batcher.collate([row])) for row in rows])
-        self.labels = self._name_labels(plain.shape[1])
+        self.labels = name_labels(config, plain.shape[1], name)
         self.check_logits: Floats = _two_sided(plain).cpu().numpy()
         self._choose_fastest_faithful_way(device)
 
@@ -69,9 +72,10 @@ class Classifier:
             inputs = [rows[index].source for index in indices]
             if keeper is None or keeper.wanted.isdisjoint(inputs) or not self._is_audible(keeper):
                 return work(batch, indices)
-            with self._overheard(keeper.pooling) as layers:
+            with self._overheard(batch, keeper.pooling) as layers:
                 results = work(batch, indices)
-            keeper.take(inputs, layers, batch["attention_mask"])
+            if layers:
+                keeper.take(inputs, layers, batch["attention_mask"])
             return results
 
         def guarded(batch: Batch, indices: list[int]) -> Sequence[Result]:
@@ -94,6 +98,11 @@ class Classifier:
                 keeper,
             )
         return np.array(rows, dtype=np.float32).reshape(len(inputs), len(self.labels))
+
+    def for_backbone(self, batch: Batch) -> Batch:
+        """Less what the model never passes on, as segment ids in some wrappers."""
+        kept = {"input_ids", "attention_mask", *(self._keywords or batch)}
+        return {name: values for name, values in batch.items() if name in kept}
 
     @contextmanager
     def differentiating(self, at: Tensor | None = None) -> Iterator[list[Tensor]]:
@@ -127,17 +136,7 @@ class Classifier:
 
     def _raw_logits(self, batch: Batch) -> Tensor:
         wanted = {k: v for k, v in batch.items() if self._keywords is None or k in self._keywords}
-        output = self.model(**wanted)
-        if isinstance(output, Mapping):
-            output = output.get("logits")
-        elif isinstance(output, tuple | list):
-            output = next((part for part in output if getattr(part, "ndim", 0) > 0), None)
-        logits = getattr(output, "logits", output)
-        if not isinstance(logits, Tensor) or logits.ndim > 2:
-            raise InputError(
-                f"{self.name} does not return one row of logits per text. Pass a sequence "
-                "classifier; a pretrained model with no head goes in --base."
-            )
+        logits = logits_of(self.model(**wanted), self.name)
         if not torch.isfinite(logits).all():
             if self._skips:
                 raise SkippedWorkWasReadError
@@ -146,55 +145,6 @@ class Classifier:
                 "the checkpoints before it, named with --checkpoint."
             )
         return logits.float().reshape(len(batch["input_ids"]), -1)
-
-    def _find_embedding(self, batch: Batch) -> nn.Module:
-        """The outermost table that is really called on the input ids."""
-        declared = [m for m in self.model.modules() if hasattr(m, "get_input_embeddings")][:1]
-        tables = [m for m in self.model.modules() if isinstance(m, nn.Embedding)]
-        tables += [model.get_input_embeddings() for model in declared]  # type: ignore[operator]
-        called: list[nn.Module] = []
-        tokens = len(self.encoder.tokenizer)
-
-        def note(module: nn.Module, args: tuple[Any, ...]) -> None:
-            if args and torch.equal(args[0].flatten(), batch["input_ids"].flatten()):
-                called.append(module)
-                self._check_vocabulary(tokens, getattr(module, "num_embeddings", tokens))
-
-        handles = [table.register_forward_pre_hook(note) for table in tables]
-        try:
-            self._raw_logits(batch)
-        except TypeError as error:
-            raise InputError(
-                f"Cannot call {self.name} with input_ids and attention_mask: {first_line(error)}. "
-                "Give its forward method those keywords, and defaults for the rest."
-            ) from error
-        finally:
-            for handle in handles:
-                handle.remove()
-        if not called:
-            raise InputError(f"{self.name} has no word embedding that is called on input_ids.")
-        return called[0]
-
-    def _check_vocabulary(self, tokens: int, rows: int) -> None:
-        # Tables are often padded to a round size, but never to twice the vocabulary.
-        if not rows / 2 < tokens <= rows:
-            raise InputError(
-                f"The tokenizer has {tokens:,} tokens and {self.name} has embeddings for "
-                f"{rows:,}. Use the tokenizer that the model was trained with."
-            )
-
-    def _name_labels(self, width: int) -> tuple[str, ...]:
-        problem = getattr(self._config, "problem_type", None)
-        if problem == "regression" or (problem == "multi_label_classification" and width > 1):
-            kind = "regression" if problem == "regression" else "multi-label"
-            raise InputError(
-                f"{self.name} has a {kind} head (problem_type is {problem!r}). cuetrace audits "
-                "classifiers that give each text one class."
-            )
-        names = self._config.id2label or {}
-        if len(set(names.values())) == width > 1 and sorted(names) == list(range(width)):
-            return tuple(str(names[index]) for index in range(width))
-        return tuple(f"LABEL_{index}" for index in range(max(width, 2)))
 
     def _choose_fastest_faithful_way(self, device: torch.device) -> None:
         """Padding, the fast kernel and skipping are each kept only if they change nothing."""
@@ -237,11 +187,11 @@ class Classifier:
             return torch.autograd.grad(self.forward(batch)[0, -1], leaves)[0].cpu().numpy()
 
     @contextmanager
-    def _overheard(self, pooling: Pooling) -> Iterator[list[Tensor]]:
+    def _overheard(self, batch: Batch, pooling: Pooling) -> Iterator[list[Tensor]]:
         skips = self._skips
         self._skips = skips if set(skips.values()) == {pooling} else {}
         try:
-            with overhearing(probed_part(self.model)) as layers:
+            with overhearing(probed_part(self.model), self.for_backbone(batch)) as layers:
                 yield layers
         finally:
             self._skips = skips
@@ -253,9 +203,9 @@ class Classifier:
             batch = self.batcher.collate(self.encoder.encode(CHECK_TEXTS[-1:]))
             try:
                 with torch.no_grad():
-                    with self._overheard(pooling) as heard:
+                    with self._overheard(batch, pooling) as heard:
                         logits = self.forward(batch).cpu().numpy()
-                    own = probed_part(self.model)(**batch, output_hidden_states=True).hidden_states
+                    own = all_layers(probed_part(self.model), self.for_backbone(batch))
                 states = [pool(one, batch["attention_mask"], pooling) for one in (heard, own)]
                 self._audible[pooling] = _close(*states) and _close(logits, self.check_logits[-1:])
             except (*_FAULTS, AttributeError):
@@ -272,9 +222,3 @@ def _close(found: Floats, expected: Floats) -> bool:
 def _two_sided(logits: Tensor) -> Tensor:
     """A one-logit head speaks for class 1; its negative speaks for class 0."""
     return torch.cat([-logits, logits], dim=1) if logits.shape[1] == 1 else logits
-
-
-def _accepted_keywords(model: nn.Module) -> set[str] | None:
-    parameters = inspect.signature(model.forward).parameters
-    takes_any = any(p.kind is inspect.Parameter.VAR_KEYWORD for p in parameters.values())
-    return None if takes_any else set(parameters)

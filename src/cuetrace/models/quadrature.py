@@ -14,48 +14,53 @@ USUAL_STEPS = 25
 
 _EVEN_STEPS = 9
 _MOST_STEPS = 100
-_TOLERANCE = 0.02
+_TOLERANCE = 0.03
+_STEEPEST_START = 3
+_FALLBACK_STEPS = 50
 
 
-def gauss_legendre(path: Path, rows: int, steps: int) -> tuple[Floats, Floats]:
+def gauss_legendre(path: Path, rows: Ints, steps: int) -> tuple[Floats, Floats]:
     """Each row's scores, and its logit's rise from one end to the other."""
 
     def at(place: float) -> tuple[Floats, Floats]:
-        return path(np.arange(rows), np.full(rows, place))
+        return path(rows, np.full(len(rows), place))
 
     rise = at(1.0)[0] - at(0.0)[0]
     nodes, weights = np.polynomial.legendre.leggauss(steps)
-    parts = [
-        weight / 2 * at((node + 1) / 2)[1] for node, weight in zip(nodes, weights, strict=True)
-    ]
+    parts = [w / 2 * at((node + 1) / 2)[1] for node, w in zip(nodes, weights, strict=True)]
     return np.sum(parts, axis=0), rise
 
 
-def adaptive(path: Path, rows: int) -> tuple[Floats, Floats]:
+def adaptive(path: Path, rows: Ints) -> tuple[Floats, Floats]:
     """The same, with each new step halving the stretch where a row's scores are most wrong.
 
     A logit makes nearly all of its rise in a short stretch, on which even steps are wasted. Every
     pass gives the logit too, so each stretch's own completeness error is known.
     """
-    curves = [_Curve() for _ in range(rows)]
-    for step in range(_MOST_STEPS):
-        open_rows = [
-            row for row, curve in enumerate(curves) if step < USUAL_STEPS or not curve.is_complete()
-        ]
-        if not open_rows:
+    curves = {row: _Curve() for row in rows.tolist()}
+
+    def step(places: dict[int, float]) -> None:
+        found = path(np.array([*places]), np.array([*places.values()]))
+        for (row, place), logit, slopes in zip(places.items(), *found, strict=True):
+            curves[row].points[place] = (logit, slopes.astype(np.float64))
+
+    for place in np.linspace(0, 1, _EVEN_STEPS).tolist():
+        step(dict.fromkeys(curves, place))
+    for count in range(_EVEN_STEPS, _MOST_STEPS):
+        if places := {
+            row: curve.worst_place()
+            for row, curve in curves.items()
+            if curve.is_tame() and (count < USUAL_STEPS or not curve.is_complete())
+        }:
+            step(places)
+        else:
             break
-        places = [
-            step / (_EVEN_STEPS - 1) if step < _EVEN_STEPS else curves[row].worst_place()
-            for row in open_rows
-        ]
-        found = path(np.array(open_rows), np.array(places))
-        for row, place, logit, slopes in zip(open_rows, places, *found, strict=True):
-            curves[row].points[place] = (logit, slopes)
-    stretches = [curve.stretches() for curve in curves]
-    return (
-        np.array([scores.sum(axis=0) for _, scores, _ in stretches]),
-        np.array([rises.sum() for _, _, rises in stretches]),
-    )
+    found = {row: curve.totals() for row, curve in curves.items() if curve.is_tame()}
+    if wild := [row for row in curves if row not in found]:
+        fixed = zip(*gauss_legendre(path, np.array(wild), _FALLBACK_STEPS), strict=True)
+        found.update(zip(wild, fixed, strict=True))
+    scores, rises = zip(*(found[row] for row in curves), strict=True)
+    return np.array(scores), np.array(rises)
 
 
 class _Curve:
@@ -66,8 +71,17 @@ class _Curve:
         """The places, and between each two, the tokens' scores and the logit's rise."""
         places = np.array(sorted(self.points))
         logits, slopes = zip(*(self.points[place] for place in places), strict=True)
-        totals = CubicSpline(places, np.array(slopes, dtype=np.float64)).antiderivative()(places)
+        totals = CubicSpline(places, np.array(slopes)).antiderivative()(places)
         return places, np.diff(totals, axis=0), np.diff(np.array(logits, dtype=np.float64))
+
+    def totals(self) -> tuple[Floats, float]:
+        _, scores, rises = self.stretches()
+        return scores.sum(axis=0), float(rises.sum())
+
+    def is_tame(self) -> bool:
+        """Normalising a baseline of zeros gives it a huge slope, which a spline would smear."""
+        sizes = [np.abs(self.points[place][1]).sum() for place in sorted(self.points)]
+        return bool(np.isfinite(sizes).all() and sizes[0] <= _STEEPEST_START * max(sizes[1:]))
 
     def worst_place(self) -> float:
         places, scores, rises = self.stretches()
@@ -78,4 +92,4 @@ class _Curve:
         """Errors are summed by size: a total that is right by luck leaves the tokens wrong."""
         _, scores, rises = self.stretches()
         error = np.abs(scores.sum(axis=1) - rises).sum()
-        return bool(error <= _TOLERANCE * np.abs(scores.sum(axis=0)).sum() + 1e-5)
+        return bool(error <= _TOLERANCE * np.abs(rises).sum() + 1e-5)

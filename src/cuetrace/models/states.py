@@ -13,7 +13,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.backbone import Keeper, find_backbone, pool, probed_part
+from cuetrace.models.backbone import Keeper, all_layers, find_backbone, pool, probed_part
 from cuetrace.models.batching import Batch, Batcher
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
@@ -24,8 +24,10 @@ _CHECK = CHECK_TEXTS[-1:]
 
 
 class StateReader:
-    def __init__(self, backbone: nn.Module, encoder: Encoder) -> None:
-        self._backbone, self.encoder = backbone, encoder
+    def __init__(
+        self, backbone: nn.Module, encoder: Encoder, choose: Callable[[Batch], Batch] = dict
+    ) -> None:
+        self._backbone, self.encoder, self._choose = backbone, encoder, choose
         device = next(backbone.parameters()).device
         self._batcher = Batcher.for_device(device, encoder.baseline_id)
         self._fast = False
@@ -39,7 +41,7 @@ class StateReader:
 
     @classmethod
     def of_classifier(cls, classifier: Classifier) -> "StateReader":
-        return cls(probed_part(classifier.model), classifier.encoder)
+        return cls(probed_part(classifier.model), classifier.encoder, classifier.for_backbone)
 
     @classmethod
     def of_pretrained(
@@ -69,7 +71,7 @@ class StateReader:
         """[rows, layers, width], for inputs that are already prepared. Layer 0 is the embedding."""
 
         def work(batch: Batch, indices: list[int]) -> list[Floats]:
-            layers = self._backbone(**batch, output_hidden_states=True).hidden_states
+            layers = all_layers(self._backbone, self._choose(batch))
             mask = batch["attention_mask"]
             if keeper is not None:
                 keeper.take([inputs[index] for index in indices], layers, mask)

@@ -63,8 +63,9 @@ def run_audit(
         measurer.advancing(advance),
     ):
         final, _ = read_checkpoint(plan, last, measurer, [], last=True)
-    plan, readings = with_brief_timelines(plan, final, discovery), [final]
+    readings = [final]
     if earlier:
+        plan = with_brief_timelines(plan, final, discovery)
         if elsewhere is not None:
             measure_elsewhere(plan, subject, keepers, folder, elsewhere, reporter)
         readings = _read_run(plan, subject, keepers, folder, reporter)

@@ -99,7 +99,7 @@ def conclude(
 def with_brief_timelines(plan: Plan, last: Reading, discovery: Discovery) -> Plan:
     """Most followed cues are the task's own words, and when each was learned matters little."""
     _, graded = _grade(plan, [last], cells_of(plan), discovery, set())
-    calm = {trial.cue for cue, trial in graded if not (cue.flagged or cue.named)}
+    calm = {trial.cue for cue, trial in graded if cue.grade == "expected" and not cue.named}
     return replace(plan, cues=[replace(t, in_brief=t.trial.cue in calm) for t in plan.cues])
 
 

@@ -1,20 +1,16 @@
 """Find cues on the last checkpoint, and gather the evidence that they are graded on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from cuetrace.core.cue import Cue
-from cuetrace.core.digest import digest
 from cuetrace.core.progress import Reporter
-from cuetrace.core.types import Floats, Labelled
+from cuetrace.core.types import Labelled
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import measure_effect
-from cuetrace.cues.evidence import Comparison, Evidence, compare, link_weakens, tally
-from cuetrace.cues.reference import Features, fit_reference, reference_pool, siblings
+from cuetrace.cues.evidence import Comparison, Evidence, link_weakens, tally
 from cuetrace.cues.salience import Salient, salient_words
 from cuetrace.cues.scene import Scene
 from cuetrace.cues.seams import seam_fit
@@ -32,12 +28,11 @@ from cuetrace.pipeline.datasets import TRAIN
 from cuetrace.pipeline.foresight import foresee_cues
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 from cuetrace.pipeline.plan import Plan, Tracked, class_scores, explain
-from cuetrace.pipeline.shelf import Shelf
+from cuetrace.pipeline.referee import Referee
 from cuetrace.pipeline.subject import Subject
 
 _NAMED_MASS_ROWS = 200
 _FOUND_MASS_ROWS = 24
-_COMPARISON = TypeAdapter[Comparison | None](Comparison | None)
 
 
 @dataclass(frozen=True)
@@ -94,7 +89,7 @@ def discover(
     with reporter.bar(label, len(inputs)) as advance, measurer.advancing(advance):
         predict(inputs)
     followed = [trial for trial in trials if measure_effect(trial, predict).followed]
-    comparisons = _Referee(plan, scene, subject, measurer).compare_all(followed, reporter)
+    comparisons = Referee(plan, scene, subject, measurer).compare_all(followed, reporter)
     discovery = _discovery(scene, trials, mass_rows, named, followed, comparisons)
     return replace(discovery, crowded_out=crowded_out)
 
@@ -166,74 +161,3 @@ def _evidence(cue: Cue, scene: Scene, comparison: Comparison | None, tests: int)
         seam_fit=seam_fit(cue, scene.corpora[cue.field]),
         comparison=comparison,
     )
-
-
-@dataclass
-class _Referee:
-    """Compares the model with the cue-blind reference. The base is loaded only if need be."""
-
-    plan: Plan
-    scene: Scene
-    subject: Subject
-    measurer: Measurer
-
-    def compare_all(
-        self, trials: Sequence[Trial], reporter: Reporter
-    ) -> dict[Cue, Comparison | None]:
-        trials = [trial for trial in trials if trial.cue.test == "edit"]
-        if self.subject.base is None or not trials:
-            return {}
-        comparisons = {}
-        with reporter.bar("Asking the cue-blind reference", len(trials)) as advance:
-            key = self._key(trials)
-            saved = self.measurer.saved.result("reference", key)
-            for index, trial in enumerate(trials):
-                comparisons[trial.cue] = (
-                    _COMPARISON.validate_python(saved[index])
-                    if saved
-                    else self._compare(trial, trials)
-                )
-                advance(1)
-        if not saved:
-            dumped = [_COMPARISON.dump_python(one, mode="json") for one in comparisons.values()]
-            self.measurer.saved.add_result("reference", key, dumped)
-        return comparisons
-
-    def _key(self, trials: Sequence[Trial]) -> str:
-        rows = [self._pool, self.scene.evaluation]
-        return digest(
-            self.subject.base_fingerprint(),
-            [(asdict(t.cue), self.measurer.encoder.prepare(t.inputs)) for t in trials],
-            [(self.measurer.encoder.prepare(part.inputs), part.classes.tolist()) for part in rows],
-            [data.whole.fingerprint for data in self.plan.datasets.values()],
-            self.plan.classes.of_model,
-            self.scene.seed,
-        )
-
-    def _compare(self, trial: Trial, followed: Sequence[Trial]) -> Comparison | None:
-        others = siblings(trial.cue, [other.cue for other in followed], self.scene)
-        reference = fit_reference(
-            trial.cue, others, self._pool, self._features, len(self.plan.classes.names)
-        )
-        if reference is None:
-            return None
-        predict = class_scores(self.measurer, self.plan.classes)
-        return compare(trial, self.scene, predict, reference)
-
-    @cached_property
-    def _pool(self) -> Labelled:
-        return reference_pool(self.scene)
-
-    @cached_property
-    def _features(self) -> Features:
-        reader, keeper = self.subject.base_reader(), self.measurer.keeper
-        if keeper is None:
-            return Features(reader.embed)
-        shelf = Shelf(self.measurer.saved, keeper.pooling, self.subject.base_fingerprint())
-
-        def embed(texts: Sequence[str]) -> Floats:
-            vectors = reader.embed(texts, keeper)
-            shelf.put(keeper)
-            return vectors
-
-        return Features(embed)

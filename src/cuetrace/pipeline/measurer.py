@@ -133,7 +133,7 @@ class Measurer:
                 self.classifier, settings, lambda done: self._advance(done * cost), self.keeper
             )
 
-        # Fixed chunks give a resumed audit the very batches that an unbroken one would have had.
+        # On a CPU, fixed chunks give a resumed audit the very batches of an unbroken one.
         for start in range(0, len(missing), _ROWS_PER_FILE):
             rows = missing[start : start + _ROWS_PER_FILE]
             chunk = Job([job.inputs[row] for row in rows])

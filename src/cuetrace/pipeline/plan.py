@@ -43,7 +43,7 @@ class Tracked:
         if last:
             return self.trial, self.mass_rows
         trial = self.trial.without_removal()
-        if not self.in_brief or trial.cue.test != "edit":
+        if not self.in_brief:
             return trial, self.mass_rows
         few = np.arange(len(self.mass_rows))[:_BRIEF_MASS_ROWS]
         return trial.first(_BRIEF_ROWS), self.mass_rows.take(few)

@@ -52,7 +52,6 @@ def render(
         "percent": phrasing.percent,
         "decimal": phrasing.decimal,
         "span": phrasing.span,
-        "onset": phrasing.firm_onset,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "around": _around,
         "commands": _COMMAND.split,
@@ -67,10 +66,12 @@ def render(
 
 
 def _lead_and_evidence(reason: str, summary: Summary) -> tuple[str, str]:
-    """A cue's reason is cut to its first sentence, since its card has the whole."""
+    """An edited cue's reason is cut to its first sentence, since its card has the whole."""
     cue = next((cue for cue in summary.cues if reason.endswith(cue.reason)), None)
     if cue is None:
         return reason, ""
+    if cue.test != "edit" or any(group.cue == cue.text for group in summary.groups):
+        return reason.removesuffix(cue.reason), cue.reason  # what counts against it comes last
     label = cue.label or ""
     first = cue.reason.replace(label, "_" * len(label)).split(". ")[0] if label else cue.reason
     return reason.removesuffix(cue.reason), cue.reason[: len(first) + 1]

@@ -32,12 +32,6 @@ def name_of(cue: CueSummary, summary: Summary) -> str:
     return cue_name(cue.text, cue.kind, cue.field if len(summary.data["eval"].text) == 2 else None)
 
 
-def firm_onset(cue: CueSummary) -> str | None:
-    """Other cues are tracked on few rows, which can put their onset late."""
-    in_full = cue.named or cue.grade in ("shortcut", "suspect")
-    return f"{cue.onset_step:,}" if in_full and cue.onset_step is not None else None
-
-
 def worth_showing(summary: Summary) -> list[CueSummary]:
     return [cue for cue in summary.cues if cue.named or cue.grade != "unused"]
 

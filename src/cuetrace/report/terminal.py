@@ -12,7 +12,6 @@ from cuetrace.report.phrasing import (
     HEADLINES,
     MISSING,
     decimal,
-    firm_onset,
     keep_sentence,
     name_of,
     percent,
@@ -85,7 +84,7 @@ def _blocks(summary: Summary) -> Iterator[RenderableType]:
                 "accepted" if cue.accepted else cue.grade,
                 percent(cue.override_rate),
                 MISSING if cue.mass is None else f"{cue.mass:.0%} ({percent(cue.chance_mass)})",
-                firm_onset(cue) or MISSING,
+                MISSING if cue.onset_step is None else f"{cue.onset_step:,}",
             ]
             for cue in shown
         ]

@@ -16,7 +16,7 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.files import check_ours, claim_folder, write_atomic, write_parquet, writing_to
 from cuetrace.core.summary import Highlight, Summary
-from cuetrace.core.version import FORMAT_VERSION, __version__
+from cuetrace.core.version import FORMAT_VERSION, MEASUREMENTS_VERSION, __version__
 from cuetrace.store.measurements import Measurements
 
 _MANIFEST = "manifest.json"
@@ -65,8 +65,7 @@ class AuditFolder:
             yield
 
     def measurements(self, fingerprint: str) -> Measurements:
-        # A release may correct a measurement, so none is carried across releases.
-        return Measurements(self.path / "measurements" / digest(fingerprint, __version__))
+        return Measurements(self.path / "measurements" / digest(fingerprint, MEASUREMENTS_VERSION))
 
     def update(self, results: Results) -> None:
         """Write a live audit's results so far. The folder can be read all the while."""

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from cuetrace.core.digest import digest
 from cuetrace.core.files import write_atomic, write_parquet
+from cuetrace.core.version import __version__
 
 Row = dict[str, Any]
 """One input's results: a one-dimensional array under each name."""
@@ -49,14 +50,17 @@ class Measurements:
             write_atomic(other._folder / path.name, path.read_bytes())
 
     def result(self, kind: str, key: str) -> Any:
-        """A measurement that is no row's own, or None if it was never made."""
+        """A measurement that is no row's own, or None if this release has not made it."""
         try:
-            return json.loads((self._folder / f"{kind}-{key}.json").read_bytes())
+            return json.loads(self._result_file(kind, key).read_bytes())
         except (OSError, ValueError):
             return None
 
     def add_result(self, kind: str, key: str, value: object) -> None:
-        write_atomic(self._folder / f"{kind}-{key}.json", json.dumps(value))
+        write_atomic(self._result_file(kind, key), json.dumps(value))
+
+    def _result_file(self, kind: str, key: str) -> Path:
+        return self._folder / f"{kind}-{digest(key, __version__)}.json"
 
 
 def _read_rows(path: Path) -> dict[str, Row]:

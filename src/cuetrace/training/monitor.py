@@ -160,7 +160,9 @@ class Monitor:
             @cache
             def lend() -> Classifier:
                 live = stack.enter_context(borrowed(self._model))
-                return Classifier(live, self._encoder, type(live).__name__)
+                classifier = Classifier(live, self._encoder, type(live).__name__)
+                classifier.batcher.may_grow = False  # the GPU's memory is the training run's
+                return classifier
 
             return self._ranks.together(
                 lambda: lead(lend), lambda job: job.run(lend(), self._settings)
