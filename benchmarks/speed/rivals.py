@@ -92,7 +92,7 @@ def timed(work):
 
 
 def attribution(data: Path, run: Path) -> Iterator[str]:
-    for name, rows, rounds in (("SST-2", 256, 3), ("IMDb", 96, 1)):
+    for name, rows, rounds in (("SST-2", 256, 3), ("IMDb", 64, 1)):
         contest = Contest(data, run, name, rows)
         contest.ours(rows=1)  # imports
         ways = {
@@ -112,7 +112,7 @@ def attribution(data: Path, run: Path) -> Iterator[str]:
 
 def integrated_gradients(data: Path, run: Path) -> Iterator[str]:
     """The completeness error can be small by luck, so a few rows are also run to convergence."""
-    for name, rows, converged in (("SST-2", 32, 12), ("IMDb", 4, 0)):
+    for name, rows, converged in (("SST-2", 32, 8), ("IMDb", 3, 0)):
         contest = Contest(data, run, name, rows)
         integrate = partial(contest.ours, method="integrated_gradients")
         contest.ours(rows=1)

@@ -169,3 +169,13 @@ def test_compare_measures_nothing_on_a_model_that_is_not_the_audited_one(
     assert fate in found["warnings"][0]
     assert found["cues"][0]["scores"][1]["value"] is None
     assert not found["accuracy"][0]["scores"][1]["paired"]
+
+
+def test_the_part_of_a_long_text_that_is_read_is_balanced_too():
+    early = ["word " * (row % 30 + 1) + "horror" + " word" * 200 for row in range(100)]
+    rows = Labelled([(text,) for text in early + ["word " * 230] * 100], np.repeat([0, 1], 100))
+    repaired = repair_rows(
+        rows, [Cue("phrase", "horror", 0, 0, "random")], "balance", 0, are_cut=True
+    )
+    read = np.array(["horror" in text.split()[:16] for (text,) in repaired])
+    assert read[100:].mean() == pytest.approx(read[:100].mean(), abs=0.12)

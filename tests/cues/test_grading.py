@@ -29,6 +29,8 @@ def reference(model, blind, *, valid=True, lost=0.0):
         (100, {"comparison": reference(1.2, 0.2, valid=False)}, False, "suspect"),
         (55, {"comparison": reference(0.7, 0.67, valid=False)}, False, "unjudged"),
         (100, {"comparison": reference(1.2, 0.6)}, False, "expected"),
+        (73, {"comparison": reference(0.92, 0.37)}, False, "suspect"),
+        (73, {"comparison": reference(0.92, 0.37), "link_weakens": True}, False, "shortcut"),
         (85, {}, False, "suspect"),
         (55, {}, False, "unjudged"),
         (25, {"link_weakens": True}, True, "unused"),

@@ -48,6 +48,15 @@ def test_a_sound_model_passes_the_same_challenge(clean):
     result = run(clean, MISLED)
     assert result.verdict == "none_found"
     assert not result.groups["below_chance"].any()
+    assert not any("Accuracy falls" in reason for reason in result.summary["reasons"])
+
+
+def test_a_harder_set_that_no_group_fails_is_told_with_the_verdict(clean):
+    result = run(clean, [{key: row[key] for key in ("text", "label")} for row in RELABELLED[:140]])
+    accuracy = result.summary["checkpoints"][-1]["accuracy"]
+    assert result.verdict == "none_found"
+    told = f"from {accuracy['eval']:.0%} on the eval data to {accuracy['set']:.0%} on set"
+    assert told in result.summary["reasons"][-1]
 
 
 def test_a_small_cell_cannot_fail(clean):

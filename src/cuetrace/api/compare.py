@@ -48,7 +48,7 @@ def compare(
             _as_audited(side, key) if score.value is None else score
             for side, score in zip(sides, scores, strict=True)
         ]
-        described = told.model_dump(include={"text", "kind", "field", "label", "test"})
+        described = told.model_dump(include={"text", "kind", "field", "label", "test", "grade"})
         compared.append(ComparedCue(**described, scores=scores))
     datasets = dict.fromkeys(n for side in sides for n in side.results.summary.data if n != TRAIN)
     return Comparison(

@@ -240,5 +240,7 @@ def show(summary: "Summary", folder: Path, *, as_json: bool = False) -> None:
     if as_json:
         typer.echo(json.dumps(summary.as_json(), indent=1))
         return
-    typer.echo(rendered(summary_view(summary), plain_console()))
+    steps = [step.replace("repair AUDIT", f"repair {folder}") for step in summary.next_steps]
+    shown = summary.model_copy(update={"next_steps": steps})
+    typer.echo(rendered(summary_view(shown), plain_console()))
     typer.echo(printable(f"Report: {folder / 'report.html'}"))

@@ -1,6 +1,6 @@
 """The schema of `cuetrace compare --json`."""
 
-from cuetrace.core.cue import Kind, Test, Verdict
+from cuetrace.core.cue import Grade, Kind, Test, Verdict
 from cuetrace.core.summary import Interval, Record
 
 
@@ -31,6 +31,8 @@ class ComparedCue(Record):
     field: str
     label: str | None
     test: Test
+    grade: Grade
+    """From the first audit that lists it."""
     scores: list[Score]
 
 

@@ -17,6 +17,8 @@ _LONG_MOVE = 0.45
 _LOST_EASE = 0.1
 _LEAST_HOLDERS = 5
 _STRONG = 0.8
+# No planted cue that rests on the reference alone moves it this far, and sentiment words do.
+_DOUBTFUL_MOVE = 0.3
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,9 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
         keeps_up = not excess and valid.reference_move >= _AGREEING_SHARE * valid.model_move
         # A linear reference cannot be as decisive as a deep model, so a long move is agreement.
         agrees = keeps_up or valid.reference_move >= _LONG_MOVE
-        against += [f"{moves} So its meaning does not explain its pull."] * (excess and not agrees)
+        against += [f"{moves} So its meaning does not explain all of its pull."] * (
+            excess and not agrees
+        )
     if evidence.link_weakens and evidence.training is not None:
         against.append(_weakening(evidence.training, evidence.evaluation, case.label))
     needs = _signs_of_need(evidence)
@@ -115,6 +119,9 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
         return "expected", f"The task needs it: {needs[0]}, and {needs[1]}."
     if against:
         doubts = [*needs, *["a cue-blind reference follows it too"] * agrees]
+        leans = valid is not None and valid.reference_move >= _DOUBTFUL_MOVE
+        if leans and not (agrees or evidence.link_weakens):
+            doubts.append("its meaning does point that way")
         if _holders(evidence) < _LEAST_HOLDERS:
             doubts.append("hardly any rows hold it")
         if doubts:

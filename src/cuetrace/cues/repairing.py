@@ -9,6 +9,7 @@ from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input, Ints, Labelled
 from cuetrace.data.edits import add, holds, strip, strip_unless_emptied
+from cuetrace.data.text import find
 
 Strategy = Literal["balance", "strip"]
 
@@ -17,7 +18,9 @@ def rates_by_class(cue: Cue, rows: Labelled) -> Floats:
     return np.bincount(rows.classes, holds(cue, rows.inputs)) / np.bincount(rows.classes)
 
 
-def repair_rows(rows: Labelled, cues: Sequence[Cue], strategy: Strategy, seed: int) -> list[Input]:
+def repair_rows(
+    rows: Labelled, cues: Sequence[Cue], strategy: Strategy, seed: int, *, are_cut: bool = False
+) -> list[Input]:
     """`rows.classes` must number the labels from 0 with no gaps."""
     # A header or a footer can break a letter case, and a long phrase can hold a short one.
     phrases = sorted((cue for cue in cues if cue.kind == "phrase"), key=lambda cue: -len(cue.text))
@@ -26,7 +29,7 @@ def repair_rows(rows: Labelled, cues: Sequence[Cue], strategy: Strategy, seed: i
         if strategy == "strip":
             _strip(cue, inputs)
         else:
-            _balance(cue, inputs, rows.classes, seed)
+            _balance(cue, inputs, rows.classes, seed, are_cut)
     if strategy == "balance":
         _stack_alike(phrases, inputs)
     return inputs
@@ -37,15 +40,22 @@ def _strip(cue: Cue, inputs: list[Input]) -> None:
         inputs[row] = strip_unless_emptied(cue, inputs[row])
 
 
-def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int) -> None:
+def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: bool) -> None:
     """Raise every label's share of the cue to the highest, so that no real text is lost."""
     held, sizes = holds(cue, inputs), np.bincount(classes)
     wanted = np.round(rates_by_class(cue, Labelled(inputs, classes)).max() * sizes).astype(int)
     rng = rng_for("repair", seed, cue.text, cue.field)
+    # Where only a text's start is read, the cue must stand in it as often as it does in the others.
+    by_depth = are_cut and cue.kind == "phrase" and cue.position == "random"
+    texts = [inputs[row][cue.field] for row in np.flatnonzero(held & by_depth)]
+    depths = sorted(find(text, cue.text)[0][0] for text in texts)
     for label, count in enumerate(wanted):
         free = rng.permutation(np.flatnonzero((classes == label) & ~held))
         for row in free[: count - (sizes[label] - len(free))]:
-            inputs[row] = add(cue, inputs[row], rng.random())
+            draw = rng.random()
+            if depths:
+                draw = min(depths[int(draw * len(depths))] / len(inputs[row][cue.field]), 0.999)
+            inputs[row] = add(cue, inputs[row], draw)
 
 
 def _stack_alike(phrases: Sequence[Cue], inputs: list[Input]) -> None:

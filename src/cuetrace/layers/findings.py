@@ -86,7 +86,7 @@ class _Probed:
             knows = knows and self._beats(best, [bag, *self.layers("shuffled_labels")])
         if self._output is None:
             return f"{told}."
-        told += f". The model's own answers score {self._output.accuracy:.0%}"
+        told += f". The model's own answers on the probed rows score {self._output.accuracy:.0%}"
         if knows and self._beats(best, [self._output]):
             return f"{told}, so it knows more than it outputs."
         return f"{told}. That does not show that it knows more than it outputs."

@@ -108,5 +108,5 @@ class Skipping(_PerTokenLinears):
                 raise SkippedWorkWasReadError
 
         if outputs.requires_grad:
-            outputs.register_hook(guard)  # type: ignore[no-untyped-call]
+            outputs.register_hook(guard)
         return outputs

@@ -23,8 +23,9 @@ def data_warnings(data: Dataset, truncated: int, unknown: float, max_length: int
     name, found = data.whole.name, list(data.notes)
     if truncated >= _MANY_TRUNCATED * len(data.rows):
         found.append(
-            f"{truncated / len(data.rows):.0%} of the {name} rows are cut at {max_length} tokens. "
-            "Check that --max-length is what the model was trained with."
+            f"{truncated / len(data.rows):.0%} of the {name} rows are cut at {max_length} tokens, "
+            "so the model reads only part of them. That is right if it was trained and will be "
+            "used at this length; if not, pass --max-length."
         )
     if unknown >= _MANY_UNKNOWN:
         found.append(

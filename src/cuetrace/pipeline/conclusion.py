@@ -26,7 +26,7 @@ from cuetrace.pipeline.groups import Cell, cells_of, summarise_groups
 from cuetrace.pipeline.plan import Plan, Reading
 from cuetrace.pipeline.recommendation import recommend
 from cuetrace.pipeline.subject import Subject
-from cuetrace.pipeline.verdict import judge
+from cuetrace.pipeline.verdict import judge, tell_drops
 from cuetrace.store.folder import Results
 
 _LEAST_CORRECT_ROWS = 20
@@ -60,7 +60,7 @@ def conclude(
     summary = Summary(
         run=subject.run.name,
         verdict=judgement.verdict,
-        reasons=judgement.reasons,
+        reasons=judgement.reasons + tell_drops(checkpoints[-1], groups),
         next_steps=judgement.next_steps,
         warnings=[
             *subject.run.notes,

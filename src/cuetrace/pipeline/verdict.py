@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cuetrace.core.cue import Verdict
-from cuetrace.core.summary import CueSummary, GroupSummary
+from cuetrace.core.summary import CheckpointSummary, CueSummary, GroupSummary
 from cuetrace.core.wording import BLANK, and_list, counted, cue_name
+from cuetrace.measures.intervals import Estimate, difference
+from cuetrace.pipeline.datasets import EVAL
 
 _MOST_CUES_TOLD = 5
 
@@ -43,6 +45,19 @@ def judge(
         )
     verdict: Verdict = "shortcut" if any(c.grade == "shortcut" for c in flagged) else "suspect"
     return Judgement(verdict, reasons, _next_steps(flagged, failing))
+
+
+def tell_drops(last: CheckpointSummary, groups: Sequence[GroupSummary]) -> list[str]:
+    """Challenge sets that are clearly harder than the eval data, with no group to fail on."""
+    failed = {group.dataset for group in groups if group.below_chance}
+    scores = {name: Estimate(x, *last.accuracy_ci[name]) for name, x in last.accuracy.items()}
+    return [
+        f"Accuracy falls from {scores[EVAL].value:.0%} on the eval data to {own.value:.0%} on "
+        f"{name}. No group there is reliably worse than chance, so that does not change the "
+        "verdict. The rows may be harder, or the model may lean on something that was not found."
+        for name, own in scores.items()
+        if name not in failed and difference(scores[EVAL], own).low > 0
+    ]
 
 
 def _tell_cue(cue: CueSummary, is_pair: bool) -> str:
@@ -96,7 +111,8 @@ def _next_steps(flagged: Sequence[CueSummary], failing: Sequence[GroupSummary]) 
     if any(cue.kind in ("phrase", "case") for cue in shortcuts):
         steps.append(
             "Break the link in the training data with cuetrace repair AUDIT --train DATA --out "
-            "FILE, train again, and check the result with cuetrace compare."
+            "FILE, train again, and check the result with cuetrace compare. If a cue is really "
+            "part of the task, first audit again with it in an --accept file."
         )
     if failing or any(cue.kind not in ("phrase", "case") for cue in shortcuts):
         steps.append(

@@ -11,6 +11,12 @@ from cuetrace.report.phrasing import MISSING, percent
 from cuetrace.report.terminal import bullets, safe, table
 
 _MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy"}
+_HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."
+_ON_CUES = (
+    " A cue's is taken on the rows that count for both models, so it need not equal the gap between "
+    "the columns. A repair has worked if a shortcut's rate falls, while accuracy and the expected "
+    "cues hold."
+)
 
 
 def comparison_text(comparison: Comparison) -> Group:
@@ -22,16 +28,15 @@ def comparison_text(comparison: Comparison) -> Group:
     rows = [[f"{one.dataset} accuracy", *_cells(one.scores)] for one in comparison.accuracy]
     for cue in comparison.cues:
         target = "" if cue.label is None else f" to {cue.label}"
-        rows.append(
-            [f"{cue_name(cue.text, cue.kind)} {_MEASURES[cue.test]}{target}", *_cells(cue.scores)]
-        )
+        name = f"{cue_name(cue.text, cue.kind)} ({cue.grade})"
+        rows.append([f"{name} {_MEASURES[cue.test]}{target}", *_cells(cue.scores)])
     headers = ["", "#1", *(part for letter in letters[1:] for part in (letter, f"{letter} - #1"))]
     return Group(
         table(["", "audit", "checkpoint", "verdict"], audits, left=4),
         Text(),
         table(headers, rows),
         Text(),
-        safe("Differences are in points, with 95% intervals; paired unless marked *."),
+        safe(_HOW_TO_READ + (_ON_CUES if comparison.cues else "")),
         bullets("!", comparison.warnings),
     )
 

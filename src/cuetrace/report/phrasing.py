@@ -41,6 +41,8 @@ def stabilization_sentences(summary: Summary) -> list[str]:
     if found.threshold is None:
         return []
     peak = f"the peak is {percent(found.peak_accuracy, 1)}, at step {found.peak_step:,}"
+    if found.rsp_step is None and not found.enough_checkpoints:
+        return [f"There are too few checkpoints to tell whether its reasons settle; {peak}."]
     if found.rsp_step is None:
         rsp = f"No checkpoint meets the rule for the RSP; {peak}."
     else:
@@ -59,7 +61,8 @@ def stabilization_sentences(summary: Summary) -> list[str]:
 
 
 def keep_sentence(summary: Summary) -> str | None:
-    kept = summary.recommended
-    return (
-        None if len(summary.checkpoints) == 1 else f"Checkpoint to keep: {kept.name}. {kept.reason}"
-    )
+    kept, last = summary.recommended, summary.checkpoints[-1].name
+    if len(summary.checkpoints) == 1:
+        return None
+    caveat = "" if kept.name == last else f" The verdict is on {last}."
+    return f"Checkpoint to keep: {kept.name}. {kept.reason}{caveat}"
