@@ -100,10 +100,11 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
     valid = comparison if comparison is not None and comparison.valid else None
     against, agrees, moves = [], False, ""
     if valid is not None:
-        own = f"{valid.reference_move:.0%}" if valid.reference_move > 0 else "none of it"
+        far = valid.reference_move
+        blind = f"moves {far:.0%}" if far > 0 else "does not move that way"
         moves = (
-            f"It moves this model {valid.model_move:.0%} of the way to {case.label}, and a "
-            f"reference model that never saw it in training {own}."
+            f"It moves this model {valid.model_move:.0%} of the way to {case.label}, while a "
+            f"reference model that never saw it in training {blind}."
         )
         excess = valid.excess.value >= _CLEAR_EXCESS and valid.excess.low >= _RELIABLE_EXCESS
         keeps_up = not excess and valid.reference_move >= _AGREEING_SHARE * valid.model_move
@@ -121,7 +122,7 @@ def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
         doubts = [*needs, *["a cue-blind reference follows it too"] * agrees]
         leans = valid is not None and valid.reference_move >= _DOUBTFUL_MOVE
         if leans and not (agrees or evidence.link_weakens):
-            doubts.append("its meaning does point that way")
+            doubts.append("it does explain a good part")
         if _holders(evidence) < _LEAST_HOLDERS:
             doubts.append("hardly any rows hold it")
         if doubts:

@@ -13,9 +13,9 @@ from cuetrace.report.terminal import bullets, safe, table
 _MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy"}
 _HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."
 _ON_CUES = (
-    " A cue's is taken on the rows that count for both models, so it need not equal the gap between "
-    "the columns. A repair has worked if a shortcut's rate falls, while accuracy and the expected "
-    "cues hold."
+    " A cue's is taken on the rows that count for both models, so it need not equal the gap "
+    "between the columns. A repair has worked if a shortcut's rate falls, while accuracy and the "
+    "expected cues hold."
 )
 
 

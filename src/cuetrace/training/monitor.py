@@ -197,8 +197,8 @@ class Monitor:
                 _warn(
                     f"by step {reading.checkpoint.step} the model follows "
                     f"{cue_name(cue.text, cue.kind)}: adding it turns {effect.strength.value:.0%} "
-                    f"of correct answers on other labels into {names[cue.target or 0]}. That may be "
-                    "right for the task; the verdict comes at the end."
+                    f"of correct answers on other labels into {names[cue.target or 0]}. That may "
+                    "be right for the task; the verdict comes at the end."
                 )
 
     def _update_summary(self) -> None:
