@@ -12,6 +12,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import cuetrace
 from cuetrace.data.reading import read_examples
+from cuetrace.models.attribution import attribute_rows
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.encoding import Encoder
 from cuetrace.models.runs import saved_checkpoints
 
 FILES = {"SST-2": "sst2/dev.tsv", "IMDb": "imdb_counterfactual/orig/test.tsv"}
@@ -20,12 +23,12 @@ CONVERGED_STEPS = 200
 
 
 class Contest:
-    """Captum gets frozen weights, its best case. Our time includes the checks made at loading."""
+    """Both sides get the model as it loads, and are timed from the texts to the scores."""
 
     def __init__(self, data: Path, run: Path, name: str, rows: int) -> None:
         checkpoint = saved_checkpoints(run)[-1]
         self.model = AutoModelForSequenceClassification.from_pretrained(checkpoint)
-        self.model.eval().requires_grad_(False)
+        self.model.eval()
         self.tokenizer = AutoTokenizer.from_pretrained(checkpoint)
         examples = read_examples(cuetrace.Data(data / FILES[name]), "eval")
         examples = examples.take(np.random.default_rng(0).permutation(len(examples))[:rows])
@@ -34,12 +37,14 @@ class Contest:
         self.lengths = [self._encode([row])["input_ids"].shape[1] for row in range(rows)]
         self.title = f"{rows} {name} rows of {np.mean(self.lengths):.0f} tokens on average"
         self.captum(1, rows=1)  # the first pass maps the weights in
-
-    def ours(self, rows: int | None = None, **options) -> list:
-        texts, labels = self.texts[:rows], self.labels[:rows]
-        return cuetrace.attribute(
-            self.model, self.tokenizer, texts, labels, max_length=MAX_LENGTH, **options
+        self.classifier, self.checking = timed(
+            lambda: Classifier(self.model, Encoder(self.tokenizer, MAX_LENGTH), name)
         )
+
+    def ours(self, rows: int | None = None, method="grad_x_input", steps=None) -> list:
+        inputs = [(text,) for text in self.texts[:rows]]
+        targets = np.eye(2, dtype=bool)[self.labels[:rows]]
+        return attribute_rows(self.classifier, inputs, targets, method, steps)
 
     def captum(self, size: int, *, by_length: bool = False, rows: int | None = None) -> list:
         order = np.argsort(self.lengths) if by_length else np.arange(len(self.texts))[:rows]
@@ -94,7 +99,6 @@ def timed(work):
 def attribution(data: Path, run: Path) -> Iterator[str]:
     for name, rows, rounds in (("SST-2", 256, 3), ("IMDb", 64, 1)):
         contest = Contest(data, run, name, rows)
-        contest.ours(rows=1)  # imports
         ways = {
             "cuetrace": lambda contest=contest: [row.scores for row in contest.ours()],
             "Captum, batches of 32": partial(contest.captum, 32),
@@ -104,6 +108,7 @@ def attribution(data: Path, run: Path) -> Iterator[str]:
         results[0]["Captum, one row at a time"] = timed(partial(contest.captum, 1))
         seconds = {way: np.median([r[way][1] for r in results if way in r]) for way in results[0]}
         yield f"Gradient times input, {contest.title}"
+        yield f"  cuetrace's checks, once as a model loads: {contest.checking:.1f} s"
         for way, (scores, _) in results[0].items():
             gap = np.abs(np.concatenate(scores) - np.concatenate(results[0]["cuetrace"][0])).max()
             ratio = seconds[way] / seconds["cuetrace"]
@@ -115,13 +120,12 @@ def integrated_gradients(data: Path, run: Path) -> Iterator[str]:
     for name, rows, converged in (("SST-2", 32, 8), ("IMDb", 3, 0)):
         contest = Contest(data, run, name, rows)
         integrate = partial(contest.ours, method="integrated_gradients")
-        contest.ours(rows=1)
         ours, seconds = timed(integrate)
         ways = {
             "cuetrace": ([(row.scores, row.completeness_error) for row in ours], seconds),
             "Captum": timed(contest.captum_integrated),
         }
-        truth = integrate(converged, ig_steps=CONVERGED_STEPS) if converged else []
+        truth = integrate(converged, steps=CONVERGED_STEPS) if converged else []
         yield f"Integrated gradients, {contest.title}"
         if truth:
             error = np.mean([abs(row.completeness_error) for row in truth])

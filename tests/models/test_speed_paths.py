@@ -35,6 +35,23 @@ def test_work_that_the_head_never_reads_is_left_out(family, monkeypatch):
     assert ours < 0.9 * products(lambda: own_logits(model, words, TEXTS[-1:]))
 
 
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "gpt2"])
+def test_padding_costs_the_linear_layers_nothing(family, monkeypatch):
+    monkeypatch.setattr(classifier, "onednn_may_help", lambda _: False)
+    model, words = build(family)
+    if model.config.pad_token_id is None:
+        pytest.skip("with no padding token, rows are batched by length")
+    with open_subject(model.requires_grad_(False), Loading(tokenizer=words)) as subject:
+        together = products(lambda: subject.last.logits(INPUTS))
+        alone = products(lambda: [subject.last.logits([item]) for item in INPUTS])
+    assert together < 1.35 * alone  # the padded batch has about twice the tokens
+
+
+def misread(monkeypatch, reads):
+    real = skipping.Recording.reads
+    monkeypatch.setattr(skipping.Recording, "reads", lambda *given: (reads, real(*given)[1]))
+
+
 class MarkerHead(nn.Module):
     """Reads the token at "weak", and so the first token in the texts that a model is checked on."""
 
@@ -50,19 +67,19 @@ class MarkerHead(nn.Module):
 def test_a_head_that_picks_its_token_by_the_text_gets_the_plain_pass(monkeypatch):
     model, words = MarkerHead().eval(), toys.tokenizer(segments=False)
     with open_subject(model, Loading(tokenizer=words)) as subject:
-        assert subject.last._skips
+        assert "first" in subject.last._skips.reads.values()
         np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
     guarded = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])
-    monkeypatch.setattr(skipping.Recording, "unread_by", lambda *_: {})
+    misread(monkeypatch, {})
     for ours, plain in zip(guarded, cuetrace.attribute(model, words, TEXTS, [1] * 3), strict=True):
         np.testing.assert_allclose(ours.scores, plain.scores, atol=1e-6)
 
 
 def test_a_fast_path_that_disagrees_at_loading_is_dropped(monkeypatch):
-    monkeypatch.setattr(skipping.Recording, "unread_by", lambda *_: {2: "first"})  # the first keys
+    misread(monkeypatch, {2: "first"})  # the first keys
     model, words = build("bert")
     with open_subject(model, Loading(tokenizer=words)) as subject:
-        assert not subject.last._skips
+        assert not subject.last._skips.reads
         np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
 
 
@@ -74,7 +91,7 @@ def test_the_onednn_kernel_gives_the_same_scores(monkeypatch):
         monkeypatch.setattr(classifier, "onednn_may_help", lambda _, use=use: use)
         with open_subject(model, Loading(tokenizer=words)) as subject:
             assert subject.last._onednn == use
-            assert subject.last._skips
+            assert subject.last._skips.reads
         scores.append(cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[-1].scores)
     np.testing.assert_allclose(*scores, atol=1e-5)
 
@@ -88,7 +105,7 @@ def test_batches_keep_the_order_and_stay_tight(lengths):
     def work(batch, indices):
         ids = batch["input_ids"]
         assert ids.numel() <= 1024
-        assert (ids == 0).sum() <= 0.05 * 1024
+        assert (ids == 0).sum() <= 0.08 * 1024
         return ids.sum(dim=1).tolist()
 
     assert Batcher.for_device(torch.device("cpu"), 0).map(work, rows_of(lengths)) == lengths
@@ -124,23 +141,23 @@ def test_room_on_a_gpu_is_four_times_what_the_allocator_holds_idle(monkeypatch, 
     assert batching._has_room_to_double(torch.device("cuda")) == room
 
 
-@pytest.mark.parametrize(("width", "most_steps"), [(0.02, 32), (0.0005, 100)])
-def test_adaptive_steps_beat_fifty_fixed_ones_on_a_sharp_rise(width, most_steps):
+@pytest.mark.parametrize(("width", "most_steps"), [(0.02, 32), (0.0005, 99)])
+def test_adaptive_steps_find_a_sharp_rise(width, most_steps):
     """Two tokens, each with a logistic step of its own, whose integrals are known."""
     middles, steps = np.random.default_rng(0).uniform(0.2, 0.8, (20, 1)) + [0, width], []  # noqa: RUF005
 
-    def path(rows, places):
-        steps.append(len(rows))
-        levels = np.tanh((places[:, None] - middles[rows]) / width / 2) / 2
-        return levels @ [1, 2], (0.25 - levels**2) / width * [1, 2]
+    def path(wanted):
+        steps.extend(wanted)
+        levels = [np.tanh((place - middles[row]) / width / 2) / 2 for row, place in wanted]
+        return [(level @ [1, 2], (0.25 - level**2) / width * [1, 2]) for level in levels]
 
-    scores, rise = quadrature.adaptive(path, np.arange(20))
-    assert len(steps) <= most_steps
-    fixed, _ = quadrature.gauss_legendre(path, np.arange(20), 50)
-    np.testing.assert_allclose(rise, 3, atol=1e-3)
-    np.testing.assert_allclose(scores, [[1, 2]] * 20, atol=0.05)
+    rises, scores = zip(*quadrature.adaptive(path, range(20)), strict=True)
+    assert len(steps) <= 20 * most_steps
+    np.testing.assert_allclose(rises, 3, atol=1e-3)
+    assert np.abs(np.array(scores) - [1, 2]).mean() < 0.02
+    _, fixed = zip(*quadrature.gauss_legendre(path, range(20), 50), strict=True)
     if width < 0.01:
-        assert np.abs(scores - [1, 2]).mean() < np.abs(fixed - [1, 2]).mean()
+        assert np.abs(np.array(fixed) - [1, 2]).mean() > 0.5
 
 
 def integrated(model, words, steps=None):

@@ -134,7 +134,6 @@ class CueSummary(Record):
     excess_move_ci: Interval | None = None
     onset_step: int | None = None
     timeline: list[CuePoint]
-    brief_timeline: bool = False
     examples: list[CueExample]
 
     @property

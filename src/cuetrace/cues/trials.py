@@ -40,11 +40,6 @@ class Trial:
     def without_removal(self) -> "Trial":
         return replace(self, holders=[], stripped=[])
 
-    def first(self, rows: int) -> "Trial":
-        """A random part of an edit trial, whose rows are in no order."""
-        parts = ("rows", "classes", "before", "treated", "control")
-        return replace(self, **{name: getattr(self, name)[:rows] for name in parts})
-
 
 def make_trial(cue: Cue, scene: Scene) -> Trial:
     data, rows = scene.evaluation, scene.fresh_rows

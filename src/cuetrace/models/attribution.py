@@ -1,6 +1,6 @@
 """Token attributions at the word-embedding output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -9,11 +9,12 @@ from torch import Tensor
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Explainer, Method
-from cuetrace.core.types import Attributed, Bools, Floats, Input, Ints
+from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.backbone import Keeper
 from cuetrace.models.batching import Batch
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
-from cuetrace.models.quadrature import adaptive, gauss_legendre
+from cuetrace.models.encoding import Encoded
+from cuetrace.models.quadrature import Point, adaptive, gauss_legendre
 
 BLIND_TO_SCALE = (
     "This model normalises each word embedding on its own, so gradient times input is zero but "
@@ -21,6 +22,7 @@ BLIND_TO_SCALE = (
 )
 
 _BLIND_SHARE = 0.05
+_PATH_ROWS = 64
 
 
 def attribute_rows(
@@ -38,38 +40,30 @@ def attribute_rows(
     """
     encoded = classifier.encoder.encode(inputs)
 
-    def work(batch: Batch, indices: list[int]) -> list[Attributed]:
-        gold = torch.tensor(targets[indices], device=classifier.batcher.device)
-        errors: list[float] | list[None] = [None] * len(indices)
-        logits: Tensor | None = None
-        if callable(method):
-            scores = _ask_explainer(classifier, method, batch, gold)
-        elif method == "integrated_gradients":
-            is_text = torch.zeros_like(batch["input_ids"], dtype=torch.bool)
-            for row, index in enumerate(indices):
-                is_text[row, : len(encoded[index])] = torch.tensor(encoded[index].fields >= 0)
-            logits, scores, errors = _integrate(classifier, batch, gold, is_text, ig_steps)
-        else:
-            logits, embeddings, gradient = _gradient(classifier, batch, gold)
-            scores = (
-                gradient.norm(dim=-1) if method == "grad_l2" else (gradient * embeddings).sum(-1)
-            )
-        kept = [
-            row[: len(encoded[i])] for row, i in zip(scores.cpu().numpy(), indices, strict=True)
-        ]
-        if not all(np.isfinite(row).all() for row in kept):
-            raise InputError(
-                f"{classifier.name} gives NaN or infinite attributions. Check its weights, or "
-                "try another --method."
-            )
-        outputs = [None] * len(indices) if logits is None else list(logits.cpu().numpy())
-        return [
-            Attributed(row, encoded[i].fields, encoded[i].spans, error, output)
-            for row, i, error, output in zip(kept, indices, errors, outputs, strict=True)
-        ]
+    if method == "integrated_gradients":
+        found = _integrate(classifier, encoded, targets, ig_steps, advance)
+    else:
 
-    # A user's explainer may not pass the row as it is.
-    return classifier.map(work, encoded, advance, None if callable(method) else keeper)
+        def work(batch: Batch, indices: list[int]) -> list[Attributed]:
+            gold = torch.tensor(targets[indices], device=classifier.batcher.device)
+            outputs: Sequence[Floats | None] = [None] * len(indices)
+            if callable(method):
+                scores = _ask_explainer(classifier, method, batch, gold)
+            else:
+                logits, real, gradient = _gradient(classifier, batch, gold)
+                scores = gradient.norm(dim=-1) if method == "grad_l2" else (gradient * real).sum(-1)
+                outputs = list(logits.cpu().numpy())
+            rows = zip((encoded[i] for i in indices), scores.cpu().numpy(), outputs, strict=True)
+            return [Attributed(x[: len(r)], r.fields, r.spans, None, out) for r, x, out in rows]
+
+        # A user's explainer may not pass the row as it is.
+        found = classifier.map(work, encoded, advance, None if callable(method) else keeper)
+    if not all(np.isfinite(row.scores).all() for row in found):
+        raise InputError(
+            f"{classifier.name} gives NaN or infinite attributions. Check its weights, or try "
+            "another --method."
+        )
+    return found
 
 
 def is_blind_to_scale(classifier: Classifier) -> bool:
@@ -86,10 +80,13 @@ def is_blind_to_scale(classifier: Classifier) -> bool:
 
 
 def _gradient(
-    classifier: Classifier, batch: Batch, gold: Tensor, at: Tensor | None = None
+    classifier: Classifier,
+    batch: Batch,
+    gold: Tensor,
+    move: Callable[[Tensor], Tensor] = lambda real: real,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The logits, the embeddings (the real ones unless `at` is given) and the gold gradient."""
-    with classifier.differentiating(at) as leaves:
+    """The logits, the embeddings (after `move`) and the gold gradient."""
+    with classifier.differentiating(move) as leaves:
         logits = classifier.forward(batch)
         value = _gold_logit(logits, gold)
         gradient = None
@@ -108,28 +105,44 @@ def _gold_logit(logits: Tensor, gold: Tensor) -> Tensor:
 
 
 def _integrate(
-    classifier: Classifier, batch: Batch, gold: Tensor, is_text: Tensor, steps: int | None
-) -> tuple[Tensor, Tensor, list[float]]:
-    """Logits, scores and completeness errors, from padding between the real special tokens."""
-    logits, end, end_gradient = _gradient(classifier, batch, gold)
-    with torch.no_grad():
-        blank = batch["input_ids"].masked_fill(is_text, classifier.encoder.baseline_id)
-        span = end - classifier.embedding(blank).reshape(end.shape)
+    classifier: Classifier,
+    encoded: Sequence[Encoded],
+    targets: Bools,
+    steps: int | None,
+    advance: Advance | None,
+) -> list[Attributed]:
+    """From a baseline of padding between the real special tokens."""
+    blanks = [
+        np.where(row.fields >= 0, classifier.encoder.baseline_id, row.features["input_ids"])
+        for row in encoded
+    ]
 
-    def path(rows: Ints, places: Floats) -> tuple[Floats, Floats]:
-        at = torch.tensor(rows, device=end.device)
-        if (places == 1).all():
-            found, gradient = logits[at], end_gradient[at]
-        else:
-            short = end.new_tensor(1 - places)[:, None, None] * span[at]
-            part = {name: values[at] for name, values in batch.items()}
-            found, _, gradient = _gradient(classifier, part, gold[at], end[at] - short)
-        slopes = (gradient * span[at]).sum(-1).cpu().numpy()
-        return _gold_logit(found, gold[at]).cpu().numpy(), slopes
+    def path(wanted: Sequence[tuple[int, float]]) -> list[Point]:
+        def work(batch: Batch, indices: list[int]) -> list[Point]:
+            rows, places = zip(*(wanted[index] for index in indices), strict=True)
+            ids, gold = batch["input_ids"].clone(), torch.tensor(targets[list(rows)])
+            for line, row in zip(ids, rows, strict=True):
+                line[: len(blanks[row])] = torch.tensor(blanks[row])
+            with torch.no_grad():
+                start, end = (classifier.embedding(x) for x in (ids, batch["input_ids"]))
+            point = start.lerp(end, end.new_tensor(places)[:, None, None])
+            logits, _, gradient = _gradient(classifier, batch, gold.to(ids.device), point.view_as)
+            values = _gold_logit(logits.cpu(), gold).tolist()
+            slopes = (gradient.view_as(end) * (end - start)).sum(-1).cpu().double().numpy()
+            return [(y, x[: len(blanks[r])]) for y, x, r in zip(values, slopes, rows, strict=True)]
 
-    rows = np.arange(len(gold))
-    scores, rise = adaptive(path, rows) if steps is None else gauss_legendre(path, rows, steps)
-    return logits, torch.tensor(scores).float(), (scores.sum(axis=1) - rise).tolist()
+        return classifier.map(work, [encoded[row] for row, _ in wanted])
+
+    found = []
+    for first in range(0, len(encoded), _PATH_ROWS):
+        part = range(len(encoded))[first : first + _PATH_ROWS]
+        totals = adaptive(path, part) if steps is None else gauss_legendre(path, part, steps)
+        for row, (rise, scores) in zip((encoded[i] for i in part), totals, strict=True):
+            error = float(scores.sum() - rise)
+            found.append(Attributed(scores.astype(np.float32), row.fields, row.spans, error))
+        if advance is not None:
+            advance(len(part))
+    return found
 
 
 def _ask_explainer(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
@@ -20,8 +20,9 @@ _CPU_TOKENS = 1024
 _ACCELERATOR_TOKENS = 16_384
 _MOST_TOKENS = 262_144
 # Padding that costs as much as starting another batch, as a share of the budget.
-_CPU_WASTE = 0.05
-_ACCELERATOR_WASTE = 0.25
+_CPU_WASTE = 0.08
+_CHEAP_WASTE = 0.25
+_LARGE_MODEL = 200_000_000
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Batcher:
     device: torch.device
     pad_id: int
     tokens: int
+    waste: float = _CHEAP_WASTE
     grouping: Grouping = "padded"
     may_grow: bool = True
     _scale: dict[bool, float] = field(default_factory=lambda: {False: 1, True: 1})
@@ -36,7 +38,15 @@ class Batcher:
 
     @classmethod
     def for_device(cls, device: torch.device, pad_id: int) -> "Batcher":
-        return cls(device, pad_id, _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS)
+        if device.type == "cpu":
+            return cls(device, pad_id, _CPU_TOKENS, _CPU_WASTE)
+        return cls(device, pad_id, _ACCELERATOR_TOKENS)
+
+    def widen(self, model: nn.Module) -> None:
+        """For a model that skips its padding. Larger products are nearer to a CPU's peak."""
+        self.waste = _CHEAP_WASTE
+        if self.device.type == "cpu" and sum(map(Tensor.numel, model.parameters())) < _LARGE_MODEL:
+            self.tokens *= 2
 
     def collate(self, rows: Sequence[Encoded]) -> Batch:
         """Pad on the right whatever the tokenizer prefers, so that positions never shift."""
@@ -89,8 +99,9 @@ class Batcher:
             yield batch
 
     def _fits(self, tokens: int, padding: int) -> bool:
-        waste = _CPU_WASTE if self.device.type == "cpu" else _ACCELERATOR_WASTE
-        allowed = {"padded": waste * self._budget, "equal_length": 0, "single": -1}[self.grouping]
+        allowed = {"padded": self.waste * self._budget, "equal_length": 0, "single": -1}[
+            self.grouping
+        ]
         return padding <= allowed and tokens <= self._budget
 
     def _attempt(

@@ -1,9 +1,8 @@
 """A model and its tokenizer, checked against the model's own plain forward pass."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import Any, get_args
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +25,7 @@ CHECK_TEXTS: list[Input] = [
     ("the one of a kind , and not the other one that we had in mind",),
 ]
 
+_NO_SKIPS = Skips({})
 _FAULTS = (ValueError, TypeError, RuntimeError, AssertionError, SkippedWorkWasReadError)
 
 
@@ -35,7 +35,7 @@ class Classifier:
         config = find_config(model)
         self._keywords = accepted_keywords(model)
         self._onednn = False
-        self._skips: Skips = {}
+        self._skips = _NO_SKIPS
         self._audible: dict[Pooling, bool] = {}
         pad_id = getattr(config, "pad_token_id", None)
         device = next(model.parameters()).device
@@ -43,9 +43,11 @@ class Classifier:
         rows = encoder.encode(CHECK_TEXTS)
         batch, tokens = self.batcher.collate(rows[-1:]), len(encoder.tokenizer)
         with torch.no_grad():
-            run = partial(self._raw_logits, batch)
-            self.embedding = find_embedding(model, run, batch["input_ids"], tokens, name)
-            plain = torch.cat([self._raw_logits(self.batcher.collate([row])) for row in rows])
+            self.embedding, long = find_embedding(
+                model, lambda: self._raw_logits(batch), batch["input_ids"], tokens, name
+            )
+            short = self._raw_logits(self.batcher.collate(rows[:1]))
+        plain = torch.cat([short, short, long])
         self.labels = name_labels(config, plain.shape[1], name)
         self.check_logits: Floats = _two_sided(plain).cpu().numpy()
         self._choose_fastest_faithful_way(device)
@@ -55,7 +57,7 @@ class Classifier:
         with ExitStack() as modes:
             if self._onednn:
                 modes.enter_context(OneDnnLinear())
-            if self._skips:
+            if self._skips.reads:
                 modes.enter_context(Skipping(batch["attention_mask"], self._skips))
             return _two_sided(self._raw_logits(batch))
 
@@ -82,7 +84,7 @@ class Classifier:
             try:
                 return attempt(batch, indices)
             except SkippedWorkWasReadError:
-                self._skips = {}
+                self._skips = _NO_SKIPS
             return attempt(batch, indices)
 
         return self.batcher.map(guarded, rows, advance)
@@ -105,12 +107,14 @@ class Classifier:
         return {name: values for name, values in batch.items() if name in kept}
 
     @contextmanager
-    def differentiating(self, at: Tensor | None = None) -> Iterator[list[Tensor]]:
-        """One pass from leaf embeddings, the real ones unless `at` is given. Yields the leaf."""
+    def differentiating(
+        self, move: Callable[[Tensor], Tensor] = lambda real: real
+    ) -> Iterator[list[Tensor]]:
+        """One pass from leaf embeddings, which `move` may change. Yields the leaf."""
         leaves: list[Tensor] = []
 
         def swap(real: Tensor) -> Tensor:
-            leaves.append((real if at is None else at).detach().requires_grad_())
+            leaves.append(move(real.detach()).requires_grad_())
             return leaves[0].clone()  # some models add positions in place
 
         with torch.enable_grad(), self._swapping_embeddings(swap):
@@ -138,7 +142,7 @@ class Classifier:
         wanted = {k: v for k, v in batch.items() if self._keywords is None or k in self._keywords}
         logits = logits_of(self.model(**wanted), self.name)
         if not torch.isfinite(logits).all():
-            if self._skips:
+            if self._skips.reads:
                 raise SkippedWorkWasReadError
             raise InputError(
                 f"{self.name} gives NaN or infinite logits, so training probably diverged. Audit "
@@ -148,48 +152,53 @@ class Classifier:
 
     def _choose_fastest_faithful_way(self, device: torch.device) -> None:
         """Padding, the fast kernel and skipping are each kept only if they change nothing."""
-        for grouping in get_args(Grouping):
-            self.batcher.grouping = grouping
-            if self._matches_plain_pass():
-                break
-        else:
-            raise InputError(
-                f"{self.name} gives different logits for the same text, even in eval mode. Turn "
-                "off whatever is random in its forward pass."
-            )
-        batch = self.batcher.collate(self.encoder.encode(CHECK_TEXTS[-1:]))
+        rows = self.encoder.encode(CHECK_TEXTS)
+        self.batcher.grouping = self._widest_grouping(rows)
+        batch = self.batcher.collate(rows if self.batcher.grouping == "padded" else rows[-1:])
         try:
-            with self.differentiating(), Recording(batch["attention_mask"]) as recording:
-                logit = self.forward(batch)[0, -1]
-            skips, plain = recording.unread_by(logit), self._slope(batch)
+            with self.differentiating() as leaves, Recording(batch["attention_mask"]) as recording:
+                logits = self.forward(batch)
+                value = logits[:, -1].sum()
+            reads, slope = recording.reads(value, leaves[0])
         except _FAULTS:  # with no gradients, nothing shows what the head reads
             return
+        plain = [logits.detach().cpu().numpy(), slope.cpu().numpy()]
         self._onednn = onednn_may_help(device)
-        self._onednn = self._onednn and self._matches_plain_pass(batch, plain)
-        self._skips = skips
-        self._skips = skips if skips and self._matches_plain_pass(batch, plain) else {}
+        self._onednn = self._onednn and self._gives(plain, batch)
+        for skips in (Skips(reads, stay_packed=True), Skips(reads)) if reads else ():
+            self._skips = skips
+            if self._gives(plain, batch):
+                if "unpadded" in reads.values():
+                    self.batcher.widen(self.model)
+                return
+        self._skips = _NO_SKIPS
 
-    def _matches_plain_pass(self, batch: Batch | None = None, slope: Floats | None = None) -> bool:
-        rows = self.encoder.encode(CHECK_TEXTS)
-        together = {"padded": [0, 1, 2], "equal_length": [0, 1], "single": [0]}[
-            self.batcher.grouping
-        ]
+    def _widest_grouping(self, rows: Sequence[Encoded]) -> Grouping:
+        trials: dict[Grouping, int] = {"padded": 3, "equal_length": 2, "single": 1}
+        for grouping, count in trials.items():
+            with suppress(*_FAULTS), torch.no_grad():
+                logits = self.forward(self.batcher.collate(rows[:count])).cpu().numpy()
+                if _close(logits, self.check_logits[:count]):
+                    return grouping
+        raise InputError(
+            f"{self.name} gives different logits for the same text, even in eval mode. Turn off "
+            "whatever is random in its forward pass."
+        )
+
+    def _gives(self, plain: Sequence[Floats], batch: Batch) -> bool:
+        """Whether a pass now gives those logits and that gradient."""
         try:
-            with torch.no_grad():
-                logits = self.forward(self.batcher.collate([rows[i] for i in together]))
-            same_slope = batch is None or slope is None or _close(self._slope(batch), slope)
-        except _FAULTS:
+            with self.differentiating() as leaves:
+                logits = self.forward(batch)
+                found = [logits.detach(), *torch.autograd.grad(logits[:, -1].sum(), leaves)]
+        except (*_FAULTS, IndexError):
             return False
-        return same_slope and _close(logits.cpu().numpy(), self.check_logits[together])
-
-    def _slope(self, batch: Batch) -> Floats:
-        with self.differentiating() as leaves:
-            return torch.autograd.grad(self.forward(batch)[0, -1], leaves)[0].cpu().numpy()
+        return all(_close(x.cpu().numpy(), own) for x, own in zip(found, plain, strict=True))
 
     @contextmanager
     def _overheard(self, batch: Batch, pooling: Pooling) -> Iterator[list[Tensor]]:
         skips = self._skips
-        self._skips = skips if set(skips.values()) == {pooling} else {}
+        self._skips = skips.only(pooling, "unpadded")
         try:
             with overhearing(probed_part(self.model), self.for_backbone(batch)) as layers:
                 yield layers

@@ -31,9 +31,9 @@ def logits_of(output: Any, name: str) -> Tensor:
 
 
 def find_embedding(
-    model: nn.Module, run: Callable[[], object], ids: Tensor, tokens: int, name: str
-) -> nn.Module:
-    """The outermost table that `run` really calls on the input ids."""
+    model: nn.Module, run: Callable[[], Tensor], ids: Tensor, tokens: int, name: str
+) -> tuple[nn.Module, Tensor]:
+    """The outermost table that `run` really calls on the input ids, and what `run` gave."""
     declared = [m for m in model.modules() if hasattr(m, "get_input_embeddings")][:1]
     tables = [m for m in model.modules() if isinstance(m, nn.Embedding)]
     tables += [one.get_input_embeddings() for one in declared]  # type: ignore[operator]
@@ -46,7 +46,7 @@ def find_embedding(
 
     handles = [table.register_forward_pre_hook(note) for table in tables]
     try:
-        run()
+        logits = run()
     except TypeError as error:
         raise InputError(
             f"Cannot call {name} with input_ids and attention_mask: {first_line(error)}. Give its "
@@ -57,7 +57,7 @@ def find_embedding(
             handle.remove()
     if not called:
         raise InputError(f"{name} has no word embedding that is called on input_ids.")
-    return called[0]
+    return called[0], logits
 
 
 def _check_vocabulary(tokens: int, rows: int, name: str) -> None:

@@ -1,11 +1,12 @@
 """Leave out the work that a head never reads.
 
-Most heads read one token, so most of the last layer is spent on outputs that go nowhere. Gradients
-show which linear layers those are, in any architecture.
+No head reads padding, and most read one token of the last layer. Gradients show which tokens each
+linear layer is needed for, in any architecture.
 """
 
 from collections.abc import Callable
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -14,12 +15,22 @@ from torch.overrides import TorchFunctionMode
 from cuetrace.models.kernels import linear_arguments
 
 Side = Literal["first", "last"]
-Skips = dict[int, Side]
-"""Calls of a linear layer, numbered in the order of a pass, with the one token that is read."""
+Read = Literal["first", "last", "unpadded"]
 
 
 class SkippedWorkWasReadError(Exception):
     """The head reads other tokens on these rows than on those that it was checked with."""
+
+
+@dataclass(frozen=True)
+class Skips:
+    reads: dict[int, Read]
+    """Calls of a linear layer, numbered in the order of a pass, with the tokens that are read."""
+    stay_packed: bool = False
+    """Whether a feed-forward block may keep its wide middle without the padding."""
+
+    def only(self, *kept: str) -> "Skips":
+        return Skips({call: x for call, x in self.reads.items() if x in kept}, self.stay_packed)
 
 
 def token_at(side: Side, mask: Tensor) -> Tensor:
@@ -28,9 +39,13 @@ def token_at(side: Side, mask: Tensor) -> Tensor:
     return last if side == "last" else torch.zeros_like(last)
 
 
-class _PerTokenLinears(TorchFunctionMode):
-    """Sends each linear layer that is applied to a batch's tokens through `linear`."""
+def _tokens(read: Read, mask: Tensor) -> Tensor:
+    if read == "unpadded":
+        return mask.bool()
+    return torch.arange(mask.shape[1], device=mask.device) == token_at(read, mask)[:, None]
 
+
+class _CountingLinears(TorchFunctionMode):
     def __init__(self, mask: Tensor) -> None:
         super().__init__()
         self._mask, self._calls = mask, 0
@@ -46,15 +61,16 @@ class _PerTokenLinears(TorchFunctionMode):
         if found is None:
             return func(*args, **(kwargs or {}))
         self._calls += 1
-        if found[0].shape[:2] != self._mask.shape:
-            return func(*found)
-        return self.linear(self._calls, *found)
+        inputs, weight, bias = found
+        # No gradient of a weight is wanted, and autograd would keep every input for one.
+        bias = None if bias is None else bias.detach()
+        return self.linear(self._calls, inputs, weight.detach(), bias)
 
     def linear(self, call: int, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         raise NotImplementedError
 
 
-class Recording(_PerTokenLinears):
+class Recording(_CountingLinears):
     """Watches a plain pass, to find what the next ones can skip."""
 
     def __init__(self, mask: Tensor) -> None:
@@ -62,51 +78,59 @@ class Recording(_PerTokenLinears):
         self._outputs: dict[int, Tensor] = {}
 
     def linear(self, call: int, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        self._outputs[call] = torch.nn.functional.linear(inputs, weight, bias)
-        return self._outputs[call]
+        outputs = torch.nn.functional.linear(inputs, weight, bias)
+        if outputs.shape[:2] == self._mask.shape and outputs.requires_grad:
+            self._outputs[call] = outputs
+        return outputs
 
-    def unread_by(self, value: Tensor) -> Skips:
-        outputs = {call: out for call, out in self._outputs.items() if out.requires_grad}
-        if not outputs or not value.requires_grad:
-            return {}
-        gradients = torch.autograd.grad(value, [*outputs.values()], allow_unused=True)
-        positions = torch.arange(self._mask.shape[1], device=self._mask.device)
-        sides: tuple[Side, ...] = ("first", "last")
-        return {
-            call: side
-            for call, gradient in zip(outputs, gradients, strict=True)
-            for side in sides
-            if gradient is not None
-            and torch.equal(gradient.any(dim=-1), positions == token_at(side, self._mask)[:, None])
-        }
+    def reads(self, value: Tensor, leaf: Tensor) -> tuple[dict[int, Read], Tensor]:
+        """What `value` depends on, and from the same backward pass its gradient at `leaf`."""
+        wanted = [leaf, *self._outputs.values()]
+        slope, *gradients = torch.autograd.grad(value, wanted, materialize_grads=True)
+        found = {}
+        for call, gradient in zip(self._outputs, gradients, strict=True):
+            needed = gradient.any(dim=-1)
+            for read in get_args(Read) if needed.any() else ():
+                if not (needed & ~_tokens(read, self._mask)).any():
+                    found[call] = read
+                    break
+        return found, slope
 
 
-class Skipping(_PerTokenLinears):
-    """A head may choose its tokens by the text, so every pass proves that it read no others.
+class Skipping(_CountingLinears):
+    """A head may choose its token by the text, so every pass proves that it read no other.
 
     Without gradients the skipped outputs are NaN, which would reach the logits. With gradients NaN
-    would spread backwards too, so they are zero, and no gradient may arrive at them.
+    would spread backwards too, so they are zero, and no gradient may arrive at them. Padding is
+    plain zero, since the model was found to ignore it.
     """
 
     def __init__(self, mask: Tensor, skips: Skips) -> None:
         super().__init__(mask)
         self._skips = skips
+        self._places = {
+            read: _tokens(read, mask).flatten().nonzero()[:, 0] for read in {*skips.reads.values()}
+        }
 
     def linear(self, call: int, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if call not in self._skips:
+        read, size = self._skips.reads.get(call), self._mask.numel()
+        if read is None or len(self._places[read]) == size:
             return torch.nn.functional.linear(inputs, weight, bias)
-        at = (
-            torch.arange(len(inputs), device=inputs.device),
-            token_at(self._skips[call], self._mask),
-        )
-        read = torch.nn.functional.linear(inputs[at][:, None], weight, bias)[:, 0]
-        blank = 0.0 if read.requires_grad else torch.nan
-        outputs = read.new_full((*self._mask.shape, read.shape[1]), blank).index_put_(at, read)
+        places = self._places[read]
+        if inputs.shape[:2] == self._mask.shape:
+            inputs = inputs.flatten(0, 1).index_select(0, places)[None]
+        elif inputs.shape[:2] != (1, len(places)):  # a wrapper has cut or reshaped the rows
+            return torch.nn.functional.linear(inputs, weight, bias)
+        packed = torch.nn.functional.linear(inputs, weight, bias)
+        if self._skips.stay_packed and len(weight) > weight.shape[1]:
+            return packed
+        blank = 0.0 if read == "unpadded" or packed.requires_grad else torch.nan
+        outputs = packed.new_full((size, len(weight)), blank).index_copy_(0, places, packed[0])
 
         def guard(gradient: Tensor) -> None:
-            if gradient.count_nonzero() > gradient[at].count_nonzero():
+            if gradient.count_nonzero() > gradient[places].count_nonzero():
                 raise SkippedWorkWasReadError
 
-        if outputs.requires_grad:
+        if outputs.requires_grad and read != "unpadded":
             outputs.register_hook(guard)
-        return outputs
+        return outputs.unflatten(0, self._mask.shape)

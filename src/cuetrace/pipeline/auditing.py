@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from cuetrace.core.progress import Reporter
-from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed
 from cuetrace.core.wording import counted
@@ -13,7 +12,7 @@ from cuetrace.layers.tasks import Task
 from cuetrace.models.attribution import BLIND_TO_SCALE, is_blind_to_scale
 from cuetrace.models.backbone import Keeper
 from cuetrace.pipeline.cluster import Runner
-from cuetrace.pipeline.conclusion import conclude, with_brief_timelines, with_layers
+from cuetrace.pipeline.conclusion import conclude, with_layers
 from cuetrace.pipeline.curves import summarise_checkpoint
 from cuetrace.pipeline.datasets import EVAL, Given, match_datasets
 from cuetrace.pipeline.describing import describe_data
@@ -58,17 +57,19 @@ def run_audit(
     contrast = contrast_tasks(plan, subject.encoder)
     discovery = discover(plan, make_scene(plan, subject), subject, measurer, reporter)
     plan = replace(plan, cues=discovery.cues)
-    with (
-        reporter.bar("Measuring the model", plan.cost(last=True)) as advance,
-        measurer.advancing(advance),
-    ):
-        final, _ = read_checkpoint(plan, last, measurer, [], last=True)
-    readings = [final]
-    if earlier:
-        plan = with_brief_timelines(plan, final, discovery)
-        if elsewhere is not None:
-            measure_elsewhere(plan, subject, keepers, folder, elsewhere, reporter)
-        readings = _read_run(plan, subject, keepers, folder, reporter)
+    if elsewhere is not None:
+        measure_elsewhere(plan, subject, keepers, folder, elsewhere, reporter)
+    work = plan.cost(last=True) + len(earlier) * plan.cost(last=False)
+    readings, probe = [], list[Attributed]()
+    with reporter.bar("Measuring checkpoints", work) as advance:
+        for checkpoint in subject.run.checkpoints:
+            own = measurer if checkpoint == last else subject.measurer(checkpoint, folder)
+            own.keeper = keepers.get(checkpoint)
+            with own.advancing(advance):
+                reading, probe = read_checkpoint(
+                    plan, checkpoint, own, probe, last=checkpoint == last
+                )
+            readings.append(reading)
     checkpoints = [summarise_checkpoint(plan, reading) for reading in readings]
     described = describe_data(plan, subject.encoder)
     results = conclude(plan, subject, readings, checkpoints, discovery, described, accept)
@@ -76,28 +77,6 @@ def run_audit(
     for checkpoint in subject.run.checkpoints:
         clear_shelves(subject.measurer(checkpoint, folder).saved)
     return results
-
-
-def _read_run(
-    plan: Plan,
-    subject: Subject,
-    keepers: Mapping[Checkpoint, Keeper],
-    folder: AuditFolder,
-    reporter: Reporter,
-) -> list[Reading]:
-    """The last checkpoint's rows are all saved by now, and it adds only its drift."""
-    *earlier, last = subject.run.checkpoints
-    readings, probe = [], list[Attributed]()
-    work = len(earlier) * plan.cost(last=False)
-    with reporter.bar(f"Measuring {counted(len(earlier), 'earlier checkpoint')}", work) as advance:
-        for checkpoint in earlier:
-            measurer = subject.measurer(checkpoint, folder)
-            measurer.keeper = keepers.get(checkpoint)
-            with measurer.advancing(advance):
-                reading, probe = read_checkpoint(plan, checkpoint, measurer, probe, last=False)
-            readings.append(reading)
-    final, _ = read_checkpoint(plan, last, subject.measurer(last, folder), probe, last=True)
-    return [*readings, final]
 
 
 def with_sound_method(plan: Plan, subject: Subject) -> Plan:

@@ -15,7 +15,6 @@ from cuetrace.core.summary import (
     Summary,
 )
 from cuetrace.cues.grading import Failure
-from cuetrace.cues.trials import Trial
 from cuetrace.layers.findings import layer_findings
 from cuetrace.pipeline import caveats, tables
 from cuetrace.pipeline.curves import summarise_stabilization
@@ -44,9 +43,18 @@ def conclude(
 ) -> Results:
     accepted, last = set(map(finding_key, accept)), readings[-1]
     cells = cells_of(plan)
-    groups, graded = _grade(plan, readings, cells, discovery, accepted)
+    final = summarise_groups(plan, cells, last, [t.trial.cue for t in plan.cues])
+    final = [(_with_acceptance(group, accepted), cue) for group, cue in final]
+    by_size = sorted(final, key=lambda pair: (pair[0].value is not None, pair[0].rows))
+    failures = {
+        cue: Failure(g.name, last.cures.get((g.dataset, cue)))
+        for g, cue in by_size
+        if cue and finding_key(g.name) not in accepted
+    }
+    graded = summarise_cues(plan, readings, discovery.evidence, failures, accepted)
     cues, trials = [cue for cue, _ in graded], [trial for _, trial in graded]
     flagged = [(cue, trial) for cue, trial in graded if cue.flagged]
+    groups = [group for group, _ in final]
     judgement = judge(
         cues,
         groups,
@@ -94,33 +102,6 @@ def conclude(
         tables.predictions_table(plan, readings),
         tables.trials_table(trials),
     )
-
-
-def with_brief_timelines(plan: Plan, last: Reading, discovery: Discovery) -> Plan:
-    """Most followed cues are the task's own words, and when each was learned matters little."""
-    _, graded = _grade(plan, [last], cells_of(plan), discovery, set())
-    calm = {trial.cue for cue, trial in graded if cue.grade == "expected" and not cue.named}
-    return replace(plan, cues=[replace(t, in_brief=t.trial.cue in calm) for t in plan.cues])
-
-
-def _grade(
-    plan: Plan,
-    readings: Sequence[Reading],
-    cells: Sequence[Cell],
-    discovery: Discovery,
-    accepted: set[tuple[str, ...]],
-) -> tuple[list[GroupSummary], list[tuple[CueSummary, Trial]]]:
-    last = readings[-1]
-    final = summarise_groups(plan, cells, last, [t.trial.cue for t in plan.cues])
-    final = [(_with_acceptance(group, accepted), cue) for group, cue in final]
-    by_size = sorted(final, key=lambda pair: (pair[0].value is not None, pair[0].rows))
-    failures = {
-        cue: Failure(g.name, last.cures.get((g.dataset, cue)))
-        for g, cue in by_size
-        if cue and finding_key(g.name) not in accepted
-    }
-    graded = summarise_cues(plan, readings, discovery.evidence, failures, accepted)
-    return [group for group, _ in final], graded
 
 
 def _with_acceptance(group: GroupSummary, accepted: set[tuple[str, ...]]) -> GroupSummary:

@@ -67,8 +67,6 @@ def _summarise(
     )
     graded, reason = grade(case)
     timeline = [_point(cue, reading) for reading in readings if cue in reading.effects]
-    # On few rows a cue is seldom reliably followed, which would put its onset late.
-    is_whole = len(timeline) == len(readings) > 1 and not tracked.in_brief
     tallies = {TRAIN: evidence.training, EVAL: evidence.evaluation}
     masses = last.masses.get(cue)
     return CueSummary(
@@ -97,9 +95,8 @@ def _summarise(
         **_mass(masses),
         chance_mass=float(masses[:, 1].mean()) if masses is not None and len(masses) > 1 else None,
         **_moves(evidence),
-        onset_step=_onset(timeline) if is_whole else None,
+        onset_step=_onset(timeline) if len(timeline) == len(readings) > 1 else None,
         timeline=timeline,
-        brief_timeline=tracked.in_brief,
         examples=_examples(tracked.trial, effect, names) if plan.settings.examples else [],
     )
 

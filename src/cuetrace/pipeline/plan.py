@@ -23,8 +23,6 @@ from cuetrace.pipeline.datasets import EVAL, TRAIN, Dataset
 from cuetrace.pipeline.measurer import Measurer, attribution_cost
 
 _SALIENCE_ROWS = 200
-_BRIEF_ROWS = 30
-_BRIEF_MASS_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -36,17 +34,6 @@ class Tracked:
     named: bool
     throughout: bool
     """Whether it is measured at every checkpoint, or only at the last."""
-    in_brief: bool = False
-    """Whether the earlier checkpoints see only some of its rows."""
-
-    def at(self, *, last: bool) -> tuple[Trial, Labelled]:
-        if last:
-            return self.trial, self.mass_rows
-        trial = self.trial.without_removal()
-        if not self.in_brief:
-            return trial, self.mass_rows
-        few = np.arange(len(self.mass_rows))[:_BRIEF_MASS_ROWS]
-        return trial.first(_BRIEF_ROWS), self.mass_rows.take(few)
 
 
 @dataclass(frozen=True)
@@ -84,7 +71,9 @@ class Plan:
         return self.probe.take(stratified(self.probe.classes, _SALIENCE_ROWS, rng_for("salience")))
 
     def cues_at(self, *, last: bool) -> Iterator[tuple[Trial, Labelled]]:
-        return (tracked.at(last=last) for tracked in self.cues if last or tracked.throughout)
+        for tracked in self.cues:
+            if last or tracked.throughout:
+                yield tracked.trial if last else tracked.trial.without_removal(), tracked.mass_rows
 
     def cost(self, *, last: bool) -> int:
         """The work at one checkpoint, in forward passes of one row."""
