@@ -13,7 +13,7 @@ Point = tuple[float, Floats]
 Path = Callable[[Sequence[tuple[int, float]]], list[Point]]
 """Rows, each with a place from 0 at its baseline to 1, to their points there."""
 
-USUAL_STEPS = 23
+USUAL_STEPS = 25
 
 _EVEN_STEPS = 9
 _STEPS_A_ROUND = 2
