@@ -240,7 +240,7 @@ def test_sharded_models_are_refused_with_a_pointer_to_the_command(tmp_path):
         (os, "fsync", OSError(errno.ENOSPC, "No space left on device"), "No space left"),
         (
             Classifier,
-            "swapping_embeddings",
+            "differentiating",
             torch.OutOfMemoryError("out of memory"),
             "Out of memory",
         ),

@@ -133,4 +133,4 @@ class Skipping(_CountingLinears):
 
         if outputs.requires_grad and read != "unpadded":
             outputs.register_hook(guard)
-        return outputs.unflatten(0, self._mask.shape)
+        return outputs.view(*self._mask.shape, -1)

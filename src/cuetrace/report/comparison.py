@@ -28,8 +28,8 @@ def comparison_text(comparison: Comparison) -> Group:
     rows = [[f"{one.dataset} accuracy", *_cells(one.scores)] for one in comparison.accuracy]
     for cue in comparison.cues:
         target = "" if cue.label is None else f" to {cue.label}"
-        name = f"{cue_name(cue.text, cue.kind)} ({cue.grade})"
-        rows.append([f"{name} {_MEASURES[cue.test]}{target}", *_cells(cue.scores)])
+        name = f"{cue_name(cue.text, cue.kind)} {_MEASURES[cue.test]}{target} ({cue.grade})"
+        rows.append([name, *_cells(cue.scores)])
     headers = ["", "#1", *(part for letter in letters[1:] for part in (letter, f"{letter} - #1"))]
     return Group(
         table(["", "audit", "checkpoint", "verdict"], audits, left=4),
