@@ -14,7 +14,8 @@ from safetensors.torch import load_file, save_file
 from cuetrace.core.run import RUN_FILE
 from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
 
-SCALING_ROWS = 300
+# The search for cues costs the same for any number of checkpoints, and would flatter the ratio.
+SCALING_FLAGS = ("--only", "drift,layers", "--eval-rows", "100", "--cue", "dull")
 
 # A child inherits its parent's peak memory, so a small process stands between.
 _MEASURE = """
@@ -55,7 +56,7 @@ def scaling(data: Path, run: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as longer:
         _stretch(run, Path(longer), 10)
         for own in (run, Path(longer)):
-            yield f"On {SCALING_ROWS} eval rows, {audit(data, own, '--eval-rows', SCALING_ROWS)}"
+            yield f"With {' '.join(SCALING_FLAGS)}, {audit(data, own, *SCALING_FLAGS)}"
 
 
 def _stretch(run: Path, out: Path, times: int) -> None:
