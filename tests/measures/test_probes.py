@@ -39,6 +39,24 @@ def test_lr_agrees_with_scikit_learn(standardise):
     np.testing.assert_array_equal(predicted, oracle.predict(scaled[split[1]]))
 
 
+@pytest.mark.parametrize("size", [3e-6, 1e-4, 1e-2])
+@pytest.mark.parametrize("signal", [0, 3])
+def test_unscaled_lr_reaches_its_optimum_on_states_that_hardly_move(size, signal):
+    """A first token can react this little to the answer word."""
+    exact = LogisticRegression(class_weight="balanced", solver="newton-cholesky", tol=1e-15)
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        labels = (rng.random(800) < rng.choice([0.3, 0.5])).astype(int)
+        noise, offset = rng.normal(size=(800, 12)), 10 * rng.normal(size=12)
+        features = size * (noise + offset + signal * labels[:, None])
+        split = fitting, testing = np.arange(200), np.arange(200, 800)
+        expected = exact.fit(features[fitting], labels[fitting]).predict(features[testing])
+        predicted = probes.logistic(features.astype(np.float32), labels, split, standardise=False)
+        assert (predicted == expected).mean() >= 0.98
+        accuracy = balanced_accuracy_score(labels[testing], predicted)
+        assert accuracy == pytest.approx(1 if signal else 0.5, abs=0.08)
+
+
 def test_ccs_recovers_a_planted_direction_without_labels():
     yes, no, labels, _ = contrast_states(0, 2.5)
     probe = CCSProbe().fit(yes[:100], no[:100])

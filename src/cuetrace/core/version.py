@@ -1,6 +1,6 @@
 """The versions of the package and of the audit folder's format."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 FORMAT_VERSION = 1
 

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.extmath import randomized_svd
 
 from cuetrace.core.types import Floats, Ints
@@ -30,7 +32,16 @@ def fit_logistic(features: Any, labels: Ints, *, standardise: bool) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        return make_pipeline(*[StandardScaler()] * standardise, linear).fit(features, labels)
+        if standardise or issparse(features):
+            return make_pipeline(*[StandardScaler()] * standardise, linear).fit(features, labels)
+        # On small features the solver stops before its first step, and gives one answer to every
+        # row. Centring and a tolerance in their units let it reach the same optimum.
+        features = features.astype(np.float64)
+        linear.tol *= min(1, features.std(axis=0).max())
+        weights = compute_sample_weight("balanced", labels)
+        return make_pipeline(StandardScaler(with_std=False), linear).fit(
+            features, labels, standardscaler__sample_weight=weights
+        )
 
 
 def logistic(features: Any, labels: Ints, split: Split, *, standardise: bool) -> Ints:
