@@ -1,7 +1,5 @@
 """A comparison of audits, for the terminal."""
 
-from collections.abc import Sequence
-
 from rich.console import Group
 from rich.text import Text
 
@@ -25,29 +23,32 @@ def comparison_text(comparison: Comparison) -> Group:
         [letter, audit.path, audit.checkpoint, audit.verdict or MISSING]
         for letter, audit in zip(letters, comparison.audits, strict=True)
     ]
-    rows = [[f"{one.dataset} accuracy", *_cells(one.scores)] for one in comparison.accuracy]
+    rows = [(f"{one.dataset} accuracy", one.scores) for one in comparison.accuracy]
     for cue in comparison.cues:
         target = "" if cue.label is None else f" to {cue.label}"
         name = f"{cue_name(cue.text, cue.kind)} {_MEASURES[cue.test]}{target} ({cue.grade})"
-        rows.append([name, *_cells(cue.scores)])
-    headers = ["", "#1", *(part for letter in letters[1:] for part in (letter, f"{letter} - #1"))]
+        rows.append((name, cue.scores))
+    # One table for each later audit, since two sets of intervals do not fit 80 columns.
+    tables = [
+        table(
+            ["", "#1", letter, f"{letter} - #1"],
+            [[name, *_cells(scores[0], scores[place])] for name, scores in rows],
+        )
+        for place, letter in enumerate(letters[1:], 1)
+    ]
     return Group(
         table(["", "audit", "checkpoint", "verdict"], audits, left=4),
         Text(),
-        table(headers, rows),
-        Text(),
+        *(part for one in tables for part in (one, Text())),
         safe(_HOW_TO_READ + (_ON_CUES if comparison.cues else "")),
         bullets("!", comparison.warnings),
     )
 
 
-def _cells(scores: Sequence[Score]) -> list[str]:
-    cells = [percent(scores[0].value, 1)]
-    for score in scores[1:]:
-        gap = MISSING
-        if score.difference is not None and score.difference_ci is not None:
-            low, high = score.difference_ci
-            gap = f"{100 * score.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
-            gap += "" if score.paired else "*"
-        cells += [percent(score.value, 1), gap]
-    return cells
+def _cells(first: Score, later: Score) -> list[str]:
+    gap = MISSING
+    if later.difference is not None and later.difference_ci is not None:
+        low, high = later.difference_ci
+        gap = f"{100 * later.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+        gap += "" if later.paired else "*"
+    return [percent(first.value, 1), percent(later.value, 1), gap]
