@@ -1,6 +1,6 @@
 """Run a study's unfinished cells, and report on all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -49,42 +49,38 @@ def run_study(
     """Returns every audit's entry. A cell that fails is recorded, and the rest go on."""
     with folder.claimed():
         waiting = [job for job in jobs if not _finished(job, folder)]
-        faults: dict[str, str | None] = {}
+        entries = {job.name: _entries(job, folder) for job in jobs}
         work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code)
         tasks = [partial(work, job, folder.cell(job.name).resolve()) for job in waiting]
 
         def record() -> list[Entry]:
             """After every cell, so that the report can be drawn hours before the end."""
-            entries = _entries(jobs, folder, faults)
-            folder.record(study.origin, study.text, study.definition.paper, entries)
-            return entries
+            listed = [entry for job in jobs for entry in entries[job.name]]
+            folder.record(study.origin, study.text, study.definition.paper, listed)
+            return listed
 
         with (
             runner(cluster if waiting else None) as run,
             reporter.bar("Cells", len(tasks)) as advance,
         ):
             for index, fault in run(tasks):
-                faults[waiting[index].name] = fault
-                reporter.say(f"{waiting[index].name}: {'done' if fault is None else 'failed'}")
+                job = waiting[index]
+                entries[job.name] = _entries(job, folder, fault)
+                reporter.say(f"{job.name}: {'done' if fault is None else 'failed'}")
                 record()
                 advance(1)
-        entries = record()
+        recorded = record()
         write_study_report(folder, reporter)
-    return entries
+    return recorded
 
 
-def _entries(
-    jobs: Sequence[Job], folder: StudyFolder, faults: Mapping[str, str | None]
-) -> list[Entry]:
+def _entries(job: Job, folder: StudyFolder, fault: str | None = None) -> list[Entry]:
     return [
         Entry(
             asdict(job.cell) | {"pooling": settings.pooling or "head"},
             f"cells/{job.name}/{name}",
-            None
-            if _is_whole(folder.cell(job.name) / name)
-            else faults.get(job.name) or "It has not finished.",
+            None if _is_whole(folder.cell(job.name) / name) else fault or "It has not finished.",
         )
-        for job in jobs
         for name, settings in job.audits.items()
     ]
 
