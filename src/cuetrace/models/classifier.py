@@ -16,7 +16,7 @@ from cuetrace.models.backbone import Keeper, all_layers, overhearing, pool, prob
 from cuetrace.models.batching import Batch, Batcher, Grouping, Result
 from cuetrace.models.encoding import Encoded, Encoder, find_config
 from cuetrace.models.inspection import accepted_keywords, find_embedding, logits_of, name_labels
-from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
+from cuetrace.models.kernels import OneDnnLinear, agrees, onednn_may_help
 from cuetrace.models.skipping import Recording, SkippedWorkWasReadError, Skipping, Skips
 
 CHECK_TEXTS: list[Input] = [
@@ -110,32 +110,21 @@ class Classifier:
     def differentiating(
         self, move: Callable[[Tensor], Tensor] = lambda real: real
     ) -> Iterator[list[Tensor]]:
-        """One pass from leaf embeddings, which `move` may change. Yields the leaf."""
+        """One pass from leaf embeddings, which `move` may change. Yields the leaf.
+
+        The real ids stay: `inputs_embeds` would change positions and pooling in several families.
+        """
         leaves: list[Tensor] = []
 
-        def swap(real: Tensor) -> Tensor:
+        def swap(_module: nn.Module, _args: Any, real: Tensor) -> Tensor:
+            if leaves:  # a decoder may share the table
+                return real
             leaves.append(move(real.detach()).requires_grad_())
             return leaves[0].clone()  # some models add positions in place
 
-        with torch.enable_grad(), self._swapping_embeddings(swap):
+        with torch.enable_grad(), self.embedding.register_forward_hook(swap):
             yield leaves
-
-    @contextmanager
-    def _swapping_embeddings(self, swap: Callable[[Tensor], Tensor]) -> Iterator[None]:
-        """Replace the word embeddings of one forward pass, leaving the real ids in place.
-
-        Passing `inputs_embeds` instead would change positions and pooling in several families.
-        """
-        calls = 0
-
-        def hook(_module: nn.Module, _args: Any, output: Tensor) -> Tensor:
-            nonlocal calls
-            calls += 1
-            return swap(output) if calls == 1 else output  # a decoder may share the table
-
-        with self.embedding.register_forward_hook(hook):
-            yield
-        if not calls:
+        if not leaves:
             raise InputError(f"{self.name} ran without calling its word embeddings.")
 
     def _raw_logits(self, batch: Batch) -> Tensor:
@@ -178,7 +167,7 @@ class Classifier:
         for grouping, count in trials.items():
             with suppress(*_FAULTS), torch.no_grad():
                 logits = self.forward(self.batcher.collate(rows[:count])).cpu().numpy()
-                if _close(logits, self.check_logits[:count]):
+                if agrees(logits, self.check_logits[:count]):
                     return grouping
         raise InputError(
             f"{self.name} gives different logits for the same text, even in eval mode. Turn off "
@@ -193,7 +182,7 @@ class Classifier:
                 found = [logits.detach(), *torch.autograd.grad(logits[:, -1].sum(), leaves)]
         except (*_FAULTS, IndexError):
             return False
-        return all(_close(x.cpu().numpy(), own) for x, own in zip(found, plain, strict=True))
+        return all(agrees(x.cpu().numpy(), own) for x, own in zip(found, plain, strict=True))
 
     @contextmanager
     def _overheard(self, batch: Batch, pooling: Pooling) -> Iterator[list[Tensor]]:
@@ -216,16 +205,10 @@ class Classifier:
                         logits = self.forward(batch).cpu().numpy()
                     own = all_layers(probed_part(self.model), self.for_backbone(batch))
                 states = [pool(one, batch["attention_mask"], pooling) for one in (heard, own)]
-                self._audible[pooling] = _close(*states) and _close(logits, self.check_logits[-1:])
+                self._audible[pooling] = agrees(*states) and agrees(logits, self.check_logits[-1:])
             except (*_FAULTS, AttributeError):
                 self._audible[pooling] = False
         return self._audible[pooling]
-
-
-def _close(found: Floats, expected: Floats) -> bool:
-    return found.shape == expected.shape and bool(
-        np.abs(found - expected).max() <= 1e-4 * np.abs(expected).max() + 1e-6
-    )
 
 
 def _two_sided(logits: Tensor) -> Tensor:

@@ -8,9 +8,12 @@ point is private, so each model checks it before use.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+
+from cuetrace.core.types import Floats
 
 
 def onednn_may_help(device: torch.device) -> bool:
@@ -18,12 +21,31 @@ def onednn_may_help(device: torch.device) -> bool:
     return is_wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
-def linear_arguments(
-    func: Callable[..., Any], args: tuple[Any, ...]
-) -> tuple[Tensor, Tensor, Tensor | None] | None:
-    """The inputs, weight and bias, if this is a linear layer's call on [rows, tokens, width]."""
-    is_linear = func is torch.nn.functional.linear and len(args) == 3 and args[0].dim() == 3
-    return args if is_linear else None
+def agrees(found: Floats, expected: Floats) -> bool:
+    """Whether two ways to one result differ by rounding alone."""
+    return found.shape == expected.shape and bool(
+        np.abs(found - expected).max() <= 1e-4 * np.abs(expected).max() + 1e-6
+    )
+
+
+class LinearMode(TorchFunctionMode):
+    """Hands each linear layer's call on [rows, tokens, width] to `linear`."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if func is not torch.nn.functional.linear or len(args) != 3 or args[0].dim() != 3:
+            return func(*args, **(kwargs or {}))
+        inputs, weight, bias = args
+        # No gradient of a weight is wanted, and autograd would keep every input for one.
+        return self.linear(inputs, weight.detach(), None if bias is None else bias.detach())
+
+    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        raise NotImplementedError
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -46,17 +68,9 @@ class _FrozenLinear(torch.autograd.Function):
         return _product(gradients[0], context.weight.T, None), None, None
 
 
-class OneDnnLinear(TorchFunctionMode):
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: Any,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        if found := linear_arguments(func, args):
-            inputs, weight, bias = found
-            if inputs.dtype == weight.dtype == torch.float32:
-                bias = None if bias is None else bias.detach()
-                return _FrozenLinear.apply(inputs, weight.detach(), bias)  # type: ignore[no-untyped-call]
-        return func(*args, **(kwargs or {}))
+class OneDnnLinear(LinearMode):
+    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if not inputs.dtype == weight.dtype == torch.float32:
+            return torch.nn.functional.linear(inputs, weight, bias)
+        outputs: Tensor = _FrozenLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
+        return outputs

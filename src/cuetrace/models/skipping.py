@@ -4,15 +4,13 @@ No head reads padding, and most read one token of the last layer. Gradients show
 linear layer is needed for, in any architecture.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
-from cuetrace.models.kernels import linear_arguments
+from cuetrace.models.kernels import LinearMode
 
 Side = Literal["first", "last"]
 Read = Literal["first", "last", "unpadded"]
@@ -45,42 +43,19 @@ def _tokens(read: Read, mask: Tensor) -> Tensor:
     return torch.arange(mask.shape[1], device=mask.device) == token_at(read, mask)[:, None]
 
 
-class _CountingLinears(TorchFunctionMode):
-    def __init__(self, mask: Tensor) -> None:
-        super().__init__()
-        self._mask, self._calls = mask, 0
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: Any,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        found = linear_arguments(func, args)
-        if found is None:
-            return func(*args, **(kwargs or {}))
-        self._calls += 1
-        inputs, weight, bias = found
-        # No gradient of a weight is wanted, and autograd would keep every input for one.
-        bias = None if bias is None else bias.detach()
-        return self.linear(self._calls, inputs, weight.detach(), bias)
-
-    def linear(self, call: int, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        raise NotImplementedError
-
-
-class Recording(_CountingLinears):
+class Recording(LinearMode):
     """Watches a plain pass, to find what the next ones can skip."""
 
     def __init__(self, mask: Tensor) -> None:
-        super().__init__(mask)
+        super().__init__()
+        self._mask, self._calls = mask, 0
         self._outputs: dict[int, Tensor] = {}
 
-    def linear(self, call: int, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        self._calls += 1
         outputs = torch.nn.functional.linear(inputs, weight, bias)
         if outputs.shape[:2] == self._mask.shape and outputs.requires_grad:
-            self._outputs[call] = outputs
+            self._outputs[self._calls] = outputs
         return outputs
 
     def reads(self, value: Tensor, leaf: Tensor) -> tuple[dict[int, Read], Tensor]:
@@ -97,7 +72,7 @@ class Recording(_CountingLinears):
         return found, slope
 
 
-class Skipping(_CountingLinears):
+class Skipping(LinearMode):
     """A head may choose its token by the text, so every pass proves that it read no other.
 
     Without gradients the skipped outputs are NaN, which would reach the logits. With gradients NaN
@@ -106,14 +81,15 @@ class Skipping(_CountingLinears):
     """
 
     def __init__(self, mask: Tensor, skips: Skips) -> None:
-        super().__init__(mask)
-        self._skips = skips
+        super().__init__()
+        self._mask, self._skips, self._calls = mask, skips, 0
         self._places = {
             read: _tokens(read, mask).flatten().nonzero()[:, 0] for read in {*skips.reads.values()}
         }
 
-    def linear(self, call: int, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        read, size = self._skips.reads.get(call), self._mask.numel()
+    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        self._calls += 1
+        read, size = self._skips.reads.get(self._calls), self._mask.numel()
         if read is None or len(self._places[read]) == size:
             return torch.nn.functional.linear(inputs, weight, bias)
         places = self._places[read]

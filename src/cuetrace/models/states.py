@@ -17,7 +17,7 @@ from cuetrace.models.backbone import Keeper, all_layers, find_backbone, pool, pr
 from cuetrace.models.batching import Batch, Batcher
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
-from cuetrace.models.kernels import OneDnnLinear, onednn_may_help
+from cuetrace.models.kernels import OneDnnLinear, agrees, onednn_may_help
 from cuetrace.models.loading import load_backbone, load_tokenizer
 
 _CHECK = CHECK_TEXTS[-1:]
@@ -34,8 +34,7 @@ class StateReader:
         plain = self.read(_CHECK, "mean")
         self._fast = onednn_may_help(device)
         try:
-            gap = np.abs(self.read(_CHECK, "mean") - plain).max()
-            self._fast = self._fast and bool(gap <= 1e-4 * np.abs(plain).max())
+            self._fast = self._fast and agrees(self.read(_CHECK, "mean"), plain)
         except RuntimeError:
             self._fast = False
 
@@ -90,9 +89,7 @@ class StateReader:
     def natural_pooling(self) -> Pooling:
         """With no head to ask: the last token if the first cannot see the rest, else the first."""
         first = self.read([("it is",), ("it was",)], "first")[:, -1]
-        return (
-            "last" if np.abs(first[0] - first[1]).max() <= 1e-4 * np.abs(first).max() else "first"
-        )
+        return "last" if agrees(first[0], first[1]) else "first"
 
 
 def head_pooling(classifier: Classifier) -> Pooling:
