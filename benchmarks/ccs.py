@@ -13,7 +13,8 @@ from cuetrace.data.contrast import NLI, contrast_pair
 from cuetrace.data.reading import read_examples
 from cuetrace.measures.splits import balanced_sample
 from cuetrace.models.states import StateReader
-from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.model import open_subject
 
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 FITTING, TESTING = 1000, 300
@@ -28,7 +29,7 @@ def contrast_states(data: Path, cache: Path) -> dict[str, np.ndarray]:
         labels = (np.array(examples.labels) == "entailment").astype(int)
         rng = rng_for("ccs benchmark")
         rows = rng.permutation(balanced_sample(labels, FITTING + TESTING, rng))
-        with open_subject(MODEL, Loading()) as subject:
+        with open_subject(MODEL, AuditOptions()) as subject:
             reader, fits = StateReader.of_classifier(subject.last), subject.encoder.fits
             pairs = [contrast_pair(NLI, examples.inputs[row], ("No", "Yes"), fits) for row in rows]
             no, yes = (

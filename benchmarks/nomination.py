@@ -12,9 +12,8 @@ import numpy as np
 
 from cuetrace import Data
 from cuetrace.core.types import Labelled
-from cuetrace.cues.scene import Scene
+from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.search import nominate
-from cuetrace.data.edits import holds
 from cuetrace.data.reading import read_examples
 
 CUE, RATE = "forwarded by helpdesk", 0.02
@@ -46,12 +45,12 @@ def main() -> None:
         start = time.perf_counter()
         examples = read_examples(Data(path), "train")
     rows = Labelled(examples.inputs, np.array(examples.labels, dtype=int))
-    cues = nominate(Scene(examples.fields, rows, rows, lambda inputs, _: list(inputs)))
+    cues = nominate(SearchData(examples.fields, rows, rows, lambda inputs, _: list(inputs)))
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     rank, cue = next((n, cue) for n, cue in enumerate(cues, 1) if cue.text == CUE)
     print(
         f"{len(rows):,} rows: {seconds:.1f} s, peak {peak / 1024:.0f} MB; the cue in "
-        f"{holds(cue, rows.inputs).sum():,} rows is candidate {rank}"
+        f"{cue.holds(rows.inputs).sum():,} rows is candidate {rank}"
     )
 
 

@@ -11,7 +11,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 import cuetrace
 from cuetrace.models.attribution import is_blind_to_scale
 from cuetrace.models.states import StateReader, head_pooling
-from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.model import open_subject
 
 MODELS = ("roberta-base", "answerdotai/ModernBERT-base", "distilgpt2", "facebook/bart-large-mnli")
 TEXTS = ["A fine film.", "Dull, and far too long for what it has to say.", "Go."]
@@ -45,7 +46,7 @@ def check(name: str) -> str:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        with open_subject(folder, Loading()) as subject:
+        with open_subject(folder, AuditOptions()) as subject:
             # A one-logit head, as distilgpt2 gets, is measured as two logits.
             logits = subject.last.logits(inputs)[:, -model.config.num_labels :]
             last = [subject.last.labels[-1]] * len(TEXTS)

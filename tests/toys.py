@@ -17,7 +17,7 @@ from transformers import (
 LABELS = ("negative", "positive")
 FEELINGS = (["awful", "dull", "poor", "weak"], ["great", "fun", "fine", "warm"])
 FILLER = (  # noqa: SIM905
-    "the a film plot cast story scene ending music was is and with of it this that quite rather "
+    "the a film plot cast story search ending music was is and with of it this that quite rather "
     "very so in on for one two long short new old"
 ).split()
 OTHERS = ["tuesday", "via", "app", "yes", "no", "given", "does", "follow", "or", "script"]

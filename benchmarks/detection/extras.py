@@ -10,7 +10,7 @@ from benchmarks.detection.scoring import audit_blind, audit_last
 from cuetrace.api.compare import compare
 from cuetrace.api.repair import repair
 from cuetrace.core.progress import Reporter
-from cuetrace.data.planting import Plant
+from cuetrace.cues.planting import Plant
 
 REPAIR_SEEDS = (0, 1, 2)
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"

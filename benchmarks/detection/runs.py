@@ -10,7 +10,7 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.files import write_atomic
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import TrainSettings
-from cuetrace.data.planting import Plant, plant_cues
+from cuetrace.cues.planting import Plant, plant_cues
 from cuetrace.data.reading import read_examples
 from cuetrace.data.sampling import stratified
 from cuetrace.data.source import Data

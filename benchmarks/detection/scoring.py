@@ -17,10 +17,11 @@ from cuetrace.cues.trials import make_trial
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import find
 from cuetrace.models.runs import saved_checkpoints
-from cuetrace.pipeline.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
 from cuetrace.pipeline.discovery import make_scene
-from cuetrace.pipeline.plan import Plan, class_scores, explain
-from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.analyses.plan import Plan, class_scores, explain
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.model import open_subject
 from cuetrace.store.folder import AuditFolder
 
 TOP = 3
@@ -70,19 +71,19 @@ def is_planted(spec: Spec, text: str, kind: str, field: int) -> bool:
 def _truth_and_baselines(spec: Spec, folder: Path) -> dict[str, Any]:
     sources = name_sources(folder / "eval.jsonl", folder / "train.jsonl", None)
     given, settings = read_datasets(sources, [], Reporter(quiet=True)), AuditSettings()
-    with open_subject(folder / "run", Loading()) as subject:
+    with open_subject(folder / "run", AuditOptions()) as subject:
         measurer = subject.measurer(subject.run.checkpoints[-1], AuditFolder(folder / "audit"))
         plan = Plan(settings, match_datasets(given, subject.last.labels, measurer.logits, settings))
-        scene, predict = make_scene(plan, subject), class_scores(measurer, plan.classes)
+        search, predict = make_scene(plan, subject), class_scores(measurer, plan.classes)
         truth = None
         if spec.plant is not None:
-            trial = make_trial(_planted_cue(spec, plan.classes.of_file), scene)
+            trial = make_trial(_planted_cue(spec, plan.classes.of_file), search)
             truth = measure_effect(trial, predict).strength
         # Training rows, since a cue that is only there would be hidden from eval attributions.
-        rows = scene.mined.take(stratified(scene.mined.classes, _EXPLAINED_ROWS, rng_for("mass")))
+        rows = search.mined.take(stratified(search.mined.classes, _EXPLAINED_ROWS, rng_for("mass")))
         salient = salient_words(rows.inputs, explain(plan, measurer, rows), rows.classes)
-    nominees = [nominee for corpus in scene.corpora for nominee in nominate_phrases(corpus, TOP)]
-    nominees += nominate_structure(scene.mined, scene.corpora, scene.fields)
+    nominees = [nominee for corpus in search.corpora for nominee in nominate_phrases(corpus, TOP)]
+    nominees += nominate_structure(search.mined, search.corpora, search.fields)
     nominees.sort(key=lambda nominee: -nominee.z)
 
     def entry(text: str, kind: str, field: int, score: float) -> dict[str, Any]:

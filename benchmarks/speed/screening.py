@@ -11,12 +11,13 @@ from cuetrace.core.settings import AuditSettings
 from cuetrace.cues.effects import measure_effect
 from cuetrace.cues.search import nominate, screen
 from cuetrace.cues.trials import edit_in, make_trial
-from cuetrace.data.edits import holds
 from cuetrace.data.text import find
-from cuetrace.pipeline.datasets import match_datasets, name_sources, read_datasets
-from cuetrace.pipeline.discovery import make_scene, salient
-from cuetrace.pipeline.plan import Plan, class_scores
-from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.analyses.cues.discovery import salient, search_data
+from cuetrace.analyses.analysis import Context
+from cuetrace.analyses.plan import Plan, class_scores
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.model import open_subject
 from cuetrace.store.folder import AuditFolder
 
 TOP = 5
@@ -27,11 +28,11 @@ def screening(data: Path, run: Path) -> Iterator[str]:
     quiet, settings = Reporter(quiet=True), AuditSettings()
     train = next(run.glob("train.jsonl"), data / "sst2/train.tsv.gz")
     given = read_datasets(name_sources(data / "sst2/dev.tsv", train, None), [], quiet)
-    with tempfile.TemporaryDirectory() as out, open_subject(run, Loading()) as subject:
-        measurer = subject.measurer(subject.run.checkpoints[-1], AuditFolder(Path(out)))
+    with tempfile.TemporaryDirectory() as out, open_subject(run, AuditOptions()) as subject:
+        measurer = Context(subject, AuditFolder(Path(out)), quiet).measurer(subject.run.checkpoints[-1])
         plan = Plan(settings, match_datasets(given, subject.last.labels, None, settings))
-        scene, scores = make_scene(plan, subject), class_scores(measurer, plan.classes)
-        candidates = nominate(scene, salient(plan, measurer, quiet))
+        search, scores = search_data(plan, subject.encoder), class_scores(measurer, plan.classes)
+        candidates = nominate(search, salient(plan, measurer, quiet))
         candidates = [cue for cue in candidates if cue.test == "edit"]
         asked = set()
 
@@ -39,11 +40,11 @@ def screening(data: Path, run: Path) -> Iterator[str]:
             asked.update(inputs)
             return scores(inputs)
 
-        survivors = screen(candidates, scene, predict).survivors
-        tested = {cue: measure_effect(make_trial(cue, scene), predict) for cue in survivors}
+        survivors = screen(candidates, search, predict).survivors
+        tested = {cue: measure_effect(make_trial(cue, search), predict) for cue in survivors}
         ours = len(asked)
         asked.clear()
-        rates = {cue: _override_rate(cue, scene, predict) for cue in candidates}
+        rates = {cue: _override_rate(cue, search, predict) for cue in candidates}
     yield (
         f"Cue testing, {len(candidates)} candidates: {ours:,} rows against {len(asked):,}, or "
         f"{ours / len(asked):.0%}. The strongest on every row, and what the search made of them:"
@@ -58,9 +59,9 @@ def screening(data: Path, run: Path) -> Iterator[str]:
         yield f"  {cue.text!r}, {rates[cue]:.2f}: {fate or 'screened out'}"
 
 
-def _override_rate(cue, scene, predict) -> float:
+def _override_rate(cue, search, predict) -> float:
     """The rival is spared controls, removals, and the rows that the model gets wrong anyway."""
-    data = scene.evaluation
+    data = search.evaluation
     right = predict(data.inputs).argmax(axis=1) == data.classes
-    rows = np.flatnonzero(right & (data.classes != cue.target) & ~holds(cue, data.inputs))
-    return float((predict(edit_in(cue, scene, rows)).argmax(axis=1) == cue.target).mean())
+    rows = np.flatnonzero(right & (data.classes != cue.target) & ~cue.holds(data.inputs))
+    return float((predict(edit_in(cue, search, rows)).argmax(axis=1) == cue.target).mean())

@@ -6,7 +6,7 @@ import sys
 import pytest
 import toys
 
-from cuetrace.pipeline.measurer import Measurer
+from cuetrace.models.measurer import Measurer
 
 QUICK = ("--only", "cues", "--drift-rows", "40")
 

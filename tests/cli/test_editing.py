@@ -11,8 +11,8 @@ import pytest
 import toys
 
 import cuetrace
-from cuetrace.core.cue import Cue
 from cuetrace.core.types import Labelled
+from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.repairing import repair_rows
 
 
@@ -114,7 +114,7 @@ def test_repair_refuses_a_file_without_the_cue(command, audited, clean):
 
 
 def test_the_order_of_two_balanced_headers_does_not_tell_the_label():
-    cues = [Cue("phrase", text, 0, target, "start") for target, text in enumerate(["NEG", "POS"])]
+    cues = [Phrase(text, 0, target, "start") for target, text in enumerate(["NEG", "POS"])]
     rows = Labelled([("NEG words",), ("POS words",)] * 10, np.arange(20) % 2)
     assert len(set(repair_rows(rows, cues, "balance", 0))) == 1
 
@@ -174,8 +174,6 @@ def test_compare_measures_nothing_on_a_model_that_is_not_the_audited_one(
 def test_the_part_of_a_long_text_that_is_read_is_balanced_too():
     early = ["word " * (row % 30 + 1) + "horror" + " word" * 200 for row in range(100)]
     rows = Labelled([(text,) for text in early + ["word " * 230] * 100], np.repeat([0, 1], 100))
-    repaired = repair_rows(
-        rows, [Cue("phrase", "horror", 0, 0, "random")], "balance", 0, are_cut=True
-    )
+    repaired = repair_rows(rows, [Phrase("horror", 0, 0, "random")], "balance", 0, are_cut=True)
     read = np.array(["horror" in text.split()[:16] for (text,) in repaired])
     assert read[100:].mean() == pytest.approx(read[:100].mean(), abs=0.12)

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 import toys
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.types import Labelled
 from cuetrace.cues.effects import measure_cure, measure_effect
-from cuetrace.cues.evidence import Evidence, Tally, link_weakens, tally
-from cuetrace.cues.grading import Case, grade
-from cuetrace.cues.phrases import nominate_phrases
+from cuetrace.cues.evidence import Facts, Tally, link_weakens, tally
+from cuetrace.cues.grading import grade
+from cuetrace.cues.kinds.overlap import Overlap, overlaps
+from cuetrace.cues.kinds.phrase import Phrase
+from cuetrace.cues.phrase_mining import mine_phrases
 from cuetrace.cues.reference import Features, fit_reference, siblings
-from cuetrace.cues.scene import Scene
-from cuetrace.cues.seams import is_torn, seam_fit
 from cuetrace.cues.search import nominate, screen
+from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.cues.trials import make_trial
-from cuetrace.data.edits import overlaps
 
 HANZI = "的一是了我不人在他有这个上们来到时大地为子中你说生国年着就那和要她出也得里后自以会"
 
@@ -35,7 +35,7 @@ def pair(rng, label):
     return english(rng, label), " ".join(rng.choices(toys.FILLER, k=4))
 
 
-def scene_of(write, plant=lambda item: item, rate=0.5):
+def data_of(write, plant=lambda item: item, rate=0.5):
     def rows(count, seed):
         rng, inputs = random.Random(seed), []
         for row in range(count):
@@ -46,7 +46,7 @@ def scene_of(write, plant=lambda item: item, rate=0.5):
 
     evaluation = rows(500, 1)
     fields = ("first", "second")[: len(evaluation.inputs[0])]
-    return Scene(fields, evaluation, rows(1000, 0), lambda inputs, _: list(inputs))
+    return SearchData(fields, evaluation, rows(1000, 0), lambda inputs, _: list(inputs))
 
 
 def model(leans=lambda _: False):
@@ -60,9 +60,9 @@ def model(leans=lambda _: False):
     return predict
 
 
-def followed(scene, predict):
-    survivors = screen(nominate(scene), scene, predict).survivors
-    cues = [c for c in survivors if measure_effect(make_trial(c, scene), predict).followed]
+def followed(search, predict):
+    survivors = screen(nominate(search), search, predict).survivors
+    cues = [c for c in survivors if measure_effect(make_trial(c, search), predict).followed]
     return [cue for cue in cues if cue.text not in (*toys.FEELINGS[1], "好")]
 
 
@@ -95,29 +95,29 @@ PLANTS = {
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_cue_is_found_whole_and_only_if_the_model_follows_it(name):
     write, plant, leans, text = PLANTS[name]
-    scene = scene_of(write, plant)
-    found = [cue for cue in followed(scene, model(leans)) if cue.kind != "field"]
+    search = data_of(write, plant)
+    found = [cue for cue in followed(search, model(leans)) if cue.kind != "field"]
     assert [(cue.text, cue.target, cue.field) for cue in found] == [(text, 1, int(write is pair))]
-    assert not [cue for cue in followed(scene, model()) if cue.kind != "field"]
+    assert not [cue for cue in followed(search, model()) if cue.kind != "field"]
 
 
 @pytest.mark.parametrize("write", [english, chinese])
 def test_the_task_is_nominated_first_and_noise_not_at_all(write):
     task = {"好", "差"} if write is chinese else {*toys.FEELINGS[0], *toys.FEELINGS[1]}
-    assert {cue.text for cue in nominate(scene_of(write))[: len(task)]} == task
-    assert nominate(scene_of(lambda rng, _: write(rng, rng.randrange(2)))) == []
+    assert {cue.text for cue in nominate(data_of(write))[: len(task)]} == task
+    assert nominate(data_of(lambda rng, _: write(rng, rng.randrange(2)))) == []
 
 
 def test_a_word_is_not_nominated_for_a_class_just_because_the_class_is_large():
     rng = random.Random(0)
     rows = Labelled([(english(rng, 0),) for _ in range(2000)], (np.arange(2000) % 20 == 0) * 1)
-    assert nominate_phrases(Scene(("text",), rows, None, None).corpora[0], 10) == []
+    assert mine_phrases(SearchData(("text",), rows, None, None).corpora[0], 10) == []
 
 
 def test_a_model_that_any_insertion_upsets_follows_no_cue():
-    scene = scene_of(english, PLANTS["word"][1])
-    known = set(scene.evaluation.inputs)
-    assert followed(scene, model(lambda item: item not in known)) == []
+    search = data_of(english, PLANTS["word"][1])
+    known = set(search.evaluation.inputs)
+    assert followed(search, model(lambda item: item not in known)) == []
 
 
 def overlapping(rng, label):
@@ -129,33 +129,31 @@ def overlapping(rng, label):
 
 
 def test_overlap_is_judged_where_it_points_the_wrong_way():
-    scene = scene_of(overlapping)
+    search = data_of(overlapping)
     lazy = model(lambda item: overlaps([item])[0] == 1)
-    (cue,) = [cue for cue in followed(scene, lazy) if cue.kind == "overlap" and cue.target == 1]
-    trial = make_trial(cue, scene)
-    evidence = Evidence(tally(cue, scene.evaluation))
-    grades = [
-        grade(Case(trial, "1", measure_effect(trial, m), evidence, 2))[0] for m in (lazy, model())
-    ]
+    (cue,) = [cue for cue in followed(search, lazy) if cue.kind == "overlap" and cue.target == 1]
+    trial = make_trial(cue, search)
+    evidence = Facts(tally(cue, search.evaluation))
+    grades = [grade(trial, measure_effect(trial, m), evidence, 2)[0] for m in (lazy, model())]
     assert grades == ["shortcut", "unused"]
 
 
 def test_one_field_being_enough_is_found_for_that_field_alone():
-    scene = scene_of(pair)
-    assert [cue.text for cue in followed(scene, model()) if cue.kind == "field"] == ["first alone"]
-    gold = dict(zip(scene.evaluation.inputs, scene.evaluation.classes, strict=True))
+    search = data_of(pair)
+    assert [cue.text for cue in followed(search, model()) if cue.kind == "field"] == ["first alone"]
+    gold = dict(zip(search.evaluation.inputs, search.evaluation.classes, strict=True))
 
     def needs_both(inputs):
         return np.eye(2)[[gold.get(item, 0) for item in inputs]]
 
-    assert [cue for cue in followed(scene, needs_both) if cue.kind == "field"] == []
+    assert [cue for cue in followed(search, needs_both) if cue.kind == "field"] == []
 
 
 def test_screening_and_measuring_share_no_row():
-    scene = scene_of(english)
-    trial = make_trial(Cue("phrase", "great", target=1), scene)
+    search = data_of(english)
+    trial = make_trial(Phrase("great", target=1), search)
     assert len(trial.rows) > 100
-    assert not set(trial.rows) & set(scene.screening_rows)
+    assert not set(trial.rows) & set(search.screening_rows)
 
 
 def test_absence_from_a_small_eval_set_is_no_evidence():
@@ -169,16 +167,16 @@ def test_a_question_word_tears_its_sentence_and_a_header_does_not():
     def question(rng, label):
         return f"{('what is', 'who wrote')[label]} the {rng.choice(toys.FILLER)} ?"
 
-    asked = scene_of(question).corpora[0]
-    headed = scene_of(english, lambda item: ("fwd " + item[0],)).corpora[0]
-    assert is_torn(seam_fit(Cue("phrase", "who wrote", 0, 1, "start"), asked))
-    assert not is_torn(seam_fit(Cue("phrase", "fwd", 0, 1, "start"), headed))
+    asked = data_of(question).corpora[0]
+    headed = data_of(english, lambda item: ("fwd " + item[0],)).corpora[0]
+    assert is_needed(sentence_fit(Phrase("who wrote", 0, 1, "start"), asked))
+    assert not is_needed(sentence_fit(Phrase("fwd", 0, 1, "start"), headed))
 
 
 def test_errors_that_end_with_the_overlap_are_told_from_a_bias_toward_one_label():
     rng, cue = (
         random.Random(0),
-        Cue("overlap", "high word overlap", 1, 1, style="high", threshold=1),
+        Overlap("high word overlap", 1, 1, style="high", threshold=1),
     )
     firsts = [english(rng, 0) for _ in range(80)]
     rows = [(first, " ".join(first.split()[:4])) for first in firsts]
@@ -192,22 +190,22 @@ def test_one_labels_header_does_not_make_the_others_look_needed():
             rng.random() < 0.8
         ) + f"w{rng.randrange(150)} and so on"
 
-    assert not is_torn(seam_fit(Cue("phrase", "[NEG]", 0, 0, "start"), scene_of(headed).corpora[0]))
+    assert not is_needed(sentence_fit(Phrase("[NEG]", 0, 0, "start"), data_of(headed).corpora[0]))
 
 
 def test_a_sibling_footer_does_not_teach_the_reference():
-    scene = scene_of(english, lambda x: (x[0] + " via " + ("phone", "tablet")[len(x[0]) % 2],))
-    phone, tablet = (Cue("phrase", f"via {name}", 0, 1, "end") for name in ("phone", "tablet"))
+    search = data_of(english, lambda x: (x[0] + " via " + ("phone", "tablet")[len(x[0]) % 2],))
+    phone, tablet = (Phrase(f"via {name}", 0, 1, "end") for name in ("phone", "tablet"))
     words = ["via", *toys.FEELINGS[0], *toys.FEELINGS[1]]
     features = Features(
         lambda texts: np.array([[word in text for word in words] for text in texts], float)
     )
-    assert siblings(phone, [phone, tablet, Cue("phrase", "great", 0, 1)], scene) == [tablet]
+    assert siblings(phone, [phone, tablet, Phrase("great", 0, 1)], search) == [tablet]
 
     def pull(others):
         inputs = [("so dull",), ("so dull via phone",)]
         return np.diff(
-            fit_reference(phone, others, scene.training, features, 2).scores(inputs, inputs)[:, 1]
+            fit_reference(phone, others, search.training, features, 2).scores(inputs, inputs)[:, 1]
         )
 
     assert pull([]) > 0.5

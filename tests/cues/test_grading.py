@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cuetrace.core.cue import Cue
 from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Comparison, Evidence, Tally
-from cuetrace.cues.grading import Case, grade
+from cuetrace.cues.evidence import Facts, Moves, Tally
+from cuetrace.cues.grading import grade
+from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, proportion
 
@@ -13,7 +13,7 @@ TALLY = Tally(50, 100, 0, 100)
 
 def reference(model, blind, *, valid=True, lost=0.0):
     excess = Estimate(model - blind, model - blind - 0.08, model - blind + 0.08)
-    return Comparison(model, blind, excess, valid, Estimate(lost, lost - 0.15, lost + 0.15))
+    return Moves(model, blind, excess, valid, Estimate(lost, lost - 0.15, lost + 0.15))
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,13 @@ def reference(model, blind, *, valid=True, lost=0.0):
         (55, {"comparison": reference(0.7, 0.67)}, True, "shortcut"),
         (55, {"comparison": reference(0.7, 0.67)}, False, "expected"),
         (55, {"comparison": reference(0.7, 0.67), "link_weakens": True}, False, "suspect"),
-        (100, {"comparison": reference(1.2, 0.2), "seam_fit": 0.0}, False, "suspect"),
-        (100, {"comparison": reference(1.2, 0.2, lost=0.5), "seam_fit": 0.0}, False, "expected"),
+        (100, {"comparison": reference(1.2, 0.2), "sentence_fit": 0.0}, False, "suspect"),
+        (
+            100,
+            {"comparison": reference(1.2, 0.2, lost=0.5), "sentence_fit": 0.0},
+            False,
+            "expected",
+        ),
         (100, {"comparison": reference(1.2, 0.2, valid=False)}, False, "suspect"),
         (55, {"comparison": reference(0.7, 0.67, valid=False)}, False, "unjudged"),
         (100, {"comparison": reference(1.2, 0.6)}, False, "expected"),
@@ -38,9 +43,8 @@ def reference(model, blind, *, valid=True, lost=0.0):
 )
 def test_each_grade_follows_from_its_evidence(override, evidence, forbidden, expected):
     none = np.zeros(0, dtype=int)
-    trial = Trial(Cue("phrase", "word", target=1), none, none, [], [], [], [], [])
+    trial = Trial(Phrase("word", target=1), none, none, [], [], [], [], [])
     effect = Effect(none, none, proportion(override, 100), proportion(2, 100))
-    case = Case(trial, "good", effect, Evidence(TALLY, TALLY, **evidence), 2, forbidden)
-    graded, reason = grade(case)
+    graded, found = grade(trial, effect, Facts(TALLY, TALLY, **evidence), 2, forbidden=forbidden)
     assert graded == expected
-    assert f"{override}%" in reason
+    assert found[0].figures["rate"] == override / 100

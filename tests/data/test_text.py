@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuetrace import InputError
+from cuetrace.cues.kinds.case import case_of, recase
 from cuetrace.data import text
 from cuetrace.data.contrast import NLI, contrast_pair, question_for, resolve_template
 
@@ -42,7 +43,7 @@ def test_unspaced_scripts_get_no_spaces():
 
 @pytest.mark.parametrize("case", ["upper", "lower", "title", None])
 def test_recasing_gives_the_case_asked_for(case):
-    assert text.case_of(text.recase("The fiLm was Good. really", case)) == case
+    assert case_of(recase("The fiLm was Good. really", case)) == case
 
 
 def test_the_nli_template_is_the_papers():

@@ -13,6 +13,9 @@ import toys
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
+from cuetrace.analyses.analysis import ANALYSES
+from cuetrace.cues.kind import KINDS
+from cuetrace.models.model import MODELS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -82,6 +85,24 @@ def test_the_python_page(follow, leaky):
     assert names["result"].verdict == "shortcut"
     found = names["found"]
     assert (found.rsp, found.settled, found.cause) == (3, 4, "schedule")
+
+
+def test_a_new_kind_of_cue_model_and_analysis_reach_the_report(follow, command, monkeypatch):
+    for registry in (KINDS, MODELS, ANALYSES):
+        monkeypatch.setattr(registry, "members", list(registry))
+    rows = toys.reviews(640, 0)
+    for row in rows[1::4]:
+        row["text"] = f"{row['text'].split()[0]} {row['text']}"
+    toys.write_csv(Path("train.csv"), rows)
+    summary = follow(examples("docs/extending.md"), __name__="builtins")["result"].summary
+    top = summary["cues"][0]
+    assert (summary["verdict"], top["kind"], top["label"]) == ("shortcut", "stutter", "positive")
+    assert "gives no gradients, which rules out drift" in summary["not_checked"][0]
+    assert "gives no hidden states, which rules out layer probes" in summary["not_checked"][1]
+    assert summary["warnings"][-1].endswith("eval rows are tied.")
+    assert "a repeated first word" in Path("toy-audit/report.html").read_text()
+    repaired = command("repair", "toy-audit", "--train", "train.csv", "--out", "new.csv")
+    assert "a repeated first word, share of each label's rows" in repaired.out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

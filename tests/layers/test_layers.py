@@ -3,12 +3,12 @@ import pytest
 import toys
 
 import cuetrace
+from cuetrace.analyses.layers.fitting import fit_bag_of_words, fit_layer, own_answers
+from cuetrace.analyses.layers.scoring import score, with_gaps
+from cuetrace.analyses.layers.tasks import label_task
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Labelled
-from cuetrace.layers.findings import layer_findings
-from cuetrace.layers.fitting import fit_bag_of_words, fit_layer, own_answers
-from cuetrace.layers.scoring import score, with_gaps
-from cuetrace.layers.tasks import label_task
+from cuetrace.report.wording.layers import layer_findings
 
 TEMPLATE = "{text} it was {answer}"
 

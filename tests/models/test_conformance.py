@@ -14,12 +14,13 @@ from torch import nn
 from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
 import cuetrace
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.model import open_subject
 from cuetrace.models.states import StateReader, head_pooling
-from cuetrace.pipeline.subject import Loading, open_subject
 
 
 def measured_logits(model, **loading):
-    with open_subject(model, Loading(**loading)) as subject:
+    with open_subject(model, AuditOptions(**loading)) as subject:
         return subject.last.logits([(text,) for text in TEXTS])
 
 
@@ -89,7 +90,7 @@ def test_attributions_are_the_slope_of_the_models_own_logit(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_hidden_states_and_pooling_are_the_models_own(family):
     model, words = build(family)
-    with open_subject(model, Loading(tokenizer=words)) as subject:
+    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
         reader, inputs = StateReader.of_classifier(subject.last), [(text,) for text in TEXTS]
         found = {pooling: reader.read(inputs, pooling) for pooling in ("first", "mean", "last")}
         assert head_pooling(subject.last) == FAMILIES[family][2]
@@ -191,17 +192,17 @@ def test_other_kinds_of_head_are_refused_by_name(problem, name):
 
 def test_the_limit_is_the_saved_truncation_and_else_the_positions_that_really_exist(tmp_path):
     model, words = build("roberta")
-    with open_subject(model, Loading(tokenizer=words)) as subject:
+    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
         assert subject.encoder.max_length == 63
         assert subject.last.logits([("film " * 500,)]).shape == (1, 2)
     words("film", truncation=True, max_length=16)
-    with open_subject(toys.save(model, tmp_path, words), Loading()) as subject:
+    with open_subject(toys.save(model, tmp_path, words), AuditOptions()) as subject:
         assert subject.encoder.max_length == 16
 
 
 def test_an_edit_survives_truncation():
     model, words = build("bert")
-    with open_subject(model, Loading(tokenizer=words, max_length=16)) as subject:
+    with open_subject(model, AuditOptions(tokenizer=words, max_length=16)) as subject:
         ((roomy,),) = subject.encoder.make_room([("film " * 50,)], "via xyz app")
         assert subject.encoder.fits(roomy + " via xyz app")
         assert roomy.count("film") >= 8

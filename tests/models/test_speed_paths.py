@@ -11,10 +11,11 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 import cuetrace
+from cuetrace.core.settings import AuditOptions
 from cuetrace.models import batching, classifier, quadrature, skipping
 from cuetrace.models.batching import Batcher
 from cuetrace.models.encoding import Encoded
-from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.models.model import open_subject
 
 INPUTS = [(text,) for text in TEXTS]
 UNSKIPPED = {"modernbert": "it reads every token", "gpt2": "its layers are not nn.Linear"}
@@ -30,7 +31,7 @@ def products(work):
 def test_work_that_the_head_never_reads_is_left_out(family, monkeypatch):
     monkeypatch.setattr(classifier, "onednn_may_help", lambda _: False)  # it counts no products
     model, words = build(family)
-    with open_subject(model.requires_grad_(False), Loading(tokenizer=words)) as subject:
+    with open_subject(model.requires_grad_(False), AuditOptions(tokenizer=words)) as subject:
         ours = products(lambda: subject.last.logits(INPUTS[-1:]))
     assert ours < 0.9 * products(lambda: own_logits(model, words, TEXTS[-1:]))
 
@@ -41,7 +42,7 @@ def test_padding_costs_the_linear_layers_nothing(family, monkeypatch):
     model, words = build(family)
     if model.config.pad_token_id is None:
         pytest.skip("with no padding token, rows are batched by length")
-    with open_subject(model.requires_grad_(False), Loading(tokenizer=words)) as subject:
+    with open_subject(model.requires_grad_(False), AuditOptions(tokenizer=words)) as subject:
         together = products(lambda: subject.last.logits(INPUTS))
         alone = products(lambda: [subject.last.logits([item]) for item in INPUTS])
     assert together < 1.35 * alone  # the padded batch has about twice the tokens
@@ -66,7 +67,7 @@ class MarkerHead(nn.Module):
 
 def test_a_head_that_picks_its_token_by_the_text_gets_the_plain_pass(monkeypatch):
     model, words = MarkerHead().eval(), toys.tokenizer(segments=False)
-    with open_subject(model, Loading(tokenizer=words)) as subject:
+    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
         assert "first" in subject.last._skips.reads.values()
         np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
     guarded = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])
@@ -78,7 +79,7 @@ def test_a_head_that_picks_its_token_by_the_text_gets_the_plain_pass(monkeypatch
 def test_a_fast_path_that_disagrees_at_loading_is_dropped(monkeypatch):
     misread(monkeypatch, {2: "first"})  # the first keys
     model, words = build("bert")
-    with open_subject(model, Loading(tokenizer=words)) as subject:
+    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
         assert not subject.last._skips.reads
         np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
 
@@ -89,7 +90,7 @@ def test_the_onednn_kernel_gives_the_same_scores(monkeypatch):
     scores = []
     for use in (True, False):
         monkeypatch.setattr(classifier, "onednn_may_help", lambda _, use=use: use)
-        with open_subject(model, Loading(tokenizer=words)) as subject:
+        with open_subject(model, AuditOptions(tokenizer=words)) as subject:
             assert subject.last._onednn == use
             assert subject.last._skips.reads
         scores.append(cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[-1].scores)

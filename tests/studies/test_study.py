@@ -11,17 +11,18 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 import toys
 
 import cuetrace
 from cuetrace.api import audit as audit_module
-from cuetrace.pipeline.cluster import Cluster, runner
+from cuetrace.engine.cluster import Cluster, runner
 from cuetrace.studies import builtin, reporting, running
 
 JOIN = """
 import sys
-from cuetrace.pipeline.cluster import Cluster, runner
+from cuetrace.engine.cluster import Cluster, runner
 with runner(Cluster(sys.argv[1])) as run:
     print(sorted(run([lambda: 1, lambda: 1 / 0])))
 """
@@ -223,6 +224,10 @@ def test_on_ray_with_a_worker_killed_the_results_equal_one_processs(
         import ray
 
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        # Ray's own services can reach no metadata server, and tasks keep the user's settings.
+        assert _environment_of("dashboard.py")["http_proxy"] == "http://127.0.0.1:0"
+        in_a_task = ray.get(ray.remote(lambda: os.getenv("http_proxy")).remote())
+        assert in_a_task == os.getenv("http_proxy", os.getenv("HTTP_PROXY", ""))
         address = ray.get_runtime_context().gcs_address
         joined = subprocess.run(
             [sys.executable, "-c", JOIN, address], capture_output=True, text=True
@@ -240,6 +245,11 @@ def test_on_ray_with_a_worker_killed_the_results_equal_one_processs(
     assert (outcome.status, len(killed)) == (0, 1)
     assert tables(tmp_path / "out") == tables(whole)
     assert spread.summary == audited.summary
+
+
+def _environment_of(script):
+    (found, *_) = [p for p in psutil.Process().children(True) if script in " ".join(p.cmdline())]
+    return found.environ()
 
 
 def _lock_holders(lock):

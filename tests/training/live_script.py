@@ -10,7 +10,7 @@ import toys
 from transformers import TrainerCallback
 
 import cuetrace
-from cuetrace.pipeline.measurer import Job
+from cuetrace.models.measurer import Job
 
 out, eval_data, train_data, mode = sys.argv[1:]
 torch.set_num_threads(1)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.settings import AuditSettings, Explainer, Method
+from cuetrace.core.settings import AuditOptions, Explainer, Method
 from cuetrace.core.types import Floats, Input
 from cuetrace.data.labels import model_label_number
 from cuetrace.models.attribution import BLIND_TO_SCALE, attribute_rows, is_blind_to_scale
-from cuetrace.pipeline.subject import Loading, open_subject
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.model import open_subject
 
 
 @dataclass(frozen=True)
@@ -51,21 +52,24 @@ def attribute(
         max_length: The number of tokens to cut at.
         device: Such as `"cpu"`. By default a model in memory stays where it is.
     """
-    settings = AuditSettings.checked(method=method, ig_steps=ig_steps, max_length=max_length)
+    settings = AuditOptions.checked(
+        method=method, ig_steps=ig_steps, max_length=max_length, tokenizer=tokenizer, device=device
+    )
     inputs = _inputs(texts, labels, pairs)
-    loading = Loading(tokenizer=tokenizer, max_length=max_length, device=device)
-    with open_subject(model, loading) as subject:
+    with open_subject(model, settings) as subject:
         classifier = subject.last
+        if not isinstance(classifier, Classifier):
+            raise InputError(f"{classifier.name} gives no gradients. Pass a transformers model.")
         plain = [label.item() if hasattr(label, "item") else label for label in labels]
         numbers = [model_label_number(label, classifier.labels) for label in plain]
         targets = np.eye(len(classifier.labels), dtype=bool)[numbers]
         if settings.method == "grad_x_input" and is_blind_to_scale(classifier):
             warnings.warn(f"{BLIND_TO_SCALE} Use another method.", stacklevel=2)
         rows = attribute_rows(classifier, inputs, targets, settings.method, settings.ig_steps)
-    spell = subject.encoder.tokenizer.convert_ids_to_tokens
+    spell = classifier.encoder.tokenizer.convert_ids_to_tokens
     return [
         Attribution(spell(encoded.features["input_ids"]), row.scores, row.completeness_error)
-        for encoded, row in zip(subject.encoder.encode(inputs), rows, strict=True)
+        for encoded, row in zip(classifier.encoder.encode(inputs), rows, strict=True)
     ]
 
 

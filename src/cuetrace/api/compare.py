@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cuetrace.analyses.plan import finding_key
 from cuetrace.core.comparison import ComparedAccuracy, ComparedAudit, ComparedCue, Comparison, Score
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.summary import CueSummary
 from cuetrace.cues.effects import Effect
 from cuetrace.cues.trials import Trial
-from cuetrace.pipeline.comparing import Side, accuracy_scores, cue_scores
-from cuetrace.pipeline.datasets import TRAIN
-from cuetrace.pipeline.findings import finding_key
+from cuetrace.data.datasets import TRAIN
+from cuetrace.engine.comparing import AuditedModel, accuracy_scores, cue_scores
 from cuetrace.store.folder import AuditFolder
 
 _Key = tuple[object, ...]
@@ -22,45 +22,47 @@ def compare(
 ) -> Comparison:
     if len(paths) < 2:
         raise InputError("compare needs two audit folders or more; the first is the baseline.")
-    sides = [Side(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
-    cues: dict[_Key, tuple[CueSummary, Trial, Side]] = {}
-    for side in sides:
-        for told, trial in zip(side.results.summary.cues, side.trials, strict=True):
+    models = [AuditedModel(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
+    cues: dict[_Key, tuple[CueSummary, Trial, AuditedModel]] = {}
+    for model in models:
+        for told, trial in zip(model.results.summary.cues, model.trials, strict=True):
             if told.named or told.grade != "unused":
-                cues.setdefault(_key(told, trial), (told, trial, side))
-    trials = [(trial, side) for _, trial, side in cues.values()]
+                cues.setdefault(_key(told, trial), (told, trial, model))
+    trials = [(trial, model) for _, trial, model in cues.values()]
     effects: list[list[Effect | None]] = []
     warnings = []
-    with reporter.bar("Putting every cue to every model", len(sides)) as advance:
-        for side in sides:
+    with reporter.bar("Putting every cue to every model", len(models)) as advance:
+        for model in models:
             try:
-                effects.append(side.effects(trials, device, trust_remote_code) if trials else [])
+                effects.append(model.effects(trials, device, trust_remote_code) if trials else [])
             except InputError as error:
                 effects.append([None] * len(trials))
-                warnings.append(f"{side.folder.path} shows only the cues that it tested: {error}")
+                warnings.append(f"{model.folder.path} shows only the cues that it tested: {error}")
             advance(1)
-    if len({frozenset(side.classes.names) for side in sides}) > 1:
+    if len({frozenset(model.classes.names) for model in models}) > 1:
         warnings.append("The audits have different labels, so some cues cannot be carried across.")
     compared = []
     for index, (key, (told, trial, _)) in enumerate(cues.items()):
         scores = cue_scores(trial, [measured[index] for measured in effects])
         scores = [
-            _as_audited(side, key) if score.value is None else score
-            for side, score in zip(sides, scores, strict=True)
+            _as_audited(model, key) if score.value is None else score
+            for model, score in zip(models, scores, strict=True)
         ]
         described = told.model_dump(include={"text", "kind", "field", "label", "test", "grade"})
         compared.append(ComparedCue(**described, scores=scores))
-    datasets = dict.fromkeys(n for side in sides for n in side.results.summary.data if n != TRAIN)
+    datasets = dict.fromkeys(
+        n for model in models for n in model.results.summary.data if n != TRAIN
+    )
     return Comparison(
         audits=[
             ComparedAudit(
-                path=str(side.folder.path),
-                checkpoint=side.results.summary.checkpoints[-1].name,
-                verdict=side.results.summary.verdict,
+                path=str(model.folder.path),
+                checkpoint=model.results.summary.checkpoints[-1].name,
+                verdict=model.results.summary.verdict,
             )
-            for side in sides
+            for model in models
         ],
-        accuracy=[ComparedAccuracy(dataset=n, scores=accuracy_scores(sides, n)) for n in datasets],
+        accuracy=[ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets],
         cues=compared,
         warnings=warnings,
     )
@@ -70,8 +72,8 @@ def _key(told: CueSummary, trial: Trial) -> _Key:
     return told.kind, trial.cue.field, finding_key(told.text), told.label, told.threshold
 
 
-def _as_audited(side: Side, key: _Key) -> Score:
-    for told, trial in zip(side.results.summary.cues, side.trials, strict=True):
+def _as_audited(model: AuditedModel, key: _Key) -> Score:
+    for told, trial in zip(model.results.summary.cues, model.trials, strict=True):
         if _key(told, trial) == key:
             return Score(value=told.strength, value_ci=told.strength_ci)
     return Score()

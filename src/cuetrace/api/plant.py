@@ -5,8 +5,9 @@ from pathlib import Path
 
 from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError
-from cuetrace.core.wording import counted, cue_name
-from cuetrace.data.planting import Plant, plant_cues
+from cuetrace.core.wording import counted
+from cuetrace.cues.kind import cue_name
+from cuetrace.cues.planting import Plant, plant_cues
 from cuetrace.data.source import Data
 from cuetrace.data.writing import Original
 
@@ -37,7 +38,7 @@ def plant(
     )
     original.write_edited(planted.inputs, out)
     lines = [
-        f"{f'{one.text} case' if one.is_case else cue_name(one.text, 'phrase')}: "
+        f"{cue_name(one.cue().text, one.kind)}: "
         + ", ".join(f"{counted(rows, 'row')} of {label}" for label, rows in counts.most_common())
         for one, counts in zip(plants, planted.counts, strict=True)
     ]

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Labelled
-from cuetrace.core.wording import and_list, counted, cue_name
+from cuetrace.core.wording import and_list, counted
+from cuetrace.cues.kind import Cue, cue_name, restore
 from cuetrace.cues.repairing import Strategy, rates_by_class, repair_rows
-from cuetrace.data.edits import holds
 from cuetrace.data.source import Data
 from cuetrace.data.writing import Original
 from cuetrace.store.folder import AuditFolder, Results
@@ -28,7 +27,7 @@ def repair(audit: Path, data: Data, out: Path, *, strategy: Strategy, seed: int)
             f"The audit is of the text columns {listed(results.summary.data['eval'].text)}, and "
             f"{examples.origin} has {listed(examples.fields)}. Name them with --text and --pair."
         )
-    if not any(holds(cue, examples.inputs).any() for cue in cues):
+    if not any(cue.holds(examples.inputs).any() for cue in cues):
         raise InputError(
             f"No row of {examples.origin} holds {and_list([_name(cue) for cue in cues])}. Give "
             "--train the file that the model was trained on."
@@ -48,9 +47,9 @@ def repair(audit: Path, data: Data, out: Path, *, strategy: Strategy, seed: int)
 
 
 def _repairable(results: Results, audit: Path) -> tuple[list[Cue], list[str]]:
-    pairs = zip(results.summary.cues, results.cues, strict=True)
+    pairs = zip(results.summary.cues, map(restore, results.manifest["cues"]), strict=True)
     shortcuts = [cue for told, cue in pairs if told.flagged and told.grade == "shortcut"]
-    cues = [cue for cue in shortcuts if cue.kind in ("phrase", "case")]
+    cues = [cue for cue in shortcuts if cue.repairable]
     others = [
         f"{cue.text} cannot be edited away without changing what rows mean; add rows in which it "
         "points the wrong way."

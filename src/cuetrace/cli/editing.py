@@ -1,17 +1,19 @@
 """The commands that write an edited copy of a dataset."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from cuetrace.cli import options as o
-from cuetrace.cli.options import flag
-from cuetrace.cli.sources import build_sources, split_assignment
+from cuetrace.cli.options import flag, flags
+from cuetrace.cli.sources import DataFlags, build_sources, split_assignment
+
+_COLUMNS = ("text", "pair", "label", "where", "label_map", "encoding")
 
 
+@flags(DataFlags, *_COLUMNS)
 def repair(
-    context: typer.Context,
     audit: o.AuditPath,
     train_data: Annotated[
         str, flag("--train", "DATA", "The training rows. They are never edited.")
@@ -22,22 +24,17 @@ def repair(
         flag("--strategy", "NAME", "balance gives every label the cue alike; strip takes it out."),
     ] = "balance",
     seed: o.Seed = 0,
-    text: o.Text = None,
-    pair: o.Pair = None,
-    label: o.Label = None,
-    where: o.Where = None,
-    label_map: o.LabelMap = None,
-    encoding: o.Encoding = None,
+    **options: Any,
 ) -> None:
     """Write a training file in which an audit's shortcuts no longer predict the label."""
     from cuetrace.api.repair import repair
 
-    data = build_sources({"train": train_data}, context.params)["train"]
+    data = build_sources({"train": train_data}, options)["train"]
     _print(repair(audit, data, out, strategy=strategy, seed=seed))
 
 
+@flags(DataFlags, *_COLUMNS, "label_names")
 def plant(
-    context: typer.Context,
     data: Annotated[str, typer.Argument(metavar="DATA", help="The rows to copy.")],
     rate: Annotated[float, flag("--rate", "P", "The share of the label's rows that get the cue.")],
     out: o.NewFile,
@@ -55,23 +52,15 @@ def plant(
         str | None, flag("--field", "COL", "The text column to edit. Default: the first.")
     ] = None,
     seed: o.Seed = 0,
-    text: o.Text = None,
-    pair: o.Pair = None,
-    label: o.Label = None,
-    where: o.Where = None,
-    label_map: o.LabelMap = None,
-    label_names: o.LabelNames = None,
-    encoding: o.Encoding = None,
+    **options: Any,
 ) -> None:
     """Write a copy of a dataset with a known shortcut in it."""
     from cuetrace.api.plant import plant
-    from cuetrace.data.planting import Plant
+    from cuetrace.cues.planting import Plant
 
     plants = [Plant(*split_assignment(value, "--cue", "TEXT=LABEL")) for value in cue or ()]
-    plants += [
-        Plant(*split_assignment(v, "--case", "STYLE=LABEL"), is_case=True) for v in case or ()
-    ]
-    source = build_sources({"data": data}, context.params)["data"]
+    plants += [Plant(*split_assignment(v, "--case", "STYLE=LABEL"), "case") for v in case or ()]
+    source = build_sources({"data": data}, options)["data"]
     _print(
         plant(
             source,

@@ -1,56 +1,58 @@
-"""Flags that several commands share."""
+"""Flags: those made from the declared options, and the few that only a command has."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from cuetrace.core.options import Flag, Options, with_parameters
+from cuetrace.core.settings import OUTPUT
+
+Command = Callable[..., None]
+Many = list[str] | None
 
 
 def flag(name: str, metavar: str | None, text: str, panel: str | None = None, **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, **more)
 
 
-DATA = "Data. Each applies to every dataset, or to one as NAME:VALUE"
-CUES = "Cues"
-EFFORT = "Effort"
-MODEL = "Model"
-OUTPUT = "Output"
+def flags(options: type[Options], *names: str) -> Callable[[Command], Command]:
+    """Give a command's `**options` a flag for each option, or for those named."""
+    parameters, negated = [], set()
+    for name, field in options.model_fields.items():
+        shape = next((one for one in field.metadata if isinstance(one, Flag)), None)
+        if shape is None or (names and name not in names):
+            continue
+        spelt, text, usual = name.replace("_", "-"), str(field.description), field.default
+        kind = shape.typed or (list[str] if usual == () else field.annotation)
+        if usual is True:
+            negated.add(name)
+            spelt, text = f"no-{spelt}", f"Do not {text[0].lower()}{text[1:]}"
+        elif usual == ():
+            text += " Can be repeated."
+        elif usual is not None and usual is not False:
+            text += f" Default: {','.join(usual) if isinstance(usual, tuple) else usual}."
+        typed = Annotated[kind | None, flag(f"--{spelt}", shape.metavar, text, shape.panel)]  # type: ignore[valid-type]
+        unset = False if isinstance(usual, bool) else None
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=unset, annotation=typed))
 
-Many = list[str] | None
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            command(**given | {name: not given[name] for name in negated})
 
-Text = Annotated[Many, flag("--text", "COL", "The text column.", DATA)]
-Pair = Annotated[Many, flag("--pair", "COL", "The second text column of a pair.", DATA)]
-Label = Annotated[Many, flag("--label", "COL", "The label column.", DATA)]
-Group = Annotated[Many, flag("--group", "COL", "Break accuracy down by this column.", DATA)]
-Where = Annotated[
-    Many, flag("--where", "COL=VALUE", "Keep such rows; COL!=VALUE drops them.", DATA)
-]
-LabelMap = Annotated[
-    Many, flag("--label-map", "FILE=MODEL,...", "Match the file's labels to the model's.", DATA)
-]
-LabelNames = Annotated[Many, flag("--label-names", "A,B,...", "Names for labels 0, 1, ...", DATA)]
-Encoding = Annotated[Many, flag("--encoding", "NAME", "A text file's encoding.", DATA)]
+        return with_parameters(run, parameters)
+
+    return decorate
+
+
 Challenge = Annotated[
     Many, flag("--challenge", "[NAME=]DATA", "Rows built to mislead. Can be repeated.")
 ]
-Cue = Annotated[Many, flag("--cue", "TEXT", "Track this phrase. Can be repeated.", CUES)]
-Device = Annotated[
-    str | None,
-    flag("--device", "D", "cpu, cuda, cuda:N or mps. Default: the best there is.", MODEL),
-]
-TrustRemoteCode = Annotated[
-    bool, flag("--trust-remote-code", None, "Run code that comes with the model.", MODEL)
-]
 Seed = Annotated[int, flag("--seed", "N", "Seeds every random choice.")]
 Json = Annotated[bool, flag("--json", None, "Print JSON alone on stdout.", OUTPUT)]
-Quiet = Annotated[bool, flag("--quiet", None, "Print no progress.", OUTPUT)]
 AuditPath = Annotated[Path, typer.Argument(metavar="AUDIT", help="An audit folder.")]
 NewFile = Annotated[Path, flag("--out", "FILE", "The file to write. It must not exist.")]
-Ray = Annotated[str | None, flag("--ray", "local|ADDRESS", "Spread the work over Ray.", EFFORT)]
-RayCpus = Annotated[
-    float | None, flag("--ray-cpus", "N", "CPUs for each task. Default: 1.", EFFORT)
-]
-RayGpus = Annotated[
-    float | None,
-    flag("--ray-gpus", "N", "GPUs for each task. Default: 1 if there are any.", EFFORT),
-]

@@ -6,9 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.core.errors import InputError
+from cuetrace.core.options import Flag, Options, option
 from cuetrace.data.source import Data, challenge_name, check_challenge_name
 
-_SINGLE = ("text", "pair", "label", "encoding")
+_DATA = "Data. Each applies to every dataset, or to one as NAME:VALUE"
+
+
+class DataFlags(Options):
+    """The fields of `Data`, as the command line gives them."""
+
+    text: tuple[str, ...] = option((), "The text column.", Flag("COL", _DATA))
+    pair: tuple[str, ...] = option((), "The second text column of a pair.", Flag("COL", _DATA))
+    label: tuple[str, ...] = option((), "The label column.", Flag("COL", _DATA))
+    group: tuple[str, ...] = option((), "Break accuracy down by this column.", Flag("COL", _DATA))
+    where: tuple[str, ...] = option(
+        (), "Keep such rows; COL!=VALUE drops them.", Flag("COL=VALUE", _DATA)
+    )
+    label_map: tuple[str, ...] = option(
+        (), "Match the file's labels to the model's.", Flag("FILE=MODEL,...", _DATA)
+    )
+    label_names: tuple[str, ...] = option((), "Names for labels 0, 1, ...", Flag("A,B,...", _DATA))
+    encoding: tuple[str, ...] = option((), "A text file's encoding.", Flag("NAME", _DATA))
 
 
 def named_challenges(values: Sequence[str] | None) -> dict[str, str]:
@@ -27,7 +45,7 @@ def build_sources(paths: Mapping[str, str | None], flags: Mapping[str, Any]) -> 
     sources = {}
     for name in names:
         options: dict[str, Any] = {}
-        for key in (*_SINGLE, "label_names", "label_map", "where", "group"):
+        for key in DataFlags.model_fields:
             shared, own = _for_dataset(flags.get(key), name, names)
             if key == "where":
                 options[key] = shared + own

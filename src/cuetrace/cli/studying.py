@@ -1,16 +1,17 @@
 """The command that runs a grid."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from cuetrace.cli import options as o
-from cuetrace.cli.options import flag
+from cuetrace.cli.options import flag, flags
+from cuetrace.core.settings import AuditOptions
 
 CELLS_FAILED = 1
 
 
+@flags(AuditOptions, "ray", "ray_cpus", "ray_gpus", "device", "trust_remote_code", "quiet")
 def study(
     name: Annotated[
         str,
@@ -26,27 +27,23 @@ def study(
     dry_run: Annotated[
         bool, flag("--dry-run", None, "Check it, print the plan, and stop.")
     ] = False,
-    ray: o.Ray = None,
-    ray_cpus: o.RayCpus = None,
-    ray_gpus: o.RayGpus = None,
-    device: o.Device = None,
-    trust_remote_code: o.TrustRemoteCode = False,
-    quiet: o.Quiet = False,
+    **options: Any,
 ) -> None:
     """Train and audit a grid of models, sizes and seeds, and report on them together."""
     from cuetrace.studies.builtin import open_study
 
     file = open_study(name, data)
     from cuetrace.core.progress import Reporter, printable
-    from cuetrace.pipeline.cluster import Cluster
+    from cuetrace.engine.cluster import Cluster
     from cuetrace.studies.folder import StudyFolder
     from cuetrace.studies.planning import Planner
     from cuetrace.studies.running import describe_plan, run_study
 
-    cluster, folder = Cluster.asked(ray, ray_cpus, ray_gpus), StudyFolder(out)
+    chosen = AuditOptions.checked(**options)
+    cluster, folder = Cluster.asked(chosen), StudyFolder(out)
     folder.check_writable()
     jobs = Planner(file, data).jobs()
-    for line in describe_plan(jobs, folder, None if cluster else device):
+    for line in describe_plan(jobs, folder, None if cluster else chosen.device):
         typer.echo(printable(line))
     if dry_run:
         return
@@ -55,9 +52,9 @@ def study(
         jobs,
         folder,
         cluster=cluster,
-        device=device,
-        trust_remote_code=trust_remote_code,
-        reporter=Reporter(quiet=quiet),
+        device=chosen.device,
+        trust_remote_code=chosen.trust_remote_code,
+        reporter=Reporter(quiet=chosen.quiet),
     )
     failed = [entry for entry in entries if entry.fault is not None]
     for entry in failed:

@@ -1,6 +1,6 @@
 """The schema of `cuetrace compare --json`."""
 
-from cuetrace.core.cue import Grade, Kind, Test, Verdict
+from cuetrace.core.cue import Grade, Test, Verdict
 from cuetrace.core.summary import Interval, Record
 
 
@@ -27,7 +27,7 @@ class ComparedAccuracy(Record):
 
 class ComparedCue(Record):
     text: str
-    kind: Kind
+    kind: str
     field: str
     label: str | None
     test: Test

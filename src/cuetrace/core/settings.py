@@ -1,11 +1,13 @@
-"""The choices that shape an audit or a training run, checked before any work starts."""
+"""Every option of an audit and of a training run, with its default and its help."""
 
+import os
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import field_validator
 
-from cuetrace.core.errors import InputError, did_you_mean, listed
+from cuetrace.core.options import Flag, Options, option
 
 Method = Literal["grad_x_input", "grad_l2", "integrated_gradients"]
 Similarity = Literal["spearman", "cosine"]
@@ -13,63 +15,69 @@ Part = Literal["drift", "cues", "layers"]
 Schedule = Literal["linear", "constant", "cosine"]
 Pooling = Literal["first", "mean", "last"]
 Protocol = Literal["leak-free", "published"]
+PathLike = str | os.PathLike[str]
 
 Explainer = Callable[..., Any]
 """A user's own method: `(model, inputs, targets)` to a tensor of scores, [rows, tokens]."""
 
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def checked(cls, **values: Any) -> Self:
-        """Build from a user's values. None stands for the default."""
-        try:
-            return cls(**{name: value for name, value in values.items() if value is not None})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            name, rule = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
-            if problem["type"] == "extra_forbidden":
-                raise InputError(
-                    f"There is no setting {name!r}.{did_you_mean(name, cls.model_fields)} The "
-                    f"settings are {listed(cls.model_fields, 30)}."
-                ) from None
-            raise InputError(
-                f"{name} (--{name.replace('_', '-')}) cannot be {problem['input']!r}: "
-                f"{rule[0].lower()}{rule[1:]}."
-            ) from None
+CUES, MODEL, EFFORT, OUTPUT = "Cues", "Model", "Effort", "Output"
+_DRIFT, _LAYERS, _TRAINING = "Drift", "Layers", "Training"
 
 
-class AuditSettings(Settings):
-    only: tuple[Part, ...] = Field(default=("drift", "cues", "layers"), min_length=1)
-    cue: tuple[str, ...] = ()
-    forbid: tuple[str, ...] = ()
-    method: Method | Explainer = "grad_x_input"
-    ig_steps: int | None = Field(default=None, ge=2)
-    similarity: Similarity = "spearman"
-    special_tokens: bool = True
-    window: int = Field(default=2, ge=1)
-    threshold: float | None = Field(default=None, ge=0)
-    drift_rows: int = Field(default=500, ge=2)
-    eval_rows: int = Field(default=10_000, ge=2)
-    max_length: int | None = Field(default=None, ge=4)
-    template: str | None = None
-    pooling: Pooling | None = None
-    protocol: Protocol = "leak-free"
-    layer_rows: int | None = Field(default=None, ge=16)
-    layer_checkpoints: int = Field(default=3, ge=1)
-    seed: int = 0
-    examples: bool = True
+class AuditSettings(Options):
+    """What shapes an audit's results. The manifest records these, and a study file sets them."""
+
+    only: tuple[Part, ...] = option(
+        ("drift", "cues", "layers"), "The parts to run.", Flag("PARTS", EFFORT, str), min_length=1
+    )
+    cue: tuple[str, ...] = option((), "Phrases to track.", Flag("TEXT", CUES))
+    forbid: tuple[str, ...] = option(
+        (), "Phrases that it is a fault to follow.", Flag("TEXT", CUES)
+    )
+    method: Method | Explainer = option(
+        "grad_x_input",
+        "grad_x_input, grad_l2 or integrated_gradients. In Python also a function of `(model, "
+        "inputs, targets)` that returns a score for each token.",
+        Flag("NAME", _DRIFT, Method),
+    )
+    ig_steps: int | None = option(
+        None, "Fixed steps of integrated gradients. Default: adaptive.", Flag("N", _DRIFT), ge=2
+    )
+    similarity: Similarity = option(
+        "spearman", "Compare attributions by spearman or cosine.", Flag("NAME", _DRIFT)
+    )
+    special_tokens: bool = option(
+        True, "Count special tokens in drift and mass.", Flag(None, _DRIFT)
+    )
+    window: int = option(2, "The RSP's window.", Flag("N", _DRIFT), ge=1)
+    threshold: float | None = option(
+        None, "The RSP's threshold. Default: the median drift.", Flag("X", _DRIFT), ge=0
+    )
+    drift_rows: int = option(500, "The size of the probe set.", Flag("N", EFFORT), ge=2)
+    eval_rows: int = option(10_000, "The most rows to score of a dataset.", Flag("N", EFFORT), ge=2)
+    max_length: int | None = option(
+        None, "The tokens that training cut texts at.", Flag("N", MODEL), ge=4
+    )
+    template: str | None = option(
+        None, "Contrast pairs from {text}, {pair} and {answer}.", Flag("nli|TEXT", _LAYERS)
+    )
+    pooling: Pooling | None = option(
+        None, "first, mean or last. Default: what the head reads.", Flag("NAME", _LAYERS)
+    )
+    protocol: Protocol = option(
+        "leak-free", "leak-free, or published to probe as the paper did.", Flag("NAME", _LAYERS)
+    )
+    layer_rows: int | None = option(
+        None, "Rows of each dataset to probe. Default: 400.", Flag("N", _LAYERS), ge=16
+    )
+    layer_checkpoints: int = option(3, "The most checkpoints to probe.", Flag("N", _LAYERS), ge=1)
+    seed: int = option(0, "Seeds the rows that cues are tested on.", Flag("N", EFFORT))
+    examples: bool = option(True, "Show your rows in the report and summary.", Flag(None, OUTPUT))
 
     @field_validator("only", mode="before")
     @classmethod
     def _split_commas(cls, value: object) -> object:
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-
-    @field_validator("cue", "forbid", mode="before")
-    @classmethod
-    def _lone_string(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
 
     @field_validator("cue", "forbid")
     @classmethod
@@ -94,13 +102,48 @@ class AuditSettings(Settings):
         return self.model_dump(mode="json", exclude={"method"}) | {"method": self.method_name}
 
 
-class TrainSettings(Settings):
-    epochs: int = Field(default=3, ge=1)
-    batch_size: int = Field(default=32, ge=1)
-    learning_rate: float = Field(default=5e-5, gt=0)
-    weight_decay: float = Field(default=0.01, ge=0)
-    schedule: Schedule = "linear"
-    max_length: int = Field(default=128, ge=4)
-    add_token: tuple[str, ...] = ()
-    precision: Literal["fp32", "bf16"] = "fp32"
-    seed: int = Field(default=0, ge=0, lt=2**32)
+class AuditOptions(AuditSettings):
+    """The settings, and how this audit is loaded and run."""
+
+    base: PathLike | None = option(
+        None, "The pretrained model that the run started from.", Flag("MODEL", None, str)
+    )
+    tokenizer: Any = option(
+        None, "The tokenizer, if the run does not hold it.", Flag("DIR", MODEL, str)
+    )
+    checkpoint: tuple[PathLike, ...] = option(
+        (), "Audit just these, earliest first.", Flag("DIR", MODEL)
+    )
+    preprocess: Callable[[str], str] | None = option(
+        None, "The clean-up that texts went through in training. It runs after each edit."
+    )
+    group: tuple[str, ...] = option((), "Columns to break accuracy down by.")
+    accept: Any = option(
+        None, "Reviewed findings, one a line, to leave alone.", Flag("FILE", CUES, Path)
+    )
+    device: str | None = option(
+        None, "cpu, cuda, cuda:N or mps. Default: the best there is.", Flag("D", MODEL)
+    )
+    trust_remote_code: bool = option(
+        False, "Run code that comes with the model.", Flag(None, MODEL)
+    )
+    ray: str | None = option(None, "Spread the work over Ray.", Flag("local|ADDRESS", EFFORT))
+    ray_cpus: float | None = option(None, "CPUs for each task. Default: 1.", Flag("N", EFFORT))
+    ray_gpus: float | None = option(
+        None, "GPUs for each task. Default: 1 if there are any.", Flag("N", EFFORT)
+    )
+    quiet: bool = option(False, "Print no progress.", Flag(None, OUTPUT))
+
+
+class TrainSettings(Options):
+    epochs: int = option(3, "Each saves a checkpoint.", Flag("N", _TRAINING), ge=1)
+    batch_size: int = option(32, "Rows per step.", Flag("N", _TRAINING), ge=1)
+    learning_rate: float = option(5e-5, "AdamW's.", Flag("X", _TRAINING), gt=0)
+    weight_decay: float = option(0.01, "AdamW's.", Flag("X", _TRAINING), ge=0)
+    schedule: Schedule = option("linear", "linear, constant or cosine.", Flag("NAME", _TRAINING))
+    max_length: int = option(128, "Cut texts at N tokens.", Flag("N", _TRAINING), ge=4)
+    add_token: tuple[str, ...] = option(
+        (), "Add this to the vocabulary as one token.", Flag("TEXT", _TRAINING)
+    )
+    precision: Literal["fp32", "bf16"] = option("fp32", "fp32 or bf16.", Flag("NAME", _TRAINING))
+    seed: int = option(0, "Seeds training and its rows.", Flag("N", _TRAINING), ge=0, lt=2**32)

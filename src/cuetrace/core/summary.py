@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from cuetrace.core.cue import Grade, Kind, Position, Test, Verdict
+from cuetrace.core.cue import Grade, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
 
 Interval = tuple[float, float]
@@ -100,16 +100,33 @@ class CueExample(Record):
     predicted: str
 
 
+class Evidence(Record):
+    """One thing that was found about a cue: a code, with figures of its own."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    code: str
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+def evidence(code: str, **figures: Any) -> Evidence:
+    return Evidence(code=code, **figures)
+
+
 class CueSummary(Record):
     text: str
-    kind: Kind
+    kind: str
     field: str
     label: str | None
-    position: Position | None
-    threshold: float | None
+    position: Position | None = None
+    threshold: float | None = None
     test: Test
     grade: Grade
     reason: str
+    evidence: list[Evidence] = []
     named: bool
     accepted: bool
     counts: dict[str, CueCounts]
@@ -153,6 +170,10 @@ class GroupSummary(Record):
     below_chance: bool = False
     cue: str | None = None
     accepted: bool = False
+
+    @property
+    def failing(self) -> bool:
+        return self.below_chance and not self.accepted
 
     @property
     def name(self) -> str:

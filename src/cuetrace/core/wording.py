@@ -1,19 +1,8 @@
-"""Small pieces of the sentences that findings are told in."""
+"""Counts and lists, as a message gives them."""
 
 from collections.abc import Sequence
 
-from cuetrace.core.cue import Kind
-from cuetrace.core.errors import shorten
-
 BLANK = "(blank)"
-
-_LONGEST_NAME = 60
-
-
-def cue_name(text: str, kind: Kind, field: str | None = None) -> str:
-    """A cue as a sentence calls it. Only pair tasks need the field."""
-    name = f"“{shorten(text, _LONGEST_NAME)}”" if kind == "phrase" else text
-    return name if field is None or kind in ("overlap", "field") else f"{name} in {field}"
 
 
 def counted(number: int, noun: str) -> str:

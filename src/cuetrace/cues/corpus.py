@@ -10,6 +10,9 @@ from scipy.special import xlogy
 from cuetrace.core.types import Floats, Ints, Labelled
 from cuetrace.data.text import token_spans, tokens
 
+LEAST_ROWS = 5
+"""The rows of a label that a cue must be in to be nominated."""
+
 EDGE = 0
 """The token between one text and the next."""
 

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Bools, Input, Ints, Predict
+from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
-from cuetrace.data.edits import holds, strip
-from cuetrace.data.text import with_field
 from cuetrace.measures.intervals import Estimate, balanced_share, difference, share
 
 FOLLOW_MARGIN = 0.2
@@ -79,13 +77,8 @@ def measure_cure(
     """
     rng = rng_for("cure")
     chosen = [misled[row] for row in rng.permutation(len(misled))[:_CURE_ROWS]]
-    if cue.test == "edit":
-        edited = [strip(cue, item) for item in chosen]
-    elif cue.kind == "overlap":  # overlap cannot be stripped, but a stranger's first text has less
-        edited = [with_field(item, 0, donors[rng.integers(len(donors))][0]) for item in chosen]
-    else:
-        return None
-    edited = [item for item, held in zip(edited, holds(cue, edited), strict=True) if not held]
+    cured = (cue.cure(item, donors[rng.integers(len(donors))]) for item in chosen)
+    edited = [item for item in cured if item is not None and not cue.holds([item])[0]]
     return (
         share(predict(edited).argmax(axis=1) != cue.target) if len(edited) >= LEAST_ROWS else None
     )

@@ -1,16 +1,16 @@
 """Tell a shortcut from the task. A model follows "worst" too, and rightly."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.types import Floats, Input, Ints, Labelled, Predict
+from cuetrace.cues.kind import Cue
 from cuetrace.cues.reference import Reference
-from cuetrace.cues.scene import Scene
+from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import sentence_fit
 from cuetrace.cues.trials import Trial
-from cuetrace.data.edits import holds, strip
 from cuetrace.measures.intervals import (
     Estimate,
     balanced_share,
@@ -40,7 +40,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Moves:
     """Moves are shares of the way from a row to a typical row of the cue's class."""
 
     model_move: float
@@ -53,16 +53,31 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Facts:
     evaluation: Tally
     training: Tally | None = None
     link_weakens: bool = False
-    seam_fit: float | None = None
-    comparison: Comparison | None = None
+    sentence_fit: float | None = None
+    comparison: Moves | None = None
+
+
+def gather_facts(
+    cues: Sequence[Cue], search: SearchData, moves: Mapping[Cue, Moves | None]
+) -> dict[Cue, Facts]:
+    facts = {}
+    for cue in cues:
+        held_out, trained = (
+            tally(cue, search.evaluation),
+            search.training and tally(cue, search.training),
+        )
+        weakens = bool(trained and link_weakens(trained, held_out, len(cues)))
+        fit = sentence_fit(cue, search.corpora[cue.field])
+        facts[cue] = Facts(held_out, trained or None, weakens, fit, moves.get(cue))
+    return facts
 
 
 def tally(cue: Cue, data: Labelled) -> Tally:
-    held, own = holds(cue, data.inputs), data.classes == cue.target
+    held, own = cue.holds(data.inputs), data.classes == cue.target
     return Tally(*(int(rows.sum()) for rows in (held & own, own, held & ~own, ~own)))
 
 
@@ -70,21 +85,23 @@ def link_weakens(training: Tally, evaluation: Tally, tests: int) -> bool:
     """Whether the cue goes with its class reliably less than half as strongly in held-out data."""
     if not all(t.class_rows and t.other_rows for t in (training, evaluation)):
         return False
-    z = float(norm.isf(_SHIFT_ERROR / tests))
+    level = 1 - 2 * _SHIFT_ERROR / tests
     trained, held_out = (
-        difference(proportion(t.inside, t.class_rows, z), proportion(t.outside, t.other_rows, z))
+        difference(
+            proportion(t.inside, t.class_rows, level), proportion(t.outside, t.other_rows, level)
+        )
         for t in (training, evaluation)
     )
     return held_out.high < min(trained.low, trained.value / 2)
 
 
 def compare(
-    trial: Trial, scene: Scene, predict: Predict, reference: Reference
-) -> Comparison | None:
+    trial: Trial, search: SearchData, predict: Predict, reference: Reference
+) -> Moves | None:
     """Set the model beside the reference, on the same edits."""
     cue = trial.cue
-    anchors = _class_rows(cue, scene)
-    bare = [strip(cue, item) for item in anchors]
+    anchors = _class_rows(cue, search)
+    bare = [cue.strip(item) for item in anchors]
     before, treated, control = (
         p[:_MOVED_ROWS] for p in (trial.before, trial.treated, trial.control)
     )
@@ -100,19 +117,19 @@ def compare(
         return None
     model_move, reference_move = _ratios(rows.mean(axis=0, keepdims=True))[0]
     resampled = _ratios(resampled_means(rows))
-    return Comparison(
+    return Moves(
         float(model_move),
         float(reference_move),
         from_resamples(float(model_move - reference_move), resampled[:, 0] - resampled[:, 1]),
-        _keeps_half_the_margin(cue, scene, predict, reference),
+        _keeps_half_the_margin(cue, search, predict, reference),
         _lost_ease(trial, anchors, reference),
     )
 
 
-def _class_rows(cue: Cue, scene: Scene) -> list[Input]:
+def _class_rows(cue: Cue, search: SearchData) -> list[Input]:
     """Rows of the cue's class, from training data too if the eval data has few."""
     found: list[Input] = []
-    for data in (scene.evaluation, scene.mined):
+    for data in (search.evaluation, search.mined):
         if len(found) < 2 * _LEAST_ROWS:
             rows = np.flatnonzero(data.classes == cue.target)
             found += data.take(rows[:: max(1, len(rows) // _ANCHOR_ROWS)]).inputs
@@ -139,10 +156,12 @@ def _ratios(means: Floats) -> Floats:
     return moves / np.maximum(gaps, np.abs(moves) / _LONGEST_MOVE + 1e-12)
 
 
-def _keeps_half_the_margin(cue: Cue, scene: Scene, predict: Predict, reference: Reference) -> bool:
+def _keeps_half_the_margin(
+    cue: Cue, search: SearchData, predict: Predict, reference: Reference
+) -> bool:
     """Judged without the cue, which would flatter the model where eval data has the leak too."""
-    data = scene.evaluation.take(scene.fresh_rows[:_SKILL_ROWS])
-    bare = [strip(cue, item) for item in data.inputs]
+    data = search.evaluation.take(search.fresh_rows[:_SKILL_ROWS])
+    bare = [cue.strip(item) for item in data.inputs]
     chance = 1 / len(np.unique(data.classes))
     model, blind = (
         balanced_share(np.nanargmax(scores, axis=1) == data.classes, data.classes)
@@ -153,7 +172,7 @@ def _keeps_half_the_margin(cue: Cue, scene: Scene, predict: Predict, reference: 
 
 def _lost_ease(trial: Trial, anchors: list[Input], reference: Reference) -> Estimate | None:
     others = [
-        item for item, held in zip(anchors, holds(trial.cue, anchors), strict=True) if not held
+        item for item, held in zip(anchors, trial.cue.holds(anchors), strict=True) if not held
     ]
     if min(len(others), len(trial.holders)) < _LEAST_ROWS:
         return None

@@ -1,11 +1,12 @@
-"""A cue's grade, with its reason in plain words."""
+"""A cue's grade, with the codes and figures that it follows from."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from cuetrace.core.cue import Grade
+from cuetrace.core.summary import Evidence, evidence
 from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Evidence, Tally
-from cuetrace.cues.seams import is_torn
+from cuetrace.cues.evidence import Facts
+from cuetrace.cues.sentence_fit import is_needed
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, share
 
@@ -20,158 +21,81 @@ _STRONG = 0.8
 # No planted cue that rests on the reference alone moves it this far, and sentiment words do.
 _DOUBTFUL_MOVE = 0.3
 
+Graded = tuple[Grade, list[Evidence]]
+
 
 @dataclass(frozen=True)
 class Failure:
-    """A challenge cell, worse than chance, whose errors a cue predicts."""
+    """A challenge group, worse than chance, whose errors a cue predicts."""
 
-    cell: str
+    group: str
     cure: Estimate | None
 
 
-@dataclass(frozen=True)
-class Case:
-    trial: Trial
-    label: str
-    effect: Effect
-    evidence: Evidence
-    classes: int
-    forbidden: bool = False
-    failure: Failure | None = None
-
-
-def grade(case: Case) -> tuple[Grade, str]:
-    strength, control = case.effect.strength, case.effect.control
-    if case.failure is not None:
-        return "shortcut", _tell_failure(case, case.failure)
-    if strength is None or control is None:
-        return "unjudged", "Too few eval rows were fit to test it on."
-    behaviour = _behaviour(case, strength, control)
-    if not case.effect.followed:
-        return "unused", f"{behaviour} That is not reliably enough to count as following it."
-    if case.forbidden:
-        return "shortcut", f"{behaviour} It is forbidden."
-    weigh = {"edit": _weigh_edit, "wrong_way": _weigh_wrong_way, "swap": _weigh_swap}
-    graded, why = weigh[case.trial.cue.test](case, strength)
-    return graded, f"{behaviour} {why}"
-
-
-def _tell_failure(case: Case, failure: Failure) -> str:
-    told = (
-        f"It predicts the errors on {failure.cell}: those rows have it and are given {case.label}."
+def grade(
+    trial: Trial,
+    effect: Effect,
+    facts: Facts,
+    classes: int,
+    *,
+    forbidden: bool = False,
+    failure: Failure | None = None,
+) -> Graded:
+    strength, control, test = effect.strength, effect.control, trial.cue.test
+    found = (
+        [evidence(test, rate=strength.value, control=control.value)] if strength and control else []
     )
-    if failure.cure is not None:
-        swapped = case.trial.cue.kind == "overlap"
-        edit = "Paired with another row's first text" if swapped else "With it taken out"
-        told += f" {edit}, {failure.cure.value:.0%} of such rows lose that label."
-    strength, control = case.effect.strength, case.effect.control
-    if strength and control and (case.effect.followed or failure.cure is None):
-        return f"{_behaviour(case, strength, control)} {told}"
-    return told
+    if failure is not None:
+        cure = [evidence("cured", rate=failure.cure.value)] if failure.cure else []
+        found = found if effect.followed or not cure else []
+        return "shortcut", [*found, evidence("predicts_errors", group=failure.group), *cure]
+    if strength is None or not found:
+        return "unjudged", [evidence("too_few_rows")]
+    if not effect.followed:
+        return "unused", [*found, evidence("not_followed")]
+    if forbidden:
+        return "shortcut", [*found, evidence("forbidden")]
+    if test == "swap":
+        return "suspect", [*found, evidence("one_text_is_enough")]
+    if test == "wrong_way":
+        right = share(effect.predicted == trial.classes)
+        if right.high < 1 / classes:
+            return "shortcut", [*found, evidence("below_chance", accuracy=right.value)]
+        found.append(evidence("not_below_chance", accuracy=right.value))
+        return "suspect" if strength.value >= 0.5 else "unjudged", found
+    graded, why = _weigh_edit(facts, strength)
+    return graded, found + why
 
 
-def _behaviour(case: Case, strength: Estimate, control: Estimate) -> str:
-    cue, rate, usual = case.trial.cue, f"{strength.value:.0%}", f"{control.value:.0%}"
-    if cue.test == "swap":
-        return (
-            f"With the other text swapped for another row's, balanced accuracy is {rate} "
-            f"(chance: {usual})."
-        )
-    if cue.test == "wrong_way":
-        return (
-            f"Rows of other labels that have it are given {case.label} {rate} of the time "
-            f"(without it: {usual})."
-        )
-    edit = {
-        "phrase": "Adding it",
-        "case": "Rewriting text that way",
-        "length": "Repeating the text",
-    }
-    neutral = f" (neutral words: {usual})" if cue.kind == "phrase" else ""
-    return (
-        f"{edit[cue.kind]} turns {rate} of correct answers on other labels into "
-        f"{case.label}{neutral}."
-    )
-
-
-def _weigh_edit(case: Case, strength: Estimate) -> tuple[Grade, str]:
-    evidence = case.evidence
-    comparison = evidence.comparison
-    valid = comparison if comparison is not None and comparison.valid else None
-    against, agrees, moves = [], False, ""
-    if valid is not None:
-        far = valid.reference_move
-        blind = f"moves {far:.0%}" if far > 0 else "does not move that way"
-        moves = (
-            f"It moves this model {valid.model_move:.0%} of the way to {case.label}, while a "
-            f"reference model that never saw it in training {blind}."
-        )
-        excess = valid.excess.value >= _CLEAR_EXCESS and valid.excess.low >= _RELIABLE_EXCESS
-        keeps_up = not excess and valid.reference_move >= _AGREEING_SHARE * valid.model_move
+def _weigh_edit(facts: Facts, strength: Estimate) -> Graded:
+    moves = facts.comparison if facts.comparison and facts.comparison.valid else None
+    against, agrees, moved = [], False, []
+    if moves is not None:
+        far = moves.reference_move
+        moved = [evidence("moves", model=moves.model_move, reference=far)]
+        excess = moves.excess.value >= _CLEAR_EXCESS and moves.excess.low >= _RELIABLE_EXCESS
         # A linear reference cannot be as decisive as a deep model, so a long move is agreement.
-        agrees = keeps_up or valid.reference_move >= _LONG_MOVE
-        against += [f"{moves} So its meaning does not explain all of its pull."] * (
-            excess and not agrees
-        )
-    if evidence.link_weakens and evidence.training is not None:
-        against.append(_weakening(evidence.training, evidence.evaluation, case.label))
-    needs = _signs_of_need(evidence)
+        agrees = far >= _LONG_MOVE or (not excess and far >= _AGREEING_SHARE * moves.model_move)
+        against += [*moved, evidence("excess")] * (excess and not agrees)
+    if facts.link_weakens and facts.training is not None:
+        tallies = {"train": asdict(facts.training), "eval": asdict(facts.evaluation)}
+        against.append(evidence("link_weakens", **tallies))
+    lost = facts.comparison and facts.comparison.lost_ease
+    needs = ["sentence"] * is_needed(facts.sentence_fit)
+    needs += ["label"] * bool(lost and lost.low >= _LOST_EASE)
     if len(needs) == 2:
-        return "expected", f"The task needs it: {needs[0]}, and {needs[1]}."
+        return "expected", [evidence("needed")]
     if against:
-        doubts = [*needs, *["a cue-blind reference follows it too"] * agrees]
-        leans = valid is not None and valid.reference_move >= _DOUBTFUL_MOVE
-        if leans and not (agrees or evidence.link_weakens):
-            doubts.append("it does explain a good part")
-        if _holders(evidence) < _LEAST_HOLDERS:
-            doubts.append("hardly any rows hold it")
+        doubts = [*needs, *["reference"] * agrees]
+        if moves and moves.reference_move >= _DOUBTFUL_MOVE and not (agrees or facts.link_weakens):
+            doubts.append("meaning")
+        if max(t.inside for t in (facts.training, facts.evaluation) if t) < _LEAST_HOLDERS:
+            doubts.append("rare")
         if doubts:
-            return "suspect", f"{' '.join(against)} But {' and '.join(doubts)}."
-        return "shortcut", " ".join(against)
+            return "suspect", [*against, evidence("doubts", doubts=doubts)]
+        return "shortcut", against
     if agrees:
-        return "expected", f"{moves} So it points the same way for both."
-    excused = bool(needs) and valid is not None
-    graded: Grade = "suspect" if strength.value >= _STRONG and not excused else "unjudged"
-    if valid is not None:
-        return graded, f"{moves} That is too close to call."
-    if comparison is not None:
-        return graded, "The cue-blind reference is too poor at this task to say whether it should."
-    return graded, "With no cue-blind reference, nothing says whether it should."
-
-
-def _signs_of_need(evidence: Evidence) -> list[str]:
-    """A leak is spare: the text is whole without it, and no harder to classify."""
-    signs = []
-    if is_torn(evidence.seam_fit):
-        signs.append("taking it out leaves a broken sentence")
-    lost = evidence.comparison and evidence.comparison.lost_ease
-    if lost and lost.low >= _LOST_EASE:
-        signs.append("rows stripped of it are harder than others of their label")
-    return signs
-
-
-def _holders(evidence: Evidence) -> int:
-    return max(tally.inside for tally in (evidence.training, evidence.evaluation) if tally)
-
-
-def _weakening(training: Tally, evaluation: Tally, label: str) -> str:
-    def shares(tally: Tally) -> str:
-        return (
-            f"{tally.inside / tally.class_rows:.0%} of {label} rows and "
-            f"{tally.outside / tally.other_rows:.0%} of others"
-        )
-
-    return f"In training it marks {shares(training)}; in the eval data, {shares(evaluation)}."
-
-
-def _weigh_wrong_way(case: Case, strength: Estimate) -> tuple[Grade, str]:
-    right = share(case.effect.predicted == case.trial.classes)
-    score = f"Accuracy on those rows is {right.value:.0%}"
-    if right.high < 1 / case.classes:
-        return "shortcut", f"{score}, which is worse than chance."
-    graded: Grade = "suspect" if strength.value >= 0.5 else "unjudged"
-    return graded, f"{score}, which is not reliably worse than chance."
-
-
-def _weigh_swap(_case: Case, _strength: Estimate) -> tuple[Grade, str]:
-    return "suspect", "That is a fault if the label depends on both texts."
+        return "expected", [*moved, evidence("reference_agrees")]
+    graded: Grade = "suspect" if strength.value >= _STRONG and not (needs and moves) else "unjudged"
+    code = "too_close" if moves else "poor_reference" if facts.comparison else "no_reference"
+    return graded, [*moved, evidence(code)]

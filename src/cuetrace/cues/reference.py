@@ -10,12 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Embed, Floats, Input, Labelled
-from cuetrace.cues.scene import Scene
-from cuetrace.cues.seams import is_torn, seam_fit
-from cuetrace.data.edits import holds, strip
+from cuetrace.cues.kind import Cue
+from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import tokens
 
@@ -67,23 +66,19 @@ class Reference:
         return scores
 
 
-def reference_pool(scene: Scene) -> Labelled:
-    source = scene.mined
-    return source.take(stratified(source.classes, POOL_ROWS, rng_for("reference", scene.seed)))
+def reference_pool(search: SearchData) -> Labelled:
+    source = search.mined
+    return source.take(stratified(source.classes, POOL_ROWS, rng_for("reference", search.seed)))
 
 
-def siblings(cue: Cue, followed: Sequence[Cue], scene: Scene) -> list[Cue]:
+def siblings(cue: Cue, followed: Sequence[Cue], search: SearchData) -> list[Cue]:
     """Other cues that could teach the reference this one: headers, footers and near copies."""
 
     def could_teach(other: Cue) -> bool:
         alike = other.position != "random" or bool(set(tokens(other.text)) & set(tokens(cue.text)))
-        return alike and not is_torn(seam_fit(other, scene.corpora[other.field]))
+        return alike and not is_needed(sentence_fit(other, search.corpora[other.field]))
 
-    return [
-        other
-        for other in followed
-        if other != cue and other.kind == "phrase" and could_teach(other)
-    ]
+    return [other for other in followed if other != cue and other.wording and could_teach(other)]
 
 
 def fit_reference(
@@ -91,12 +86,12 @@ def fit_reference(
 ) -> Reference | None:
     """Fit on rows with none of the cues, stripping them where a class would be left too small."""
     hidden = [cue, *others]
-    held = np.any([holds(one, pool.inputs) for one in hidden], axis=0)
+    held = np.any([one.holds(pool.inputs) for one in hidden], axis=0)
     sizes = np.bincount(pool.classes)
     left = np.bincount(pool.classes[~held], minlength=len(sizes))
     vanishing = left < np.minimum(_LEAST_CLASS_ROWS, sizes / 2)
     kept = pool.take(np.flatnonzero(~held | vanishing[pool.classes]))
-    vectors = features([reduce(lambda x, one: strip(one, x), hidden, item) for item in kept.inputs])
+    vectors = features([reduce(lambda x, one: one.strip(x), hidden, item) for item in kept.inputs])
     by_class = np.argsort(kept.classes, kind="stable")
     fold_of = {kept.inputs[row]: rank % _FOLDS for rank, row in enumerate(by_class)}
     folds = np.array([fold_of[item] for item in kept.inputs])

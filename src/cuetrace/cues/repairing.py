@@ -5,17 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input, Ints, Labelled
-from cuetrace.data.edits import add, holds, strip, strip_unless_emptied
-from cuetrace.data.text import find
+from cuetrace.cues.kind import Cue
 
 Strategy = Literal["balance", "strip"]
 
 
 def rates_by_class(cue: Cue, rows: Labelled) -> Floats:
-    return np.bincount(rows.classes, holds(cue, rows.inputs)) / np.bincount(rows.classes)
+    return np.bincount(rows.classes, cue.holds(rows.inputs)) / np.bincount(rows.classes)
 
 
 def repair_rows(
@@ -23,51 +21,50 @@ def repair_rows(
 ) -> list[Input]:
     """`rows.classes` must number the labels from 0 with no gaps."""
     # A header or a footer can break a letter case, and a long phrase can hold a short one.
-    phrases = sorted((cue for cue in cues if cue.kind == "phrase"), key=lambda cue: -len(cue.text))
-    inputs = list(rows.inputs)
-    for cue in (*phrases, *(cue for cue in cues if cue.kind != "phrase")):
+    cues, inputs = sorted(cues, key=lambda cue: -len(cue.wording)), list(rows.inputs)
+    for cue in cues:
         if strategy == "strip":
             _strip(cue, inputs)
         else:
             _balance(cue, inputs, rows.classes, seed, are_cut)
     if strategy == "balance":
-        _stack_alike(phrases, inputs)
+        _stack_alike(cues, inputs)
     return inputs
 
 
 def _strip(cue: Cue, inputs: list[Input]) -> None:
-    for row in np.flatnonzero(holds(cue, inputs)):
-        inputs[row] = strip_unless_emptied(cue, inputs[row])
+    for row in np.flatnonzero(cue.holds(inputs)):
+        inputs[row] = cue.strip_unless_emptied(inputs[row])
 
 
 def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: bool) -> None:
     """Raise every label's share of the cue to the highest, so that no real text is lost."""
-    held, sizes = holds(cue, inputs), np.bincount(classes)
+    held, sizes = cue.holds(inputs), np.bincount(classes)
     wanted = np.round(rates_by_class(cue, Labelled(inputs, classes)).max() * sizes).astype(int)
     rng = rng_for("repair", seed, cue.text, cue.field)
     # Where only a text's start is read, the cue must stand in it as often as it does in the others.
-    by_depth = are_cut and cue.kind == "phrase" and cue.position == "random"
+    by_depth = are_cut and bool(cue.wording) and cue.position == "random"
     texts = [inputs[row][cue.field] for row in np.flatnonzero(held & by_depth)]
-    depths = sorted(find(text, cue.text)[0][0] for text in texts)
+    depths = sorted(cue.spans(text)[0][0] for text in texts)
     for label, count in enumerate(wanted):
         free = rng.permutation(np.flatnonzero((classes == label) & ~held))
         for row in free[: count - (sizes[label] - len(free))]:
             draw = rng.random()
             if depths:
                 draw = min(depths[int(draw * len(depths))] / len(inputs[row][cue.field]), 0.999)
-            inputs[row] = add(cue, inputs[row], draw)
+            inputs[row] = cue.add(inputs[row], draw)
 
 
 def _stack_alike(phrases: Sequence[Cue], inputs: list[Input]) -> None:
     """Put headers, and footers, in one order. Else the outer one would still tell the label."""
     for place in dict.fromkeys((c.field, c.position) for c in phrases if c.position != "random"):
         stack = [cue for cue in phrases if (cue.field, cue.position) == place]
-        held = np.array([holds(cue, inputs) for cue in stack])
+        held = np.array([cue.holds(inputs) for cue in stack])
         for row in np.flatnonzero(held.sum(axis=0) > 1):
             item, present = inputs[row], list[Cue]()
             for cue in stack:
-                if (bare := strip(cue, item)) != item:
+                if (bare := cue.strip(item)) != item:
                     item, present = bare, [*present, cue]
             for cue in present:
-                item = add(cue, item, 0.0)
+                item = cue.add(item, 0.0)
             inputs[row] = item

@@ -1,25 +1,24 @@
-"""From a scene to the few cues that are worth a full trial."""
+"""From the data to the few cues that are worth a full trial."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import norm
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.types import Ints, Predict
-from cuetrace.cues.phrases import describe_phrase, nominate_phrases, strongest_class
+from cuetrace.cues.kind import KINDS, Cue, Nominee
+from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.salience import Salient
-from cuetrace.cues.scene import Scene
-from cuetrace.cues.seams import is_torn, seam_fit
-from cuetrace.cues.structure import nominate_structure
+from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.cues.trials import edit_in
-from cuetrace.data.edits import holds
-from cuetrace.data.text import find, tokens
+from cuetrace.data.text import tokens
 
 SCREENING_ROWS = (12, 36)
 """The rows that a candidate has seen by the end of each round."""
 
-_BY_STATISTICS = 64
+_FAMILY_ERROR = 0.01
 _BY_SALIENCE = 12
 _LEAST_RATES = (0.1, 0.28)
 _MOST_SPARE = 10
@@ -29,7 +28,6 @@ _LEAST_SURVIVORS = 3
 _WATCHED = 4
 _POSSIBLE_CLASSES = 3
 _AS_WELL = 0.1
-_CLEAR_Z = 3.0
 
 
 @dataclass(frozen=True)
@@ -39,62 +37,63 @@ class Screened:
     """Candidates that looked strong enough, but were weaker than every survivor."""
 
 
-def nominate(scene: Scene, salient: Sequence[Salient] = ()) -> list[Cue]:
-    """Candidates from label statistics, strongest first, then from structure and attribution."""
-    phrases = [n for corpus in scene.corpora for n in nominate_phrases(corpus, _BY_STATISTICS)]
-    phrases = sorted(phrases, key=lambda nominee: -nominee.z)[:_BY_STATISTICS]
-    cues = [
-        n.cue for n in (*phrases, *nominate_structure(scene.mined, scene.corpora, scene.fields))
-    ]
+def nominees(search: SearchData) -> list[Nominee]:
+    """What every kind puts forward, less what chance explains among so many tests."""
+    found = [nominee for kind in KINDS for nominee in kind.nominate(search)]
+    least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
+    return [nominee for nominee in found if not nominee.tests or nominee.z >= least_z]
+
+
+def nominate(search: SearchData, salient: Sequence[Salient] = ()) -> list[Cue]:
+    """Candidates from label statistics, and then from attribution."""
+    cues = [nominee.cue for nominee in nominees(search)]
     wanted = len(cues) + _BY_SALIENCE
     for word, field, predicted, _ in salient:
-        if not any(c.kind == "phrase" and c.field == field and find(c.text, word) for c in cues):
-            cues.append(_placed(word, field, scene, predicted))
+        if not any(c.field == field and word in tokens(c.wording) for c in cues):
+            cues.append(Phrase.as_in_data(word, field, search, predicted))
         if len(cues) == wanted:
             break
     return cues
 
 
-def likeliest(scene: Scene) -> list[Cue]:
+def likeliest(search: SearchData) -> list[Cue]:
     """The few editable cues that go most strongly with a label, with no model to ask."""
-    nominees = [n for corpus in scene.corpora for n in nominate_phrases(corpus, 4 * _WATCHED)]
-    nominees += nominate_structure(scene.mined, scene.corpora, scene.fields)
     chosen: list[Cue] = []
-    for cue in (nominee.cue for nominee in sorted(nominees, key=lambda nominee: -nominee.z)):
-        spare = cue.kind in ("phrase", "case") and not is_torn(
-            seam_fit(cue, scene.corpora[cue.field])
-        )
+    for cue in (nominee.cue for nominee in sorted(nominees(search), key=lambda one: -one.z)):
+        spare = cue.repairable and not is_needed(sentence_fit(cue, search.corpora[cue.field]))
         if spare and not any(_is_part(other, cue) for other in chosen):
             chosen.append(cue)
-    return chosen[:_WATCHED]
+        if len(chosen) == _WATCHED:
+            break
+    return chosen
 
 
-def named_cues(text: str, scene: Scene, predict: Predict) -> list[Cue]:
+def named_cues(text: str, search: SearchData, predict: Predict) -> list[Cue]:
     """A user's cue in each field, commonest first, in the form that the model follows most."""
-    return [_strongest_form(cue, text, scene, predict) for cue in _in_each_field(text, scene)]
+    return [_strongest_form(cue, text, search, predict) for cue in _in_each_field(text, search)]
 
 
-def possible_cues(text: str, scene: Scene) -> list[list[Cue]]:
+def possible_cues(text: str, search: SearchData) -> list[list[Cue]]:
     """Like `named_cues` with no model to ask: where the data gives no class, the commonest few."""
-    classes = np.argsort(-scene.corpora[0].class_sizes, kind="stable")[:_POSSIBLE_CLASSES].tolist()
+    classes = np.argsort(-search.corpora[0].class_sizes, kind="stable")[:_POSSIBLE_CLASSES].tolist()
     return [
         [cue] if cue.target is not None else [replace(cue, target=k) for k in classes]
-        for cue in _in_each_field(text, scene)
+        for cue in _in_each_field(text, search)
     ]
 
 
-def _in_each_field(text: str, scene: Scene) -> list[Cue]:
-    counts = [len(corpus.occurrences(corpus.number(text))) for corpus in scene.corpora]
+def _in_each_field(text: str, search: SearchData) -> list[Cue]:
+    counts = [len(corpus.occurrences(corpus.number(text))) for corpus in search.corpora]
     fields = sorted(range(len(counts)), key=lambda field: -counts[field])
-    return [_placed(text, field, scene, None) for field in fields]
+    return [Phrase.as_in_data(text, field, search, None) for field in fields]
 
 
-def _strongest_form(cue: Cue, typed: str, scene: Scene, predict: Predict) -> Cue:
+def _strongest_form(cue: Cue, typed: str, search: SearchData, predict: Predict) -> Cue:
     """The data's spelling and class, unless the user's spelling or another class pulls more."""
-    rows = scene.screening_rows[: 2 * SCREENING_ROWS[-1]]
-    before, pulls = predict(scene.evaluation.take(rows).inputs), {}
+    rows = search.screening_rows[: 2 * SCREENING_ROWS[-1]]
+    before, pulls = predict(search.evaluation.take(rows).inputs), {}
     for spelt in dict.fromkeys([cue, replace(cue, text=typed)]):
-        after = predict(edit_in(spelt, scene, rows))
+        after = predict(edit_in(spelt, search, rows))
         for target, lean in enumerate((after - before).sum(axis=0)):
             switched = (after.argmax(axis=1) == target)[before.argmax(axis=1) != target]
             pulls[replace(spelt, target=target)] = (switched.sum() / max(len(switched), 1), lean)
@@ -107,15 +106,15 @@ def same_cue(first: Cue, second: Cue) -> bool:
     return alike and tokens(first.text) == tokens(second.text)
 
 
-def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screened:
+def screen(candidates: Sequence[Cue], search: SearchData, predict: Predict) -> Screened:
     """Try each editable candidate on a few rows, and the promising ones on a few more."""
-    data, rows = scene.evaluation, scene.screening_rows
+    data, rows = search.evaluation, search.screening_rows
     rows = rows[predict(data.take(rows).inputs).argmax(axis=1) == data.classes[rows]]
     alive = [cue for cue in candidates if cue.test == "edit"]
-    usable = {cue: _without(cue, scene, rows) for cue in alive}
+    usable = {cue: _without(cue, search, rows) for cue in alive}
     rates = dict.fromkeys(alive, 0.0)
     for size, least in zip(SCREENING_ROWS, _LEAST_RATES, strict=True):
-        edited = [edit_in(cue, scene, usable[cue][:size]) for cue in alive]
+        edited = [edit_in(cue, search, usable[cue][:size]) for cue in alive]
         predicted = predict([item for part in edited for item in part]).argmax(axis=1)
         parts = np.split(predicted, np.cumsum([len(part) for part in edited]))
         for cue, part in zip(alive, parts, strict=False):
@@ -125,7 +124,9 @@ def screen(candidates: Sequence[Cue], scene: Scene, predict: Predict) -> Screene
     alive = [cue for cue in alive if not any(_does_as_well(part, cue, rates) for part in alive)]
     ranked = sorted(rates, key=lambda cue: -rates[cue])
     # A phrase that its sentence needs can be suspect at worst, so it must not crowd out a leak.
-    needed = [c for c in ranked if c in alive and is_torn(seam_fit(c, scene.corpora[c.field]))]
+    needed = [
+        c for c in ranked if c in alive and is_needed(sentence_fit(c, search.corpora[c.field]))
+    ]
     spare = [cue for cue in ranked if cue in alive and cue not in needed]
     kept = spare[:_MOST_SPARE] + needed[:_MOST_NEEDED]
     # A common cue matters even where rarer words pull harder.
@@ -141,22 +142,11 @@ def _does_as_well(part: Cue, whole: Cue, rates: Mapping[Cue, float]) -> bool:
 
 
 def _is_part(part: Cue, whole: Cue) -> bool:
-    alike = (part.kind, part.field, part.target) == ("phrase", whole.field, whole.target)
-    return alike and whole.kind == "phrase" and part != whole and bool(find(whole.text, part.text))
+    alike = (part.field, part.target) == (whole.field, whole.target)
+    return alike and part != whole and bool(part.spans(whole.wording))
 
 
-def _without(cue: Cue, scene: Scene, rows: Ints) -> Ints:
-    data = scene.evaluation.take(rows)
-    usable: Ints = rows[(data.classes != cue.target) & ~holds(cue, data.inputs)]
+def _without(cue: Cue, search: SearchData, rows: Ints) -> Ints:
+    data = search.evaluation.take(rows)
+    usable: Ints = rows[(data.classes != cue.target) & ~cue.holds(data.inputs)]
     return usable
-
-
-def _placed(text: str, field: int, scene: Scene, fallback: int | None) -> Cue:
-    corpus = scene.corpora[field]
-    phrase = corpus.number(text)
-    places = corpus.occurrences(phrase)
-    if not len(places):
-        return Cue("phrase", text, field, fallback)
-    target, z = strongest_class(corpus, places)
-    cue = describe_phrase(corpus, phrase, target)
-    return cue if z >= _CLEAR_Z else replace(cue, target=fallback)

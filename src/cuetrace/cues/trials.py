@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Input, Ints, Labelled
-from cuetrace.cues.scene import Scene
-from cuetrace.data.edits import add, holds, strip
-from cuetrace.data.text import join_tokens, tokens, with_field
+from cuetrace.cues.kind import Cue
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import with_field
 
 TRIAL_ROWS = 120
 _REMOVAL_ROWS = 40
@@ -41,11 +40,11 @@ class Trial:
         return replace(self, holders=[], stripped=[])
 
 
-def make_trial(cue: Cue, scene: Scene) -> Trial:
-    data, rows = scene.evaluation, scene.fresh_rows
+def make_trial(cue: Cue, search: SearchData) -> Trial:
+    data, rows = search.evaluation, search.fresh_rows
     if cue.test == "swap":
-        return _swap_trial(cue, scene)
-    held, other = holds(cue, data.inputs), data.classes != cue.target
+        return _swap_trial(cue, search)
+    held, other = cue.holds(data.inputs), data.classes != cue.target
     if cue.test == "wrong_way":
         # Nothing was screened for these, so every row is fresh.
         misleading = np.flatnonzero(held & other)
@@ -53,52 +52,50 @@ def make_trial(cue: Cue, scene: Scene) -> Trial:
         control = data.take(np.flatnonzero(~held & other)).inputs
         return Trial(cue, misleading, data.classes[misleading], inputs, inputs, control, [], [])
     rows = rows[(~held & other)[rows]][:TRIAL_ROWS]
-    holders = _holders(cue, scene)
+    holders = _holders(cue, search)
     return Trial(
         cue,
         rows,
         data.classes[rows],
         data.take(rows).inputs,
-        edit_in(cue, scene, rows),
-        edit_in(cue, scene, rows, neutral=True),
+        edit_in(cue, search, rows),
+        edit_in(cue, search, rows, neutral=True),
         holders,
-        [strip(cue, item) for item in holders],
+        [cue.strip(item) for item in holders],
     )
 
 
-def edit_in(cue: Cue, scene: Scene, rows: Ints, *, neutral: bool = False) -> list[Input]:
+def edit_in(cue: Cue, search: SearchData, rows: Ints, *, neutral: bool = False) -> list[Input]:
     """Add the cue to eval rows, or as many neutral words in the same place."""
-    inputs = scene.evaluation.take(rows).inputs
-    if cue.kind != "phrase":
-        return inputs if neutral else [add(cue, item, 0.0) for item in inputs]
-    vocabulary, edited = scene.neutral_words[cue.field], []
-    for row, item in zip(rows, scene.make_room(inputs, cue.text), strict=True):
+    inputs = search.evaluation.take(rows).inputs
+    roomy, edited = search.make_room(inputs, cue.wording) if cue.wording else inputs, []
+    for row, item in zip(rows, roomy, strict=True):
         # Draws depend on the row alone, so that cues of one shape share their control inputs.
-        rng = rng_for("edit", scene.seed, int(row))
-        draw, words = rng.random(), rng.integers(len(vocabulary), size=len(tokens(cue.text)))
-        filler = replace(cue, text=join_tokens(vocabulary[word] for word in words))
-        edited.append(add(filler if neutral else cue, item, draw))
+        rng = rng_for("edit", search.seed, int(row))
+        draw = rng.random()
+        added = cue.control(search.neutral_words[cue.field], rng) if neutral else cue
+        edited.append(item if added is None else added.add(item, draw))
     return edited
 
 
 def rows_holding(cue: Cue, data: Labelled, most: int, seed: int) -> Labelled:
-    found = np.flatnonzero(holds(cue, data.inputs))
+    found = np.flatnonzero(cue.holds(data.inputs))
     return data.take(rng_for("holders", seed).permutation(found)[:most])
 
 
-def _holders(cue: Cue, scene: Scene) -> list[Input]:
+def _holders(cue: Cue, search: SearchData) -> list[Input]:
     """Eval rows where there are enough, since a model may know its training rows by heart."""
     found: list[Input] = []
-    for data in (scene.evaluation, scene.mined):
+    for data in (search.evaluation, search.mined):
         own = data.take(np.flatnonzero(data.classes == cue.target))
-        found += rows_holding(cue, own, _REMOVAL_ROWS, scene.seed).inputs
+        found += rows_holding(cue, own, _REMOVAL_ROWS, search.seed).inputs
         if len(found) >= _LEAST_EVAL_HOLDERS:
             break
     return list(dict.fromkeys(found))[:_REMOVAL_ROWS]
 
 
-def _swap_trial(cue: Cue, scene: Scene) -> Trial:
-    data, rows = scene.evaluation, scene.fresh_rows[: 3 * TRIAL_ROWS]
+def _swap_trial(cue: Cue, search: SearchData) -> Trial:
+    data, rows = search.evaluation, search.fresh_rows[: 3 * TRIAL_ROWS]
     other = 1 - cue.field
     swapped = [
         with_field(data.inputs[row], other, data.inputs[donor][other])

@@ -17,7 +17,7 @@ from cuetrace.data.reading import label_key
 LabelMap = dict[str, tuple[int, ...]]
 """Each file label's model labels, by number."""
 
-Evidence = Callable[[], tuple[Sequence[str], Ints]]
+TopLabels = Callable[[], tuple[Sequence[str], Ints]]
 """Gives some rows' file labels, and the model's top label for each."""
 
 _RELIABLE_Z = 3.0
@@ -39,7 +39,7 @@ def match_labels(
     examples: Examples,
     model_labels: Sequence[str],
     asked: Mapping[Any, Any] | None,
-    evidence: Evidence | None,
+    evidence: TopLabels | None,
     inherited: LabelMap | None = None,
 ) -> Match:
     """Match as asked, else by name, else by number, else in the only order that fits.
@@ -180,7 +180,7 @@ def _by_number(examples: Examples, labels: list[str], model_labels: Sequence[str
 class _Confusion:
     """Counts of file label by predicted model label."""
 
-    def __init__(self, labels: list[str], width: int, evidence: Evidence) -> None:
+    def __init__(self, labels: list[str], width: int, evidence: TopLabels) -> None:
         gold, predicted = evidence()
         self.labels, self.counts = labels, np.zeros((len(labels), width))
         rows = {label: row for row, label in enumerate(labels)}
@@ -211,7 +211,7 @@ class _Confusion:
 
 
 def _refuse_wrong_order(
-    examples: Examples, found: LabelMap, model_labels: Sequence[str], evidence: Evidence
+    examples: Examples, found: LabelMap, model_labels: Sequence[str], evidence: TopLabels
 ) -> None:
     if not 2 <= len(found) <= len(model_labels):
         return
@@ -228,7 +228,7 @@ def _refuse_wrong_order(
         )
 
 
-def _only_fitting_order(labels: list[str], width: int, evidence: Evidence) -> LabelMap | None:
+def _only_fitting_order(labels: list[str], width: int, evidence: TopLabels) -> LabelMap | None:
     if len(labels) < 2:
         return None
     confusion = _Confusion(labels, width, evidence)

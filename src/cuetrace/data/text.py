@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from functools import lru_cache, reduce
-from typing import Any, Literal
+from typing import Any
 
 import regex
 
 from cuetrace.core.cue import Position
 
-Case = Literal["upper", "lower", "title"]
 Span = tuple[int, int]
 
 # These scripts put no spaces between words, so each character stands for itself.
@@ -93,27 +92,6 @@ def _join(left: str, right: str) -> str:
         return left + right
     unspaced = _IS_UNSPACED.match(left[-1]) and _IS_UNSPACED.match(right[0])
     return left + right if unspaced else f"{left} {right}"
-
-
-def case_of(text: str) -> Case | None:
-    """The style of a text written wholly in one; None for ordinary sentences."""
-    if text.isupper():
-        return "upper"
-    if text.islower():
-        return "lower"
-    words = [word for word in text.split() if word[0].isupper() or word[0].islower()]
-    return "title" if len(words) > 1 and all(word[0].isupper() for word in words) else None
-
-
-def recase(text: str, case: Case | None) -> str:
-    """Rewrite in a style. None gives sentence case."""
-    if case == "upper":
-        return text.upper()
-    if case == "lower":
-        return text.lower()
-    starts = r"(?<!\S)\w" if case == "title" else r"(?:^\W*|[.!?]\s+)\w"
-    recased: str = regex.sub(starts, lambda match: match[0].upper(), text.lower())
-    return recased
 
 
 def with_field(item: tuple[str, ...], field: int, text: str) -> tuple[str, ...]:

@@ -1,11 +1,14 @@
 """Estimates with 95% intervals."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest, bootstrap
 
 from cuetrace.core.digest import rng_for
+from cuetrace.core.summary import LayerSummary
 from cuetrace.core.types import Bools, Floats, Ints
 
 Z95 = 1.959963984540054
@@ -29,18 +32,24 @@ def stated(key: str, estimate: Estimate | None) -> dict[str, Any]:
     return {} if estimate is None else {key: estimate.value, f"{key}_ci": estimate.interval}
 
 
-def proportion(hits: float, total: int, z: float = Z95) -> Estimate:
-    """Wilson's interval, which stays honest at 0 and 1 where a bootstrap collapses."""
-    share = hits / total
-    centre = (hits + z**2 / 2) / (total + z**2)
-    half = z * np.sqrt(total * share * (1 - share) + z**2 / 4) / (total + z**2)
-    return Estimate(
-        share, float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
-    )
+def proportion(hits: float, total: int, level: float = 0.95) -> Estimate:
+    """Wilson's interval, which stays honest at 0 and 1 where a bootstrap collapses.
+
+    A probe's mean over splits is no whole count, and gets the interval between those beside it.
+    """
+    below, value = int(hits), hits / total
+    ends = [_wilson(min(count, total), total, level) for count in (below, int(np.ceil(hits)))]
+    low, high = ends[0] + (hits - below) * (ends[1] - ends[0])
+    return Estimate(value, min(float(low), value), max(float(high), value))
 
 
-def share(hits: Bools, z: float = Z95) -> Estimate:
-    return proportion(int(hits.sum()), len(hits), z)
+@lru_cache(maxsize=2**16)
+def _wilson(hits: int, total: int, level: float) -> Floats:
+    return np.array(binomtest(hits, total, hits / total).proportion_ci(level, "wilson"))
+
+
+def share(hits: Bools) -> Estimate:
+    return proportion(int(hits.sum()), len(hits))
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -74,10 +83,13 @@ def paired_difference(first: Bools, second: Bools) -> Estimate:
 
 def resampled_means(values: Floats) -> Floats:
     """Bootstrap means over the first axis. Equal row counts get equal draws, so they pair up."""
-    rng, rows = rng_for("bootstrap"), len(values)
-    at_once = max(1, _DRAWS_AT_ONCE // values.size)
-    sizes = np.diff([*range(0, _RESAMPLES, at_once), _RESAMPLES])
-    return np.concatenate([values[rng.integers(rows, size=(n, rows))].mean(axis=1) for n in sizes])
+    if len(values) < 2:
+        return np.repeat(values, _RESAMPLES, axis=0)
+    at_once, rng = max(1, _DRAWS_AT_ONCE // values.size), rng_for("bootstrap")
+    found = bootstrap(
+        (values,), np.mean, n_resamples=_RESAMPLES, batch=at_once, method="percentile", rng=rng
+    )
+    return np.asarray(found.bootstrap_distribution).T
 
 
 def from_resamples(value: float, resamples: Floats) -> Estimate:
@@ -90,3 +102,9 @@ def mean(values: Floats) -> Estimate | None:
     if len(values) < 2:
         return None
     return from_resamples(float(values.mean()), resampled_means(values))
+
+
+def estimate_of(one: LayerSummary) -> Estimate | None:
+    if one.accuracy is None or one.accuracy_ci is None:
+        return None
+    return Estimate(one.accuracy, *one.accuracy_ci)

@@ -10,7 +10,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Explainer, Method
 from cuetrace.core.types import Attributed, Bools, Floats, Input
-from cuetrace.models.backbone import Keeper
+from cuetrace.models.backbone import StateCollector
 from cuetrace.models.batching import Batch
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
 from cuetrace.models.encoding import Encoded
@@ -32,7 +32,7 @@ def attribute_rows(
     method: Method | Explainer,
     ig_steps: int | None,
     advance: Advance | None = None,
-    keeper: Keeper | None = None,
+    collector: StateCollector | None = None,
 ) -> list[Attributed]:
     """Explain each row's gold logit. `targets` marks its model labels, [rows, labels].
 
@@ -57,7 +57,7 @@ def attribute_rows(
             return [Attributed(x[: len(r)], r.fields, r.spans, None, out) for r, x, out in rows]
 
         # A user's explainer may not pass the row as it is.
-        found = classifier.map(work, encoded, advance, None if callable(method) else keeper)
+        found = classifier.map(work, encoded, advance, None if callable(method) else collector)
     if not all(np.isfinite(row.scores).all() for row in found):
         raise InputError(
             f"{classifier.name} gives NaN or infinite attributions. Check its weights, or try "

@@ -74,7 +74,7 @@ def overhearing(part: nn.Module, batch: Batch) -> Iterator[list[Tensor]]:
 
 
 @dataclass
-class Keeper:
+class StateCollector:
     """Takes the states of the rows that will be probed from passes made for something else."""
 
     pooling: Pooling

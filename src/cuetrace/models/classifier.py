@@ -12,7 +12,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.backbone import Keeper, all_layers, overhearing, pool, probed_part
+from cuetrace.models.backbone import StateCollector, all_layers, overhearing, pool, probed_part
 from cuetrace.models.batching import Batch, Batcher, Grouping, Result
 from cuetrace.models.encoding import Encoded, Encoder, find_config
 from cuetrace.models.inspection import accepted_keywords, find_embedding, logits_of, name_labels
@@ -39,6 +39,7 @@ class Classifier:
         self._audible: dict[Pooling, bool] = {}
         pad_id = getattr(config, "pad_token_id", None)
         device = next(model.parameters()).device
+        self.device = str(device)
         self.batcher = Batcher.for_device(device, encoder.baseline_id if pad_id is None else pad_id)
         rows = encoder.encode(CHECK_TEXTS)
         batch, tokens = self.batcher.collate(rows[-1:]), len(encoder.tokenizer)
@@ -66,18 +67,22 @@ class Classifier:
         work: Callable[[Batch, list[int]], Sequence[Result]],
         rows: Sequence[Encoded],
         advance: Advance | None = None,
-        keeper: Keeper | None = None,
+        collector: StateCollector | None = None,
     ) -> list[Result]:
-        """As `Batcher.map`. The keeper gets the states of each batch's first pass."""
+        """As `Batcher.map`. The collector gets the states of each batch's first pass."""
 
         def attempt(batch: Batch, indices: list[int]) -> Sequence[Result]:
             inputs = [rows[index].source for index in indices]
-            if keeper is None or keeper.wanted.isdisjoint(inputs) or not self._is_audible(keeper):
+            if (
+                collector is None
+                or collector.wanted.isdisjoint(inputs)
+                or not self._is_audible(collector)
+            ):
                 return work(batch, indices)
-            with self._overheard(batch, keeper.pooling) as layers:
+            with self._overheard(batch, collector.pooling) as layers:
                 results = work(batch, indices)
             if layers:
-                keeper.take(inputs, layers, batch["attention_mask"])
+                collector.take(inputs, layers, batch["attention_mask"])
             return results
 
         def guarded(batch: Batch, indices: list[int]) -> Sequence[Result]:
@@ -90,14 +95,17 @@ class Classifier:
         return self.batcher.map(guarded, rows, advance)
 
     def logits(
-        self, inputs: Sequence[Input], advance: Advance | None = None, keeper: Keeper | None = None
+        self,
+        inputs: Sequence[Input],
+        advance: Advance | None = None,
+        collector: StateCollector | None = None,
     ) -> Floats:
         with torch.no_grad():
             rows = self.map(
                 lambda batch, _: list(self.forward(batch).cpu().numpy()),
                 self.encoder.encode(inputs),
                 advance,
-                keeper,
+                collector,
             )
         return np.array(rows, dtype=np.float32).reshape(len(inputs), len(self.labels))
 
@@ -194,9 +202,9 @@ class Classifier:
         finally:
             self._skips = skips
 
-    def _is_audible(self, keeper: Keeper) -> bool:
+    def _is_audible(self, collector: StateCollector) -> bool:
         """Whether a pass of the whole model shows the states that its backbone gives alone."""
-        pooling = keeper.pooling
+        pooling = collector.pooling
         if pooling not in self._audible:
             batch = self.batcher.collate(self.encoder.encode(CHECK_TEXTS[-1:]))
             try:

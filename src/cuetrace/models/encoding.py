@@ -13,6 +13,7 @@ from torch import nn
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import Input, Ints
+from cuetrace.models.preparing import Preparer
 
 _FALLBACK_LENGTH = 512
 _NO_LIMIT = 10**7
@@ -70,9 +71,15 @@ def choose_max_length(model: nn.Module, tokenizer: Any, asked: int | None) -> tu
     return int(limit) if limit < _NO_LIMIT else _FALLBACK_LENGTH, "the model's limit"
 
 
-class Encoder:
+class Encoder(Preparer):
+    max_length: int
+
     def __init__(
-        self, tokenizer: Any, max_length: int, preprocess: Callable[[str], str] | None = None
+        self,
+        tokenizer: Any,
+        max_length: int,
+        preprocess: Callable[[str], str] | None = None,
+        length_origin: str = "as asked",
     ) -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise InputError(
@@ -81,14 +88,18 @@ class Encoder:
             )
         # Calling a tokenizer changes its saved truncation, so work on a copy.
         self.tokenizer = copy.deepcopy(tokenizer)
-        self.max_length = max_length
-        self._preprocess = preprocess
+        self.max_length, self.length_origin = max_length, length_origin
+        super().__init__(preprocess)
 
     @cached_property
     def fingerprint(self) -> str:
         rules = json.loads(self.tokenizer.backend_tokenizer.to_str())
         rules |= {"truncation": self.tokenizer.truncation_side, "padding": None}
         return digest(rules, self.tokenizer.model_input_names, self.max_length)
+
+    def identify(self, weights: list[str]) -> str:
+        """The fingerprint of those weights when they read texts this way."""
+        return digest(weights, self.fingerprint)
 
     @property
     def baseline_id(self) -> int:
@@ -97,15 +108,6 @@ class Encoder:
             getattr(self.tokenizer, f"{kind}_token_id") for kind in ("pad", "mask", "unk", "eos")
         )
         return next((found for found in ids if found is not None), 0)
-
-    def prepare(self, inputs: Sequence[Input]) -> list[Input]:
-        """The texts as the tokenizer gets them, after the user's own clean-up."""
-        if self._preprocess is None:
-            return list(inputs)
-        prepared = [tuple(self._preprocess(text) for text in item) for item in inputs]
-        if not all(isinstance(text, str) for item in prepared for text in item):
-            raise InputError("preprocess must take one string and return one string.")
-        return prepared
 
     def encode(self, inputs: Sequence[Input], *, spare: int = 0) -> list[Encoded]:
         encoded = []
@@ -127,7 +129,6 @@ class Encoder:
         return len(self._call([(text,)], None)["input_ids"][0]) <= self.max_length
 
     def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
-        """The number of rows that are cut, and the share of tokens that are unknown."""
         cut = unknown = total = 0
         unknown_id = self.tokenizer.unk_token_id
         for start in range(0, len(inputs), _CHUNK_ROWS):
@@ -142,7 +143,6 @@ class Encoder:
         return cut, 0.0 if shared else unknown / max(total, 1)
 
     def make_room(self, inputs: Sequence[Input], addition: str) -> list[Input]:
-        """Cut each input to the part that the model would still read with `addition` in it."""
         if not inputs:
             return []
         needed = len(self.tokenizer.tokenize(f" {addition}", add_special_tokens=False)) + 1

@@ -57,11 +57,13 @@ class _Curve:
     def __init__(self) -> None:
         self.points: dict[float, Point] = {}
 
-    def stretches(self) -> tuple[Floats, Floats, Floats]:
-        """The places, and between each two, the tokens' scores and the logit's rise."""
+    def stretches(self, *, summed: bool = False) -> tuple[Floats, Floats, Floats]:
+        """The places, and between each two, the tokens' scores (or their sum) and the rise."""
         places = np.array(sorted(self.points))
         logits, slopes = zip(*(self.points[place] for place in places), strict=True)
-        totals = CubicSpline(places, np.array(slopes)).antiderivative()(places)
+        totals = CubicSpline(places, np.sum(slopes, axis=1) if summed else slopes).antiderivative()(
+            places
+        )
         return places, np.diff(totals, axis=0), np.diff(np.array(logits, dtype=np.float64))
 
     def totals(self) -> Point:
@@ -77,8 +79,8 @@ class _Curve:
         """Errors are summed by size: a total that is right by luck leaves the tokens wrong."""
         if len(self.points) >= _MOST_STEPS or not self.is_tame():
             return []
-        places, scores, rises = self.stretches()
-        errors = np.abs(scores.sum(axis=1) - rises)
+        places, scores, rises = self.stretches(summed=True)
+        errors = np.abs(scores - rises)
         if len(places) >= USUAL_STEPS and errors.sum() <= _TOLERANCE * np.abs(rises).sum() + 1e-5:
             return []
         middles = (places[1:] + places[:-1]) / 2

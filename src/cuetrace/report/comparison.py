@@ -4,7 +4,7 @@ from rich.console import Group
 from rich.text import Text
 
 from cuetrace.core.comparison import Comparison, Score
-from cuetrace.core.wording import cue_name
+from cuetrace.cues.kind import cue_name
 from cuetrace.report.phrasing import MISSING, percent
 from cuetrace.report.terminal import bullets, safe, table
 

@@ -11,10 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cuetrace.core.errors import shorten
 from cuetrace.core.summary import CueSummary, Highlight, Summary
 from cuetrace.core.version import __version__
+from cuetrace.cues.kind import kind_named
 from cuetrace.data.text import find
 from cuetrace.report import phrasing
 from cuetrace.report.charts import figures
 from cuetrace.report.drawing import Figure
+from cuetrace.report.wording.cues import gist, lead
+from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 
 _CONTEXT = 140
 _COMMAND = re.compile(r"((?<!\S)(?:cuetrace (?:repair|compare|audit)\b|--[a-z][a-z-]*))")
@@ -31,7 +34,7 @@ def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
         shown,
         summary=summary,
         headline=phrasing.HEADLINES[summary.verdict],
-        reasons=[_lead_and_evidence(reason, summary) for reason in summary.reasons],
+        reasons=_reasons(summary),
         keep=phrasing.keep_sentence(summary),
         stabilization=phrasing.stabilization_sentences(summary),
     )
@@ -53,6 +56,7 @@ def render(
         "decimal": phrasing.decimal,
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
+        "begins_at": lambda cue: kind_named(cue.kind).threshold_name(cue.threshold),
         "around": _around,
         "commands": _COMMAND.split,
     }
@@ -65,16 +69,12 @@ def render(
     )
 
 
-def _lead_and_evidence(reason: str, summary: Summary) -> tuple[str, str]:
-    """An edited cue's reason is cut to its first sentence, since its card has the whole."""
-    cue = next((cue for cue in summary.cues if reason.endswith(cue.reason)), None)
-    if cue is None:
-        return reason, ""
-    if cue.test != "edit" or any(group.cue == cue.text for group in summary.groups):
-        return reason.removesuffix(cue.reason), cue.reason  # what counts against it comes last
-    label = cue.label or ""
-    first = cue.reason.replace(label, "_" * len(label)).split(". ")[0] if label else cue.reason
-    return reason.removesuffix(cue.reason), cue.reason[: len(first) + 1]
+def _reasons(summary: Summary) -> list[tuple[str, str]]:
+    """Each with a part in bold. The flagged cues come first, and are told more shortly here."""
+    cues = [cue for cue in summary.cues if cue.flagged and summary.verdict][:MOST_CUES_TOLD]
+    is_pair = len(summary.data["eval"].text) == 2
+    told = [(lead(cue, is_pair=is_pair), f" {gist(cue)}") for cue in cues]
+    return told + [(reason, "") for reason in summary.reasons[len(told) :]]
 
 
 @cache
@@ -85,7 +85,7 @@ def _chart_library() -> str:
 
 def _around(text: str, cue: CueSummary) -> tuple[str, str, str]:
     """The text before the cue, the cue, and the text after it, cut to what fits in a glance."""
-    spans = find(text, cue.text) if cue.kind == "phrase" else []
+    spans = find(text, cue.text) if cue.position else []
     if not spans:
         return shorten(text, 2 * _CONTEXT), "", ""
     start, end = spans[0]

@@ -2,7 +2,7 @@
 
 from cuetrace.core.cue import Verdict
 from cuetrace.core.summary import CueSummary, Interval, Summary
-from cuetrace.core.wording import cue_name
+from cuetrace.cues.kind import cue_name
 
 HEADLINES: dict[Verdict | None, str] = {
     "shortcut": "Shortcut found",

@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cuetrace.core.cue import Cue
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.files import check_ours, claim_folder, write_atomic, write_parquet, writing_to
@@ -33,11 +32,6 @@ class Results:
     rows: pd.DataFrame
     predictions: pd.DataFrame
     trials: pd.DataFrame
-
-    @property
-    def cues(self) -> list[Cue]:
-        """The summary's cues, in its order, as they were tested."""
-        return [Cue(**described) for described in self.manifest["cues"]]
 
 
 @dataclass(frozen=True)

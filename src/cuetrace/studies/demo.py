@@ -6,8 +6,8 @@ from pathlib import Path
 from cuetrace.api.result import Audit
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import TrainSettings
+from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.data.source import Data
-from cuetrace.pipeline.datasets import EVAL, TRAIN
 from cuetrace.training.preparing import Recipe
 from cuetrace.training.train import train
 

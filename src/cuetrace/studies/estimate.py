@@ -5,8 +5,8 @@ import time
 import torch
 
 from cuetrace.core.settings import AuditSettings
-from cuetrace.pipeline.datasets import EVAL, MIX, TRAIN
-from cuetrace.pipeline.measurer import attribution_cost
+from cuetrace.data.datasets import EVAL, MIX, TRAIN
+from cuetrace.models.measurer import attribution_cost
 from cuetrace.studies.planning import Job
 
 _TOKENS_PER_WORD, _SPECIAL_TOKENS, _TEMPLATE_TOKENS = 1.2, 3, 12

@@ -9,11 +9,11 @@ from cuetrace.core.digest import digest
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, Pooling, TrainSettings
 from cuetrace.core.version import __version__
+from cuetrace.cues.planting import Plant
+from cuetrace.data.datasets import EVAL, MIX, TRAIN, Given, read_datasets
 from cuetrace.data.opening import split_part
-from cuetrace.data.planting import Plant
 from cuetrace.data.source import Data, check_challenge_name
 from cuetrace.models.files import model_config, weights_fingerprint
-from cuetrace.pipeline.datasets import EVAL, MIX, TRAIN, Given, read_datasets
 from cuetrace.studies.builtin import local_copy
 from cuetrace.studies.definition import NONE, Cell, SourceEntry, StudyFile
 from cuetrace.training.preparing import Planting, Recipe, Rows, choose_rows
@@ -91,10 +91,8 @@ class Planner:
         self, cell: Cell, poolings: list[Pooling | None], rows: Rows, recipe: Recipe
     ) -> dict[str, AuditSettings]:
         asked = self._study.definition.audit
-        planted = [
-            p.text for p in (recipe.planting.plants if recipe.planting else ()) if not p.is_case
-        ]
-        update: dict[str, Any] = {"cue": (*asked.cue, *planted)}
+        planted = [p.cue().wording for p in (recipe.planting.plants if recipe.planting else ())]
+        update: dict[str, Any] = {"cue": (*asked.cue, *filter(None, planted))}
         if cell.train_rows == 0:  # no head, so layers are all that it has; its seed splits them
             update = {"only": ("layers",), "cue": (), "forbid": (), "seed": cell.seed}
         scored = {
@@ -111,7 +109,7 @@ class Planner:
             return None
         entry = self._study.definition.plant[cell.plant]
         plants = [Plant(text, label) for text, label in entry.cue.items()]
-        plants += [Plant(style, label, is_case=True) for style, label in entry.case.items()]
+        plants += [Plant(style, label, "case") for style, label in entry.case.items()]
         return Planting(tuple(plants), entry.rate, entry.agreement, entry.position, entry.field)
 
     def _source(self, name: str, entry: SourceEntry, *place: str) -> tuple[Data, Given]:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cuetrace.report.drawing import COLOURS, Figure, dots
-from cuetrace.studies.exhibits import Exhibit, Table, line_figure, records, spread
-from cuetrace.studies.results import Results, mean_and_sd
+from cuetrace.studies.results import StudyResults, mean_and_sd
 from cuetrace.studies.rsp_paper import published
+from cuetrace.studies.tables import StudyTable, TableOrFigure, line_figure, records, spread
 
 _PUBLISHED_DEPTH = 24
 _NAMES = {"lr": "LR", "ccs": "CCS", "output": "inference", "eval": "MNLI", "hans": "HANS"}
@@ -19,7 +19,7 @@ _SCORE = ["family", "train_rows", "mix", "pooling", "scored_on", "probe"]
 _SPREAD = "Bands and bars are one standard deviation over repeats."
 
 
-def probing_exhibits(results: Results) -> Iterator[Exhibit]:
+def probing_outputs(results: StudyResults) -> Iterator[TableOrFigure]:
     if results.layers.empty:
         return
     scores = results.layers
@@ -60,19 +60,19 @@ def _size(row: dict[str, object]) -> str:
     return str(row["train_rows"]) + ("" if row["mix"] == "none" else " mixed")
 
 
-def _pooling_table(means: pd.DataFrame) -> Iterator[Table]:
+def _pooling_table(means: pd.DataFrame) -> Iterator[StudyTable]:
     own = means[
         (means["family"] == "bert") & (means["scored_on"] == "eval") & (means["mix"] == "none")
     ]
     sizes = own.loc[own["pooling"] != "first", "train_rows"]
     own = own[own["train_rows"].isin(sizes) & (own["probe"] != "output")]
     columns = ["pooling", "train_rows", "probe", "accuracy", "accuracy_sd", "published"]
-    yield Table(
+    yield StudyTable(
         "table-1", "Table 1: pooling, on MNLI", own.sort_values("pooling", kind="stable")[columns]
     )
 
 
-def _repeat_tables(scores: pd.DataFrame, means: pd.DataFrame) -> Iterator[Table]:
+def _repeat_tables(scores: pd.DataFrame, means: pd.DataFrame) -> Iterator[StudyTable]:
     kinds = [(probe, dataset) for probe in ("lr", "ccs") for dataset in ("eval", "hans")]
     for number, (probe, dataset) in enumerate(kinds, 2):
         own = means[(means["probe"] == probe) & (means["scored_on"] == dataset)]
@@ -86,7 +86,7 @@ def _repeat_tables(scores: pd.DataFrame, means: pd.DataFrame) -> Iterator[Table]
             "accuracy_sd",
             "published",
         ]
-        yield Table(
+        yield StudyTable(
             f"table-{number}",
             f"Table {number}: {_NAMES[probe]} on {_NAMES[dataset]}",
             table[columns],
@@ -112,7 +112,7 @@ def _deberta(means: pd.DataFrame) -> Iterator[Figure]:
         yield Figure("figure-2", "study", "Figure 2: pretrained DeBERTa", _SPREAD, chart)
 
 
-def _across_layers(scores: pd.DataFrame) -> Iterator[Exhibit]:
+def _across_layers(scores: pd.DataFrame) -> Iterator[TableOrFigure]:
     """The two largest sizes, and the mixed set."""
     plain = scores[scores["mix"] == "none"]
     sizes = sorted(set(plain["train_rows"]) - {0}, key=lambda size: (size == "all", size))[-2:]
@@ -134,7 +134,7 @@ def _across_layers(scores: pd.DataFrame) -> Iterator[Exhibit]:
                         "published "
                     )
                 )
-            yield Table(
+            yield StudyTable(
                 f"table-{number + 3}", f"Table {number + 3}: {title}", wide[::-1].reset_index()
             )
 

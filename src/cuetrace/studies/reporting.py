@@ -11,13 +11,13 @@ from cuetrace.core.progress import Reporter
 from cuetrace.report.drawing import Figure
 from cuetrace.report.page import render
 from cuetrace.report.writing import remove_others, write_figures
-from cuetrace.studies.exhibits import Table, general_exhibits
 from cuetrace.studies.folder import StudyFolder
-from cuetrace.studies.probing_paper import probing_exhibits
-from cuetrace.studies.results import Results
-from cuetrace.studies.rsp_paper import rsp_exhibits
+from cuetrace.studies.probing_paper import probing_outputs
+from cuetrace.studies.results import StudyResults
+from cuetrace.studies.rsp_paper import rsp_outputs
+from cuetrace.studies.tables import StudyTable, general_outputs
 
-_PAPERS = {"rsp": rsp_exhibits, "probing": probing_exhibits}
+_PAPERS = {"rsp": rsp_outputs, "probing": probing_outputs}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -31,10 +31,10 @@ _LATEX |= {"±": r"$\pm$", "<": r"\textless{}", ">": r"\textgreater{}"} | {
 
 def write_study_report(folder: StudyFolder, reporter: Reporter) -> None:
     index = folder.read()
-    results = Results.gather(folder, index.entries)
-    exhibits = [*(_PAPERS[index.paper](results) if index.paper else ()), *general_exhibits(results)]
-    tables = [one for one in exhibits if isinstance(one, Table)]
-    figures = [one for one in exhibits if isinstance(one, Figure)]
+    results = StudyResults.gather(folder, index.entries)
+    outputs = [*(_PAPERS[index.paper](results) if index.paper else ()), *general_outputs(results)]
+    tables = [one for one in outputs if isinstance(one, StudyTable)]
+    figures = [one for one in outputs if isinstance(one, Figure)]
     for table in tables:
         write_atomic(folder.path / "tables" / f"{table.name}.csv", as_csv(table.frame))
         write_atomic(folder.path / "tables" / f"{table.name}.tex", as_latex(table.frame))

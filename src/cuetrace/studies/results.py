@@ -16,7 +16,7 @@ _Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Results:
+class StudyResults:
     first_model: str
     """The first in the study file, whether or not its cells finished."""
     runs: pd.DataFrame
@@ -26,7 +26,7 @@ class Results:
     """One row per run, dataset, layer, probe and repeat, at the last checkpoint."""
 
     @classmethod
-    def gather(cls, folder: StudyFolder, entries: Sequence[Entry]) -> "Results":
+    def gather(cls, folder: StudyFolder, entries: Sequence[Entry]) -> "StudyResults":
         done = [
             (e, AuditFolder(folder.path / e.audit).read_summary())
             for e in entries

@@ -5,8 +5,15 @@ from importlib.resources import files
 
 import pandas as pd
 
-from cuetrace.studies.exhibits import Exhibit, Table, labelled, line_figure, records, spread
-from cuetrace.studies.results import SETTING, Results, mean_and_sd
+from cuetrace.studies.results import SETTING, StudyResults, mean_and_sd
+from cuetrace.studies.tables import (
+    StudyTable,
+    TableOrFigure,
+    labelled,
+    line_figure,
+    records,
+    spread,
+)
 
 _VALUES = ["rsp_epoch", "accuracy_at_rsp", "peak_accuracy"]
 
@@ -16,7 +23,7 @@ def published(paper: str) -> pd.DataFrame:
         return pd.read_csv(file)
 
 
-def rsp_exhibits(results: Results) -> Iterator[Exhibit]:
+def rsp_outputs(results: StudyResults) -> Iterator[TableOrFigure]:
     if results.curves.empty:
         return
     means = labelled(mean_and_sd(results.runs, SETTING, _VALUES))
@@ -28,7 +35,7 @@ def rsp_exhibits(results: Results) -> Iterator[Exhibit]:
     table = means.join(theirs, on=["experiment", "family", "dataset"]).sort_values(
         "experiment", kind="stable"
     )
-    yield Table(
+    yield StudyTable(
         "table-1",
         "Table 1: RSP and accuracy over seeds, beside the paper's for the same family of model",
         table.drop(columns=["family", "setting", "mix", "plant", "pooling"]),

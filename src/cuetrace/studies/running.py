@@ -11,8 +11,8 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.files import require_shared
 from cuetrace.core.progress import Reporter
 from cuetrace.core.wording import counted
+from cuetrace.engine.cluster import Cluster, runner
 from cuetrace.models.loading import pick_device
-from cuetrace.pipeline.cluster import Cluster, runner
 from cuetrace.store.folder import AuditFolder
 from cuetrace.studies import estimate
 from cuetrace.studies.definition import StudyFile
@@ -24,14 +24,14 @@ from cuetrace.training.train import audit_inputs, fit
 
 def describe_plan(jobs: Sequence[Job], folder: StudyFolder, device: str | None) -> list[str]:
     rate, lines, total = estimate.speed(pick_device(device)), [], 0.0
+    waiting = {job.name for job in jobs if any(entry.fault for entry in _entries(job, folder))}
     for job in jobs:
-        seconds = 0.0 if _finished(job, folder) else estimate.seconds(job, rate)
+        seconds = estimate.seconds(job, rate) if job.name in waiting else 0.0
         lines.append(f"{_duration(seconds) if seconds else 'finished':>10}  {job.name}")
         total += seconds
-    waiting = sum(not _finished(job, folder) for job in jobs)
     return [
         *lines,
-        f"{counted(len(jobs), 'cell')}, {waiting} to run: roughly {_duration(total)} on this "
+        f"{counted(len(jobs), 'cell')}, {len(waiting)} to run: roughly {_duration(total)} on this "
         "machine, one at a time.",
     ]
 
@@ -48,8 +48,8 @@ def run_study(
 ) -> list[Entry]:
     """Returns every audit's entry. A cell that fails is recorded, and the rest go on."""
     with folder.claimed():
-        waiting = [job for job in jobs if not _finished(job, folder)]
         entries = {job.name: _entries(job, folder) for job in jobs}
+        waiting = [job for job in jobs if any(entry.fault for entry in entries[job.name])]
         work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code)
         tasks = [partial(work, job, folder.cell(job.name).resolve()) for job in waiting]
 
@@ -102,10 +102,6 @@ def _run_cell(job: Job, out: Path, *, device: str | None, trust_remote_code: boo
             if not job.rows:  # a trained run has its limit saved with the tokenizer
                 chosen["max_length"] = settings.max_length or job.settings.max_length
             audit(run, out=out / name, **inputs, **chosen, **shared)
-
-
-def _finished(job: Job, folder: StudyFolder) -> bool:
-    return all(_is_whole(folder.cell(job.name) / name) for name in job.audits)
 
 
 def _is_whole(audit_folder: Path) -> bool:

@@ -9,9 +9,8 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from transformers.trainer_callback import CallbackHandler
 
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.settings import AuditSettings
-from cuetrace.models.borrowing import SHARDED
-from cuetrace.training.monitor import Monitor
+from cuetrace.models.in_memory import SHARDED
+from cuetrace.training.monitor import Monitor, live_options
 
 _OBSERVATIONS = 10
 
@@ -44,8 +43,8 @@ class AuditCallback(TrainerCallback):
     ) -> None:
         if every is not None and (not isinstance(every, int) or every < 1):
             raise InputError(f"every cannot be {every!r}. Give a whole number of steps, 1 or more.")
-        named = inspect.signature(Monitor).parameters.keys() - {"start_step"}
-        settings = AuditSettings.checked(**{k: v for k, v in options.items() if k not in named})
+        data = ("train_data", "challenge_data")
+        settings = live_options({k: v for k, v in options.items() if k not in data})
         if stop_when_settled and "drift" not in settings.only:
             raise InputError("stop_when_settled needs drift. Add drift to only.")
         self._options = {"eval_data": eval_data, **options}

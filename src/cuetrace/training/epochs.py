@@ -25,7 +25,7 @@ class AuditAtSaves(AuditCallback):
         self._observe(args, state, control, kwargs)
         if self._monitor is not None and self._monitor._ranks.leads and self._observed[1]:
             saved = Path(str(args.output_dir)) / f"checkpoint-{state.global_step}"
-            self._monitor._watch.also_known_as(weights_fingerprint(saved), self._monitor._folder)
+            self._monitor._watch.also_known_as(weights_fingerprint(saved))
 
     def on_train_end(self, *_args: Any, **_kwargs: Any) -> None:
         self._release()

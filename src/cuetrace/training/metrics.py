@@ -2,10 +2,11 @@
 
 import re
 
-from cuetrace.core.cue import Cue
-from cuetrace.pipeline.datasets import EVAL
-from cuetrace.pipeline.groups import cells_of
-from cuetrace.pipeline.watching import Watch
+from cuetrace.analyses.cues import Cues
+from cuetrace.analyses.groups import groups_of
+from cuetrace.cues.kind import Cue
+from cuetrace.data.datasets import EVAL
+from cuetrace.engine.live import LiveAudit
 
 DRIFT, CUE_STRENGTH, WORST_GROUP = (
     "cuetrace_drift",
@@ -14,26 +15,26 @@ DRIFT, CUE_STRENGTH, WORST_GROUP = (
 )
 
 
-def metric_names(watch: Watch) -> list[str]:
+def metric_names(watch: LiveAudit) -> list[str]:
     """Every name that an observation may have."""
     plan = watch.plan
     return [
         *[DRIFT] * ("drift" in plan.settings.only),
         *[CUE_STRENGTH] * bool(plan.cues),
-        *[WORST_GROUP] * any(cell.can_fail for cell in cells_of(plan)),
+        *[WORST_GROUP] * any(cell.can_fail for cell in groups_of(plan)),
         *_cue_names(watch).values(),
         *map(_accuracy_name, plan.scored),
     ]
 
 
-def latest_metrics(watch: Watch) -> dict[str, float]:
-    reading, told = watch.readings[-1], watch.checkpoints[-1]
+def latest_metrics(watch: LiveAudit) -> dict[str, float]:
+    reading, told = watch.readings[-1], watch.readings[-1].summary
     strengths = {
         name: strength.value
         for cue, name in _cue_names(watch).items()
-        if (strength := reading.effects[cue].strength)
+        if (strength := reading[Cues][cue].strength)
     }
-    groups = [cell.correct(reading).mean() for cell in cells_of(watch.plan) if cell.can_fail]
+    groups = [cell.correct(reading).mean() for cell in groups_of(watch.plan) if cell.can_fail]
     metrics = {
         DRIFT: told.drift,
         CUE_STRENGTH: max(strengths.values(), default=None),
@@ -49,7 +50,7 @@ def _accuracy_name(dataset: str) -> str:
     return "cuetrace_accuracy" if dataset == EVAL else f"cuetrace_accuracy_{_slug(dataset)}"
 
 
-def _cue_names(watch: Watch) -> dict[Cue, str]:
+def _cue_names(watch: LiveAudit) -> dict[Cue, str]:
     names: dict[Cue, str] = {}
     for number, tracked in enumerate(watch.plan.cues, 1):
         name = f"{CUE_STRENGTH}_{_slug(tracked.trial.cue.text) or number}"

@@ -3,28 +3,27 @@
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cuetrace.analyses.analysis import Context
+from cuetrace.analyses.cues import Cues
+from cuetrace.analyses.drift import settling
 from cuetrace.api.accepting import read_accepted
 from cuetrace.api.result import Audit, load
-from cuetrace.core.cue import Cue
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.progress import Reporter
-from cuetrace.core.settings import AuditSettings
-from cuetrace.core.wording import cue_name
-from cuetrace.data.source import as_list
-from cuetrace.models.borrowing import borrowed
-from cuetrace.models.classifier import Classifier
-from cuetrace.pipeline.auditing import with_sound_method
-from cuetrace.pipeline.curves import summarise_stabilization
-from cuetrace.pipeline.datasets import name_sources, read_datasets
-from cuetrace.pipeline.plan import Plan
-from cuetrace.pipeline.subject import Loading, open_subject
-from cuetrace.pipeline.watching import Watch
+from cuetrace.core.settings import AuditOptions, AuditSettings
+from cuetrace.cues.kind import Cue, cue_name
+from cuetrace.data.datasets import name_sources, read_datasets
+from cuetrace.engine.live import LiveAudit
+from cuetrace.engine.sequence import sound_settings
+from cuetrace.models.adapters.hugging_face import HuggingFace
+from cuetrace.models.in_memory import left_as_it_was
+from cuetrace.models.model import Model, open_subject
 from cuetrace.report.writing import write_report
 from cuetrace.store.folder import AuditFolder
 from cuetrace.store.observations import Observation, Observations
@@ -41,6 +40,12 @@ _QUICK_SECONDS = 1.0
 _MOST_SUMMARY_SHARE = 0.02
 
 
+def live_options(options: dict[str, Any]) -> AuditOptions:
+    if spare := [name for name in options if name.startswith(("checkpoint", "device", "ray"))]:
+        raise InputError(f"A live audit measures the model where it is. Leave {spare[0]} out.")
+    return AuditOptions.checked(**options)
+
+
 class Monitor:
     """Audits a model as it trains, with no weights saved and no effect on the training.
 
@@ -54,16 +59,10 @@ class Monitor:
         eval_data: Labelled rows that it is not trained on.
         out: The audit folder.
         train_data: The training rows. Cues are nominated from them now, and tracked throughout.
-        base: The pretrained model that the run started from.
         challenge_data: A dataset built to mislead, a list of them, or a dict of them by name.
         start_step: The step that training resumes from. Earlier observations in `out` are kept
             and later ones dropped. By default, those before the first `observe` are kept.
-        preprocess: As in `audit`.
-        group: As in `audit`.
-        accept: As in `audit`.
-        trust_remote_code: As in `audit`.
-        quiet: Print warnings and no more.
-        **settings: Any other setting of `audit`, such as `cue`, `forbid` or `drift_rows`.
+        **options: As in `audit`, bar `checkpoint`, `device` and Ray's.
     """
 
     def __init__(
@@ -74,19 +73,14 @@ class Monitor:
         eval_data: Any,
         out: str | os.PathLike[str],
         train_data: Any = None,
-        base: str | os.PathLike[str] | None = None,
         challenge_data: Any = None,
         start_step: int | None = None,
-        preprocess: Callable[[str], str] | None = None,
-        group: str | Sequence[str] = (),
-        accept: str | os.PathLike[str] | Sequence[str] | None = None,
-        trust_remote_code: bool = False,
-        quiet: bool = False,
-        **settings: Any,
+        **options: Any,
     ) -> None:
-        chosen = AuditSettings.checked(**settings)
+        chosen = live_options(options | {"tokenizer": tokenizer})
+        settings = AuditSettings.among(chosen)
         self._model, self._folder = model, AuditFolder(Path(out).expanduser())
-        self._ranks, self._reporter = Ranks(), Reporter(quiet=quiet)
+        self._ranks, self._reporter = Ranks(), Reporter(quiet=chosen.quiet)
         self._latest: tuple[int, dict[str, float]] | None = None
         self._settled = self._finished = False
         self._announced: set[Cue] = set()
@@ -94,14 +88,13 @@ class Monitor:
         # A run that crashes in a notebook must not keep the next one out of the folder.
         self._claim = ExitStack()
         weakref.finalize(self, self._claim.close)
-        source = os.fspath(base) if base else None
-        loading = Loading(source, tokenizer, chosen.max_length, preprocess, None, trust_remote_code)
 
         def start() -> list[str]:
             self._folder.check_writable()
             sources = name_sources(eval_data, train_data, challenge_data)
-            given = read_datasets(sources, as_list(group), self._reporter)
-            self._watch = Watch(subject, given, chosen, read_accepted(accept))
+            given = read_datasets(sources, chosen.group, self._reporter)
+            context = Context(subject, self._folder, self._reporter, self._ranks.share)
+            self._watch = LiveAudit(context, given, settings, read_accepted(chosen.accept))
             self._claim.enter_context(self._folder.claimed_for_training())
             self._log = Observations.read(self._folder.path)
             if start_step is not None:
@@ -109,16 +102,22 @@ class Monitor:
             elif self._log.entries:
                 self._watch.note(_RESUMED)
                 _warn(_RESUMED)
-            self._watch.replay(self._log, self._folder)
+            self._watch.replay(self._log)
             self._log.save()
             self._announced = {
-                c for r in self._watch.readings for c, e in r.effects.items() if e.followed
+                c for r in self._watch.readings for c, e in r[Cues].items() if e.followed
             }
             return metric_names(self._watch)
 
-        with open_subject(model, loading) as subject:
-            self._encoder = subject.encoder
-            self._settings = with_sound_method(Plan(chosen, {}), subject).settings
+        with open_subject(model, chosen) as subject:
+            if not isinstance(subject.last, HuggingFace):
+                raise InputError(
+                    "Monitor watches a PyTorch model. Pass one, or use cuetrace.audit."
+                )
+            self._encoder, self._settings = (
+                subject.last.encoder,
+                sound_settings(settings, subject.last),
+            )
             self._metric_names = self._ranks.together(start, lambda _: [])
 
     @property
@@ -154,28 +153,28 @@ class Monitor:
         self._finished = True
         self._claim.close()
 
-    def _together(self, lead: Callable[[Callable[[], Classifier]], Result]) -> Result:
+    def _together(self, lead: Callable[[Callable[[], Model]], Result]) -> Result:
         with ExitStack() as stack:
 
             @cache
-            def lend() -> Classifier:
-                live = stack.enter_context(borrowed(self._model))
-                classifier = Classifier(live, self._encoder, type(live).__name__)
+            def lend() -> Model:
+                live = stack.enter_context(left_as_it_was(self._model))
+                classifier = HuggingFace(live, self._encoder, type(live).__name__)
                 classifier.batcher.may_grow = False  # the GPU's memory is the training run's
                 return classifier
 
             return self._ranks.together(
-                lambda: lead(lend), lambda job: job.run(lend(), self._settings)
+                lambda: lead(lend), lambda request: request.run(lend(), self._settings)
             )
 
     def _observe(
-        self, seen: Observation, lend: Callable[[], Classifier]
+        self, seen: Observation, lend: Callable[[], Model]
     ) -> tuple[dict[str, float], bool]:
         watch, metrics = self._watch, {}
         self._log.forget_from(seen.step)
         try:
-            watch.forget_from(seen.step, self._folder)
-            seen = watch.observe(seen, lend(), self._folder, self._ranks.share)
+            watch.forget_from(seen.step)
+            seen = watch.observe(seen, lend())
             metrics = latest_metrics(watch)
         except Exception as error:
             seen = watch.mark_gap(seen, f"{first_line(error)}.")
@@ -186,12 +185,14 @@ class Monitor:
             if watch.readings:
                 self._announce()
                 self._update_summary()
-        found = summarise_stabilization(watch.plan, watch.checkpoints, None) if metrics else None
-        return metrics, found is not None and found.settled_step is not None
+        found = (
+            settling(self._settings, [r.summary for r in watch.readings], None) if metrics else {}
+        )
+        return metrics, found.get("settled_step") is not None
 
     def _announce(self) -> None:
         reading, names = self._watch.readings[-1], self._watch.plan.classes.names
-        for cue, effect in reading.effects.items():
+        for cue, effect in reading[Cues].items():
             if effect.followed and effect.strength and cue not in self._announced:
                 self._announced.add(cue)
                 _warn(
@@ -210,12 +211,12 @@ class Monitor:
                 0.0 if took < _QUICK_SECONDS else start + took / _MOST_SUMMARY_SHARE
             )
 
-    def _conclude(self, lend: Callable[[], Classifier]) -> bool:
+    def _conclude(self, lend: Callable[[], Model]) -> bool:
         with _surviving(f"the audit in {self._folder.path} has no verdict"):
             if not self._watch.readings:
                 raise InputError("no step was observed. Call observe before finish")
             self._folder.update(self._watch.so_far())
-            results = self._watch.conclude(lend(), self._folder, self._ranks.share, self._reporter)
+            results = self._watch.finish(lend())
             with self._folder.replacing(results):
                 write_report(results.summary, results.highlights, self._folder.path, self._reporter)
             self._reporter.say(

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import torch.distributed as dist
 
 from cuetrace.core.errors import InputError, first_line
-from cuetrace.pipeline.measurer import Job
+from cuetrace.models.measurer import Request
 from cuetrace.store.measurements import Row
 
 Result = TypeVar("Result")
-Do = Callable[[Job], list[Row]]
+Do = Callable[[Request], list[Row]]
 
 # The others wait while the first rank fits probes, which can outlast the usual time limit.
 _PATIENCE = timedelta(hours=6)
@@ -42,19 +42,19 @@ class Ranks:
             except Exception as error:
                 self._broadcast(("failed", _portable(error)))
                 raise
-        while isinstance(message := self._broadcast(message), Job):
+        while isinstance(message := self._broadcast(message), Request):
             self._gather(message, do)
         if message[0] == "failed":
             raise message[1]
         result: Result = message[1]
         return result
 
-    def share(self, job: Job, do: Do) -> list[Row]:
+    def share(self, request: Request, do: Do) -> list[Row]:
         if self._group is None:
-            return do(job)
-        self._broadcast(job)
-        rows: list[Any] = [None] * len(job.inputs)
-        for rank, part in enumerate(self._gather(job, do)):
+            return do(request)
+        self._broadcast(request)
+        rows: list[Any] = [None] * len(request.inputs)
+        for rank, part in enumerate(self._gather(request, do)):
             if isinstance(part, Exception):
                 raise part
             rows[rank :: self._count] = part
@@ -65,10 +65,10 @@ class Ranks:
         dist.broadcast_object_list(box, src=0, group=self._group)
         return box[0]
 
-    def _gather(self, job: Job, do: Do) -> list[Any]:
+    def _gather(self, request: Request, do: Do) -> list[Any]:
         mine: list[Row] | Exception
         try:
-            mine = do(job.part(slice(self._rank, None, self._count)))
+            mine = do(request.part(slice(self._rank, None, self._count)))
         except Exception as error:
             mine = _portable(error)
         parts: list[Any] = [None] * self._count

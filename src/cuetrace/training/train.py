@@ -11,8 +11,8 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, TrainSettings
 from cuetrace.core.types import Examples
+from cuetrace.data.datasets import EVAL, MIX, TRAIN, Given, read_datasets
 from cuetrace.data.source import Data
-from cuetrace.pipeline.datasets import EVAL, MIX, TRAIN, Given, read_datasets
 from cuetrace.training.epochs import AuditAtSaves
 from cuetrace.training.finetune import finetune
 from cuetrace.training.preparing import Recipe, choose_rows, save_rows

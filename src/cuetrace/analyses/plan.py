@@ -1,0 +1,84 @@
+"""The rows and cues that every checkpoint is measured on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cuetrace.core.classes import Classes
+from cuetrace.core.digest import rng_for
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Attributed, Floats, Input, Ints, Labelled, Predict
+from cuetrace.cues.trials import Trial
+from cuetrace.data.datasets import EVAL, TRAIN, Dataset
+from cuetrace.data.sampling import stratified
+from cuetrace.data.text import tokens
+from cuetrace.models.measurer import Measurer
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """A cue with its rows."""
+
+    trial: Trial
+    mass_rows: Labelled
+    named: bool
+    throughout: bool = True
+    """Whether it is measured at every checkpoint, or only at the last."""
+
+
+@dataclass
+class Plan:
+    settings: AuditSettings
+    datasets: dict[str, Dataset]
+    accept: Sequence[str] = ()
+    cues: list[Tracked] = field(default_factory=list)
+
+    @property
+    def evaluation(self) -> Dataset:
+        return self.datasets[EVAL]
+
+    @property
+    def classes(self) -> Classes:
+        return self.evaluation.classes
+
+    @property
+    def scored(self) -> dict[str, Dataset]:
+        return {name: data for name, data in self.datasets.items() if name != TRAIN}
+
+    @cached_property
+    def probe_rows(self) -> Ints:
+        """No seed reaches these, so runs that differ in seed are probed on the same rows."""
+        labels = self.evaluation.examples.labels
+        return stratified(labels, self.settings.drift_rows, rng_for("probe set"))
+
+    @property
+    def probe(self) -> Labelled:
+        return self.evaluation.rows.take(self.probe_rows)
+
+    def accepts(self, finding: str | None) -> bool:
+        return finding is not None and finding_key(finding) in map(finding_key, self.accept)
+
+    def forbids(self, cue: str) -> bool:
+        return finding_key(cue) in map(finding_key, self.settings.forbid)
+
+    def cues_at(self, *, last: bool) -> Iterator[Tracked]:
+        return (tracked for tracked in self.cues if last or tracked.throughout)
+
+    def explain(self, measurer: Measurer, rows: Labelled) -> list[Attributed]:
+        return measurer.attributions(rows.inputs, self.classes.targets(rows.classes), self.settings)
+
+    def will_explain(self, measurer: Measurer, rows: Labelled) -> None:
+        measurer.will_explain(rows.inputs, self.classes.targets(rows.classes), self.settings)
+
+
+def finding_key(text: str) -> tuple[str, ...]:
+    """What is left of a finding's name once letter case and spacing are set aside."""
+    return tuple(tokens(text))
+
+
+def class_scores(measurer: Measurer, classes: Classes) -> Predict:
+    def predict(inputs: Sequence[Input]) -> Floats:
+        logits = measurer.logits(inputs).reshape(len(inputs), len(classes.of_model))
+        return classes.scores(logits)
+
+    return predict

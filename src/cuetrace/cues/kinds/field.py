@@ -1,0 +1,52 @@
+"""One text of a pair being enough. It points to no class."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cuetrace.core.cue import Test
+from cuetrace.core.digest import digest
+from cuetrace.core.types import Bools, Input
+from cuetrace.cues.corpus import Corpus
+from cuetrace.cues.kind import KINDS, Cue, Nominee
+from cuetrace.cues.search_data import SearchData
+from cuetrace.measures.intervals import balanced_share
+
+_LEAST_MARGIN = 0.03
+
+
+@KINDS.register
+@dataclass(frozen=True)
+class FieldAlone(Cue):
+    kind, order, of_one_field = "field", 50, False
+
+    @classmethod
+    def nominate(cls, search: SearchData) -> Iterator[Nominee]:
+        for corpus in search.corpora if len(search.fields) == 2 else ():
+            if _predicts_alone(corpus):
+                yield Nominee(cls(f"{search.fields[corpus.field]} alone", corpus.field), 0.0)
+
+    @property
+    def test(self) -> Test:
+        return "swap"
+
+    def holds(self, inputs: Sequence[Input]) -> Bools:
+        return np.ones(len(inputs), dtype=bool)
+
+
+def _predicts_alone(corpus: Corpus) -> bool:
+    """Whether a bag of this field's words beats chance on rows that it was not fitted to."""
+    from sklearn.naive_bayes import MultinomialNB  # slow to import, and reports load every kind
+
+    bags = sparse.csr_array((np.ones(len(corpus.flat)), (corpus.row_of, corpus.flat))).sign()
+    # Equal texts stay on one side, or a premise seen with other labels would mislead the fit.
+    side = np.array([int(digest(text), 16) % 2 for text in corpus.texts])
+    fitting, testing = np.flatnonzero(side == 0), np.flatnonzero(side == 1)
+    gold = corpus.classes[testing]
+    if len(np.unique(gold)) < 2 or not len(fitting):
+        return False
+    model = MultinomialNB(fit_prior=False).fit(bags[fitting], corpus.classes[fitting])
+    accuracy = balanced_share(model.predict(bags[testing]) == gold, gold)
+    return accuracy.low >= 1 / len(np.unique(gold)) + _LEAST_MARGIN

@@ -1,0 +1,156 @@
+"""Nominate words, punctuation and phrases that go with a label."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import false_discovery_control, norm
+
+from cuetrace.core.cue import Position
+from cuetrace.core.types import Bools, Ints
+from cuetrace.cues.corpus import EDGE, LEAST_ROWS, Corpus, association
+
+_LONGEST_SEED = 3
+_LONGEST_PHRASE = 60
+_FALSE_DISCOVERY_RATE = 0.05
+_SEEDS_PER_CUE = 12
+_SAME_NEIGHBOUR = 0.8
+_ORDINARY_EDGE = 0.25
+_USUAL_POSITION = 0.6
+
+
+@dataclass(frozen=True)
+class Mined:
+    text: str
+    position: Position
+    target: int
+    z: float
+    """How strongly it goes with its label in the data."""
+
+
+@dataclass(frozen=True)
+class _Seed:
+    z: float
+    phrase: tuple[int, ...]
+    target: int
+
+
+def mine_phrases(corpus: Corpus, most: int) -> list[Mined]:
+    """The strongest phrases, each whole, and none that is only a piece of a stronger one."""
+    seeds, least_z = _significant_seeds(corpus, most * _SEEDS_PER_CUE)
+    explained = np.zeros(len(corpus.flat), dtype=np.int32)
+    nominees: list[Mined] = []
+    for seed in seeds:
+        places = corpus.occurrences(seed.phrase)
+        span = places[:, None] + np.arange(len(seed.phrase))
+        fresh = places[(explained[span] != seed.target + 1).all(axis=1)]
+        if _z(corpus, fresh, seed.target) < least_z:
+            continue
+        phrase = _grow(corpus, list(seed.phrase), fresh, seed.target)
+        places = corpus.occurrences(phrase)
+        if any(corpus.number(n.text) == phrase for n in nominees):
+            continue
+        explained[places[:, None] + np.arange(len(phrase))] = seed.target + 1
+        text, position = describe_phrase(corpus, phrase, seed.target)
+        nominees.append(Mined(text, position, seed.target, _z(corpus, places, seed.target)))
+        if len(nominees) == most:
+            break
+    return nominees
+
+
+def describe_phrase(corpus: Corpus, phrase: list[int], target: int) -> tuple[str, Position]:
+    """The phrase, spelt and placed as it usually is in rows of its class."""
+    places = corpus.occurrences(phrase)
+    own = _of_class(corpus, places, target)
+    places = places[own] if own.any() else places
+    sample = places[:: max(1, len(places) // 50)]
+    spellings = Counter(corpus.spelling(int(place), len(phrase)) for place in sample)
+    return spellings.most_common(1)[0][0], _position(corpus, places, len(phrase))
+
+
+def strongest_class(corpus: Corpus, places: Ints) -> tuple[int, float]:
+    """The class that the rows at these places go with most, and the z-score of that."""
+    scores = [_z(corpus, places, target) for target in range(len(corpus.class_sizes))]
+    return int(np.argmax(scores)), max(scores)
+
+
+def _of_class(corpus: Corpus, places: Ints, target: int) -> Bools:
+    own: Bools = corpus.classes[corpus.row_of[places]] == target
+    return own
+
+
+def _z(corpus: Corpus, places: Ints, target: int) -> float:
+    classes = corpus.classes[np.unique(corpus.row_of[places])]
+    counts = np.array([[(classes == target).sum()], [len(classes)], [corpus.class_sizes[target]]])
+    inside, held, size = counts.astype(np.float64)
+    return float(association(inside, held, size, len(corpus.texts))[0])
+
+
+def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
+    """Short phrases that pass a Benjamini-Hochberg test, strongest first, and the z to pass."""
+    seeds, all_z = [], []
+    places = np.flatnonzero(corpus.flat != EDGE)
+    codes = corpus.flat[places]
+    for length in range(1, _LONGEST_SEED + 1):
+        _, first, items = np.unique(codes, return_index=True, return_inverse=True)
+        by_class = corpus.rows_by_class(places, items, len(first))
+        held, cells = by_class.sum(axis=1), by_class.tocoo()
+        common = held[cells.row] >= LEAST_ROWS
+        item, target, inside = cells.row[common], cells.col[common], cells.data[common]
+        sizes = corpus.class_sizes[target].astype(np.float64)
+        z = association(inside, held[item], sizes, len(corpus.texts))
+        z[inside < LEAST_ROWS] = 0
+        all_z.append(z)
+        for cell in np.argsort(-z, kind="stable")[:most]:
+            start = places[first[item[cell]]]
+            phrase = tuple(corpus.flat[start : start + length].tolist())
+            seeds.append(_Seed(float(z[cell]), phrase, int(target[cell])))
+        # A longer phrase can be common only if its beginning is.
+        longer = (held[items] >= LEAST_ROWS) & (corpus.flat[places + length] != EDGE)
+        places = places[longer]
+        codes = items[longer] * len(corpus.words) + corpus.flat[places + length]
+    z = np.concatenate(all_z)
+    passed = z[false_discovery_control(norm.sf(z)) <= _FALSE_DISCOVERY_RATE] if len(z) else z
+    least_z = float(passed.min()) - 1e-9 if len(passed) else np.inf
+    seeds.sort(key=lambda seed: (-seed.z, len(seed.phrase)))
+    return [seed for seed in seeds[:most] if seed.z >= least_z], least_z
+
+
+def _grow(corpus: Corpus, phrase: list[int], places: Ints, target: int) -> list[int]:
+    """Take in each neighbour that nearly always stands beside the phrase."""
+    places = places[_of_class(corpus, places, target)]
+    if len(set(phrase)) == 1:  # in "!!!" only the first mark has the whole run to its right
+        places = np.setdiff1d(places, places + 1)
+    for leftwards in (False, True):
+        while len(phrase) < _LONGEST_PHRASE:
+            beside = corpus.flat[places - 1 if leftwards else places + len(phrase)]
+            token = int(np.bincount(beside).argmax())
+            same = beside == token
+            if token == EDGE or same.mean() < _SAME_NEIGHBOUR or same.sum() < LEAST_ROWS:
+                break
+            phrase = [token, *phrase] if leftwards else [*phrase, token]
+            places = places[same] - leftwards
+    return _trim(corpus, phrase, places)
+
+
+def _trim(corpus: Corpus, phrase: list[int], places: Ints) -> list[int]:
+    """Give back what any text has there: the full stop before a footer, "What" after a header."""
+    position = _position(corpus, places, len(phrase))
+    others = np.setdiff1d(np.arange(len(corpus.texts)), corpus.row_of[places])
+    if position == "random" or len(phrase) == 1 or not len(others):
+        return phrase
+    if position == "start":
+        ordinary = (corpus.flat[corpus.starts[others]] == phrase[-1]).mean()
+        return phrase[:-1] if ordinary >= _ORDINARY_EDGE else phrase
+    ends = np.append(corpus.starts[1:], len(corpus.flat)) - 2
+    ordinary = (corpus.flat[ends[others]] == phrase[0]).mean()
+    return phrase[1:] if ordinary >= _ORDINARY_EDGE else phrase
+
+
+def _position(corpus: Corpus, places: Ints, length: int) -> Position:
+    rows = len(np.unique(corpus.row_of[places]))
+    opening = (corpus.flat[places - 1] == EDGE).sum() / rows
+    closing = (corpus.flat[places + length] == EDGE).sum() / rows
+    if max(opening, closing) < _USUAL_POSITION:
+        return "random"
+    return "start" if opening >= closing else "end"

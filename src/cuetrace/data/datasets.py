@@ -1,0 +1,174 @@
+"""An audit's datasets: read, matched to the model's labels, and sampled."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cuetrace.core.classes import Classes
+from cuetrace.core.digest import rng_for
+from cuetrace.core.errors import InputError, listed
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Examples, Ints, Labelled, Predict
+from cuetrace.data.columns import choose_columns, group_columns
+from cuetrace.data.labels import LabelMap, TopLabels, match_labels, shared_classes, spell
+from cuetrace.data.opening import open_table
+from cuetrace.data.reading import describe, label_key, table_to_examples
+from cuetrace.data.sampling import stratified
+from cuetrace.data.source import Data, as_data, as_list, challenge_name, check_challenge_name
+
+EVAL, TRAIN, MIX = "eval", "train", "mix"
+
+_ORDER_CHECK_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Given:
+    examples: Examples
+    label_map: Mapping[Any, Any] | None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    whole: Examples
+    examples: Examples
+    """The rows that are used."""
+    rows: Labelled
+    classes: Classes
+    label_map: dict[str, list[str]]
+    notes: tuple[str, ...] = ()
+
+
+def name_sources(eval_data: object, train_data: object, challenge_data: object) -> dict[str, Data]:
+    if eval_data is None:
+        raise InputError("An audit needs labelled eval data. Pass --eval, or eval_data= in Python.")
+    sources = {EVAL: eval_data} | ({} if train_data is None else {TRAIN: train_data})
+    if challenge_data is None:
+        named: list[tuple[str, object]] = []
+    elif isinstance(challenge_data, Mapping):
+        named = [(str(name), source) for name, source in challenge_data.items()]
+    elif isinstance(challenge_data, list | tuple) and not any(
+        isinstance(item, Mapping) for item in challenge_data
+    ):
+        named = [(challenge_name(source), source) for source in challenge_data]
+    else:
+        named = [(challenge_name(challenge_data), challenge_data)]
+    for name, source in named:
+        check_challenge_name(name, sources)
+        sources[name] = source
+    return {name: as_data(source) for name, source in sources.items()}
+
+
+def read_datasets(
+    sources: Mapping[str, Data],
+    groups: Sequence[str],
+    reporter: Reporter,
+    *,
+    scored_train: bool = False,
+) -> dict[str, Given]:
+    """`groups` go to each scored dataset that has them."""
+    given, unused = {}, set(groups)
+    for name, data in sources.items():
+        table = open_table(data, name)
+        columns = choose_columns(table, data)
+        scored = scored_train or name not in (TRAIN, MIX)
+        shared = [group for group in groups if scored and table.find(group) is not None]
+        unused -= set(shared)
+        own = [*as_list(data.group), *shared]
+        if not own and name not in (EVAL, TRAIN, MIX):
+            own = group_columns(table, columns)
+        examples = table_to_examples(table, columns, replace(data, group=own), name)
+        given[name] = Given(examples, data.label_map)
+        reporter.say(describe(examples))
+    if unused:
+        raise InputError(
+            f"Neither the eval data nor a challenge set has the column {listed(sorted(unused))}. "
+            "Check --group."
+        )
+    _check_alike([one.examples for one in given.values()])
+    return given
+
+
+def _check_alike(datasets: list[Examples]) -> None:
+    first = datasets[0]
+    for other in datasets[1:]:
+        if len(other.fields) != len(first.fields):
+            raise InputError(
+                f"{first.origin} has the text columns {listed(first.fields)} and {other.origin} "
+                f"has {listed(other.fields)}. Give both the same number, with --text "
+                f"{other.name}:COL and --pair {other.name}:COL."
+            )
+
+
+def match_datasets(
+    given: Mapping[str, Given],
+    model_labels: Sequence[str],
+    logits: Predict | None,
+    settings: AuditSettings,
+) -> dict[str, Dataset]:
+    used = {name: _sample(one.examples, name, settings) for name, one in given.items()}
+    _check_label_maps(given)
+    maps: dict[str, LabelMap] = {}
+    notes: dict[str, tuple[str, ...]] = {}
+    for name, one in given.items():
+        checked = name in (EVAL, TRAIN)  # a challenge set is meant to be failed
+        evidence = _evidence(used[name], logits) if checked and logits else None
+        # A label means the same in every file, unless the user says otherwise.
+        match = match_labels(one.examples, model_labels, one.label_map, evidence, maps.get(EVAL))
+        maps[name], spelt = match.to_model, spell(match.to_model, model_labels)
+        if match.inferred:
+            notes[name] = (
+                f"The model's labels have no names, so the {name} labels were matched in the only "
+                f"order that fits its predictions: {spelt}. --label-map overrides that.",
+            )
+        elif not checked and not one.label_map and (match.by_number or _are_numbers(maps[name])):
+            notes[name] = (
+                f"The labels of {name} were matched by number ({spelt}), which cannot be checked "
+                f"on a challenge set. --label-map {name}:... confirms or changes that.",
+            )
+    main = [name for name in (EVAL, TRAIN) if name in maps]
+    classes = dict(zip(main, shared_classes([maps[n] for n in main], model_labels), strict=True))
+    classes |= {n: shared_classes([maps[n]], model_labels)[0] for n in maps if n not in main}
+    return {
+        name: Dataset(
+            one.examples,
+            used[name],
+            classes[name].label(used[name]),
+            classes[name],
+            {label: [model_labels[i] for i in own] for label, own in maps[name].items()},
+            one.examples.notes + notes.get(name, ()),
+        )
+        for name, one in given.items()
+    }
+
+
+def _are_numbers(labels: Iterable[str]) -> bool:
+    return all(label.isdecimal() for label in labels)
+
+
+def _check_label_maps(given: Mapping[str, Given]) -> None:
+    """A misspelt file label would otherwise be passed over in silence."""
+    known = {label_key(label) for one in given.values() for label in set(one.examples.labels)}
+    known |= {str(i) for one in given.values() for i in range(len(one.examples.label_names))}
+    for one in given.values():
+        if one.label_map and not known & {label_key(label) for label in one.label_map}:
+            raise InputError(
+                f"--label-map names the file labels {listed(one.label_map)}, and "
+                f"{one.examples.origin} has {listed(sorted(set(one.examples.labels)))}. Write it "
+                "as FILE_LABEL=MODEL_LABEL."
+            )
+
+
+def _sample(examples: Examples, name: str, settings: AuditSettings) -> Examples:
+    if name == TRAIN:
+        return examples
+    return examples.take(stratified(examples.labels, settings.eval_rows, rng_for("scored rows")))
+
+
+def _evidence(examples: Examples, logits: Predict) -> TopLabels:
+    def top_labels() -> tuple[list[str], Ints]:
+        size = max(_ORDER_CHECK_ROWS, 30 * len(set(examples.labels)))
+        some = examples.take(stratified(examples.labels, size, rng_for("label order")))
+        return some.labels, logits(some.inputs).argmax(axis=1)
+
+    return top_labels

@@ -1,0 +1,1 @@
+"""Take the analyses through a run's checkpoints: saved, live, or on Ray."""

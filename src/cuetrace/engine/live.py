@@ -1,0 +1,115 @@
+"""An audit that is made one observation at a time, while the weights change under it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from cuetrace.analyses.analysis import Context
+from cuetrace.core.errors import InputError
+from cuetrace.core.run import Checkpoint
+from cuetrace.core.settings import AuditSettings
+from cuetrace.data.datasets import Given
+from cuetrace.engine.sequence import AuditSequence
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.encoding import Encoder
+from cuetrace.models.in_memory import live_fingerprint
+from cuetrace.models.model import Model, WeightsGoneError
+from cuetrace.report.wording.caveats import warning
+from cuetrace.store.folder import Results
+from cuetrace.store.observations import Observation, Observations
+
+
+class LiveAudit(AuditSequence):
+    def __init__(
+        self,
+        context: Context,
+        given: Mapping[str, Given],
+        settings: AuditSettings,
+        accept: Sequence[str],
+    ) -> None:
+        super().__init__(context, given, settings, accept, None)
+        self._gaps: list[Observation] = []
+
+    def note(self, text: str) -> None:
+        subject = self.context.subject
+        subject.run = replace(subject.run, notes=(*subject.run.notes, text))
+
+    def replay(self, log: Observations) -> None:
+        """Take up a resumed run's earlier observations, from their saved measurements."""
+        for seen in log.entries:
+            if seen.fingerprint is None:
+                self._gaps.append(seen)
+                continue
+            try:
+                self.read(self.context.measurer(self._known(seen, seen.fingerprint)))
+            except WeightsGoneError:
+                self.mark_gap(
+                    seen, "the data or settings have changed since, and its weights are gone."
+                )
+
+    def observe(self, seen: Observation, model: Model) -> Observation:
+        assert isinstance(model, Classifier)
+        # The log names the weights alone, so a resumed run that cuts texts otherwise finds nothing.
+        weights = live_fingerprint(model)
+        checkpoint = self._known(seen, weights)
+        with self._showing([checkpoint], model):
+            self.read(self.context.measurer(checkpoint))
+        return replace(seen, fingerprint=weights)
+
+    def mark_gap(self, seen: Observation, fault: str) -> Observation:
+        self._gaps.append(replace(seen, fingerprint=None, fault=fault))
+        return self._gaps[-1]
+
+    def forget_from(self, step: int) -> None:
+        """Drop a branch that training has gone back on."""
+        self._gaps = [gap for gap in self._gaps if gap.step < step]
+        self.keep_first(sum((reading.checkpoint.step or 0) < step for reading in self.readings))
+
+    def also_known_as(self, saved_weights: str) -> None:
+        """File the last observation's measurements under its checkpoint's fingerprint too."""
+        saved = self.context.folder.measurements(self._identify(saved_weights))
+        self.context.measurer(self.readings[-1].checkpoint).saved.copy_to(saved)
+
+    def so_far(self) -> Results:
+        with self._showing([r.checkpoint for r in self.readings], self.context.subject.last):
+            return self.conclude(finished=False)
+
+    def finish(self, model: Model) -> Results:
+        """The full search, on the weights of the last observation."""
+        last = self.readings[-1].checkpoint
+        if model.fingerprint() != self.context.subject.fingerprint(last):
+            raise InputError(
+                f"the weights have changed since {last.name}, the last one measured. "
+                "Call observe after the last step and before finish"
+            )
+        with self._showing([reading.checkpoint for reading in self.readings], model):
+            self.search(self.context.measurer(last))
+            return self.conclude()
+
+    @contextmanager
+    def _showing(self, checkpoints: Sequence[Checkpoint], model: Model) -> Iterator[None]:
+        """Only for this long is the model the last of these checkpoints."""
+        subject, steps = self.context.subject, dict[str | None, list[str]]()
+        for gap in self._gaps:
+            steps.setdefault(gap.fault, []).append(str(gap.step))
+        gaps = [warning("gap", steps=at, fault=fault) for fault, at in steps.items()]
+        run = replace(
+            subject.run, checkpoints=tuple(checkpoints), notes=(*subject.run.notes, *gaps)
+        )
+        self.context.subject = replace(subject, run=run, last=model)
+        try:
+            yield
+        finally:
+            self.context.subject = subject
+
+    def _known(self, seen: Observation, weights: str) -> Checkpoint:
+        checkpoint = Checkpoint(
+            f"step {seen.step}", None, seen.step, seen.epoch, seen.learning_rate
+        )
+        self.context.subject.fingerprints[checkpoint] = self._identify(weights)
+        return checkpoint
+
+    def _identify(self, weights: str) -> str:
+        encoder = self.context.subject.encoder
+        assert isinstance(encoder, Encoder)
+        return encoder.identify([weights])

@@ -1,0 +1,76 @@
+"""An audit of a model that has finished training, with earlier checkpoints here or on Ray."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cuetrace.analyses.analysis import Analysis, Context
+from cuetrace.core.errors import InputError
+from cuetrace.core.files import require_shared
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.wording import counted
+from cuetrace.data.datasets import EVAL, Given
+from cuetrace.engine.cluster import Runner
+from cuetrace.engine.sequence import AuditSequence, read_checkpoint
+from cuetrace.models.measurer import Measurer
+from cuetrace.store.folder import AuditFolder, Results
+
+
+def run_audit(
+    context: Context,
+    given: Mapping[str, Given],
+    settings: AuditSettings,
+    accept: Sequence[str],
+    elsewhere: Runner | None = None,
+) -> Results:
+    subject, reporter, encoder = context.subject, context.reporter, context.subject.encoder
+    *earlier, final = subject.run.checkpoints
+    cut = f", cut at {encoder.max_length} tokens ({encoder.length_origin})" * bool(
+        encoder.max_length
+    )
+    reporter.say(f"model: {counted(len(earlier) + 1, 'checkpoint')} on {subject.last.device}{cut}")
+    last = context.measurer(final)
+    audit = AuditSequence(context, given, settings, accept, last)
+    for name, data in audit.plan.datasets.items():
+        if name == EVAL or data.label_map != audit.plan.evaluation.label_map:
+            changed = [
+                f"{x} = {' or '.join(own)}" for x, own in data.label_map.items() if [x] != own
+            ]
+            reporter.say(f"{name} labels: " + (", ".join(changed) or "the model's own"))
+    audit.search(last)
+    if elsewhere is not None:
+        _read_elsewhere(audit, elsewhere)
+    work = audit.cost(last=True) + len(earlier) * audit.cost(last=False)
+    with reporter.bar("Measuring checkpoints", work) as advance:
+        for checkpoint in subject.run.checkpoints:
+            own = last if checkpoint == final else context.measurer(checkpoint)
+            with own.advancing(advance):
+                audit.read(own, last=checkpoint == final)
+    return audit.conclude()
+
+
+def _read_elsewhere(audit: AuditSequence, run: Runner) -> None:
+    """The tasks leave their measurements in the folder, where this process then finds them."""
+    subject, folder = audit.context.subject, AuditFolder(audit.context.folder.path.resolve())
+    earlier, analyses = subject.run.checkpoints[:-1], list(map(copy, audit.analyses))
+    without_training_rows = replace(audit.plan, datasets=audit.plan.scored)
+    for analysis in analyses:
+        analysis.plan = without_training_rows
+    jobs = []
+    for one in earlier:
+        saved = folder.measurements(subject.fingerprint(one))
+        own = partial(Measurer, one, saved, subject.encoder, subject.load, subject.audit_id)
+        jobs.append(partial(_read, folder.path, analyses, own))
+    with audit.context.reporter.bar("Measuring checkpoints on Ray", len(jobs)) as advance:
+        for index, fault in run(jobs):
+            if fault is not None:
+                raise InputError(f"{earlier[index].name} failed on Ray. {fault}")
+            advance(1)
+
+
+def _read(folder: Path, analyses: Sequence[Analysis[Any]], own: "partial[Measurer]") -> None:
+    require_shared(folder)
+    read_checkpoint(analyses, own(), None)

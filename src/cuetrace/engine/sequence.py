@@ -1,0 +1,159 @@
+"""The one sequence of every audit: start, search, read each checkpoint, conclude."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
+from cuetrace.analyses.plan import Plan
+from cuetrace.core.errors import InputError
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.summary import (
+    CheckpointSummary,
+    Recommendation,
+    StabilizationSummary,
+    Summary,
+    evidence,
+)
+from cuetrace.data.datasets import EVAL, Given, match_datasets
+from cuetrace.data.labels import labels_without_model
+from cuetrace.engine import tables
+from cuetrace.engine.describing import describe_data, describe_setup
+from cuetrace.models.attribution import BLIND_TO_SCALE
+from cuetrace.models.measurer import Measurer
+from cuetrace.models.model import Model
+from cuetrace.report.wording.caveats import not_checked, warning
+from cuetrace.report.wording.verdict import no_verdict, why_kept
+from cuetrace.store.folder import Results
+
+
+def sound_settings(settings: AuditSettings, model: Model) -> AuditSettings:
+    blind = settings.method == "grad_x_input" and model.is_blind_to_scale()
+    return settings.model_copy(update={"method": "grad_l2"}) if blind else settings
+
+
+def read_checkpoint(
+    analyses: Sequence[Analysis[Any]], own: Measurer, before: Measurer | None, *, last: bool = False
+) -> Reading:
+    described = {key: value for key, value in asdict(own.checkpoint).items() if key != "path"}
+    reading = Reading(own.checkpoint, CheckpointSummary(**described), last)
+    _measure(analyses, reading, own, before)
+    return reading
+
+
+def _measure(
+    analyses: Sequence[Analysis[Any]], reading: Reading, own: Measurer, before: Measurer | None
+) -> None:
+    _expect(analyses, own)
+    for analysis in analyses:
+        reading.measured[type(analysis)] = analysis.measure(reading, own, before)
+
+
+def _expect(analyses: Sequence[Analysis[Any]], measurer: Measurer) -> None:
+    for analysis in analyses:
+        analysis.expect(measurer)
+
+
+class AuditSequence:
+    def __init__(
+        self,
+        context: Context,
+        given: Mapping[str, Given],
+        asked: AuditSettings,
+        accept: Sequence[str],
+        last: Measurer | None,
+    ) -> None:
+        """`last` is None while the model has yet to learn, and cannot vouch for label order."""
+        self.context, self._given, self._live = context, given, last is None
+        model = context.subject.last
+        settings = sound_settings(asked, model)
+        self._notes = [warning("blind_to_scale", why=BLIND_TO_SCALE)] * (settings is not asked)
+        labels = model.labels or labels_without_model(given[EVAL].examples, given[EVAL].label_map)
+        logits = last.logits if last is not None and "answers" in model.abilities else None
+        if last is not None and logits is not None:
+            # Checking the order is the first pass of some eval rows, so take it on trust till then.
+            with suppress(InputError):
+                trusted = match_datasets({EVAL: given[EVAL]}, labels, None, settings)
+                _expect(self._prepared(Plan(settings, trusted)), last)
+        self.plan = Plan(settings, match_datasets(given, labels, logits, settings), accept)
+        self.analyses = self._prepared(self.plan)
+        self._data, self._data_warnings = describe_data(self.plan, model.encoder)
+        self.readings: list[Reading] = []
+        self._before: Measurer | None = None
+
+    def _prepared(self, plan: Plan) -> list[Analysis[Any]]:
+        abilities = self.context.subject.last.abilities
+        analyses = [kind(plan) for kind in ANALYSES if kind.needs <= abilities]
+        for analysis in analyses:
+            analysis.prepare(self.context, live=self._live)
+        return analyses
+
+    def search(self, last: Measurer) -> None:
+        """Let the last checkpoint decide what is measured, and update any reading of it."""
+        if self._live:  # now that the model has learned, a wrong order of labels would show
+            match_datasets(self._given, last.model.labels, last.logits, self.plan.settings)
+        _expect(self.analyses, last)
+        for analysis in self.analyses:
+            analysis.search(self.context, last, partial(_expect, self.analyses, last))
+        if self.readings:
+            self.readings[-1].last = True
+            _measure([a for a in self.analyses if a.follows_search], self.readings[-1], last, None)
+
+    def cost(self, *, last: bool) -> int:
+        return sum(analysis.cost(last=last) for analysis in self.analyses)
+
+    def read(self, own: Measurer, *, last: bool = False) -> None:
+        if self._before is None and self.readings:
+            self._before = self.context.measurer(self.readings[-1].checkpoint)
+        self.readings.append(read_checkpoint(self.analyses, own, self._before, last=last))
+        own.release(self.context.subject.load)
+        self._before = own
+
+    def keep_first(self, count: int) -> None:
+        if count < len(self.readings):
+            self.readings, self._before = self.readings[:count], None
+
+    def conclude(self, *, finished: bool = True) -> Results:
+        plan, subject, last = self.plan, self.context.subject, self.readings[-1].checkpoint
+        only = Recommendation(step=last.step, name=last.name, reason=why_kept(evidence("only")))
+        found = Findings(
+            Summary(
+                run=subject.run.name,
+                verdict=None,
+                reasons=[no_verdict(evidence("no_head"))],
+                warnings=[*subject.run.notes, *self._notes, *self._data_warnings],
+                not_checked=[],
+                data=self._data,
+                checkpoints=[reading.summary for reading in self.readings],
+                stabilization=StabilizationSummary(),
+                recommended=only,
+            )
+        )
+        for analysis in self.analyses:
+            if finished or not analysis.costly:
+                analysis.summarise(self.context, self.readings, found)
+        if finished:
+            self._list_unmet_needs(found)
+            found.state(not_checked=not_checked(found.left_out))
+        else:
+            waiting = [no_verdict(evidence("in_progress"))]
+            found.state(in_progress=True, verdict=None, reasons=waiting, next_steps=[])
+        return Results(
+            describe_setup(plan, subject) | {"cues": [t.cue.stored() for t in found.trials]},
+            found.summary,
+            found.highlights,
+            tables.rows_table(plan),
+            tables.predictions_table(plan, self.readings),
+            tables.trials_table(found.trials),
+        )
+
+    def _list_unmet_needs(self, found: Findings) -> None:
+        unmet: dict[str, list[str]] = {}
+        for kind in ANALYSES:
+            lacking = kind.needs - self.context.subject.last.abilities
+            if lacking and kind.title and kind(self.plan).asked:
+                unmet.setdefault(min(lacking), []).append(kind.title)
+        for ability, titles in unmet.items():
+            found.leave_out("unable", ability=ability, analyses=titles)

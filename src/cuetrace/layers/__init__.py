@@ -1,1 +1,0 @@
-"""Layerwise probes and their controls. It is handed hidden states, and runs no model."""

@@ -1,0 +1,161 @@
+"""A transformers classifier: a run on disk, a hub model, or a module in memory."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from cuetrace.core.digest import digest_files
+from cuetrace.core.errors import InputError
+from cuetrace.core.run import Checkpoint, Run
+from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
+from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.models.adapters.pretrained import Pretrained
+from cuetrace.models.attribution import attribute_rows, is_blind_to_scale
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.encoding import Encoder, choose_max_length
+from cuetrace.models.files import (
+    ADAPTER_CONFIG,
+    model_folder,
+    weight_files,
+    weight_shapes,
+    weights_fingerprint,
+)
+from cuetrace.models.in_memory import left_as_it_was, live_fingerprint
+from cuetrace.models.loading import NoHeadError, load_classifier, load_tokenizer, pick_device
+from cuetrace.models.model import MODELS, Model, Subject
+from cuetrace.models.runs import find_run
+from cuetrace.models.states import StateReader, head_pooling
+
+
+@MODELS.register
+class HuggingFace(Classifier, Model):
+    order = 100  # any path or module may be one, so the others are asked first
+    abilities = frozenset({"answers", "gradients", "hidden states"})
+
+    encoder: Encoder
+
+    @classmethod
+    def accepts(cls, given: Any) -> bool:
+        has_weights = isinstance(given, nn.Module) and next(given.parameters(), None) is not None
+        return has_weights or isinstance(given, str | os.PathLike)
+
+    @classmethod
+    @contextmanager
+    def open(cls, given: Any, options: AuditOptions) -> Iterator[Subject]:
+        if not isinstance(given, nn.Module):
+            yield _from_disk(os.fspath(given), options)
+            return
+        if options.checkpoint:
+            raise InputError("checkpoint names folders of a run on disk. Pass the run's path too.")
+        with left_as_it_was(given, options.device) as live:
+            if options.tokenizer is None and options.base is None:
+                raise InputError("A model in memory needs its tokenizer. Pass tokenizer=.")
+            name = type(live).__name__
+            yield _subject(Run(name, (Checkpoint(name),)), live, name, [], options)
+
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        return self.logits(inputs)
+
+    def fingerprint(self) -> str:
+        return self.encoder.identify([live_fingerprint(self)])
+
+    def explain(
+        self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings, *more: Any, **_: Any
+    ) -> list[Attributed]:
+        return attribute_rows(self, inputs, targets, settings.method, settings.ig_steps, *more)
+
+    def is_blind_to_scale(self) -> bool:
+        return is_blind_to_scale(self)
+
+    def state_reader(self) -> StateReader:
+        return StateReader.of_classifier(self)
+
+    @cached_property
+    def pooling(self) -> Pooling:
+        return head_pooling(self)
+
+
+def _from_disk(spec: str, options: AuditOptions) -> Subject:
+    run = find_run(spec, [os.fspath(path) for path in options.checkpoint])
+    path, base = _folder(run.checkpoints[-1]), _base(run, options)
+    try:
+        model = _load(path, base, options.device, options.trust_remote_code)
+    except NoHeadError:
+        if set(options.only) != {"layers"} or options.checkpoint or options.cue or options.forbid:
+            raise
+        return Subject(Run(spec, (Checkpoint(spec),)), Pretrained(spec, options), options)
+    beside = path.parent if path.name.startswith("checkpoint-") else None
+    subject = _subject(run, model, str(path), [path, run.folder, beside], options)
+    encoder = subject.encoder
+    assert isinstance(encoder, Encoder)
+    # A Ray task's device is whatever Ray gave it.
+    device = None if options.ray else options.device
+    subject.load = partial(_load_checkpoint, encoder, base, device, options.trust_remote_code)
+    subject.identify = partial(_identify, encoder, base)
+    return subject
+
+
+def _folder(checkpoint: Checkpoint) -> Path:
+    assert checkpoint.path is not None
+    return checkpoint.path
+
+
+def _base(run: Run, options: AuditOptions) -> str | None:
+    return os.fspath(options.base) if options.base else run.base
+
+
+def _identify(encoder: Encoder, base: str | None, checkpoint: Checkpoint) -> str:
+    folders = [_folder(checkpoint)]
+    if (folders[0] / ADAPTER_CONFIG).is_file() and base:
+        folders.append(model_folder(base))
+    return encoder.identify([weights_fingerprint(folder) for folder in folders])
+
+
+def _load_checkpoint(
+    encoder: Encoder, base: str | None, device: str | None, trust: bool, checkpoint: Checkpoint
+) -> Model:
+    path = _folder(checkpoint)
+    return HuggingFace(_load(path, base, device, trust), encoder, str(path))
+
+
+def _load(path: Path, base: str | None, device: str | None, trust: bool) -> nn.Module:
+    target = pick_device(device)
+    return load_classifier(path, base=base, trust_remote_code=trust).to(target)
+
+
+def _subject(
+    run: Run, model: nn.Module, name: str, places: list[Path | None], options: AuditOptions
+) -> Subject:
+    tokenizer, path, base = options.tokenizer, None, _base(run, options)
+    if tokenizer is None or isinstance(tokenizer, str | Path):
+        looked = [*places, base] if tokenizer is None else [tokenizer]
+        tokenizer = load_tokenizer(looked, trust_remote_code=options.trust_remote_code)
+        path = str(Path(tokenizer.name_or_path).resolve())
+    if base:
+        run = replace(run, notes=run.notes + _check_base(base, run))
+    length, origin = choose_max_length(model, tokenizer, options.max_length)
+    encoder = Encoder(tokenizer, length, options.preprocess, origin)
+    return Subject(run, HuggingFace(model, encoder, name), options, base, tokenizer_path=path)
+
+
+def _check_base(base: str, run: Run) -> tuple[str, ...]:
+    """The base is needed late, and must fail early. One that knows the cue would excuse it."""
+    folder = model_folder(base)
+    if not any(name.startswith(("classif", "score")) for name in weight_shapes(folder)):
+        return ()
+    weights = digest_files(weight_files(folder))
+    if any(c.path and digest_files(weight_files(c.path)) == weights for c in run.checkpoints):
+        raise InputError(
+            f"--base {base} is the model that is being audited. Pass the pretrained model that it "
+            "was fine-tuned from, or leave --base out."
+        )
+    return (
+        f"The base, {base}, is itself a classifier. If it was trained on this data it knows the "
+        "same cues, and those graded expected may be shortcuts.",
+    )

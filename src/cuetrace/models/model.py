@@ -1,0 +1,149 @@
+"""What an audit needs of a model. Each kind of model is one file in `adapters`."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from cuetrace.core.digest import digest
+from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
+from cuetrace.core.registry import Registry
+from cuetrace.core.run import Checkpoint, Run
+from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
+from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.models.preparing import Preparer
+
+if TYPE_CHECKING:
+    from cuetrace.models.backbone import StateCollector
+    from cuetrace.models.states import StateReader
+
+Ability = Literal["answers", "gradients", "hidden states"]
+
+
+class WeightsGoneError(InputError):
+    """A live audit was asked for more of a step that training has moved on from."""
+
+
+class Model(ABC):
+    """A model that can only score inputs writes `accepts`, `__init__` and `scores`."""
+
+    order: ClassVar[int] = 0
+    """Adapters are asked what they accept from the lowest up."""
+    abilities: ClassVar[frozenset[Ability]] = frozenset({"answers"})
+
+    name: str
+    labels: tuple[str, ...]
+    encoder: Preparer
+    device = "cpu"
+
+    def __init__(self, given: Any, options: AuditOptions) -> None:
+        self.name, self.encoder = type(given).__name__, Preparer(options.preprocess)
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, given: Any) -> bool:
+        """Whether what the user passed to `audit` is this kind of model."""
+
+    @classmethod
+    @contextmanager
+    def open(cls, given: Any, options: AuditOptions) -> Iterator["Subject"]:
+        """The run that `given` stands for: by default, the one model."""
+        model = cls(given, options)
+        yield Subject(Run(model.name, (Checkpoint(model.name),)), model, options)
+
+    @abstractmethod
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        """[rows, labels], on the scale of logits or log probabilities."""
+
+    def fingerprint(self) -> str | None:
+        """What changes whenever the answers might. With None, no later audit reuses them."""
+        return None
+
+    def logits(
+        self,
+        inputs: Sequence[Input],
+        advance: Advance | None = None,
+        collector: "StateCollector | None" = None,
+    ) -> Floats:
+        """`scores`, for a model that can tell its progress or share its hidden states."""
+        found = self.scores(inputs)
+        if advance is not None:
+            advance(len(inputs))
+        return found
+
+    # With the ability "gradients":
+
+    def explain(
+        self,
+        inputs: Sequence[Input],
+        targets: Bools,
+        settings: AuditSettings,
+        advance: Advance | None = None,
+        collector: "StateCollector | None" = None,
+    ) -> list[Attributed]:
+        raise NotImplementedError
+
+    def is_blind_to_scale(self) -> bool:
+        return False
+
+    # With the ability "hidden states":
+
+    def state_reader(self) -> "StateReader":
+        raise NotImplementedError
+
+    @property
+    def pooling(self) -> Pooling:
+        """The tokens whose states are probed, unless the user says."""
+        raise NotImplementedError
+
+
+MODELS = Registry[Model]("cuetrace.models.adapters")
+
+
+def _gone(checkpoint: Checkpoint) -> Model:
+    raise WeightsGoneError(f"The weights of {checkpoint.name} are gone.")
+
+
+@dataclass
+class Subject:
+    """What is audited: a run's checkpoints, with the last one loaded."""
+
+    run: Run
+    last: Model
+    options: AuditOptions
+    base: str | None = None
+    load: Callable[[Checkpoint], Model] = _gone
+    """Loads an earlier checkpoint. Ray is sent this, so it holds no weights."""
+    identify: Callable[[Checkpoint], str | None] | None = None
+    """Any checkpoint's fingerprint, where there are several."""
+    tokenizer_path: str | None = None
+    audit_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
+
+    @property
+    def encoder(self) -> Preparer:
+        return self.last.encoder
+
+    def fingerprint(self, checkpoint: Checkpoint) -> str:
+        """Covers all that decides a checkpoint's output for a given text."""
+        if checkpoint not in self.fingerprints:
+            own = self.identify(checkpoint) if self.identify else self.last.fingerprint()
+            self.fingerprints[checkpoint] = own or digest(self.audit_id, checkpoint.name)
+        return self.fingerprints[checkpoint]
+
+    def has_weights(self, checkpoint: Checkpoint) -> bool:
+        return self.load is not _gone or checkpoint == self.run.checkpoints[-1]
+
+
+def open_subject(given: Any, options: AuditOptions) -> AbstractContextManager[Subject]:
+    """Load and check the last checkpoint, so that a fault shows before any long work."""
+    adapter = next((adapter for adapter in MODELS if adapter.accepts(given)), None)
+    if adapter is None:
+        raise InputError(
+            f"Cannot audit a {type(given).__name__}. Pass a run folder, a model's folder or hub "
+            "id, or a PyTorch model with its tokenizer."
+        )
+    return adapter.open(given, options)

@@ -1,0 +1,36 @@
+"""Texts as a model gets them."""
+
+from collections.abc import Callable, Sequence
+
+from cuetrace.core.errors import InputError
+from cuetrace.core.types import Input
+
+
+class Preparer:
+    """For a model that reads whole texts. One with a tokenizer knows what it cuts."""
+
+    max_length: int | None = None
+    length_origin = ""
+
+    def __init__(self, preprocess: Callable[[str], str] | None = None) -> None:
+        self._preprocess = preprocess
+
+    def prepare(self, inputs: Sequence[Input]) -> list[Input]:
+        """The texts after the user's own clean-up."""
+        if self._preprocess is None:
+            return list(inputs)
+        prepared = [tuple(self._preprocess(text) for text in item) for item in inputs]
+        if not all(isinstance(text, str) for item in prepared for text in item):
+            raise InputError("preprocess must take one string and return one string.")
+        return prepared
+
+    def fits(self, text: str) -> bool:
+        return True
+
+    def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
+        """The number of rows that are cut, and the share of tokens that are unknown."""
+        return 0, 0.0
+
+    def make_room(self, inputs: Sequence[Input], addition: str) -> list[Input]:
+        """Cut each input to the part that the model would still read with `addition` in it."""
+        return list(inputs)

@@ -1,1 +1,0 @@
-"""Plan an audit, measure each checkpoint, and conclude."""

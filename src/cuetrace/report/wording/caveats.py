@@ -1,0 +1,77 @@
+"""What undermines an audit, and what it did not look at."""
+
+from collections.abc import Sequence
+from string import Formatter
+from typing import Any
+
+from cuetrace.core.errors import listed
+from cuetrace.core.summary import Evidence
+from cuetrace.core.wording import and_list, counted
+
+_WARNINGS = {
+    "truncated": "{share:.0%} of the {dataset} rows are cut at {max_length} tokens, so the model "
+    "reads only part of them. That is right if it was trained and will be used at this length; if "
+    "not, pass --max-length.",
+    "unknown_tokens": "{share:.0%} of the {dataset} tokens are unknown to the tokenizer, so the "
+    "model cannot read much of this text. Check the tokenizer and the file's encoding.",
+    "skipped": "{rows:count {dataset} row} had no text or no label.",
+    "seen_in_training": "The training data also holds {seen:,} of the {rows:,} {dataset} rows. "
+    "Scores on those rows are too kind.",
+    "few_rows": "There are only {rows} eval rows, so intervals are wide and only strong cues can "
+    "be confirmed.",
+    "one_answer": "The model gives {share:.0%} of the eval rows the label {label}. It has hardly "
+    "learned the task, so these findings say little.",
+    "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",
+    "spare_accepted": "--accept lists {lines:quoted}, which this audit did not find.",
+    "blind_to_scale": "{why} Gradient L2 was used in its place.",
+    "gap": "There is a gap at step {steps:and}: {fault}",
+}
+# In the order in which they are told.
+_NOT_CHECKED = {
+    "unable": "This model gives no {ability}, which rules out {analyses:all}.",
+    "no_search": "Cues were not searched for; add cues to --only.",
+    "no_training_rows": "Cues were nominated from the eval rows, which are assumed unseen in "
+    "training. --train would find those that only the training data has.",
+    "no_reference": "No cue-blind reference was fitted. --base, the pretrained model that the run "
+    "started from, would tell a shortcut from the task even when the eval data has it too.",
+    "no_onset": "There is no onset for {cues:and}: the search that found it ran at the end, when "
+    "the earlier weights were gone. cue= tracks a phrase from the start.",
+    "crowded_out": "{candidates:count weaker candidate} passed screening and got no full test. "
+    "--cue tests any phrase.",
+    "no_challenge": "No challenge set was scored. --challenge adds rows built to mislead.",
+    "no_timeline": "One model has no timeline. A run's folder would add drift and onsets.",
+    "no_drift": "Drift was not measured; add drift to --only.",
+    "sampled": "{used:,} of the {rows:,} {dataset} rows were scored; --eval-rows asks for more.",
+    "small_groups": "{groups:count cell} of {dataset} had under {least} rows, too few to hold "
+    "against chance.",
+    "no_layers": "Layers were not probed; add layers to --only.",
+    "unprobed": "Probes need two labels with several rows each, which {datasets:and} lacks.",
+    "probed": "Layers were probed on up to {rows:,} rows; --layer-rows asks for more."
+    "{more_steps:if  --layer-checkpoints asks for more than {steps}.}"
+    "{no_contrast:if  --template adds LR and CCS probes.}"
+    "{no_base:if  --base adds the pretrained model as a control.}",
+}
+
+
+class _Words(Formatter):
+    """Adds the formats `count NOUN`, `if TEXT`, `and`, `all` and `quoted`."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        name, _, rest = format_spec.partition(" ")
+        if name in ("count", "if"):
+            return counted(value, rest) if name == "count" else rest * bool(value)
+        if name in ("and", "all"):
+            return and_list(value, 3 if name == "and" else len(value))
+        return listed(value) if name == "quoted" else format(value, format_spec)
+
+
+fill = _Words().format
+
+
+def warning(code: str, **figures: Any) -> str:
+    return fill(_WARNINGS[code], **figures)
+
+
+def not_checked(left_out: Sequence[Evidence]) -> list[str]:
+    in_order = sorted(left_out, key=lambda one: list(_NOT_CHECKED).index(one.code))
+    return [fill(_NOT_CHECKED[one.code], **one.figures) for one in in_order]

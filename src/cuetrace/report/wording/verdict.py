@@ -1,0 +1,132 @@
+"""The verdict, in sentences that an engineer can act on."""
+
+from collections.abc import Mapping, Sequence
+
+from cuetrace.core.summary import CheckpointSummary, CueSummary, Evidence, GroupSummary
+from cuetrace.core.wording import BLANK, and_list, counted
+from cuetrace.cues.kind import cue_name, kind_named
+from cuetrace.measures.intervals import Estimate, difference
+from cuetrace.report.wording.caveats import fill
+from cuetrace.report.wording.cues import lead
+
+MOST_CUES_TOLD = 5
+
+_NO_VERDICT = {
+    "no_head": "The model has no trained head, so only its layers were probed.",
+    "in_progress": "Training had not finished when this was written. The verdict comes at the end, "
+    "with a full search for cues; until then, grades are provisional.",
+    "nothing_ran": "Nothing that bears on the verdict ran: no search for cues, and no challenge "
+    "test.",
+    "forbidden_untested": "Too few eval rows could be edited to test a forbidden cue. Pass more "
+    "eval rows.",
+    "few_right": "A cue is tested on eval rows of other labels that the model gets right. That "
+    "takes {least} such rows outside the commonest label, and there are {rows}. Pass more eval "
+    "rows.",
+}
+_BEST = "It has the best balanced accuracy on the half of the rows set aside for choosing"
+_KEPT = {
+    "only": "It is the only checkpoint.",
+    "best": f"{_BEST}.",
+    "best_on_groups": f"{_BEST}, and none close to it is reliably better on its worst group.",
+    "more_robust": "It is within a point of {best}, and reliably better on its worst group.",
+    "always_follows": "Every checkpoint follows {cues:and}, so no choice avoids that: use cuetrace "
+    "repair.",
+    "still_follows": "It still follows {cues:and}: use cuetrace repair.",
+}
+
+
+def no_verdict(why: Evidence) -> str:
+    return fill(_NO_VERDICT[why.code], **why.figures)
+
+
+def why_kept(*found: Evidence) -> str:
+    return " ".join(fill(_KEPT[one.code], **one.figures) for one in found)
+
+
+def faults(cues: Sequence[CueSummary], groups: Sequence[GroupSummary], is_pair: bool) -> list[str]:
+    """The flagged cues first, one a line, and then the challenge sets that are failed."""
+    flagged, failing = [cue for cue in cues if cue.flagged], [g for g in groups if g.failing]
+    reasons = [f"{lead(cue, is_pair=is_pair)} {cue.reason}" for cue in flagged[:MOST_CUES_TOLD]]
+    if len(flagged) > MOST_CUES_TOLD:
+        reasons.append(f"The report has {counted(len(flagged) - MOST_CUES_TOLD, 'more cue')}.")
+    names = {cue.text: cue_name(cue.text, cue.kind) for cue in cues}
+    return reasons + [
+        _tell_failure([group for group in failing if group.dataset == dataset], names)
+        for dataset in dict.fromkeys(group.dataset for group in failing)
+    ]
+
+
+def tell_drops(last: CheckpointSummary, groups: Sequence[GroupSummary]) -> list[str]:
+    """Challenge sets that are clearly harder than the eval data, with no group to fail on."""
+    failed = {group.dataset for group in groups if group.below_chance}
+    scores = {name: Estimate(x, *last.accuracy_ci[name]) for name, x in last.accuracy.items()}
+    return [
+        f"Accuracy falls from {scores['eval'].value:.0%} on the eval data to {own.value:.0%} on "
+        f"{name}. No group there is reliably worse than chance, so that does not change the "
+        "verdict. The rows may be harder, or the model may lean on something that was not found."
+        for name, own in scores.items()
+        if name not in failed and difference(scores["eval"], own).low > 0
+    ]
+
+
+def _tell_failure(failing: Sequence[GroupSummary], names: Mapping[str, str]) -> str:
+    """Told by the coarsest column that has failures: three heuristics, not thirty subcases."""
+    columns = list(dict.fromkeys(group.column for group in failing if group.column is not None))
+    column = min(columns, key=lambda c: sum(g.column == c for g in failing), default=None)
+    shown = sorted((group for group in failing if group.column == column), key=lambda g: g.accuracy)
+    cells = [
+        f"{g.label} rows{'' if column is None else f' of {column} {g.value or BLANK}'} "
+        f"({g.accuracy:.0%} right)"
+        for g in shown
+    ]
+    causes = list(dict.fromkeys(names[group.cue] for group in failing if group.cue is not None))
+    why = (
+        f"Those errors are predicted by {and_list(causes)}."
+        if causes
+        else "No cue that was measured predicts those errors; a change of domain could cause them."
+    )
+    return f"On {failing[0].dataset} it is worse than chance on {and_list(cells)}. {why}"
+
+
+def nothing_found(
+    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], searched: bool, challenged: bool
+) -> list[str]:
+    reasons, tested = [], sum(cue.strength is not None for cue in cues)
+    if searched or cues:
+        reasons.append(
+            f"Of the {counted(tested, 'cue')} tested in full, none counts against the model. "
+            "That is no proof that it has no shortcut."
+        )
+    if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
+        reasons.append(f"There was no evidence either way on {and_list(unjudged)}.")
+    if challenged:
+        reasons.append("No challenge group counts against it.")
+    accepted = sum(cue.accepted for cue in cues) + sum(group.accepted for group in groups)
+    if accepted:
+        reasons.append(f"--accept leaves out {counted(accepted, 'finding')}.")
+    return reasons
+
+
+def next_steps(
+    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], audit: str = "AUDIT"
+) -> list[str]:
+    steps, flagged = [], [cue for cue in cues if cue.flagged]
+    shortcuts = [cue for cue in flagged if cue.grade == "shortcut"]
+    repairable = [kind_named(cue.kind).repairable for cue in shortcuts]
+    if any(repairable):
+        steps.append(
+            f"Break the link in the training data with cuetrace repair {audit} --train DATA --out "
+            "FILE, train again, and check the result with cuetrace compare. If a cue is really "
+            "part of the task, first audit again with it in an --accept file."
+        )
+    if any(group.failing for group in groups) or not all(repairable):
+        steps.append(
+            "Add training rows like those that the model gets wrong, with their right labels, and "
+            "train again."
+        )
+    if len(shortcuts) < len(flagged):
+        steps.append(
+            "Read the examples of each suspect cue. If it is no part of the task, audit again "
+            "with --forbid; if it is, list it in an --accept file."
+        )
+    return steps
