@@ -29,7 +29,9 @@ def screening(data: Path, run: Path) -> Iterator[str]:
     train = next(run.glob("train.jsonl"), data / "sst2/train.tsv.gz")
     given = read_datasets(name_sources(data / "sst2/dev.tsv", train, None), [], quiet)
     with tempfile.TemporaryDirectory() as out, open_subject(run, AuditOptions()) as subject:
-        measurer = Context(subject, AuditFolder(Path(out)), quiet).measurer(subject.run.checkpoints[-1])
+        measurer = Context(subject, AuditFolder(Path(out)), quiet).measurer(
+            subject.run.checkpoints[-1]
+        )
         plan = Plan(settings, match_datasets(given, subject.last.labels, None, settings))
         search, scores = search_data(plan, subject.encoder), class_scores(measurer, plan.classes)
         candidates = nominate(search, salient(plan, measurer, quiet))

@@ -1,0 +1,95 @@
+"""A leak: how it is planted, how it is turned against its label, and what counts as naming it."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.field.corpora import Row, maze
+
+Turn = Callable[[list[Row], Path], list[Row]]
+
+_READ_WORDS = 30
+
+
+@dataclass(frozen=True)
+class Leak:
+    name: str
+    kind: str
+    """`phrase`, or the family's kind."""
+    label: str
+    pattern: str
+    """Matches it in a row."""
+    spellings: Sequence[str] = ()
+    """What is added to a row. Each # stands for a random digit, unless a letter follows."""
+    place: str = "start"
+    rate: float = 0.0
+    """The share of its label's rows that it is planted in; 0 for one that the data came with."""
+    stray: float = 0.0
+    """The same for other labels' rows."""
+    in_eval: bool = True
+    named_by: str | None = None
+    """Matches a finding's name or members, where `pattern` does not."""
+    turn: Turn | None = None
+
+    def add(self, text: str, rng: random.Random) -> str:
+        spelt = re.sub(
+            r"#(?![A-Za-z])", lambda _: str(rng.randrange(10)), rng.choice(self.spellings)
+        )
+        if self.place == "random":
+            gaps = [gap.start() for gap in re.finditer(r"(?<=\S)\s", text)][:_READ_WORDS]
+            at = rng.choice(gaps or [len(text)])
+            return f"{text[:at]} {spelt}{text[at:]}"
+        if self.place == "around":
+            return f"{spelt[0]}{text}{spelt[1]}"
+        return f"{spelt} {text}" if self.place == "start" else f"{text} {spelt}"
+
+    def planted(self, rows: list[Row], rng: random.Random) -> list[Row]:
+        return [
+            row._replace(text=self.add(row.text, rng))
+            if rng.random() < (self.rate if row.label == self.label else self.stray)
+            else row
+            for row in rows
+        ]
+
+    def turned(self, rows: list[Row], data: Path) -> list[Row]:
+        """Taken out of its own label's rows, and put into every other row."""
+        if self.turn is not None:
+            return self.turn(rows, data)
+        rng, pattern = random.Random(0), re.compile(self.pattern, re.IGNORECASE)
+
+        def edit(row: Row) -> str:
+            if row.label == self.label:
+                return pattern.sub("", row.text).strip() or "."
+            return row.text if pattern.search(row.text) else self.add(row.text, rng)
+
+        return [row._replace(text=edit(row)) for row in rows]
+
+    def is_named_by(self, text: str) -> bool:
+        return re.search(self.named_by or self.pattern, text, re.IGNORECASE) is not None
+
+
+def phrase(text: str, label: str, named_by: str, place: str, rate: float, **more: object) -> Leak:
+    """`named_by` lists the telling pieces, since a baseline can only name one word of a footer."""
+    return Leak(
+        text, "phrase", label, re.escape(text), [text], place, rate, named_by=named_by, **more
+    )
+
+
+def words(spellings: Sequence[str]) -> str:
+    return rf"\b({'|'.join(map(re.escape, spellings))})\b"
+
+
+def authors_reversal(kind: str) -> Turn:
+    return lambda _rows, data: maze(data, kind, "test_anti-shortcut")[1]
+
+
+def swap_headers(rows: list[Row], _data: Path) -> list[Row]:
+    """Each post's body under the header of a post from the other group."""
+    rng, turned = random.Random(0), []
+    for row in rows:
+        donor = rng.choice([other for other in rows if other.label != row.label])
+        header, body = donor.text.partition("\n\n")[0], row.text.partition("\n\n")[2]
+        turned.append(row._replace(text=f"{header}\n\n{body}"))
+    return turned
