@@ -10,7 +10,7 @@ import toys
 from transformers import TrainerCallback
 
 import cuetrace
-from cuetrace.models.measurer import Job
+from cuetrace.models.measurer import Request
 
 out, eval_data, train_data, mode = sys.argv[1:]
 torch.set_num_threads(1)
@@ -22,8 +22,8 @@ class Killer(TrainerCallback):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-rows_run, run = [0], Job.run
-Job.run = lambda job, *rest: rows_run.append(len(job.inputs)) or run(job, *rest)
+rows_run, run = [0], Request.run
+Request.run = lambda request, *rest: rows_run.append(len(request.inputs)) or run(request, *rest)
 every = 5 if mode == "kill" else 10
 callback = cuetrace.AuditCallback(
     eval_data=eval_data, train_data=train_data, every=every, only="drift,cues"
