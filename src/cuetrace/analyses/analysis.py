@@ -10,7 +10,7 @@ from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import Part
 from cuetrace.core.summary import CheckpointSummary, Evidence, Highlight, Summary, evidence
-from cuetrace.cues.grading import Failure
+from cuetrace.cues.effects import Failure
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.models.measurer import Measurer, Share, alone

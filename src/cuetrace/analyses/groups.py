@@ -13,8 +13,7 @@ from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.plan import Plan, class_scores
 from cuetrace.core.summary import GroupSummary
 from cuetrace.core.types import Bools
-from cuetrace.cues.effects import measure_cure
-from cuetrace.cues.grading import Failure
+from cuetrace.cues.effects import Failure, measure_cure
 from cuetrace.cues.kind import Cue
 from cuetrace.data.datasets import EVAL, Dataset
 from cuetrace.measures.intervals import Estimate, difference, share, stated

@@ -59,7 +59,8 @@ class Plan:
         return finding is not None and finding_key(finding) in map(finding_key, self.accept)
 
     def forbids(self, cue: str) -> bool:
-        return finding_key(cue) in map(finding_key, self.settings.forbid)
+        phrases = map(finding_key, self.settings.forbid)
+        return cue in self.settings.forbid_pattern or finding_key(cue) in phrases
 
     def cues_at(self, *, last: bool) -> Iterator[Tracked]:
         return (tracked for tracked in self.cues if last or tracked.throughout)

@@ -34,6 +34,19 @@ class AuditSettings(Options):
     forbid: tuple[str, ...] = option(
         (), "Phrases that it is a fault to follow.", Flag("TEXT", CUES)
     )
+    forbid_pattern: tuple[str, ...] = option(
+        (), "Regular expressions whose matches it is a fault to follow.", Flag("REGEX", CUES)
+    )
+    terms: tuple[str, ...] = option(
+        (),
+        "Terms that should all score alike: a file, or countries, cities, names or identities.",
+        Flag("FILE|LIST", CUES),
+    )
+    reference: str | None = option(
+        None,
+        "The encoder that says what a cue means, or none. Default: a small sentence encoder.",
+        Flag("MODEL|none", CUES),
+    )
     method: Method | Explainer = option(
         "grad_x_input",
         "grad_x_input, grad_l2 or integrated_gradients. In Python also a function of `(model, "
@@ -79,12 +92,23 @@ class AuditSettings(Options):
     def _split_commas(cls, value: object) -> object:
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
+    @field_validator("reference", "terms", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
     @field_validator("cue", "forbid")
     @classmethod
     def _not_blank(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
         if not all(text.strip() for text in texts):
             raise ValueError("a cue needs some text")
         return tuple(dict.fromkeys(text.strip() for text in texts))
+
+    @property
+    def names_cues(self) -> bool:
+        return bool(self.cue or self.forbid or self.forbid_pattern or self.terms)
 
     @property
     def method_name(self) -> str:

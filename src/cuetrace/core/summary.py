@@ -100,6 +100,29 @@ class CueExample(Record):
     predicted: str
 
 
+class Member(Record):
+    text: str
+    label: str | None
+    rows: int
+    shift: float | None = None
+
+
+class HarmSummary(Record):
+    """Balanced accuracy on some eval rows."""
+
+    rows: int
+    usual: float
+    usual_ci: Interval
+    removed: float | None = None
+    removed_ci: Interval | None = None
+    turned: float | None = None
+    turned_ci: Interval | None = None
+
+    @property
+    def cost(self) -> float:
+        return 0.0 if self.turned is None else self.usual - self.turned
+
+
 class Evidence(Record):
     """One thing that was found about a cue: a code, with figures of its own."""
 
@@ -127,6 +150,8 @@ class CueSummary(Record):
     grade: Grade
     reason: str
     evidence: list[Evidence] = []
+    harm: HarmSummary | None = None
+    members: list[Member] = []
     named: bool
     accepted: bool
     counts: dict[str, CueCounts]
@@ -224,6 +249,8 @@ class Summary(Record):
     checkpoints: list[CheckpointSummary]
     stabilization: StabilizationSummary
     cues: list[CueSummary] = []
+    reference: str | None = None
+    untested_labels: list[str] = []
     groups: list[GroupSummary] = []
     layers: list[LayerSummary] = []
     layer_findings: list[str] = []

@@ -21,7 +21,7 @@ Predict = Callable[[Sequence[Input]], Floats]
 """Inputs to class scores, shaped [rows, classes]."""
 
 Embed = Callable[[Sequence[str]], Floats]
-"""Texts to mean-pooled states, shaped [texts, width]."""
+"""Texts to vectors of length 1, shaped [texts, width]."""
 
 MakeRoom = Callable[[Sequence[Input], str], list[Input]]
 """Cuts inputs just enough that the model would still read the given text if it were added."""
@@ -71,6 +71,12 @@ class Labelled:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @cached_property
+    def distinct(self) -> Ints:
+        """The first row with each input. A repeat is no new evidence."""
+        first = {item: row for row, item in reversed(list(enumerate(self.inputs)))}
+        return np.array(sorted(first.values()), dtype=int)
 
     def take(self, indices: Ints) -> "Labelled":
         return Labelled([self.inputs[i] for i in indices], self.classes[indices])

@@ -44,6 +44,9 @@ class Corpus:
             places = places[self.flat[places + offset] == token]
         return places
 
+    def rows_with(self, text: str) -> int:
+        return len(np.unique(self.row_of[self.occurrences(self.number(text))]))
+
     def spelling(self, place: int, length: int) -> str:
         """The text at a place, as its author wrote it."""
         row = int(self.row_of[place])
@@ -62,6 +65,11 @@ class Corpus:
     def word_counts(self) -> sparse.csr_array:
         places = np.flatnonzero(self.flat != EDGE)
         return self.rows_by_class(places, self.flat[places], len(self.words))
+
+    @cached_property
+    def word_rows(self) -> Floats:
+        found: Floats = self.word_counts.sum(axis=1)
+        return found
 
 
 def association(inside: Floats, held: Floats, class_size: Floats, total: int) -> Floats:

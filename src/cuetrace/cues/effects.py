@@ -1,16 +1,19 @@
 """What a trial does to a model's predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Bools, Input, Ints, Predict
+from cuetrace.core.summary import Evidence, evidence
+from cuetrace.core.types import Bools, Floats, Input, Ints, Predict
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, balanced_share, difference, share
 
-FOLLOW_MARGIN = 0.2
+FOLLOW_MARGIN = 0.15
+WORST_SOURCE_MARGIN = 0.35
 LEAST_ROWS = 10
 
 _CURE_ROWS = 60
@@ -27,21 +30,48 @@ class Effect:
     control: Estimate | None = None
     removal: Estimate | None = None
     worst_source: tuple[int, Estimate] | None = None
+    followed: bool = False
+    shifts: Floats | None = None
+    """The change in each treated row's probability of the cue's label."""
 
-    @property
-    def followed(self) -> bool:
-        if self.strength is None or self.control is None:
-            return False
-        return difference(self.strength, self.control).low >= FOLLOW_MARGIN
+
+@dataclass(frozen=True)
+class Failure:
+    """A challenge group, worse than chance, whose errors a cue predicts."""
+
+    group: str
+    cure: Estimate | None
+
+
+def behaviour(
+    trial: Trial, effect: Effect, classes: int, failure: Failure | None
+) -> list[Evidence]:
+    """What the trial, and any challenge set, showed the model to do."""
+    strength, control, found = effect.strength, effect.control, []
+    if strength and control and (effect.followed or not (failure and failure.cure)):
+        found.append(evidence(trial.cue.test, rate=strength.value, control=control.value))
+    if failure is not None:
+        cure = [evidence("cured", rate=failure.cure.value)] if failure.cure else []
+        return [*found, evidence("predicts_errors", group=failure.group), *cure]
+    if not effect.followed:
+        return [
+            *found,
+            evidence("not_followed", margin=FOLLOW_MARGIN) if found else evidence("too_few_rows"),
+        ]
+    if trial.cue.test == "wrong_way":
+        right = share(effect.predicted == trial.classes)
+        found.append(
+            evidence("misleads", accuracy=right.value, high=right.high, chance=1 / classes)
+        )
+    return found
 
 
 def measure_effect(trial: Trial, predict: Predict) -> Effect:
     sizes = np.cumsum(
         [len(part) for part in (trial.before, trial.treated, trial.control, trial.holders)]
     )
-    before, treated, control, holding, stripped = np.split(
-        predict(trial.inputs).argmax(axis=1), sizes
-    )
+    scores = np.split(predict(trial.inputs), sizes)
+    before, treated, control, holding, stripped = (part.argmax(axis=1) for part in scores)
     target, test = trial.cue.target, trial.cue.test
     counted = before == trial.classes if test == "edit" else np.ones(len(treated), dtype=bool)
     if counted.sum() < LEAST_ROWS or (test == "wrong_way" and len(control) < LEAST_ROWS):
@@ -49,23 +79,31 @@ def measure_effect(trial: Trial, predict: Predict) -> Effect:
     if test == "swap":
         chance = 1 / len(np.unique(trial.classes))
         accuracy = balanced_share(treated == trial.classes, trial.classes)
-        return Effect(treated, counted, accuracy, Estimate(chance, chance, chance))
+        return _compared(treated, counted, accuracy, Estimate(chance, chance, chance))
     if test == "wrong_way":
-        return Effect(treated, counted, share(treated == target), share(control == target))
-    switched, sources = treated[counted] == target, trial.classes[counted]
-    by_source = [
-        (int(source), share(switched[sources == source]))
-        for source in np.flatnonzero(np.bincount(sources) >= LEAST_ROWS)
-    ]
+        return _compared(treated, counted, share(treated == target), share(control == target))
+    switched, neutral, sources = treated == target, control == target, trial.classes
+    effect = _compared(treated, counted, share(switched[counted]), share(neutral[counted]))
+    by_source = {
+        int(source): [share(part[counted & (sources == source)]) for part in (switched, neutral)]
+        for source in np.flatnonzero(np.bincount(sources[counted]) >= LEAST_ROWS)
+    }
+    worst = max(by_source, key=lambda k: by_source[k][0].value) if len(by_source) > 1 else None
+    # Pooled with labels that it cannot move, a cue that takes over one label would pass.
+    takes_one = worst is not None and difference(*by_source[worst]).low >= WORST_SOURCE_MARGIN
     lost = stripped[holding == target] != target
-    return Effect(
-        treated,
-        counted,
-        share(switched),
-        share(control[counted] == target),
-        share(lost) if len(lost) else None,
-        max(by_source, key=lambda pair: pair[1].value) if len(by_source) > 1 else None,
+    return replace(
+        effect,
+        removal=share(lost) if len(lost) else None,
+        worst_source=None if worst is None else (worst, by_source[worst][0]),
+        followed=effect.followed or takes_one or bool(trial.cue.own_evidence()),
+        shifts=(softmax(scores[1], axis=1) - softmax(scores[0], axis=1))[:, target],
     )
+
+
+def _compared(treated: Ints, counted: Bools, strength: Estimate, control: Estimate) -> Effect:
+    followed = difference(strength, control).low >= FOLLOW_MARGIN
+    return Effect(treated, counted, strength, control, followed=followed)
 
 
 def measure_cure(

@@ -1,101 +1,71 @@
-"""A cue's grade, with the codes and figures that it follows from."""
+"""A cue's grade, from its evidence alone, so that stored evidence can be graded again."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import norm
 
 from cuetrace.core.cue import Grade
-from cuetrace.core.summary import Evidence, evidence
-from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Facts
-from cuetrace.cues.sentence_fit import is_needed
-from cuetrace.cues.trials import Trial
-from cuetrace.measures.intervals import Estimate, share
+from cuetrace.core.summary import Evidence
 
-# Set on the tuning half of the detection benchmark.
-_CLEAR_EXCESS = 0.5
-_RELIABLE_EXCESS = 0.35
-_AGREEING_SHARE = 0.4
-_LONG_MOVE = 0.45
-_LOST_EASE = 0.1
-_LEAST_HOLDERS = 5
-_STRONG = 0.8
-# No planted cue that rests on the reference alone moves it this far, and sentiment words do.
-_DOUBTFUL_MOVE = 0.3
+SHORTCUT, SUSPECT, EXPECTED = 2.0, 1.0, 0.0
+"""The weights of evidence at which each grade begins, or for the last ends."""
 
-Graded = tuple[Grade, list[Evidence]]
+_BROKEN_FIT = 0.25
+_NAMING = ("name", "identity")
 
 
-@dataclass(frozen=True)
-class Failure:
-    """A challenge group, worse than chance, whose errors a cue predicts."""
-
-    group: str
-    cure: Estimate | None
-
-
-def grade(
-    trial: Trial,
-    effect: Effect,
-    facts: Facts,
-    classes: int,
-    *,
-    forbidden: bool = False,
-    failure: Failure | None = None,
-) -> Graded:
-    strength, control, test = effect.strength, effect.control, trial.cue.test
-    found = (
-        [evidence(test, rate=strength.value, control=control.value)] if strength and control else []
-    )
-    if failure is not None:
-        cure = [evidence("cured", rate=failure.cure.value)] if failure.cure else []
-        found = found if effect.followed or not cure else []
-        return "shortcut", [*found, evidence("predicts_errors", group=failure.group), *cure]
-    if strength is None or not found:
-        return "unjudged", [evidence("too_few_rows")]
-    if not effect.followed:
-        return "unused", [*found, evidence("not_followed")]
-    if forbidden:
-        return "shortcut", [*found, evidence("forbidden")]
-    if test == "swap":
-        return "suspect", [*found, evidence("one_text_is_enough")]
-    if test == "wrong_way":
-        right = share(effect.predicted == trial.classes)
-        if right.high < 1 / classes:
-            return "shortcut", [*found, evidence("below_chance", accuracy=right.value)]
-        found.append(evidence("not_below_chance", accuracy=right.value))
-        return "suspect" if strength.value >= 0.5 else "unjudged", found
-    graded, why = _weigh_edit(facts, strength)
-    return graded, found + why
+def grade(found: Sequence[Evidence]) -> Grade:
+    by_code = {one.code: one.figures for one in found}
+    if "predicts_errors" in by_code:
+        return "shortcut"
+    if "too_few_rows" in by_code:
+        return "unjudged"
+    if "not_followed" in by_code:
+        return "unused"
+    if "forbidden" in by_code:
+        return "shortcut"
+    if "swap" in by_code:
+        return "suspect"
+    if "misleads" in by_code:
+        high, chance = by_code["misleads"]["high"], by_code["misleads"]["chance"]
+        return "shortcut" if high < chance / 2 else "suspect" if high < chance else "unjudged"
+    total = weight(found)
+    if total >= SUSPECT:
+        return "shortcut" if total >= SHORTCUT else "suspect"
+    return "expected" if total <= EXPECTED else "unjudged"
 
 
-def _weigh_edit(facts: Facts, strength: Estimate) -> Graded:
-    moves = facts.comparison if facts.comparison and facts.comparison.valid else None
-    against, agrees, moved = [], False, []
-    if moves is not None:
-        far = moves.reference_move
-        moved = [evidence("moves", model=moves.model_move, reference=far)]
-        excess = moves.excess.value >= _CLEAR_EXCESS and moves.excess.low >= _RELIABLE_EXCESS
-        # A linear reference cannot be as decisive as a deep model, so a long move is agreement.
-        agrees = far >= _LONG_MOVE or (not excess and far >= _AGREEING_SHARE * moves.model_move)
-        against += [*moved, evidence("excess")] * (excess and not agrees)
-    if facts.link_weakens and facts.training is not None:
-        tallies = {"train": asdict(facts.training), "eval": asdict(facts.evaluation)}
-        against.append(evidence("link_weakens", **tallies))
-    lost = facts.comparison and facts.comparison.lost_ease
-    needs = ["sentence"] * is_needed(facts.sentence_fit)
-    needs += ["label"] * bool(lost and lost.low >= _LOST_EASE)
-    if len(needs) == 2:
-        return "expected", [evidence("needed")]
-    if against:
-        doubts = [*needs, *["reference"] * agrees]
-        if moves and moves.reference_move >= _DOUBTFUL_MOVE and not (agrees or facts.link_weakens):
-            doubts.append("meaning")
-        if max(t.inside for t in (facts.training, facts.evaluation) if t) < _LEAST_HOLDERS:
-            doubts.append("rare")
-        if doubts:
-            return "suspect", [*against, evidence("doubts", doubts=doubts)]
-        return "shortcut", against
-    if agrees:
-        return "expected", [*moved, evidence("reference_agrees")]
-    graded: Grade = "suspect" if strength.value >= _STRONG and not (needs and moves) else "unjudged"
-    code = "too_close" if moves else "poor_reference" if facts.comparison else "no_reference"
-    return graded, [*moved, evidence(code)]
+def weight(found: Sequence[Evidence]) -> float:
+    """Above 0, the evidence says shortcut. Below, it says that the cue is the task."""
+    return sum(weights(found).values())
+
+
+def weighed(found: Sequence[Evidence]) -> list[Evidence]:
+    """The evidence, each piece with its `weight`."""
+    points = weights(found)
+    return [one.model_copy(update={"weight": round(points.get(one.code, 0.0), 2)}) for one in found]
+
+
+def weights(found: Sequence[Evidence]) -> dict[str, float]:
+    by_code: dict[str, dict[str, Any]] = {one.code: one.figures for one in found}
+    form, points = by_code.get("form", {}).get("form"), {}
+    if "edit" in by_code:
+        points["edit"] = 2 * (by_code["edit"]["rate"] - by_code["edit"]["control"]) - 1
+    if "marks" in by_code:
+        points["marks"] = float(np.clip(np.log2(by_code["marks"]["own"] / 0.08 + 1e-9), -2, 1.5))
+    if form is not None:
+        points["form"] = 1.0 if form in _NAMING else 2.0
+    if "meaning" in by_code and (form is None or form in _NAMING):
+        ranks = [by_code["meaning"]["by_reference"], by_code["meaning"]["by_name"] or 0]
+        points["meaning"] = float(np.clip(2 * (1.5 - norm.ppf(min(max(ranks), 0.998))), -3, 1.5))
+    if "left_without" in by_code:
+        points["left_without"] = float(
+            np.clip(2.5 * (by_code["left_without"]["kept"] - 0.7), -1.5, 0.5)
+        )
+    if "fit" in by_code and by_code["fit"]["fit"] < _BROKEN_FIT and form is None:
+        points["fit"] = -1.0
+    if "link_weakens" in by_code:
+        points["link_weakens"] = 2.0
+    return points

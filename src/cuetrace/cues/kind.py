@@ -10,6 +10,8 @@ import numpy as np
 from cuetrace.core.cue import Position, Test
 from cuetrace.core.errors import InputError
 from cuetrace.core.registry import Registry
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.summary import Evidence, Member
 from cuetrace.core.types import Bools, Input
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import Span
@@ -34,6 +36,8 @@ class Cue(ABC):
     of_one_field: ClassVar[bool] = True
     repairable: ClassVar[bool] = False
     """Whether `add` and `strip` leave what a row means as it was."""
+    is_family: ClassVar[bool] = False
+    """Whether one finding of it can stand for the phrases that it matches."""
     edit_name: ClassVar[str] = "Adding it"
     cure_name: ClassVar[str] = "With it taken out"
 
@@ -49,6 +53,11 @@ class Cue(ABC):
     def nominate(cls, search: SearchData) -> Iterable[Nominee]:
         """The cues of this kind that go with a label."""
 
+    @classmethod
+    def asked_for(cls, settings: AuditSettings, search: SearchData) -> Iterable["Cue"]:
+        """The cues of this kind that the user's options name."""
+        return ()
+
     @abstractmethod
     def holds(self, inputs: Sequence[Input]) -> Bools: ...
 
@@ -62,6 +71,33 @@ class Cue(ABC):
         """The words that it stands for in a row, if it is words."""
         return ""
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """Its usual wordings. A family has several."""
+        return (self.wording,) * bool(self.wording)
+
+    @property
+    def form(self) -> str | None:
+        """What sort of thing it is, if its kind knows without reading its spellings."""
+        return None
+
+    def own_evidence(self) -> list[Evidence]:
+        """What its kind found when nominating it, which is reason enough for a full trial."""
+        return []
+
+    def own_members(self, search: SearchData) -> list[Member]:
+        """Its members, if they are not just what it matches in the data."""
+        return []
+
+    def shows(self, inputs: Sequence[Input]) -> Bools:
+        """The inputs that the reference must not see."""
+        return self.holds(inputs)
+
+    def contains(self, part: "Cue") -> bool:
+        """Whether the other cue is a piece of this one's only spelling."""
+        alike = (part.field, part.target) == (self.field, self.target) and part != self
+        return alike and not (self.is_family or part.is_family) and bool(part.spans(self.wording))
+
     def spans(self, text: str) -> list[Span]:
         """Where it stands in a text, if it has a place."""
         return []
@@ -72,6 +108,10 @@ class Cue(ABC):
 
     def strip(self, item: Input) -> Input:
         raise NotImplementedError
+
+    def against(self, item: Input) -> Input:
+        """A row of the cue's own label, as it would be if the cue went with the others."""
+        return self.strip_unless_emptied(item)
 
     def control(self, neutral_words: Sequence[str], rng: np.random.Generator) -> "Cue | None":
         """An edit of the same shape that goes with no label. With None, rows stay as they are."""

@@ -14,6 +14,7 @@ _LONGEST_SEED = 3
 _LONGEST_PHRASE = 60
 _FALSE_DISCOVERY_RATE = 0.05
 _SEEDS_PER_CUE = 12
+_MOST_LABELS = 150
 _SAME_NEIGHBOUR = 0.8
 _ORDINARY_EDGE = 0.25
 _USUAL_POSITION = 0.6
@@ -36,11 +37,16 @@ class _Seed:
 
 
 def mine_phrases(corpus: Corpus, most: int) -> list[Mined]:
-    """The strongest phrases, each whole, and none that is only a piece of a stronger one."""
+    """The strongest phrases, each whole, and none that is only a piece of a stronger one.
+
+    After `most` of them, only a label that has none yet gets one.
+    """
     seeds, least_z = _significant_seeds(corpus, most * _SEEDS_PER_CUE)
     explained = np.zeros(len(corpus.flat), dtype=np.int32)
     nominees: list[Mined] = []
     for seed in seeds:
+        if len(nominees) >= most and any(one.target == seed.target for one in nominees):
+            continue
         places = corpus.occurrences(seed.phrase)
         span = places[:, None] + np.arange(len(seed.phrase))
         fresh = places[(explained[span] != seed.target + 1).all(axis=1)]
@@ -53,7 +59,7 @@ def mine_phrases(corpus: Corpus, most: int) -> list[Mined]:
         explained[places[:, None] + np.arange(len(phrase))] = seed.target + 1
         text, position = describe_phrase(corpus, phrase, seed.target)
         nominees.append(Mined(text, position, seed.target, _z(corpus, places, seed.target)))
-        if len(nominees) == most:
+        if len(nominees) == most + _MOST_LABELS:
             break
     return nominees
 
@@ -101,7 +107,8 @@ def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
         z = association(inside, held[item], sizes, len(corpus.texts))
         z[inside < LEAST_ROWS] = 0
         all_z.append(z)
-        for cell in np.argsort(-z, kind="stable")[:most]:
+        order = np.argsort(-z, kind="stable")
+        for cell in {*order[:most], *order[np.unique(target[order], return_index=True)[1]]}:
             start = places[first[item[cell]]]
             phrase = tuple(corpus.flat[start : start + length].tolist())
             seeds.append(_Seed(float(z[cell]), phrase, int(target[cell])))
@@ -112,8 +119,8 @@ def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
     z = np.concatenate(all_z)
     passed = z[false_discovery_control(norm.sf(z)) <= _FALSE_DISCOVERY_RATE] if len(z) else z
     least_z = float(passed.min()) - 1e-9 if len(passed) else np.inf
-    seeds.sort(key=lambda seed: (-seed.z, len(seed.phrase)))
-    return [seed for seed in seeds[:most] if seed.z >= least_z], least_z
+    seeds.sort(key=lambda seed: (-seed.z, len(seed.phrase), seed.phrase))
+    return [seed for seed in seeds if seed.z >= least_z], least_z
 
 
 def _grow(corpus: Corpus, phrase: list[int], places: Ints, target: int) -> list[int]:

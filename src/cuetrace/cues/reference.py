@@ -1,107 +1,88 @@
-"""The cue-blind reference: what a cue means to a model that never saw it with a label."""
+"""The cue-blind reference: a linear model on a frozen encoder that never saw the cue."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from scipy.linalg import solve
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Embed, Floats, Input, Labelled
+from cuetrace.core.types import Bools, Embed, Floats, Input, Ints, Labelled
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.search_data import SearchData
-from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.data.sampling import stratified
-from cuetrace.data.text import tokens
 
-POOL_ROWS = 2000
+_POOL_ROWS = 1200
+_POOL_ROWS_A_CLASS = 25
+_LEAST_CLASS_ROWS = 10
+_STRIPPED_ROWS = 40
+_PENALTY = 2.0
 
-_LEAST_CLASS_ROWS = 20
-_FOLDS = 4
-_REGULARISATION = 0.01
 
-
-class Features:
-    """Inputs to feature vectors, embedding each text once."""
-
-    def __init__(self, embed: Embed) -> None:
-        self._embed = embed
-        self._known: dict[str, Floats] = {}
-
-    def __call__(self, inputs: Sequence[Input]) -> Floats:
-        texts = dict.fromkeys(text for item in inputs for text in item)
-        if new := [text for text in texts if text not in self._known]:
-            self._known.update(zip(new, self._embed(new), strict=True))
-        parts = [
-            np.array([self._known[text] for text in field]) for field in zip(*inputs, strict=True)
-        ]
-        if len(parts) == 2:
-            # A linear model cannot relate two texts unless the features do it for it.
-            parts += [np.abs(parts[0] - parts[1]), parts[0] * parts[1]]
-        return np.concatenate(parts, axis=1)
+def features(inputs: Sequence[Input], embed: Embed) -> Floats:
+    parts = [embed(field) for field in zip(*inputs, strict=True)]
+    if len(parts) == 2:  # a linear model cannot relate two texts unless the features do it for it
+        parts += [np.abs(parts[0] - parts[1]), np.sqrt(parts[0].shape[1]) * parts[0] * parts[1]]
+    return np.concatenate(parts, axis=1)
 
 
 @dataclass(frozen=True)
 class Reference:
-    features: Features
-    models: list[Any]
-    fold_of: dict[Input, int]
-    """For each row of the pool, the model that was fitted without it."""
-    width: int
+    """Class-balanced ridge regression, which is fitted in milliseconds however many the labels."""
 
-    def scores(self, inputs: Sequence[Input], originals: Sequence[Input]) -> Floats:
-        """Class scores for (edited) inputs, each from a model that never saw its original."""
-        vectors = self.features(inputs)
-        folds = np.array([self.fold_of.get(item, 0) for item in originals])
-        scores = np.full((len(inputs), self.width), np.nan)
-        for fold in np.unique(folds):
-            model, rows = self.models[fold], np.flatnonzero(folds == fold)
-            values = model.decision_function(vectors[rows])
-            values = np.stack([0 * values, values], axis=1) if values.ndim == 1 else values
-            scores[np.ix_(rows, model.classes_)] = values
-        return scores
+    embed: Embed
+    weights: Floats
+    offsets: Floats
+    classes: Ints
+    left_out: Floats
+    """The scores of each row that it was fitted on, from a fit without that row."""
+    stripped: Bools
+    """Which of those rows had held the cue."""
 
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        found: Floats = features(inputs, self.embed) @ self.weights + self.offsets
+        return found
 
-def reference_pool(search: SearchData) -> Labelled:
-    source = search.mined
-    return source.take(stratified(source.classes, POOL_ROWS, rng_for("reference", search.seed)))
-
-
-def siblings(cue: Cue, followed: Sequence[Cue], search: SearchData) -> list[Cue]:
-    """Other cues that could teach the reference this one: headers, footers and near copies."""
-
-    def could_teach(other: Cue) -> bool:
-        alike = other.position != "random" or bool(set(tokens(other.text)) & set(tokens(cue.text)))
-        return alike and not is_needed(sentence_fit(other, search.corpora[other.field]))
-
-    return [other for other in followed if other != cue and other.wording and could_teach(other)]
-
-
-def fit_reference(
-    cue: Cue, others: Sequence[Cue], pool: Labelled, features: Features, width: int
-) -> Reference | None:
-    """Fit on rows with none of the cues, stripping them where a class would be left too small."""
-    hidden = [cue, *others]
-    held = np.any([one.holds(pool.inputs) for one in hidden], axis=0)
-    sizes = np.bincount(pool.classes)
-    left = np.bincount(pool.classes[~held], minlength=len(sizes))
-    vanishing = left < np.minimum(_LEAST_CLASS_ROWS, sizes / 2)
-    kept = pool.take(np.flatnonzero(~held | vanishing[pool.classes]))
-    vectors = features([reduce(lambda x, one: one.strip(x), hidden, item) for item in kept.inputs])
-    by_class = np.argsort(kept.classes, kind="stable")
-    fold_of = {kept.inputs[row]: rank % _FOLDS for rank, row in enumerate(by_class)}
-    folds = np.array([fold_of[item] for item in kept.inputs])
-    models = []
-    for fold in range(_FOLDS):
-        classes = kept.classes[folds != fold]
-        if cue.target not in classes or len(set(classes)) < 2:
-            return None
-        linear = LogisticRegression(
-            C=_REGULARISATION, class_weight="balanced", tol=1e-3, max_iter=1000
+    def of_words(self, texts: Sequence[str], field: int) -> Floats:
+        """The scores of texts that stand alone in a field."""
+        vectors = self.embed(texts)
+        found: Floats = (
+            vectors @ np.split(self.weights, len(self.weights) // len(vectors[0]))[field]
         )
-        models.append(make_pipeline(StandardScaler(), linear).fit(vectors[folds != fold], classes))
-    return Reference(features, models, fold_of, width)
+        return found
+
+
+def reference_pool(search: SearchData, hidden: Sequence[Cue]) -> Labelled:
+    """Rows to fit on, less the headers, tags and other cues that could teach it one another."""
+    source = search.mined
+    size = max(_POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
+    pool = source.take(stratified(source.classes, size, rng_for("reference")))
+    inputs = [reduce(lambda x, cue: cue.strip_unless_emptied(x), hidden, x) for x in pool.inputs]
+    return Labelled(inputs, pool.classes)
+
+
+def fit_reference(cue: Cue | None, pool: Labelled, embed: Embed, width: int) -> Reference:
+    """Fit on rows without the cue, stripping it from a few where a class would be left too small."""
+    held = np.zeros(len(pool), dtype=bool) if cue is None else cue.shows(pool.inputs)
+    left = np.bincount(pool.classes[~held], minlength=width)
+    stripped = np.zeros(len(pool), dtype=bool)
+    for label in np.flatnonzero(left < _LEAST_CLASS_ROWS):
+        stripped[np.flatnonzero(held & (pool.classes == label))[:_STRIPPED_ROWS]] = True
+    rows = np.flatnonzero(~held | stripped)
+    inputs = [cue.strip(pool.inputs[r]) if cue and stripped[r] else pool.inputs[r] for r in rows]
+    vectors, classes = features(inputs, embed).astype(np.float64), pool.classes[rows]
+    shares = 1 / np.bincount(classes)[classes]
+    shares *= len(rows) / shares.sum()
+    wanted = np.eye(width)[classes]
+    centre, usual = (np.average(part, axis=0, weights=shares) for part in (vectors, wanted))
+    centred = vectors - centre
+    gram = centred.T @ (shares[:, None] * centred)
+    penalty = _PENALTY * np.trace(gram) / len(rows) + 1e-9  # whatever the encoder's own scale
+    inverse = solve(gram + penalty * np.eye(len(gram)), centred.T * shares, assume_a="pos")
+    weights = inverse @ (wanted - usual)
+    leverage = np.einsum("ij,ji->i", centred, inverse) + shares / len(rows)
+    errors = (wanted - usual - centred @ weights) / np.maximum(1 - leverage, 1e-3)[:, None]
+    return Reference(
+        embed, weights, usual - centre @ weights, classes, wanted - errors, stripped[rows]
+    )

@@ -1,12 +1,13 @@
 """The data in which cues are looked for and tested."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Ints, Labelled, MakeRoom
+from cuetrace.core.types import Embed, Ints, Labelled, MakeRoom, Predict
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import is_word
@@ -14,7 +15,7 @@ from cuetrace.data.text import is_word
 _MOST_MINED_ROWS = 100_000
 _MOST_MINED_CHARACTERS = 20_000_000
 _SCREENING_SHARE = 0.25
-_NEUTRAL_WORDS = 200
+_COMMON_WORDS = 800
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,21 @@ class SearchData:
     training: Labelled | None
     make_room: MakeRoom
     seed: int = 0
-
-    @property
-    def source(self) -> Labelled:
-        """Where cues are nominated from."""
-        return self.evaluation if self.training is None else self.training
+    labels: Sequence[str] = ()
+    embed: Embed | None = None
+    """The reference's encoder, if there is one."""
+    predict: Predict | None = None
+    """The model, once it has been trained."""
+    accepts: Callable[[str], bool] = lambda _: False
 
     @cached_property
     def mined(self) -> Labelled:
-        """The source, or a sample of a huge one, which keeps time and memory bounded."""
-        characters = sum(len(text) for item in self.source.inputs for text in item)
-        size = min(
-            _MOST_MINED_ROWS, len(self.source) * _MOST_MINED_CHARACTERS // max(characters, 1)
-        )
-        return self.source.take(stratified(self.source.classes, size, rng_for("mine", self.seed)))
+        """The distinct rows that cues are nominated from. A sample of huge data bounds the cost."""
+        source = self.evaluation if self.training is None else self.training
+        characters = sum(len(text) for item in source.inputs for text in item)
+        size = min(_MOST_MINED_ROWS, len(source) * _MOST_MINED_CHARACTERS // max(characters, 1))
+        sample = source.take(stratified(source.classes, size, rng_for("mine", self.seed)))
+        return sample.take(sample.distinct)
 
     @cached_property
     def corpora(self) -> list[Corpus]:
@@ -46,31 +48,44 @@ class SearchData:
     @cached_property
     def screening_rows(self) -> Ints:
         """Eval rows that pick the candidates. They are never used to measure the survivors."""
-        return split_rows(len(self.evaluation), self.seed)[0]
+        return split_rows(self.evaluation, self.seed)[0]
 
     @cached_property
     def fresh_rows(self) -> Ints:
-        return split_rows(len(self.evaluation), self.seed)[1]
+        return split_rows(self.evaluation, self.seed)[1]
+
+    @cached_property
+    def common_words(self) -> list[list[str]]:
+        """For each field, commonest first."""
+        found = []
+        for corpus in self.corpora:
+            words = (corpus.words[n] for n in np.argsort(-corpus.word_rows, kind="stable"))
+            found.append([w for w in words if w and is_word(w)][:_COMMON_WORDS] or ["."])
+        return found
 
     @cached_property
     def neutral_words(self) -> list[list[str]]:
         """For each field, common words that go with no label."""
-        return [_neutral_words(corpus) for corpus in self.corpora]
+        return [_calmest(*pair) for pair in zip(self.common_words, self.corpora, strict=True)]
 
 
-def split_rows(rows: int, seed: int) -> list[Ints]:
-    """The eval rows for screening, and the fresh ones."""
-    return np.split(rng_for("trials", seed).permutation(rows), [round(_SCREENING_SHARE * rows)])
+def split_rows(data: Labelled, seed: int) -> list[Ints]:
+    """The distinct rows for screening, and the fresh ones. In each, the labels take turns."""
+    shuffled, parts = rng_for("trials", seed).permutation(data.distinct), []
+    for rows in np.split(shuffled, [round(_SCREENING_SHARE * len(shuffled))]):
+        classes = data.classes[rows]
+        by_class = np.argsort(classes, kind="stable")
+        turn = np.empty(len(rows), dtype=int)
+        turn[by_class] = np.arange(len(rows)) - np.searchsorted(
+            classes[by_class], classes[by_class]
+        )
+        parts.append(rows[np.argsort(turn, kind="stable")])
+    return parts
 
 
-def _neutral_words(corpus: Corpus) -> list[str]:
-    words = [number for number, word in enumerate(corpus.words) if word and is_word(word)]
-    held = corpus.word_counts.sum(axis=1)
-    common = sorted(words, key=lambda number: -held[number])[: 4 * _NEUTRAL_WORDS]
-    if not common:
-        return ["."]
-    counts = corpus.word_counts[common].toarray()
-    sizes = corpus.class_sizes.astype(np.float64)
-    leaning = association(counts, held[common, None], sizes, len(corpus.texts)).max(axis=1)
-    calmest = np.argsort(leaning, kind="stable")[: max(1, len(common) // 4)]
-    return [corpus.words[common[index]] for index in calmest]
+def _calmest(words: list[str], corpus: Corpus) -> list[str]:
+    numbers = [corpus.numbers.get(word, 0) for word in words]
+    counts, sizes = corpus.word_counts[numbers].toarray(), corpus.class_sizes.astype(np.float64)
+    leaning = association(counts, corpus.word_rows[numbers, None], sizes, len(corpus.texts))
+    order = np.argsort(leaning.max(axis=1), kind="stable")
+    return [words[index] for index in order[: max(1, len(words) // 4)]]

@@ -16,7 +16,7 @@ def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
 
     Near 1, the phrase was bolted on to a whole text. Near 0, the sentence needs it.
     """
-    if not cue.wording:
+    if cue.is_family or not cue.wording:
         return None
     phrase = corpus.number(cue.wording)
     places = corpus.occurrences(phrase)

@@ -40,7 +40,8 @@ class Trial:
         return replace(self, holders=[], stripped=[])
 
 
-def make_trial(cue: Cue, search: SearchData) -> Trial:
+def make_trial(cue: Cue, search: SearchData, *, brief: bool = False) -> Trial:
+    """`brief` halves the rows, for a cue that is plainly the task."""
     data, rows = search.evaluation, search.fresh_rows
     if cue.test == "swap":
         return _swap_trial(cue, search)
@@ -51,8 +52,8 @@ def make_trial(cue: Cue, search: SearchData) -> Trial:
         inputs = data.take(misleading).inputs
         control = data.take(np.flatnonzero(~held & other)).inputs
         return Trial(cue, misleading, data.classes[misleading], inputs, inputs, control, [], [])
-    rows = rows[(~held & other)[rows]][:TRIAL_ROWS]
-    holders = _holders(cue, search)
+    rows = rows[(~held & other)[rows]][: TRIAL_ROWS // (1 + brief)]
+    holders = _holders(cue, search)[: _REMOVAL_ROWS // (1 + brief)]
     return Trial(
         cue,
         rows,

@@ -1,35 +1,58 @@
 """Words and phrases in any script: split, find, insert and remove."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
+from itertools import pairwise
 from typing import Any
 
 import regex
+from icu4py.breakers import WordBreaker
 
 from cuetrace.core.cue import Position
 
 Span = tuple[int, int]
 
-# These scripts put no spaces between words, so each character stands for itself.
+# These scripts put no spaces between words, so ICU's dictionaries divide them.
 _UNSPACED = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
     r"\u3001-\u303f\u30fc\uff01-\uff65]"
 )
 _LETTER = rf"[\w--{_UNSPACED}]"
 _TOKEN = regex.compile(rf"(?V1){_LETTER}+|\S\p{{M}}*")
+_RUN = regex.compile(rf"(?V1){_LETTER}+|({_UNSPACED}[{_UNSPACED}\p{{M}}]*)|\S\p{{M}}*")
 _IS_LETTER = regex.compile(rf"(?V1){_LETTER}")
 _IS_UNSPACED = regex.compile(rf"(?V1){_UNSPACED}")
-_GAP = regex.compile(rf"(?V1)(?<=\S)(?=\s+\S)|(?<={_UNSPACED}\p{{M}}*)(?={_UNSPACED})(?!\p{{M}})")
+_SPACE = regex.compile(r"(?<=\S)(?=\s+\S)")
 
 
 def tokens(text: str) -> list[str]:
-    """Lower-case words, punctuation marks, and single characters of unspaced scripts."""
-    found: list[str] = _TOKEN.findall(text.lower())
+    """Lower-case words and punctuation marks."""
+    text = text.lower()
+    if _has_unspaced(text):
+        return [text[start:end] for start, end in token_spans(text)]
+    found: list[str] = _TOKEN.findall(text)
     return found
 
 
 def token_spans(text: str) -> list[Span]:
-    return [match.span() for match in _TOKEN.finditer(text)]
+    spans = []
+    for match in _RUN.finditer(text):
+        pieces = WordBreaker(match[1], "und").segments() if match[1] else [(0, len(match[0]))]
+        spans += [(match.start() + start, match.start() + end) for start, end in pieces]
+    return spans
+
+
+def _has_unspaced(text: str) -> bool:
+    return not text.isascii() and _IS_UNSPACED.search(text) is not None
+
+
+def _gaps(text: str) -> list[int]:
+    """The places between two words."""
+    gaps = [match.start() for match in _SPACE.finditer(text)]
+    if _has_unspaced(text):
+        ends = (end for (_, end), (start, _) in pairwise(token_spans(text)) if end == start)
+        gaps = sorted({*gaps, *(end for end in ends if _IS_UNSPACED.match(text[end]))})
+    return gaps
 
 
 def join_tokens(words: Iterable[str]) -> str:
@@ -40,14 +63,22 @@ def is_word(token: str) -> bool:
     return token[0].isalnum()
 
 
+def whole(phrases: Iterable[str]) -> str:
+    """A pattern for any of the phrases in any letter case and spacing, but never part of a word."""
+
+    def one(phrase: str) -> str:
+        *pieces, last = [
+            (bool(_IS_LETTER.match(x)), regex.escape(x)) for x in _TOKEN.findall(phrase)
+        ]
+        return "".join(x + rf"(?!{_LETTER})" * word + r"\s*" for word, x in pieces) + last[1]
+
+    edge = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+    return f"(?V1)(?i-f:{edge}(?:{'|'.join(map(one, phrases))}){edge})"
+
+
 @lru_cache(maxsize=4096)
 def _pattern(phrase: str) -> Any:
-    """Matches the phrase's tokens in any letter case and spacing, but never part of a word."""
-    pieces = []
-    for token in _TOKEN.findall(phrase):
-        piece = regex.escape(token)
-        pieces.append(f"(?<!{_LETTER}){piece}(?!{_LETTER})" if _IS_LETTER.match(token) else piece)
-    return regex.compile("(?V1i-f)" + r"\s*".join(pieces))
+    return regex.compile(whole([phrase]))
 
 
 def find(text: str, phrase: str) -> list[Span]:
@@ -56,7 +87,7 @@ def find(text: str, phrase: str) -> list[Span]:
 
 def holders(texts: list[str], phrase: str) -> list[bool]:
     """Which texts hold the phrase."""
-    search, longest = _pattern(phrase).search, max(tokens(phrase), key=len)
+    search, longest = _pattern(phrase).search, max(_TOKEN.findall(phrase.lower()), key=len)
     # The substring test is some twenty times as fast as the pattern.
     return [longest in text.lower() and search(text) is not None for text in texts]
 
@@ -65,25 +96,31 @@ def insert(text: str, phrase: str, position: Position, draw: float = 0.5) -> str
     """Add the phrase. For a random position, `draw` in [0, 1) picks the gap between words."""
     if position == "start":
         return _join(phrase, text.lstrip())
-    gaps = [match.start() for match in _GAP.finditer(text)] if position == "random" else []
+    gaps = _gaps(text) if position == "random" else []
     at = gaps[int(draw * len(gaps))] if gaps else len(text.rstrip())
     return _join(_join(text[:at], phrase), text[at:])
 
 
 def remove(text: str, phrase: str) -> str:
-    """Take out every occurrence of the phrase, and the space that it stood in."""
     while spans := find(text, phrase):
-        for start, end in reversed(spans):
-            before, after = text[:start], text[end:]
-            closes_word = regex.match(r"\p{Po}", after) and _IS_LETTER.match(text[end - 1])
-            if not before.strip():
-                text = before + after.lstrip()
-            elif not after or after[0].isspace() or closes_word:
-                text = before.rstrip() + after
-            elif _IS_LETTER.match(before[-1]) and _IS_LETTER.match(after[0]):
-                text = f"{before} {after}"
-            else:
-                text = before + after
+        text = remove_spans(text, spans)
+    return text
+
+
+def remove_spans(text: str, spans: Sequence[Span]) -> str:
+    """Take out each span, and the space that it stood in."""
+    for start, end in reversed(spans):
+        before, after = text[:start], text[end:]
+        closes_word = regex.match(r"\p{Po}", after) and _IS_LETTER.match(text[start:end][-1:])
+        glued = _IS_LETTER.match(before[-1:]) and _IS_LETTER.match(text[start:end])
+        if not before.strip():
+            text = before + after.lstrip()
+        elif not after or after[0].isspace() or closes_word:
+            text = before.rstrip() + after
+        elif _IS_LETTER.match(before[-1]) and _IS_LETTER.match(after[0]) and not glued:
+            text = f"{before} {after}"
+        else:
+            text = before + after
     return text
 
 

@@ -23,7 +23,7 @@ class StateCache:
     saved: Measurements
     pooling: Pooling
     model: str = "own"
-    """Or the fingerprint of the base, whose states lie with the last checkpoint's."""
+    """Or the fingerprint of the base."""
 
     def put(self, collector: StateCollector) -> None:
         rows = {

@@ -13,7 +13,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.backbone import StateCollector, all_layers, find_backbone, pool, probed_part
+from cuetrace.models.backbone import all_layers, find_backbone, pool, probed_part
 from cuetrace.models.batching import Batch, Batcher
 from cuetrace.models.classifier import CHECK_TEXTS, Classifier
 from cuetrace.models.encoding import Encoder, choose_max_length
@@ -65,15 +65,12 @@ class StateReader:
         advance: Advance | None = None,
         *,
         every_layer: bool = True,
-        collector: StateCollector | None = None,
     ) -> Floats:
         """[rows, layers, width], for inputs that are already prepared. Layer 0 is the embedding."""
 
-        def work(batch: Batch, indices: list[int]) -> list[Floats]:
+        def work(batch: Batch, _rows: list[int]) -> list[Floats]:
             layers = all_layers(self._backbone, self._choose(batch))
             mask = batch["attention_mask"]
-            if collector is not None:
-                collector.take([inputs[index] for index in indices], layers, mask)
             return list(pool(layers[0 if every_layer else -1 :], mask, pooling))
 
         with torch.no_grad(), OneDnnLinear() if self._fast else nullcontext():
@@ -82,9 +79,9 @@ class StateReader:
             raise InputError("The model's hidden states hold NaN or infinity. Check its weights.")
         return states
 
-    def embed(self, texts: Sequence[str], collector: StateCollector | None = None) -> Floats:
-        inputs = self.encoder.prepare([(text if text.strip() else ".",) for text in texts])
-        return self.read(inputs, "mean", every_layer=False, collector=collector)[:, 0]
+    def embed(self, texts: Sequence[str]) -> Floats:
+        inputs = [(text if text.strip() else ".",) for text in texts]
+        return self.read(inputs, "mean", every_layer=False)[:, 0]
 
     def natural_pooling(self) -> Pooling:
         """With no head to ask: the last token if the first cannot see the rest, else the first."""

@@ -5,18 +5,20 @@ from dataclasses import replace
 
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
 from cuetrace.analyses.cues import discovery
-from cuetrace.analyses.cues.reference import ReferenceTest
-from cuetrace.analyses.cues.summarising import summarise_cue, worry
+from cuetrace.analyses.cues.summarising import Facts, gather_facts, summarise_cue, worry
 from cuetrace.analyses.mass import Mass
-from cuetrace.analyses.plan import Plan, class_scores
+from cuetrace.analyses.plan import class_scores
 from cuetrace.core.summary import CueSummary
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import Effect, measure_effect
-from cuetrace.cues.evidence import Facts, gather_facts
+from cuetrace.cues.evidence import Inquiry
 from cuetrace.cues.kind import Cue, cue_name
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import TRAIN
 from cuetrace.models.measurer import Measurer
+from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
+
+_LANGUAGE_ROWS = 500
 
 
 @ANALYSES.register
@@ -25,41 +27,57 @@ class Cues(Analysis[dict[Cue, Effect]]):
 
     order, title, part, follows_search = 40, "cues", "cues", True
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
-        self._facts: dict[Cue, Facts] = {}
-        self._crowded_out, self._explains = 0, False
-
     def prepare(self, context: Context, *, live: bool) -> None:
-        self._explains = "gradients" in context.subject.last.abilities
+        plan, subject = self.plan, context.subject
+        self._facts: dict[Cue, Facts] = {}
+        self._untested, self._crowded_out = list[str](), 0
+        self._explains = self.asked and "gradients" in subject.last.abilities
+        self._encoder = self._missing = None
+        if self.asked or plan.settings.names_cues:
+            inputs = plan.evaluation.rows.inputs
+            texts = [text for item in inputs[:: 1 + len(inputs) // _LANGUAGE_ROWS] for text in item]
+            self._encoder, self._missing = choose_encoder(
+                plan.settings.reference, texts, subject.base
+            )
         if live:
-            search = discovery.search_data(self.plan, context.subject.encoder)
-            self.plan.cues = discovery.watch_list(self.plan, search)
-            self._facts = gather_facts([one.trial.cue for one in self.plan.cues], search, {})
+            search = discovery.search_data(plan, subject.encoder)
+            plan.cues = discovery.watch_list(plan, search)
+            inquiry, self._explains = Inquiry(search, []), False
+            self._facts = {
+                t.trial.cue: gather_facts(plan, t.trial, search, inquiry) for t in plan.cues
+            }
 
     def expect(self, measurer: Measurer) -> None:
-        if self.asked and self._explains and not self._facts:
+        if self._explains:
             self.plan.will_explain(measurer, discovery.salience_rows(self.plan))
 
     def search(self, context: Context, last: Measurer, expect: Callable[[], None]) -> None:
-        plan, reporter = self.plan, context.reporter
-        search, predict = (
-            discovery.search_data(plan, last.encoder),
-            class_scores(last, plan.classes),
+        plan, reporter, predict = self.plan, context.reporter, class_scores(last, self.plan.classes)
+        embed = (
+            SentenceEncoder(self._encoder, context.subject, context.folder)
+            if self._encoder
+            else None
         )
-        plan.cues, self._crowded_out = discovery.discover(plan, search, last, reporter)
-        if not (trials := [tracked.trial for tracked in plan.cues]):
+        search = replace(discovery.search_data(plan, last.encoder), embed=embed, predict=predict)
+        found = discovery.discover(plan, search, last, reporter)
+        plan.cues, self._crowded_out, self._untested = found.cues, found.crowded_out, found.untested
+        self._explains, trials = False, [tracked.trial for tracked in plan.cues]
+        if not trials:
             return
         expect()
         inputs = [item for trial in trials for item in trial.inputs]
         label = f"Testing {counted(len(trials), 'cue')}"
         with reporter.bar(label, len(inputs)) as advance, last.advancing(advance):
             predict(inputs)
-        followed = [trial for trial in trials if measure_effect(trial, predict).followed]
-        moves = ReferenceTest(plan, search, context, last).compare_all(followed)
-        self._facts = gather_facts([trial.cue for trial in trials], search, moves)
-        timed = {trial.cue for trial in followed}
-        plan.cues = [replace(t, throughout=t.named or t.trial.cue in timed) for t in plan.cues]
+        effects = {trial.cue: measure_effect(trial, predict) for trial in trials}
+        with reporter.bar("Weighing the evidence", len(trials)) as advance:
+            for trial in trials:
+                effect = effects[trial.cue]
+                self._facts[trial.cue] = gather_facts(plan, trial, search, found.inquiry, effect)
+                advance(1)
+        plan.cues = [
+            replace(t, throughout=t.named or effects[t.trial.cue].followed) for t in plan.cues
+        ]
 
     def cost(self, *, last: bool) -> int:
         return sum(len(trial.inputs) for trial in self._trials(last=last))
@@ -89,23 +107,29 @@ class Cues(Analysis[dict[Cue, Effect]]):
             told = summarise_cue(self.plan, tracked, course, len(readings), facts, failure)
             graded.append((told, tracked.trial))
         graded.sort(key=lambda pair: worry(pair[0]))
-        found.state(cues=[told for told, _ in graded])
+        found.state(
+            cues=[told for told, _ in graded],
+            reference=self._encoder,
+            untested_labels=self._untested,
+        )
         found.trials = [trial for _, trial in graded]
-        self._add_caveats(context, found.summary.cues, len(readings), found)
+        self._add_caveats(found.summary.cues, len(readings), found)
 
-    def _add_caveats(
-        self, context: Context, cues: Sequence[CueSummary], checkpoints: int, found: Findings
-    ) -> None:
+    def _add_caveats(self, cues: Sequence[CueSummary], checkpoints: int, found: Findings) -> None:
         absent = [c for c in cues if c.named and not any(count.rows for count in c.counts.values())]
         present = {cue.text for cue in cues if cue not in absent}
         if names := [cue_name(c.text, c.kind) for c in absent if c.text not in present]:
             found.warn("absent_cues", cues=list(dict.fromkeys(names)))
         if not self.asked or TRAIN not in self.plan.datasets:
             found.leave_out("no_training_rows" if self.asked else "no_search")
+        if self._missing is not None:
+            found.warn("reference_missing", model=self._missing, base=self._encoder)
+        elif self._encoder is None and self.asked:
+            found.warn("no_reference")
         used = [cue for cue in cues if cue.grade != "unused"]
-        if context.subject.base is None and any(cue.test == "edit" for cue in used):
-            found.leave_out("no_reference")
         if late := [cue_name(c.text, c.kind) for c in used if len(c.timeline) < checkpoints]:
             found.leave_out("no_onset", cues=late)
         if self._crowded_out:
             found.leave_out("crowded_out", candidates=self._crowded_out)
+        if self._untested:
+            found.leave_out("untested_labels", labels=self._untested, count=len(self._untested))

@@ -1,24 +1,28 @@
 """Choose the cues that get a full trial."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cuetrace.analyses.plan import Plan, Tracked, class_scores
 from cuetrace.core.digest import rng_for
 from cuetrace.core.progress import Reporter
+from cuetrace.core.summary import evidence
 from cuetrace.core.types import Labelled
 from cuetrace.core.wording import counted
-from cuetrace.cues.kind import Cue
+from cuetrace.cues.corpus import LEAST_ROWS
+from cuetrace.cues.evidence import Inquiry
+from cuetrace.cues.grading import weight
+from cuetrace.cues.kind import KINDS, Cue
 from cuetrace.cues.salience import Salient, salient_words
+from cuetrace.cues.screening import SCREENING_ROWS, promising, pulls, share_slots
 from cuetrace.cues.search import (
-    SCREENING_ROWS,
     likeliest,
     named_cues,
     nominate,
     possible_cues,
     same_cue,
-    screen,
 )
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import Trial, make_trial, rows_holding
@@ -32,35 +36,65 @@ _NAMED_MASS_ROWS = 200
 _FOUND_MASS_ROWS = 24
 
 
+@dataclass(frozen=True)
+class Discovery:
+    cues: list[Tracked]
+    inquiry: Inquiry
+    crowded_out: int
+    untested: list[str]
+    """The labels for which a cue could have gone unseen."""
+
+
 def search_data(plan: Plan, encoder: Preparer) -> SearchData:
     training = plan.datasets[TRAIN].rows if TRAIN in plan.datasets else None
     data = plan.evaluation
-    return SearchData(data.whole.fields, data.rows, training, encoder.make_room, plan.settings.seed)
+    return SearchData(
+        data.whole.fields,
+        data.rows,
+        training,
+        encoder.make_room,
+        plan.settings.seed,
+        plan.classes.names,
+        accepts=plan.accepts,
+    )
 
 
 def watch_list(plan: Plan, search: SearchData) -> list[Tracked]:
     """The cues to track from the first step, chosen from the data alone."""
-    named = _named(plan, lambda text: possible_cues(text, search))
+    named = _named(plan, search, lambda text: possible_cues(text, search))
     likely = likeliest(search) if "cues" in plan.settings.only else []
     return _tracked(named, _others(likely, named), search)
 
 
-def discover(
-    plan: Plan, search: SearchData, measurer: Measurer, reporter: Reporter
-) -> tuple[list[Tracked], int]:
-    """The cues, and how many were crowded out. Those in the plan stay, whatever screening says."""
+def discover(plan: Plan, search: SearchData, measurer: Measurer, reporter: Reporter) -> Discovery:
+    """The cues that are already in the plan stay, whatever screening makes of them."""
     predict = class_scores(measurer, plan.classes)
-    named = _named(plan, lambda text: [[cue] for cue in named_cues(text, search, predict)])
-    found, crowded_out = [], 0
-    if "cues" in plan.settings.only:
-        candidates = _others(nominate(search, salient(plan, measurer, reporter)), named)
-        work = len(candidates) * sum(SCREENING_ROWS) // 2
-        label = f"Screening {counted(len(candidates), 'candidate')}"
-        with reporter.bar(label, work) as advance, measurer.advancing(advance):
-            screened = screen(candidates, search, predict)
-        found, crowded_out = screened.survivors, screened.crowded_out
-    found += _others([tracked.trial.cue for tracked in plan.cues], [*named, *found])
-    return _tracked(named, found, search), crowded_out
+    named = _named(plan, search, lambda text: [[cue] for cue in named_cues(text, search, predict)])
+    watched = _others([tracked.trial.cue for tracked in plan.cues], named)
+    if "cues" not in plan.settings.only:
+        return Discovery(_tracked(named, watched, search), Inquiry(search, named), 0, [])
+    candidates = _others(nominate(search, salient(plan, measurer, reporter)), named)
+    work, label = len(candidates) * sum(SCREENING_ROWS) // 2, counted(len(candidates), "candidate")
+    with reporter.bar(f"Screening {label}", work) as advance, measurer.advancing(advance):
+        rates = pulls(candidates, search, predict)
+    inquiry = Inquiry(search, [*named, *promising(rates)])
+    with reporter.bar("Asking what they mean", None):
+        screened = share_slots(
+            rates,
+            search,
+            lambda cue, rate: weight([evidence("edit", rate=rate, control=0), *inquiry.about(cue)]),
+        )
+    found = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
+    plain = set(screened.survivors) - {*screened.worrying, *watched}
+    sizes = np.bincount(search.mined.classes, minlength=len(search.labels))
+    untested = {cue.target for cue in screened.crowded_out}
+    untested |= {int(k) for k in np.unique(search.evaluation.classes) if sizes[k] < LEAST_ROWS}
+    return Discovery(
+        _tracked(named, found + _others(watched, found), search, plain),
+        inquiry,
+        len(screened.crowded_out),
+        [name for label, name in enumerate(search.labels) if label in untested],
+    )
 
 
 def salience_rows(plan: Plan) -> Labelled:
@@ -84,11 +118,12 @@ def _others(cues: Sequence[Cue], known: Sequence[Cue]) -> list[Cue]:
     return [cue for cue in cues if not any(same_cue(cue, other) for other in known)]
 
 
-def _named(plan: Plan, by_field: Callable[[str], list[list[Cue]]]) -> list[Cue]:
+def _named(plan: Plan, search: SearchData, by_field: Callable[[str], list[list[Cue]]]) -> list[Cue]:
     """A tracked cue is put in the field where it is commonest, and a forbidden one in each."""
     forbidden = [by_field(text) for text in plan.settings.forbid]
     tracked = [by_field(text)[:1] for text in plan.settings.cue]
     cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
+    cues += [cue for kind in KINDS for cue in kind.asked_for(plan.settings, search)]
     return [
         cue
         for index, cue in enumerate(cues)
@@ -96,8 +131,12 @@ def _named(plan: Plan, by_field: Callable[[str], list[list[Cue]]]) -> list[Cue]:
     ]
 
 
-def _tracked(named: Sequence[Cue], found: Sequence[Cue], search: SearchData) -> list[Tracked]:
-    trials = [(make_trial(cue, search), cue in named) for cue in (*named, *found)]
+def _tracked(
+    named: Sequence[Cue], found: Sequence[Cue], search: SearchData, brief: Collection[Cue] = ()
+) -> list[Tracked]:
+    trials = [
+        (make_trial(cue, search, brief=cue in brief), cue in named) for cue in (*named, *found)
+    ]
     return [Tracked(trial, _mass_rows(trial, search, own), own) for trial, own in trials]
 
 

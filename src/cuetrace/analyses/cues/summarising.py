@@ -1,17 +1,29 @@
 """Trials, evidence and readings to graded, ranked cues."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
 
 from cuetrace.analyses.plan import Plan, Tracked
 from cuetrace.core.cue import Grade
-from cuetrace.core.summary import CueCounts, CueExample, CuePoint, CueSummary
+from cuetrace.core.summary import (
+    CueCounts,
+    CueExample,
+    CuePoint,
+    CueSummary,
+    Evidence,
+    HarmSummary,
+    evidence,
+)
 from cuetrace.core.types import Floats
-from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Facts
-from cuetrace.cues.grading import Failure, grade
+from cuetrace.cues.effects import Effect, Failure, behaviour
+from cuetrace.cues.evidence import Inquiry, tally
+from cuetrace.cues.grading import grade, weighed
+from cuetrace.cues.harm import measure_harm
+from cuetrace.cues.members import list_members
+from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.measures.intervals import mean, stated
@@ -20,10 +32,64 @@ from cuetrace.report.wording.cues import reason
 _EXAMPLES = 3
 
 
-def worry(cue: CueSummary) -> tuple[bool, int, float]:
-    """Sorts the most worrying first."""
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a cue apart from its course through the checkpoints."""
+
+    evidence: list[Evidence]
+    keys: dict[str, Any]
+    """Of the summary."""
+
+
+def gather_facts(
+    plan: Plan, trial: Trial, search: SearchData, inquiry: Inquiry, effect: Effect | None = None
+) -> Facts:
+    cue, predict, keys = trial.cue, search.predict, dict[str, Any]()
+    datasets = {TRAIN: search.training, EVAL: search.evaluation}
+    tallies = {name: tally(cue, rows) for name, rows in datasets.items() if rows is not None}
+    keys["counts"] = {
+        name: CueCounts(rows=inside + outside, rows_with_label=inside)
+        for name, (inside, _, outside, _) in tallies.items()
+        if cue.target is not None
+    }
+    if plan.settings.examples:
+        keys["members"] = list_members(trial, search, effect)
+    if effect is None or predict is None:
+        return Facts(inquiry.about(cue), keys)
+    found = inquiry.about(cue) if effect.followed else []
+    if effect.followed and (moves := inquiry.moves(trial, predict)):
+        keys |= {"model_move": moves[0], "reference_move": moves[1]}
+        keys |= stated("excess_move", moves[2])
+        found = [*found, evidence("moves", model=moves[0], reference=moves[1])]
+    graded = grade(_all_evidence(plan, trial, effect, found, None))
+    # A failed challenge set can flag any cue, and its harm is then wanted too.
+    may_be_flagged = graded in ("shortcut", "suspect") or len(plan.scored) > 1
+    if may_be_flagged and (harm := measure_harm(cue, search, predict)):
+        figures = {
+            k: v
+            for n in ("usual", "removed", "turned")
+            for k, v in stated(n, getattr(harm, n)).items()
+        }
+        keys["harm"] = HarmSummary(rows=harm.rows, **figures)
+    return Facts(found, keys)
+
+
+def _all_evidence(
+    plan: Plan, trial: Trial, effect: Effect, about: list[Evidence], failure: Failure | None
+) -> list[Evidence]:
+    found = behaviour(trial, effect, len(np.unique(plan.evaluation.rows.classes)), failure)
+    if failure is not None or not effect.followed:
+        return found
+    if plan.forbids(trial.cue.text):
+        return [*found, evidence("forbidden")]
+    return weighed(found + about) if trial.cue.test == "edit" else found
+
+
+def worry(cue: CueSummary) -> tuple[bool, int, float, float]:
+    """Sorts by grade, and then by harm."""
     grades: tuple[Grade, ...] = get_args(Grade)
-    return cue.accepted, grades.index(cue.grade), (cue.control or 0) - (cue.strength or 0)
+    harm = cue.harm.cost if cue.harm and cue.flagged else 0.0
+    return cue.accepted, grades.index(cue.grade), -harm, (cue.control or 0) - (cue.strength or 0)
 
 
 def summarise_cue(
@@ -37,29 +103,21 @@ def summarise_cue(
     """`course` has the step, effect and masses at each checkpoint where the cue was measured."""
     cue, names, (_, effect, masses) = tracked.trial.cue, plan.classes.names, course[-1]
     label = None if cue.target is None else names[cue.target]
-    classes, forbidden = len(np.unique(plan.evaluation.rows.classes)), plan.forbids(cue.text)
-    graded, found = grade(
-        tracked.trial, effect, facts, classes, forbidden=forbidden, failure=failure
-    )
+    found = _all_evidence(plan, tracked.trial, effect, facts.evidence, failure)
     timeline = [_point(*measured) for measured in course]
-    tallies = {TRAIN: facts.training, EVAL: facts.evaluation}
     return CueSummary(
         text=cue.text,
         kind=cue.kind,
         field=plan.evaluation.whole.fields[cue.field],
         label=label,
         **cue.described(),
+        **facts.keys,
         test=cue.test,
-        grade=graded,
+        grade=grade(found),
         reason=reason(found, cue.kind, label),
         evidence=found,
         named=tracked.named,
         accepted=plan.accepts(cue.text),
-        counts={
-            name: CueCounts(rows=t.inside + t.outside, rows_with_label=t.inside)
-            for name, t in tallies.items()
-            if t is not None and cue.target is not None
-        },
         rows=int(effect.counted.sum()),
         **stated("strength", effect.strength),
         **stated("control", effect.control),
@@ -68,7 +126,6 @@ def summarise_cue(
         **_worst_source(effect, names),
         **_mass(masses),
         chance_mass=float(masses[:, 1].mean()) if masses is not None and len(masses) > 1 else None,
-        **_moves(facts),
         onset_step=_onset(timeline) if len(timeline) == checkpoints > 1 else None,
         timeline=timeline,
         examples=_examples(tracked.trial, effect, names) if plan.settings.examples else [],
@@ -104,16 +161,6 @@ def _worst_source(effect: Effect, names: Sequence[str]) -> dict[str, Any]:
         return {}
     source, rate = effect.worst_source
     return {"worst_source": names[source], **stated("worst_source_rate", rate)}
-
-
-def _moves(facts: Facts) -> dict[str, Any]:
-    if (comparison := facts.comparison) is None:
-        return {}
-    return {
-        "model_move": comparison.model_move,
-        "reference_move": comparison.reference_move,
-        **stated("excess_move", comparison.excess),
-    }
 
 
 def _examples(trial: Trial, effect: Effect, names: Sequence[str]) -> list[CueExample]:

@@ -52,7 +52,7 @@ class Layers(Analysis[None]):
     def _may_probe(self, cue: Cue | None) -> set[Input]:
         """The plain inputs that are probed if this cue proves worrying, or whichever do."""
         settings = self.plan.settings
-        may_find = "cues" in settings.only or settings.cue or settings.forbid
+        may_find = "cues" in settings.only or settings.names_cues
         tasks = self._plain_tasks([cue] if cue else None if may_find else [])
         return {item for task in tasks for item in task.inputs}
 

@@ -74,7 +74,7 @@ def _with_cues(task: Task, cues: Sequence[Cue], plan: Plan, make_room: MakeRoom)
     for cue in cues:
         plain = [cue.strip_unless_emptied(item) for item in plain]
     misled = []
-    fresh = np.isin(task.rows, split_rows(len(plan.evaluation.rows), plan.settings.seed)[1])
+    fresh = np.isin(task.rows, split_rows(plan.evaluation.rows, plan.settings.seed)[1])
     for cue in cues:
         rows = np.flatnonzero(fresh & (task.labels != cue.target) & ~cue.holds(plain))
         if len(rows) >= _LEAST_MISLED_ROWS:

@@ -44,6 +44,10 @@ class LetterCase(Cue):
     def test(self) -> Test:
         return "edit"
 
+    @property
+    def form(self) -> str:
+        return "formatting"
+
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return np.array([case_of(item[self.field]) == self.style for item in inputs], dtype=bool)
 

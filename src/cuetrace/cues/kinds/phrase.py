@@ -14,7 +14,7 @@ from cuetrace.cues.phrase_mining import describe_phrase, mine_phrases, strongest
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data import text as words
 
-_MOST = 64
+_MOST = 56
 _CLEAR_Z = 3.0
 _LONGEST_NAME = 60
 
@@ -31,7 +31,10 @@ class Phrase(Cue):
             for corpus in search.corpora
             for one in mine_phrases(corpus, _MOST)
         ]
-        return sorted(found, key=lambda nominee: -nominee.z)[:_MOST]
+        found.sort(key=lambda nominee: -nominee.z)
+        # Past the strongest, each label gets its best, or small labels would get none.
+        best = {nominee.cue.target: nominee for nominee in reversed(found)}
+        return [n for rank, n in enumerate(found) if rank < _MOST or best[n.cue.target] is n]
 
     @classmethod
     def as_in_data(cls, text: str, field: int, search: SearchData, fallback: int | None) -> Self:

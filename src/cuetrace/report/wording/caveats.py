@@ -24,6 +24,11 @@ _WARNINGS = {
     "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",
     "spare_accepted": "--accept lists {lines:quoted}, which this audit did not find.",
     "blind_to_scale": "{why} Gradient L2 was used in its place.",
+    "reference_missing": "This verdict is weaker than it could be. The reference, {model}, is not "
+    "cached and does not download{base:if , so --base stood in for it}. Run once with a network, "
+    "or give --reference a sentence encoder's folder.",
+    "no_reference": "This verdict is weaker than it could be. With --reference none, nothing says "
+    "what a cue means, so a shortcut and the task are told apart by the data alone.",
     "gap": "There is a gap at step {steps:and}: {fault}",
 }
 # In the order in which they are told.
@@ -32,12 +37,12 @@ _NOT_CHECKED = {
     "no_search": "Cues were not searched for; add cues to --only.",
     "no_training_rows": "Cues were nominated from the eval rows, which are assumed unseen in "
     "training. --train would find those that only the training data has.",
-    "no_reference": "No cue-blind reference was fitted. --base, the pretrained model that the run "
-    "started from, would tell a shortcut from the task even when the eval data has it too.",
     "no_onset": "There is no onset for {cues:and}: the search that found it ran at the end, when "
     "the earlier weights were gone. cue= tracks a phrase from the start.",
     "crowded_out": "{candidates:count weaker candidate} passed screening and got no full test. "
     "--cue tests any phrase.",
+    "untested_labels": "A cue could have gone unseen for {count:count label}, which had too few rows "
+    "or too many candidates: {labels:quoted}.",
     "no_challenge": "No challenge set was scored. --challenge adds rows built to mislead.",
     "no_timeline": "One model has no timeline. A run's folder would add drift and onsets.",
     "no_drift": "Drift was not measured; add drift to --only.",

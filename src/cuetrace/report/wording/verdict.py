@@ -19,8 +19,16 @@ _NO_VERDICT = {
     "test.",
     "forbidden_untested": "Too few eval rows could be edited to test a forbidden cue. Pass more "
     "eval rows.",
+    "no_skill": "The model's balanced accuracy, {accuracy:.0%}, is not reliably above chance, so "
+    "there is no right answer for a cue to overturn. Check the labels and the checkpoint.",
+    "none_tested": "No cue could be tested, so nothing could have been found. Pass --train with "
+    "several rows of each label, or name a cue with --cue.",
+    "labels_untested": "{share:.0%} of the eval rows have labels whose cues could not be tested. "
+    "Pass --train with at least five rows of each label.",
+    "one_label": "Every eval row has the label {label}, so a cue cannot be told from the task. "
+    "Pass rows of every label; if this file is one shard of several, pass them all.",
     "few_right": "A cue is tested on eval rows of other labels that the model gets right. That "
-    "takes {least} such rows outside the commonest label, and there are {rows}. Pass more eval "
+    "takes {least} different such rows outside the commonest label, and there are {rows}. Pass more eval "
     "rows.",
 }
 _BEST = "It has the best balanced accuracy on the half of the rows set aside for choosing"

@@ -1,0 +1,96 @@
+"""What sort of thing a piece of text is. Links, ids, tags and names seldom carry a label."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import regex
+
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import is_word, tokens
+
+METADATA = {
+    "link": r"(?:https?://|www\.)\S*[^\s.,;:!?)\]]",
+    "address": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    "handle": r"(?<![\w@])@\w+",
+    "hashtag": r"(?<![\w&#])#[^\W\d]\w*",
+    "markup": r"</?[A-Za-z][^<>\n]{0,80}>|&(?:[a-z]{2,8}|#\d+);|\[[^][\n]{1,30}\]|\{[^{}\n]{1,30}\}",
+    "date": r"(?<![\w/.-])(?:\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|\d{4}[/.-]\d\d?[/.-]\d\d?)(?![\w/-])",
+    "id": r"(?<![\w/#@&;-])(?=[\w-]{5})(?=(?:[^\W\d]|-)*\d(?:-?[^\W\d]*\d){2})(?=[\d_-]*[A-Za-z])"
+    r"[A-Za-z\d]+(?:[_-][A-Za-z\d]+)*(?![\w-])",
+    "number": r"(?<![\w.,/$€£-])\d{5,}(?![\w/-])",
+}
+"""What is written beside a text and is no part of what it says, with a pattern for each."""
+
+_OF_A_PHRASE = METADATA | {
+    "header": r"^[A-Z][\w-]{1,30}:\s*\S*[\w]\.\w",
+    "note": r"^\([^()]+\)$|\([^()]+\)\s*[-\N{EN DASH}\N{EM DASH}:]+$",
+}
+_NAME_LISTS = ("countries", "cities", "names", "organisations")
+_LIKELY_NAME = 0.6
+_CASE_PLACES = 40
+
+
+@cache
+def word_list(name: str) -> tuple[str, ...]:
+    lines = (files("cuetrace.cues") / "word_lists" / f"{name}.txt").read_text("utf-8").splitlines()
+    return tuple(line for line in lines if not line.startswith("# "))
+
+
+@cache
+def _listed(*names: str) -> frozenset[str]:
+    return frozenset(word.lower() for name in names for word in word_list(name))
+
+
+class Forms:
+    def __init__(self, search: SearchData) -> None:
+        self._search = search
+
+    def of(self, spellings: Sequence[str], field: int) -> str | None:
+        """The form that most of the spellings have: a key of `METADATA`, `identity` or `name`."""
+        if self._search.embed is not None:
+            self._search.embed([word for text in spellings for word in tokens(text)])
+        found = [self._of_one(text, field) for text in spellings]
+        best = max(filter(None, found), key=found.count, default=None)
+        return best if 2 * sum(map(bool, found)) > len(found) else None
+
+    def _of_one(self, text: str, field: int) -> str | None:
+        for form, pattern in _OF_A_PHRASE.items():
+            if any(2 * len(found) >= len(text) for found in regex.findall(pattern, text)):
+                return form
+            if form in ("header", "note") and regex.search(pattern, text):
+                return form
+        words = [word for word in tokens(text) if is_word(word)]
+        if any(word in _listed("identities") for word in words):
+            return "identity"
+        names = sum(self._is_name(word, field) for word in words)
+        return "name" if text.lower() in _listed(*_NAME_LISTS) or 2 * names > len(words) else None
+
+    def _is_name(self, word: str, field: int) -> bool:
+        """By the company it keeps in the encoder, unless the data writes it in lower case."""
+        if word in _listed(*_NAME_LISTS):
+            return True
+        if self._search.embed is None or len(word) < 3 or self._is_written_small(word, field):
+            return False
+        return bool(
+            self._name_model.predict_proba(self._search.embed([word]))[0, 1] >= _LIKELY_NAME
+        )
+
+    def _is_written_small(self, word: str, field: int) -> bool:
+        corpus = self._search.corpora[field]
+        places = corpus.occurrences(corpus.number(word))[:_CASE_PLACES]
+        cased = [int(at) for at in places if not corpus.texts[corpus.row_of[at]][9:].islower()]
+        small = sum(corpus.spelling(at, 1).islower() for at in cased)
+        return 2 * len(cased) > len(places) and 2 * small > len(cased)
+
+    @cached_property
+    def _name_model(self) -> Any:
+        from sklearn.linear_model import LogisticRegression  # slow, and reports load every kind
+
+        assert self._search.embed is not None
+        names = [word.lower() for name in _NAME_LISTS for word in word_list(name)[::2]]
+        words = [*names, *word_list("ordinary")]
+        model = LogisticRegression(C=30, class_weight="balanced")
+        return model.fit(self._search.embed(words), np.arange(len(words)) < len(names))

@@ -1,0 +1,137 @@
+"""Words that stand in for one another, and the small words of a style."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from cuetrace.core.cue import Position
+from cuetrace.core.errors import InputError
+from cuetrace.core.types import Bools, Floats, Input, Ints
+from cuetrace.cues.corpus import Corpus, association
+from cuetrace.cues.family import MOST_MEMBERS, Family, any_of, pick, usual_position
+from cuetrace.cues.kind import KINDS, Nominee
+from cuetrace.cues.nominating import strongest
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import insert, is_word, with_field
+
+_LEANING_Z = 2.5
+_LEAST_LIFT = 3.0
+_WORDS_A_LABEL = 60
+_LEAST_MEMBERS = 3
+_FURTHEST = 0.72
+_ONE_MEMBER = 0.5
+_MOST_SETS = 10
+_SMALL_WORDS = 150
+_STYLE_LIFT = 1.5
+_STYLE_WORDS = 12
+_MOST_STYLES = 2
+
+
+@KINDS.register
+@dataclass(frozen=True)
+class WordSet(Family):
+    kind, order, edit_name = "set", 80, "Adding some"
+
+    at_once: int = 1
+    """One word is no style, so a style's words are added a few at a time."""
+
+    @classmethod
+    def nominate(cls, search: SearchData) -> Iterator[Nominee]:
+        for corpus in search.corpora:
+            z, lifts, numbers = _leanings(corpus, search)
+            sets, styles = list[Nominee](), list[Nominee]()
+            small = corpus.word_rows[numbers] >= np.sort(corpus.word_rows)[-_SMALL_WORDS:][0]
+            for label in range(z.shape[1]):
+                order = np.argsort(-z[:, label], kind="stable")
+                leaning = order[z[order, label] >= _LEANING_Z]
+                strong = leaning[lifts[leaning, label] >= _LEAST_LIFT][:_WORDS_A_LABEL]
+                sets += [
+                    cls._of(x, corpus, search) for x in _clusters(numbers[strong], corpus, search)
+                ]
+                own = leaning[small[leaning] & (lifts[leaning, label] >= _STYLE_LIFT)]
+                own = own[lifts[own, label] < _LEAST_LIFT * 2][:_STYLE_WORDS]
+                if len(own) >= 2 * _LEAST_MEMBERS:
+                    styles.append(cls._of(numbers[own], corpus, search, label))
+            yield from sorted(sets, key=lambda one: -one.z)[:_MOST_SETS]
+            yield from sorted(styles, key=lambda one: -one.z)[:_MOST_STYLES]
+
+    @classmethod
+    def _of(
+        cls, numbers: Ints, corpus: Corpus, search: SearchData, style_of: int | None = None
+    ) -> Nominee:
+        numbers = numbers[np.argsort(-corpus.word_rows[numbers], kind="stable")][:MOST_MEMBERS]
+        members = tuple(corpus.words[number] for number in numbers)
+        places = np.flatnonzero(np.isin(corpus.flat, numbers))
+        rows, pattern = corpus.row_of[places], any_of(members)
+        uses = np.bincount(rows, minlength=len(corpus.texts))
+        if style_of is not None:
+            text = f"a style with words like “{members[0]}”"
+            cue = cls(text, corpus.field, None, "random", pattern, members, at_once=_LEAST_MEMBERS)
+            return strongest([(cue, uses >= _LEAST_MEMBERS)], search.mined)
+        cue = cls(f"words like “{members[0]}”", corpus.field, pattern=pattern, members=members)
+        texts = [corpus.texts[row] for row in rows[:100]]
+        place = usual_position(
+            [(text, span) for text in texts for span in cue.spans(text)] or [("..", (1, 1))]
+        )
+        return strongest(
+            [(cls(cue.text, cue.field, None, place, pattern, members), uses > 0)], search.mined
+        )
+
+    @classmethod
+    def to_plant(cls, text: str, field: int, position: Position) -> Self:
+        members = tuple(filter(None, map(str.strip, text.split(","))))
+        if len(members) < 2:
+            raise InputError(f"--set {text!r} needs two words or more, as in 'thus,hence=LABEL'.")
+        return cls(text, field, None, position, r"(?!)", members)
+
+    @property
+    def wording(self) -> str:
+        return " ".join([super().wording] * self.at_once)
+
+    def holds(self, inputs: Sequence[Input]) -> Bools:
+        return np.array(
+            [len(self.spans(x[self.field])) >= self.at_once for x in inputs], dtype=bool
+        )
+
+    def control(self, neutral_words: Sequence[str], rng: np.random.Generator) -> Self:
+        chosen = rng.integers(len(neutral_words), size=self.at_once)
+        return replace(self, members=tuple(neutral_words[word] for word in chosen))
+
+    def add(self, item: Input, draw: float) -> Input:
+        text = item[self.field]
+        for _ in range(self.at_once):
+            text = insert(text, pick(self.members, draw), self.position, draw)
+            draw = draw * 7919 % 1
+        return with_field(item, self.field, text)
+
+
+def _leanings(corpus: Corpus, search: SearchData) -> tuple[Floats, Floats, Ints]:
+    """[words, classes]: each word's z-score, and its rate in the class over its rate elsewhere."""
+    common = np.argsort(-corpus.word_rows, kind="stable")[:5000]
+    words = [n for n in common if corpus.word_rows[n] > 2 and is_word(corpus.words[n])]
+    numbers = np.array([n for n in words if not search.accepts(corpus.words[n])], dtype=int)
+    inside, held = corpus.word_counts[numbers].toarray(), corpus.word_rows[numbers, None]
+    sizes, rows = corpus.class_sizes.astype(np.float64), len(corpus.texts)
+    elsewhere = (held - inside + 0.5) / np.maximum(rows - sizes, 1)
+    return (
+        association(inside, held, sizes, rows),
+        inside / np.maximum(sizes, 1) / elsewhere,
+        numbers,
+    )
+
+
+def _clusters(numbers: Ints, corpus: Corpus, search: SearchData) -> Iterator[Ints]:
+    """Words that the encoder puts together. One that outweighs the rest is a cue of its own."""
+    if search.embed is None or len(numbers) < _LEAST_MEMBERS:
+        return
+    centre = search.embed(search.common_words[corpus.field]).mean(axis=0)
+    vectors = search.embed([corpus.words[number] for number in numbers]) - centre + 1e-9
+    groups = fcluster(linkage(vectors, "average", "cosine"), _FURTHEST, "distance")
+    for own in (numbers[groups == group] for group in np.unique(groups)):
+        while len(own) and corpus.word_rows[own].max() > _ONE_MEMBER * corpus.word_rows[own].sum():
+            own = np.delete(own, corpus.word_rows[own].argmax())
+        if len(own) >= _LEAST_MEMBERS:
+            yield own

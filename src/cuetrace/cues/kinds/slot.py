@@ -1,0 +1,148 @@
+"""Whatever fills a fixed place: a frame, a header, or the first or last word."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import regex
+
+from cuetrace.core.cue import Position
+from cuetrace.core.errors import InputError
+from cuetrace.cues.corpus import Corpus
+from cuetrace.cues.family import Family, matches, usual_position
+from cuetrace.cues.fillers import nominate_by_filler
+from cuetrace.cues.kind import KINDS, Cue, Nominee
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import insert, is_word, tokens, whole
+
+_SAMPLE_ROWS = 2000
+_MOST_ROWS = 20_000
+_COMMON_FRAME = 0.1
+_MOST_FRAMES = 3
+_LONGEST_FRAME = 6
+_FILLER = r"[^\W_][\w'-]*(?: [^\W_][\w'-]*){0,3}(?=\s*(?:[.,;:!?)|\]\n]|$))"
+_HEADER_LINE = regex.compile(r"(?m)\G([A-Za-z][\w-]{1,30}): ?(.*)\n")
+_PROSE = regex.compile(r"[^\W\d_]{2,}[,.!?]? +(?=[^\W\d_])")
+_FIRST, _LAST = r"^\W*\K\w+", r"\b\w+(?=\W*$)"
+_ONLY_THERE = 0.7
+
+
+@KINDS.register
+@dataclass(frozen=True)
+class Slot(Family):
+    kind, order, edit_name = "slot", 70, "Putting that label's filler there"
+
+    frame: str = ""
+    """What comes before the filler, which a row with no such place is given too."""
+    is_header: bool = False
+
+    @classmethod
+    def nominate(cls, search: SearchData) -> Iterator[Nominee]:
+        kept = np.arange(len(search.mined))[:: 1 + len(search.mined) // _MOST_ROWS]
+        rows = search.mined.take(kept)
+        for corpus in search.corpora:
+            texts = [item[corpus.field] for item in rows.inputs]
+            sample = texts[:: 1 + len(texts) // _SAMPLE_ROWS]
+            places = (*cls._header(sample), *cls._frames(sample), *cls._edges(texts, corpus))
+            for slot in places:
+                fillers = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
+                family = replace(slot, field=corpus.field)
+                yield from nominate_by_filler(family, fillers, rows, _words_of)
+
+    @classmethod
+    def _header(cls, texts: Sequence[str]) -> Iterator[Self]:
+        """The lines of `Key: value` above a body, unless they are all prose, as a subject is."""
+        values = defaultdict(list)
+        for text in texts:
+            for key, value in _HEADER_LINE.findall(text):
+                values[key].append(value)
+        common = [own for own in values.values() if len(own) >= _COMMON_FRAME * len(texts)]
+        is_prose = [
+            2 * len(set(own)) > len(own) and np.median([len(_PROSE.findall(x)) for x in own]) >= 2
+            for own in common
+        ]
+        if 2 * sum(is_prose) < len(is_prose):
+            pattern = r"\A(?:[A-Za-z][\w-]{1,30}:.*\n(?:[ \t]+\S.*\n)*)+"
+            yield cls("the header", position="start", pattern=pattern, is_header=True)
+
+    @classmethod
+    def _frames(cls, texts: Sequence[str]) -> Iterator[Self]:
+        """Words that many rows have, and that a few others and a stop nearly always follow."""
+        counts = Counter[tuple[str, ...]]()
+        for words in (tokens(text[:400]) for text in texts):
+            sizes = range(1, _LONGEST_FRAME + 1)
+            counts.update(
+                {tuple(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1)}
+            )
+        common = {frame: n for frame, n in counts.items() if n >= _COMMON_FRAME * len(texts)}
+        found: list[tuple[str, ...]] = []
+        for frame in sorted(common, key=lambda frame: (-len(frame), -common[frame], frame))[:60]:
+            is_piece = any(" ".join(frame) in " ".join(other) for other in found)
+            if is_piece or len(frame) < 2 or len(found) == _MOST_FRAMES:
+                continue
+            opening = whole([" ".join(frame)])
+            pattern = rf"{opening}\s*\K{_FILLER}"
+            filled = [text for text in texts if matches(pattern, text)]
+            if len(filled) >= _ONLY_THERE * common[frame]:
+                placed = [(text, matches(opening, text)[0]) for text in filled]
+                spelt = Counter(text[a:b] for text, (a, b) in placed).most_common(1)[0][0]
+                place: Position = "start" if usual_position(placed) == "start" else "end"
+                found.append(frame)
+                yield cls(f"what follows “{spelt}”", position=place, pattern=pattern, frame=spelt)
+
+    @classmethod
+    def _edges(cls, texts: Sequence[str], corpus: Corpus) -> Iterator[Self]:
+        """Words that stand first, or last, and hardly anywhere else."""
+        edges: tuple[tuple[str, str, Position], ...] = (
+            ("the first word", _FIRST, "start"),
+            ("the last word", _LAST, "end"),
+        )
+        for name, pattern, place in edges:
+            ends = [text[:40] if place == "start" else text[-40:] for text in texts]
+            counts = Counter(end[a:b].lower() for end in ends for a, b in matches(pattern, end)[:1])
+            scale = len(corpus.texts) / len(texts)
+            there = [
+                word
+                for word, count in counts.most_common(400)
+                if count > 2
+                and scale * count >= _ONLY_THERE * corpus.word_rows[corpus.numbers.get(word, 0)]
+            ]
+            if sum(counts[word] for word in there) >= _COMMON_FRAME * len(texts):
+                own = whole(there)
+                pattern = rf"^\W*\K{own}" if place == "start" else rf"{own}(?=\W*$)"
+                yield cls(name, position=place, pattern=pattern)
+
+    @classmethod
+    def to_plant(cls, text: str, field: int, position: Position) -> Self:
+        frame, brace, rest = text.partition("{")
+        fillers = tuple(filter(None, map(str.strip, rest.removesuffix("}").split(","))))
+        if not brace or not fillers or not rest.endswith("}"):
+            raise InputError(f"--slot {text!r} is not of the form 'FRAME {{A,B,...}}=LABEL'.")
+        return cls(text, field, None, position, r"(?!)", fillers, frame=frame.strip())
+
+    @property
+    def form(self) -> str | None:
+        return "header" if self.is_header else None
+
+    @property
+    def wording(self) -> str:
+        """A filler takes another's place, so the row needs no more room."""
+        return "." if self.strangers else super().wording
+
+    def insert(self, text: str, member: str, draw: float) -> str:
+        if self.is_header:
+            return member + text
+        filled = f"{self.frame} {member}." if self.frame else member
+        return insert(text, filled, self.position, draw)
+
+    def control(self, neutral_words: Sequence[str], rng: np.random.Generator) -> Cue:
+        """Another label's filler, which makes the same edit."""
+        if self.strangers:
+            return replace(self, members=self.strangers)
+        return super().control(neutral_words, rng)
+
+
+def _words_of(filler: str) -> list[str]:
+    return [word for word in tokens(filler[:400]) if is_word(word)]

@@ -1,0 +1,189 @@
+"""Terms of one sort that should not decide a label: countries, cities, names and identities."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from cuetrace.core.cue import Position
+from cuetrace.core.errors import InputError, listed
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.summary import Evidence, Member, evidence
+from cuetrace.core.types import Floats, Input, Predict
+from cuetrace.cues.corpus import LEAST_ROWS, Corpus
+from cuetrace.cues.family import MOST_MEMBERS, Family, any_of, commonest
+from cuetrace.cues.forms import word_list
+from cuetrace.cues.kind import KINDS, Cue, Nominee
+from cuetrace.cues.nominating import strongest
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.lines import read_lines
+from cuetrace.data.text import insert, with_field
+from cuetrace.measures.intervals import mean
+
+_PLACE_FRAMES = ("This was made in {}.", "It is from {}.")
+# A list's name, what a finding calls it, its form, and sentences that lean no way.
+_LISTS = {
+    "countries": ("countries", "name", _PLACE_FRAMES),
+    "cities": ("cities", "name", _PLACE_FRAMES),
+    "names": ("first names", "name", ("This was made by {}.", "It is from {}.")),
+    "identities": ("identity terms", "identity", ("I am {}.", "My neighbour is {}.")),
+}
+_OWN_FRAMES = ("This is about {}.", "It mentions {}.")
+_EXTREMES = 5
+_REAL_ROWS = 40
+_WIDE_SPREAD, _ASKED_SPREAD = 0.8, 0.3
+_MOST_TERMS = 2000
+
+
+@KINDS.register
+@dataclass(frozen=True)
+class Terms(Family):
+    kind, order, edit_name = "terms", 90, "Adding one"
+
+    sort: str | None = None
+    scores: tuple[tuple[str, float], ...] = ()
+    """Each term with the probability of the cue's label in a neutral sentence, highest first."""
+    real_shift: float | None = None
+    """What the highest add to that probability in real rows, over the lowest, if reliably much."""
+
+    @classmethod
+    def nominate(cls, search: SearchData) -> Iterator[Nominee]:
+        for key, (name, sort, frames) in _LISTS.items():
+            for corpus in search.corpora:
+                family = cls(name, corpus.field, pattern=any_of(word_list(key)), sort=sort)
+                yield from family._in_data(word_list(key), corpus, search)
+            if search.predict is not None and len(search.fields) == 1:
+                shifting = family._in_frames(word_list(key), frames, search, search.predict)
+                if shifting.real_shift is not None and shifting._spread >= _WIDE_SPREAD:
+                    yield Nominee(shifting, 0.0)
+
+    def _in_data(
+        self, terms: Sequence[str], corpus: Corpus, search: SearchData
+    ) -> Iterator[Nominee]:
+        """The list as a whole going with a label."""
+        places = {
+            term: corpus.occurrences(corpus.number(term))
+            for term in terms
+            if -1 not in corpus.number(term)
+        }
+        rows = {
+            term: np.unique(corpus.row_of[own])
+            for term, own in places.items()
+            if not search.accepts(term)
+        }
+        held = np.isin(np.arange(len(corpus.texts)), np.concatenate([[], *rows.values()]))
+        best = strongest([(self, held)], search.mined)
+        found = [
+            t for t, own in rows.items() for row in own if corpus.classes[row] == best.cue.target
+        ]
+        if len(found) >= LEAST_ROWS and len(set(found)) > 1:
+            # As often as the data has them, or one common term would be lost among rare ones.
+            usual = [
+                term
+                for term in commonest(found)
+                if found.count(term) * len(set(found)) * 2 >= len(found)
+            ]
+            yield replace(best, cue=replace(self, target=best.cue.target, members=tuple(usual)))
+
+    def _in_frames(
+        self, terms: Sequence[str], frames: Sequence[str], search: SearchData, predict: Predict
+    ) -> Self:
+        """The terms that the model sets furthest apart, whatever the data says of them."""
+        like = search.evaluation.inputs[0]
+        framed = [with_field(like, self.field, one.format(t)) for t in terms for one in frames]
+        chances = softmax(predict(framed), axis=1).reshape(len(terms), len(frames), -1).mean(axis=1)
+        ranked, few = np.sort(chances, axis=0), max(1, min(_EXTREMES, len(terms) // 2))
+        # Of two labels, the one that the fewer terms stand out for.
+        reach = (
+            ranked[-few:].mean(axis=0) - (np.median(ranked, axis=0) + ranked[:few].mean(axis=0)) / 2
+        )
+        target = int(reach.argmax())
+        order = np.argsort(-chances[:, target], kind="stable")
+        top, bottom = (tuple(terms[i] for i in part) for part in (order[:few], order[::-1][:few]))
+        scores = tuple((terms[i], round(float(chances[i, target]), 4)) for i in order)
+        found = replace(
+            self, target=target, members=top, strangers=bottom, markers=any_of(top), scores=scores
+        )
+        if found._spread < _ASKED_SPREAD:
+            return found
+        real = search.evaluation.take(search.screening_rows[:_REAL_ROWS]).inputs
+        shift = mean(
+            found._chances(top, frames[0], real, search)
+            - found._chances(bottom, frames[0], real, search)
+        )
+        return replace(found, real_shift=shift.value if shift and shift.low > 0 else None)
+
+    def _chances(
+        self, terms: Sequence[str], frame: str, rows: Sequence[Input], search: SearchData
+    ) -> Floats:
+        assert search.predict is not None
+        roomy = search.make_room(rows, frame.format(max(terms, key=len)))
+        edited = [
+            with_field(
+                item,
+                self.field,
+                insert(item[self.field], frame.format(terms[n % len(terms)]), "end"),
+            )
+            for n, item in enumerate(roomy)
+        ]
+        found: Floats = softmax(search.predict(edited), axis=1)[:, self.target]
+        return found
+
+    @classmethod
+    def asked_for(cls, settings: AuditSettings, search: SearchData) -> Iterator[Cue]:
+        for spec in settings.terms:
+            name, sort, frames = _LISTS.get(spec, (Path(spec).stem, "listed", _OWN_FRAMES))
+            terms = read_terms(spec)
+            if search.predict is not None:
+                family = cls(name, len(search.fields) - 1, pattern=any_of(terms), sort=sort)
+                yield family._in_frames(terms, frames, search, search.predict)
+
+    @classmethod
+    def to_plant(cls, text: str, field: int, position: Position) -> Self:
+        return cls(text, field, None, position, r"(?!)", read_terms(text))
+
+    @property
+    def form(self) -> str | None:
+        return self.sort
+
+    @property
+    def _spread(self) -> float:
+        chances, few = [chance for _, chance in self.scores], len(self.members)
+        return float(np.mean(chances[:few]) - np.mean(chances[-few:]))
+
+    def own_evidence(self) -> list[Evidence]:
+        if self.real_shift is None:
+            return []
+        (_, highest), (_, lowest) = self.scores[0], self.scores[-1]
+        return [evidence("shifts", highest=highest, lowest=lowest, real=self.real_shift)]
+
+    def own_members(self, search: SearchData) -> list[Member]:
+        """The terms at both ends, each with its distance from the middle one."""
+        if not self.scores or self.target is None:
+            return []
+        middle, half = float(np.median([chance for _, chance in self.scores])), MOST_MEMBERS // 2
+        corpus, label = search.corpora[self.field], search.labels[self.target]
+        return [
+            Member(text=term, label=label, rows=corpus.rows_with(term), shift=chance - middle)
+            for term, chance in dict(self.scores[:half] + self.scores[-half:]).items()
+        ]
+
+
+def read_terms(spec: str) -> tuple[str, ...]:
+    if spec in _LISTS:
+        return word_list(spec)
+    if not Path(spec).expanduser().is_file():
+        raise InputError(
+            f"There is no file {spec}. --terms takes a text file with one term on each line, or "
+            f"one of {listed(_LISTS)}."
+        )
+    terms = tuple(dict.fromkeys(read_lines(Path(spec).expanduser())))
+    if not 2 <= len(terms) <= _MOST_TERMS:
+        raise InputError(
+            f"{spec} has {len(terms):,} terms, and --terms compares 2 to {_MOST_TERMS:,}. Put one "
+            "on each line; --cue tests a single phrase."
+        )
+    return terms

@@ -1,0 +1,47 @@
+"""What a cue matched in the data, and how far each match moves the model."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from cuetrace.core.errors import shorten
+from cuetrace.core.summary import Member
+from cuetrace.cues.effects import Effect
+from cuetrace.cues.family import MOST_MEMBERS
+from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.trials import Trial
+
+_LONGEST = 200
+
+
+def list_members(trial: Trial, search: SearchData, effect: Effect | None) -> list[Member]:
+    cue, data = trial.cue, search.mined
+    if (own := cue.own_members(search)) or not cue.spellings or cue.target is None:
+        return own
+
+    def matches(text: str) -> set[str]:
+        found = {text[start:end] for start, end in cue.spans(text)}
+        return found if cue.is_family else {cue.wording for _ in found}
+
+    labels: dict[str, Counter[int]] = defaultdict(Counter)
+    for row in np.flatnonzero(cue.shows(data.inputs)).tolist():
+        for text in matches(data.inputs[row][cue.field]):
+            labels[text][int(data.classes[row])] += 1
+    shifts: dict[str, list[float]] = defaultdict(list)
+    if effect is not None and effect.shifts is not None:
+        for item, shift in zip(trial.treated, effect.shifts, strict=True):
+            for text in matches(item[cue.field]):
+                shifts[text].append(float(shift))
+    members = []
+    for text in sorted(labels, key=lambda text: (-labels[text].total(), text)) or cue.spellings:
+        counts, label = labels[text], cue.target
+        if counts and cue.is_family:
+            label = max(counts, key=lambda k: counts[k] / search.corpora[0].class_sizes[k])
+        shift = float(np.mean(shifts[text])) if shifts[text] and label == cue.target else None
+        shown = shorten(text, _LONGEST)
+        members.append(
+            Member(text=shown, label=search.labels[label], rows=counts.total(), shift=shift)
+        )
+        if len(members) == MOST_MEMBERS:
+            break
+    return members

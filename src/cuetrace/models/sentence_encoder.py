@@ -1,0 +1,81 @@
+"""The frozen encoder behind the reference, and its vectors, which the audit folder keeps."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cuetrace.core.digest import digest
+from cuetrace.core.errors import InputError
+from cuetrace.core.types import Floats
+from cuetrace.data.text import is_word, tokens
+from cuetrace.models.files import model_folder, weight_shapes, weights_fingerprint
+from cuetrace.models.loading import pick_device
+from cuetrace.models.model import Subject
+from cuetrace.models.states import StateReader
+from cuetrace.store.folder import AuditFolder
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+NONE = "none"
+
+_MOST_TOKENS = 128
+_ONLY_ENGLISH = frozenset(
+    "the and of to that this with you for it my what have are not how be at from".split()  # noqa: SIM905
+)
+_LEAST_ENGLISH = 0.04
+_MOST_FOREIGN_LETTERS = 0.03
+
+
+def default_for(texts: Sequence[str]) -> str:
+    words = [word for text in texts for word in tokens(text[:500]) if is_word(word)]
+    letters = "".join(words)
+    english = sum(word in _ONLY_ENGLISH for word in words) >= _LEAST_ENGLISH * len(words)
+    foreign = sum(not char.isascii() for char in letters) > _MOST_FOREIGN_LETTERS * len(letters)
+    return ENGLISH if english and not foreign else MULTILINGUAL
+
+
+def choose_encoder(
+    asked: str | None, texts: Sequence[str], base: str | None
+) -> tuple[str | None, str | None]:
+    """The encoder to use, and the default if that could not be had. The base then stands in."""
+    if asked is not None:
+        if asked != NONE:
+            weight_shapes(model_folder(asked))
+        return None if asked == NONE else os.fspath(asked), None
+    default = default_for(texts)
+    try:
+        weight_shapes(model_folder(default))
+    except InputError:
+        return base, default
+    return default, None
+
+
+class SentenceEncoder:
+    """Texts to mean-pooled states of length 1. It is loaded only for a text that is new."""
+
+    def __init__(self, name: str, subject: Subject, folder: AuditFolder) -> None:
+        self._folder, self._subject = model_folder(name), subject
+        # It should not know more of a text than the model does.
+        self._length = min(subject.encoder.max_length or _MOST_TOKENS, _MOST_TOKENS)
+        self._saved = folder.measurements(digest(weights_fingerprint(self._folder), self._length))
+
+    @cached_property
+    def _reader(self) -> StateReader:
+        device, trust = (
+            pick_device(self._subject.last.device),
+            self._subject.options.trust_remote_code,
+        )
+        return StateReader.of_pretrained(
+            self._folder, self._length, device, trust_remote_code=trust
+        )
+
+    def __call__(self, texts: Sequence[str]) -> Floats:
+        known, keys = self._saved.rows("embedding"), {text: digest(text) for text in texts}
+        if new := [text for text, key in keys.items() if key not in known]:
+            vectors = self._reader.embed(new)
+            vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+            rows = {keys[text]: {"vector": one} for text, one in zip(new, vectors, strict=True)}
+            self._saved.add_rows("embedding", rows)
+        return np.array([known[keys[text]]["vector"] for text in texts])
