@@ -132,6 +132,13 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, cells, deli
     assert pairs(path) == rows
 
 
+@pytest.mark.parametrize("coding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_text_is_written_back_in_the_encoding_that_it_came_in(coding):
+    decoded = encoding.decode(delimited().encode(coding), "a.csv", None)
+    assert decoded.text == delimited()
+    assert decoded.encode(decoded.text + "é") == (delimited() + "é").encode(coding)
+
+
 def test_spaces_after_commas_and_a_stray_nul_are_no_obstacle(file):
     content = "label, text\n" + "0, a dull film\n1, a fine one\n" * 5 + "1, padded\0\n"
     assert pairs(file("spaced.csv", content))[-3:] == [
@@ -190,7 +197,7 @@ def test_where_keeps_and_drops_rows():
             "a.csv",
             ("text,label\n" + "привет мир,0\n" * 9).encode("cp1251"),
             {},
-            "line 2: this is not valid UTF-8",
+            "name its encoding with --encoding",
         ),
         ("a.jsonl", LINES + "{oops\n", {}, "line 7: not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": [0, 1]}\n' * 2, {}, "Multi-label"),
