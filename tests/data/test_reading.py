@@ -14,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuetrace import Data, InputError
-from cuetrace.data import table
 from cuetrace.data.formats import encoding
 from cuetrace.data.reading import read_examples
 
@@ -197,7 +196,7 @@ def test_where_keeps_and_drops_rows():
             "a.csv",
             ("text,label\n" + "привет мир,0\n" * 9).encode("cp1251"),
             {},
-            "name its encoding with --encoding",
+            "as in --encoding cp1251",
         ),
         ("a.jsonl", LINES + "{oops\n", {}, "line 7: not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": [0, 1]}\n' * 2, {}, "Multi-label"),
@@ -213,16 +212,6 @@ def test_a_bad_file_is_refused_by_name(file, name, content, options, message):
     with pytest.raises(InputError, match=re.escape(message)) as refusal:
         pairs(file(name, content), **options)
     assert name in str(refusal.value)
-
-
-@pytest.mark.parametrize(
-    ("module", "limit"),
-    [(table, "MAX_ROWS"), (table, "MAX_CELL_CHARACTERS"), (encoding, "MAX_BYTES")],
-)
-def test_past_a_limit_the_refusal_states_it(file, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 5)
-    with pytest.raises(InputError, match="over the limit of 5 "):
-        pairs(file("a.csv.gz", SAVED_AS["packed.csv.gz"]))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Which columns hold the text and the label."""
 
+import re
 from dataclasses import dataclass
 
 from cuetrace.core.errors import InputError, listed
+from cuetrace.data.cells import Nested
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table, name_key
 
@@ -29,12 +31,18 @@ _TEXTS = (
     "question",
     "body",
 )
-_LABELS = ("label", "gold_label", "labels")
+LABEL_NAMES = ("label", "gold_label", "labels")
 _LIKELY_LABELS = ("target", "class", "category", "sentiment", "intent", "y")
 
-KNOWN_NAMES = frozenset((*_TEXTS, *_LABELS, *_LIKELY_LABELS, *(n for p in _PAIRS for n in p)))
+KNOWN_NAMES = frozenset((*_TEXTS, *LABEL_NAMES, *_LIKELY_LABELS, *(n for p in _PAIRS for n in p)))
+
+UNTOKENISE = (
+    "Pass the rows as they were before tokenising, or give each a 'text' of "
+    "tokenizer.decode(row['input_ids'], skip_special_tokens=True)."
+)
 
 _SAMPLE_ROWS = 2000
+_NUMBERS = re.compile(r"\[[-\d\s,.]*\]")
 _MOST_GROUPS = 50
 _ROWS_PER_GROUP = 30
 
@@ -73,7 +81,7 @@ def group_columns(table: Table, columns: Columns) -> list[str]:
         values = set(table.cells[index])
         if index in (*columns.texts, columns.label) or not 2 <= len(values) <= most:
             continue
-        if not any(name_key(value) in labels or value.startswith("[") for value in values):
+        if not any(name_key(value) in labels or value.startswith(("[", "{")) for value in values):
             found.append(name)
     return [name for name in found if table.columns.count(name) == 1]
 
@@ -90,13 +98,22 @@ def _sample(table: Table, column: int) -> list[str]:
 
 
 def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
-    for pair in _PAIRS:
-        if len(found := _named(table, pair, taken)) == 2:
-            return tuple(found)
-    found = _named(table, _TEXTS, taken)
+    found: list[int] = []
+    # Label Studio keeps what was imported under `data`.
+    for above in ("", "data.") if table.label_columns else ("",):
+        for first, second in _PAIRS:
+            if (
+                not found
+                and len(pair := _named(table, (above + first, above + second), taken)) == 2
+            ):
+                return tuple(pair)
+        found = found or _named(table, tuple(above + name for name in _TEXTS), taken)
+    found = found or _named(table, tuple(table.chats), taken)
     if not found:
         others = [i for i in range(len(table.columns)) if i not in taken]
         found = [i for i in others if _is_prose(_sample(table, i))]
+    if table.find("input_ids") is not None and not found:
+        raise InputError(f"{table.origin} has token ids ('input_ids') and no text. {UNTOKENISE}")
     if len(found) == 1:
         return (found[0],)
     candidates = [table.columns[i] for i in found] or table.columns
@@ -107,15 +124,22 @@ def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
 
 
 def _is_prose(cells: list[str]) -> bool:
-    wordy = sum(len(cell.split()) > 2 or (len(cell) > 3 and not cell.isascii()) for cell in cells)
+    wordy = sum(
+        len(cell.split()) > 2 or (len(cell) > 3 and not cell.isascii())
+        for cell in cells
+        if not isinstance(cell, Nested) and not _NUMBERS.fullmatch(cell)
+    )
     return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 4
 
 
 def _detect_label(table: Table, texts: tuple[int, ...]) -> int:
-    if found := _named(table, _LABELS, {*texts}):
+    exported = _named(table, table.label_columns, {*texts})
+    pool = exported or [i for i in range(len(table.columns)) if i not in texts]
+    taken: set[int | None] = {i for i in range(len(table.columns)) if i not in pool}
+    if found := _named(table, LABEL_NAMES, taken):
         return found[0]
-    found = _named(table, _LIKELY_LABELS, {*texts})
-    others = [i for i in range(len(table.columns)) if i not in texts and _sample(table, i)]
+    found = _named(table, _LIKELY_LABELS, taken)
+    others = [i for i in pool if set(_sample(table, i)) - {"[]"}]
     if not found:
         found = others if len(others) == 1 else [i for i in others if _repeats(_sample(table, i))]
     if len(found) == 1:

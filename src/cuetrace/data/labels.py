@@ -1,6 +1,7 @@
 """Match a file's labels to a model's, and stop rather than score them in the wrong order."""
 
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples, Ints
+from cuetrace.data.label_maps import write_label_map
 from cuetrace.data.reading import label_key
 
 LabelMap = dict[str, tuple[int, ...]]
@@ -84,8 +86,9 @@ def labels_without_model(examples: Examples, asked: Mapping[Any, Any] | None) ->
 
 
 def spell(to_model: LabelMap, model_labels: Sequence[str]) -> str:
-    """A map as --label-map takes it."""
-    return ",".join(f"{name}={model_labels[i]}" for name, own in to_model.items() for i in own)
+    """A map as --label-map takes it, quoted for a shell."""
+    named = {name: [model_labels[i] for i in own] for name, own in to_model.items()}
+    return shlex.quote(write_label_map(named))
 
 
 def shared_classes(maps: Sequence[LabelMap], model_labels: Sequence[str]) -> list[Classes]:

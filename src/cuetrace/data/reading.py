@@ -3,15 +3,21 @@
 import re
 from collections import Counter, defaultdict
 
-from cuetrace.core.errors import InputError, listed
+from cuetrace.core.errors import InputError, listed, shorten
 from cuetrace.core.types import Examples
-from cuetrace.data.columns import Columns, choose_columns
+from cuetrace.data.cells import Nested, structure, whole_characters
+from cuetrace.data.columns import UNTOKENISE, Columns, choose_columns
+from cuetrace.data.label_cells import joined_label_notes, single_labels
 from cuetrace.data.opening import open_table
 from cuetrace.data.source import Data, as_list
 from cuetrace.data.table import Table, name_key
 
 # SNLI and GLUE mark a few percent of rows with -1. Much more than that looks like a class.
 _MOST_UNLABELLED_SHARE = 0.15
+_STRUCTURED = re.compile(r"""\[\s*(?:[{\['"].*|[-\d\s,.]+)\]|\{\s*['"].*\}""", re.DOTALL)
+
+_Conditions = dict[tuple[int, bool], set[str]]
+"""Values by column, and by whether a row must have one of them or none."""
 
 
 def read_examples(data: Data, name: str) -> Examples:
@@ -31,11 +37,25 @@ def describe(examples: Examples) -> str:
 
 
 def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> Examples:
-    _refuse_cut_rows(table, columns)
+    used = [table.columns[column] for column in (*columns.texts, columns.label)]
+    for column_name in used:
+        _refuse_missing_column(table, column_name)
+    _refuse_cut_rows(table, max(*columns.texts, columns.label))
+    for piece in table.pieces:
+        keys = set(map(name_key, used))
+        own = [j for j, column in enumerate(piece.columns) if name_key(column) in keys]
+        _refuse_cut_rows(piece, max(own, default=0))
     label_column = table.columns[columns.label]
     names = tuple(map(str, as_list(data.label_names or table.class_names.get(label_column, ()))))
-    labels = _tidy_labels(table, columns.label, names)
-    wanted = _filter_rows(table, as_list(data.where), columns.label, labels)
+    conditions = _conditions(table, as_list(data.where))
+    # Rows that other columns rule out may hold anything in the label's.
+    on_label = {key: conditions.pop(key) for key in list(conditions) if key[0] == columns.label}
+    wanted = _filter_rows(table, conditions, list(range(len(table))))
+    cells = single_labels(table, columns.label, wanted)
+    labels = _tidy_labels(table, cells, names)
+    wanted = _filter_rows(table, on_label, wanted, (cells, labels))
+    for column, flag in zip(columns.texts, (data.text, data.pair), strict=False):
+        _refuse_nested_texts(table, column, wanted, named=flag is not None)
     unlabelled = _unlabelled_marks(Counter(labels[row] for row in wanted), table.origin, data)
     texts = [table.cells[column] for column in columns.texts]
     rows = [
@@ -49,19 +69,24 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
             "Test splits often hide their labels; use a labelled split, or name the columns "
             "with --text and --label."
         )
-    groups = [table.require(column, "--group") for column in as_list(data.group)]
+    groups = [table.require(str(column), "--group") for column in as_list(data.group)]
+    fields = tuple(table.columns[column] for column in columns.texts)
+    left_out = (table.chats.get(field, "") for field in fields if len(fields) == 1)
     return Examples(
         name=name,
         origin=table.origin,
-        fields=tuple(table.columns[column] for column in columns.texts),
-        label_column=label_column,
+        fields=tuple(map(whole_characters, fields)),
+        label_column=whole_characters(label_column),
         inputs=[tuple(_tidy_text(text[row]) for text in texts) for row in rows],
         labels=[labels[row] for row in rows],
         rows=rows,
-        groups={table.columns[j]: [table.cells[j][row].strip() for row in rows] for j in groups},
+        groups={
+            table.columns[j]: [whole_characters(table.cells[j][row].strip()) for row in rows]
+            for j in groups
+        },
         label_names=names,
         skipped=len(wanted) - len(rows),
-        notes=table.notes,
+        notes=(*table.notes, *filter(None, left_out), *joined_label_notes(table.origin, labels)),
     )
 
 
@@ -75,12 +100,51 @@ def label_key(label: object) -> str:
 def _tidy_text(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    # JSON can hold half of a surrogate pair, which tokenizers refuse.
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return whole_characters(text)
 
 
-def _refuse_cut_rows(table: Table, columns: Columns) -> None:
-    needed = max(*columns.texts, columns.label)
+def _refuse_missing_column(table: Table, name: str) -> None:
+    lacking = [
+        piece for piece in table.pieces if name_key(name) not in map(name_key, piece.columns)
+    ]
+    if 0 < len(lacking) < len(table.pieces):
+        raise InputError(
+            f"{lacking[0].origin} has no column {name!r}, as other files of the dataset do; it "
+            f"has {listed(lacking[0].columns)}. Give the files the same column names."
+        )
+
+
+def _refuse_nested_texts(table: Table, column: int, rows: list[int], *, named: bool) -> None:
+    """A list or an object is no text, unless the file has it as a string and the user insists."""
+    name, cells = table.columns[column], table.cells[column]
+    inner = [j for j, other in enumerate(table.columns) if other.startswith(f"{name}.")]
+    if name not in table.chats:
+        for row, j in ((row, j) for j in inner for row in rows if table.cells[j][row]):
+            if not cells[row]:
+                raise InputError(
+                    f"{table.place(row)}: column {name!r} holds an object, not a text. Name the "
+                    f"part that is the text, as in --text {table.columns[j]}."
+                )
+    nested = next((row for row in rows if isinstance(cells[row], Nested)), None)
+    remedy = "Put the text, as the model reads it, in a column of its own and name it with --text."
+    if nested is None and not named:
+        sample = [row for row in rows[:: max(1, len(rows) // 200)] if cells[row].strip()]
+        written = [row for row in sample if _STRUCTURED.fullmatch(cells[row].strip())]
+        nested = written[0] if len(written) > len(sample) / 2 else None
+        remedy += f" If the model reads these cells just as they are, pass --text {name}."
+    if nested is None:
+        return
+    value = structure(cells[nested])
+    kind = "an object" if cells[nested].lstrip().startswith("{") else "a list"
+    if isinstance(value, list) and value and all(isinstance(item, int) for item in value):
+        kind, remedy = "token ids", UNTOKENISE
+    raise InputError(
+        f"{table.place(nested)}: column {name!r} holds {kind}, not a text: "
+        f"{whole_characters(shorten(cells[nested], 60))}. {table.chats.get(name) or remedy}"
+    )
+
+
+def _refuse_cut_rows(table: Table, needed: int) -> None:
     for row, width in table.short_rows.items():
         if width <= needed:
             raise InputError(
@@ -90,26 +154,21 @@ def _refuse_cut_rows(table: Table, columns: Columns) -> None:
             )
 
 
-def _tidy_labels(table: Table, column: int, names: tuple[str, ...]) -> list[str]:
+def _tidy_labels(table: Table, cells: list[str], names: tuple[str, ...]) -> list[str]:
     """Give each label one spelling: its name if it has one, else its commonest form."""
-    cells = table.cells[column]
     spelling = {str(i): name for i, name in enumerate(names)} | {label_key(n): n for n in names}
     if len(spelling) < len(names) or len({label_key(name) for name in names}) < len(names):
         raise InputError(f"--label-names gives a name twice: {listed(names)}. Give each once.")
     tidy = {}
     for cell, _ in Counter(cells).most_common():
         key = label_key(cell)
-        if re.fullmatch(r"\[.*,.*\]", cell.strip()):
-            raise InputError(
-                f"{table.place(cells.index(cell))}: the label {cell!r} is a list. Multi-label "
-                "data is not supported; give --label a column with one class per row."
-            )
         if names and key not in spelling and key not in ("", "-", "-1"):
             raise InputError(
                 f"{table.place(cells.index(cell))}: the label {cell!r} is not one of "
                 f"{listed(names)} or their numbers from 0. Give every class in --label-names."
             )
-        tidy[cell] = spelling.setdefault(key, key if re.fullmatch(r"-?\d+", key) else cell.strip())
+        own = key if re.fullmatch(r"-?\d+", key) else whole_characters(cell.strip())
+        tidy[cell] = spelling.setdefault(key, own)
     return [tidy[cell] for cell in cells]
 
 
@@ -128,19 +187,29 @@ def _unlabelled_marks(counts: Counter[str], origin: str, data: Data) -> set[str]
     return marks
 
 
-def _filter_rows(table: Table, conditions: list[str], label: int, labels: list[str]) -> list[int]:
-    """Conditions on one column are alternatives; those on different columns must all hold."""
-    values: dict[tuple[int, bool], set[str]] = defaultdict(set)
+def _conditions(table: Table, conditions: list[str]) -> _Conditions:
+    values: _Conditions = defaultdict(set)
     for condition in conditions:
         name, equals, value = condition.partition("=")
         if not equals:
             raise InputError(f"--where {condition!r} is not COL=VALUE or COL!=VALUE.")
         column = table.require(name.removesuffix("!"), "--where")
         values[column, not name.endswith("!")].add(label_key(value))
-    rows = list(range(len(table)))
-    for (column, keep), wanted in values.items():
-        cells = table.cells[column]
-        shown = labels if column == label else cells
+    return values
+
+
+def _filter_rows(
+    table: Table,
+    conditions: _Conditions,
+    rows: list[int],
+    spellings: tuple[list[str], list[str]] | None = None,
+) -> list[int]:
+    """Conditions on one column are alternatives; those on different columns must all hold.
+
+    `spellings` gives the column's cells in two ways, either of which may match.
+    """
+    for (column, keep), wanted in conditions.items():
+        cells, shown = spellings or (table.cells[column], table.cells[column])
         pairs = set(zip(cells, shown, strict=True))
         matching = {cell for cell, name in pairs if {label_key(cell), label_key(name)} & wanted}
         rows = [row for row in rows if (cells[row] in matching) == keep]

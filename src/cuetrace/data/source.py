@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.core.errors import InputError
+from cuetrace.data.label_maps import as_label_map
 
 
 @dataclass(frozen=True)
@@ -15,14 +16,16 @@ class Data:
     """A dataset, with whatever cuetrace should not work out for itself.
 
     Args:
-        source: A path, a hub dataset as `"name:split"`, a DataFrame, a `datasets.Dataset`
-            or a list of dicts.
+        source: A path to a file, a folder or an archive; a pattern such as `"test-*.parquet"`;
+            a hub dataset as `"name:split"`; a list of those, read as one dataset; a DataFrame,
+            a `datasets.Dataset` or a list of dicts.
         text: The text column, by name or by number from 1.
         pair: The second text column of a pair task.
         label: The label column.
         group: Columns to break accuracy down by.
         where: Conditions that a row must meet, each `"COL=VALUE"` or `"COL!=VALUE"`.
-        label_map: File labels to model labels. A value may list several model labels.
+        label_map: File labels to model labels, as a dict or as `"a=b,c=d"`. A dict's value may
+            list several model labels.
         label_names: Names for the labels 0, 1, 2 and so on.
         encoding: The character encoding of a text file.
     """
@@ -32,15 +35,27 @@ class Data:
     text: str | None = None
     pair: str | None = None
     label: str | None = None
-    group: str | Sequence[str] = ()
-    where: str | Sequence[str] = ()
+    group: str | Sequence[str] | None = ()
+    where: str | Sequence[str] | None = ()
     label_map: Mapping[Any, Any] | None = None
     label_names: Sequence[str] | None = None
     encoding: str | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label_map", as_label_map(self.label_map))
+        if isinstance(names := self.label_names, str):
+            object.__setattr__(self, "label_names", [name.strip() for name in names.split(",")])
+
+    @property
+    def paths(self) -> list[str]:
+        """The sources as they would be typed. Data in memory has none."""
+        sources = self.source if isinstance(self.source, list | tuple) else [self.source]
+        are_paths = all(isinstance(source, str | os.PathLike) for source in sources)
+        return [os.fspath(source) for source in sources] if are_paths else []
+
     @property
     def path(self) -> str | None:
-        """The source as it would be typed, or None for data in memory."""
+        """The source as it would be typed, or None for several, or for data in memory."""
         return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
 
 
@@ -50,8 +65,9 @@ def as_data(source: object) -> Data:
 
 def challenge_name(source: object) -> str:
     """A set that was given no name is called after its file."""
-    path = as_data(source).path
-    return "challenge" if path is None else re.split(r"[.:]", Path(path).name)[0] or "challenge"
+    paths = as_data(source).paths
+    name = re.split(r"[.:*?]", Path(paths[0]).name)[0].rstrip("-_") if paths else ""
+    return name or "challenge"
 
 
 def check_challenge_name(name: str, taken: Collection[str]) -> None:
@@ -62,6 +78,6 @@ def check_challenge_name(name: str, taken: Collection[str]) -> None:
         )
 
 
-def as_list(value: str | Sequence[str]) -> list[str]:
+def as_list(value: str | Sequence[str] | None) -> list[str]:
     """A lone string is one item, not a sequence of letters."""
-    return [value] if isinstance(value, str) else list(value)
+    return [] if value is None else [value] if isinstance(value, str) else list(value)

@@ -2,16 +2,26 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from cuetrace.core.errors import InputError, did_you_mean, listed
+from cuetrace.data.cells import Edit, cell_text, edited
+from cuetrace.data.limits import check_cell_length, check_row_count
 
-MAX_ROWS = 20_000_000
-MAX_CELL_CHARACTERS = 10_000_000
+Edits = Mapping[int, Mapping[int, Edit]]
+"""Changes to cells, by row and then by column."""
 
-Edits = Mapping[int, Mapping[int, str]]
-"""New cell values, by row and then by column."""
+Record = dict[str, Any]
+
+
+class NoRowsError(InputError):
+    """An empty file, which is no fault in one shard of several."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(f"{message} Check that it is the right file.")
 
 
 @dataclass(frozen=True)
@@ -28,23 +38,34 @@ class Table:
     notes: tuple[str, ...] = ()
     rewrite: Callable[[Edits], bytes] | None = None
     """Gives the source file's bytes with only the edited cells changed."""
+    typed_records: Callable[[Edits], list[Record]] | None = None
+    """Gives the edited rows with their own types and nesting, where the source has any."""
+    schema: Any = None
+    """The Arrow schema of the typed records, where the source has one."""
+    pieces: tuple["Table", ...] = ()
+    """The tables of the files that this one joins."""
+    chats: Mapping[str, str] = field(default_factory=dict)
+    """Columns of chat messages, each with a note on what its text leaves out, or ""."""
+    label_columns: tuple[str, ...] = ()
+    """Where the tool that exported the table puts labels."""
 
     def __post_init__(self) -> None:
         if not len(self):
-            raise InputError(f"{self.origin} has no data rows. Check that it is the right file.")
+            raise NoRowsError(f"{self.origin} has no data rows.")
         check_row_count(len(self), self.origin)
         for name, column in zip(self.columns, self.cells, strict=True):
-            if max(map(len, column)) > MAX_CELL_CHARACTERS:
-                row = max(range(len(column)), key=lambda i: len(column[i]))
-                raise InputError(
-                    f"{self.place(row)}: the cell in column {name!r} is over the limit of "
-                    f"{MAX_CELL_CHARACTERS:,} characters. Shorten it or remove the row."
-                )
+            longest = max(column, key=len)
+            place = self.place(column.index(longest))
+            check_cell_length(len(longest), f"{place}, column {name!r}")
 
     def __len__(self) -> int:
         return len(self.cells[0]) if self.cells else 0
 
     def place(self, row: int) -> str:
+        for piece in self.pieces:
+            if row < len(piece):
+                return piece.place(row)
+            row -= len(piece)
         where = f"line {self.places[row]}" if self.places else f"row {row + 1}"
         return f"{self.origin}, {where}"
 
@@ -73,6 +94,40 @@ class Table:
             )
         return index
 
+    def records(self, edits: Edits, *, name_classes: bool = False) -> list[Record]:
+        """The source's edited rows, to be written in another format."""
+        if self.typed_records is not None:
+            records = self.typed_records(edits)
+        else:
+            keys = _distinct(self.columns)
+            records = [dict(zip(keys, row, strict=True)) for row in zip(*self.cells, strict=True)]
+            for row, changes in edits.items():
+                for column, edit in changes.items():
+                    records[row][keys[column]] = edited(self.cells[column][row], edit)
+        for name, names in self.class_names.items() if name_classes else ():
+            named = {str(number): one for number, one in enumerate(names)}
+            for record in (record for record in records if record.get(name) is not None):
+                value = record[name]
+                own = value if isinstance(value, list) else [value]
+                spelled = [named.get(text := cell_text(one), text) for one in own]
+                record[name] = spelled if own is value else spelled[0]
+        return records
+
+    def with_columns(self, new: Mapping[str, list[str]]) -> Self:
+        """The table with columns added or read anew. What is written back stays the source's."""
+        columns = [*self.columns, *(name for name in new if name not in self.columns)]
+        cells = [new[name] if name in new else self.cells[j] for j, name in enumerate(columns)]
+        return replace(self, columns=columns, cells=cells, typed_records=self.records)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        distinct.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return distinct
+
 
 def name_key(name: str) -> str:
     """What is left of a header or label once case and spacing are set aside."""
@@ -83,19 +138,3 @@ def name_key(name: str) -> str:
         unicodedata.normalize("NFKC", name).replace("\ufeff", ""),
     )
     return "_".join(spaced.casefold().split())
-
-
-def check_row_count(rows: int, origin: str) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{origin} is over the limit of {MAX_ROWS:,} rows. Pass a sample of it.")
-
-
-def cell_text(value: object) -> str:
-    """A typed cell as the string that a text file would hold."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return "" if value is None else str(value)

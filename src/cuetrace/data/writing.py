@@ -1,24 +1,20 @@
 """Write a copy of a dataset with some cells changed."""
 
-import gzip
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pyarrow as pa
-
 from cuetrace.core.errors import InputError
-from cuetrace.core.files import parquet_bytes, write_atomic
+from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples, Input
+from cuetrace.data.cells import Edit
 from cuetrace.data.columns import Columns, choose_columns
-from cuetrace.data.formats.delimited import quote
-from cuetrace.data.opening import format_suffix, open_table
+from cuetrace.data.converting import CONVERSIONS, convert
+from cuetrace.data.formats.packing import ARCHIVE_SUFFIXES, format_suffix, packed_for
+from cuetrace.data.layout import TABLE_SUFFIXES
+from cuetrace.data.opening import open_table
 from cuetrace.data.reading import table_to_examples
 from cuetrace.data.source import Data
-from cuetrace.data.table import Edits, Table
-
-_CONVERSIONS = (".csv", ".tsv", ".jsonl", ".parquet")
-_NAMED_FORMATS = (*_CONVERSIONS, ".json", ".ndjson", ".xlsx", ".xls", ".ods")
+from cuetrace.data.table import Table
 
 
 @dataclass(frozen=True)
@@ -47,42 +43,36 @@ class Original:
     def write_edited(self, inputs: list[Input], out: Path) -> None:
         """Write the table with `inputs` in place of the examples' texts.
 
-        The copy keeps the source's format, unless the name of `out` asks for another.
+        The copy keeps the source's format, unless the name of `out` asks for another. A source
+        of several files becomes one.
         """
         table, examples, suffix = self.table, self.examples, format_suffix(out)
         edits = {
-            row: {j: b for j, a, b in zip(self.columns.texts, old, new, strict=True) if a != b}
+            row: {
+                column: _edit(table.cells[column][row], after)
+                for column, before, after in zip(self.columns.texts, old, new, strict=True)
+                if before != after
+            }
             for row, old, new in zip(examples.rows, examples.inputs, inputs, strict=True)
             if old != new
         }
-        same = suffix == format_suffix(Path(table.origin)) or suffix not in _NAMED_FORMATS
+        is_named = suffix in TABLE_SUFFIXES or suffix in ARCHIVE_SUFFIXES
+        same = suffix == format_suffix(Path(table.origin)) or not is_named
         if table.rewrite is not None and same:
             content = table.rewrite(edits)
-        elif suffix in _CONVERSIONS:
-            content = _convert(table, edits, suffix)
+        elif suffix in CONVERSIONS:
+            content = convert(table, edits, suffix)
         else:
+            own = " or the input's own extension" if table.rewrite is not None else ""
             raise InputError(
-                f"Cannot write {table.origin} as {out.name}. End --out in "
-                f"{', '.join(_CONVERSIONS)} or the input's own extension."
+                f"Cannot write {table.origin} as {out.name}. The copy is one file: end --out in "
+                f"{', '.join(CONVERSIONS)}{own}."
             )
-        write_atomic(out, gzip.compress(content, mtime=0) if out.suffix == ".gz" else content)
+        write_atomic(out, packed_for(out, content))
 
 
-def _convert(table: Table, edits: Edits, suffix: str) -> bytes:
-    cells = [list(column) for column in table.cells]
-    for row, changes in edits.items():
-        for column, value in changes.items():
-            cells[column][row] = value
-    for name, names in table.class_names.items():
-        # The new file has no schema to keep the class names in.
-        index, named = table.columns.index(name), {str(i): n for i, n in enumerate(names)}
-        cells[index] = [named.get(cell, cell) for cell in cells[index]]
-    if suffix == ".parquet":
-        return parquet_bytes(pa.table(cells, names=table.columns))
-    rows = zip(*cells, strict=True)
-    if suffix == ".jsonl":
-        lines = [json.dumps(dict(zip(table.columns, row, strict=True))) for row in rows]
-    else:
-        delimiter = "," if suffix == ".csv" else "\t"
-        lines = [delimiter.join(quote(c, delimiter) for c in row) for row in (table.columns, *rows)]
-    return "".join(line + "\n" for line in lines).encode(errors="replace")
+def _edit(cell: str, text: str) -> Edit:
+    """The new text, with the line endings that reading took from the cell."""
+    if cell.count("\r\n") == cell.count("\n") > 0:
+        text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+    return {(): text}

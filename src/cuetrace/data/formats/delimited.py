@@ -10,9 +10,11 @@ from functools import partial
 from itertools import islice
 
 from cuetrace.core.errors import InputError
+from cuetrace.data import limits
+from cuetrace.data.cells import edited
 from cuetrace.data.formats.encoding import Decoded
 from cuetrace.data.formats.grid import filled_width, grid_to_table
-from cuetrace.data.table import MAX_CELL_CHARACTERS, Edits, Table, check_row_count
+from cuetrace.data.table import Edits, Table
 
 _SAMPLE_ROWS = 500
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[\r\n]', re.IGNORECASE)
@@ -22,6 +24,7 @@ _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[\r\n]', re.IGNORECASE)
 class _Parsed:
     delimiter: str
     quoted: bool
+    spaced: bool
     rows: list[list[str]]
     first_lines: list[int]
     last_lines: list[int]
@@ -47,14 +50,14 @@ def read_delimited(
     parsed = _choose_quoting(decoded.text, delimiter, origin)
     table = grid_to_table(parsed.rows, parsed.first_lines, origin, named)
     ends = {a: b for a, b in zip(parsed.first_lines, parsed.last_lines, strict=True) if a != b}
-    rewrite = partial(_rewrite, decoded, table, delimiter, parsed.quoted, ends)
+    rewrite = partial(_rewrite, decoded, table, delimiter, parsed.quoted, parsed.spaced, ends)
     return replace(table, notes=decoded.notes + table.notes, rewrite=rewrite)
 
 
 def _parse(
     text: str, delimiter: str, *, quoted: bool, spaced: bool = False, most: int | None = None
 ) -> _Parsed:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CELL_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_CELL_CHARACTERS))
     reader = csv.reader(
         (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)),
         delimiter=delimiter,
@@ -72,7 +75,7 @@ def _parse(
             done = reader.line_num
     except csv.Error:
         broken = done + 1
-    return _Parsed(delimiter, quoted, rows, first_lines, last_lines, broken)
+    return _Parsed(delimiter, quoted, spaced, rows, first_lines, last_lines, broken)
 
 
 def _find_delimiter(text: str, suffix: str) -> str | None:
@@ -97,16 +100,15 @@ def _find_delimiter(text: str, suffix: str) -> str | None:
 
 def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
     """In GLUE's files a quote is just a character; in a spreadsheet's it wraps a cell."""
-    check_row_count(text.count("\n") // 10, origin)
     quoted = _parse(text, delimiter, quoted=True)
-    first = [cell for row in quoted.rows[:1] for cell in row[1:]]
-    if delimiter != "\t" and first and all(cell[:1] == " " for cell in first):
-        quoted = _parse(text, delimiter, quoted=True, spaced=True)  # written "a, b, c"
+    if delimiter != "\t" and _is_spaced(quoted.rows[:_SAMPLE_ROWS]):
+        quoted = _parse(text, delimiter, quoted=True, spaced=True)
     if '"' not in text and quoted.broken_line is None:
         return quoted
-    if quoted.broken_line is not None or quoted.ragged or f'{delimiter} "' in text[:4096]:
+    if delimiter != "\t" and (quoted.broken_line is not None or quoted.ragged):
         spaced = _parse(text, delimiter, quoted=True, spaced=True)
-        if delimiter != "\t" and spaced.broken_line is None and spaced.ragged <= quoted.ragged:
+        mends = quoted.broken_line is not None or spaced.ragged < quoted.ragged
+        if spaced.broken_line is None and spaced.ragged <= quoted.ragged and mends:
             quoted = spaced
     if delimiter != "\t" and quoted.broken_line is None and not quoted.ragged:
         return quoted
@@ -116,7 +118,7 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
             return bare
         raise InputError(
             f"{origin}, line {quoted.broken_line}: a quoted cell starts in this row and does not "
-            f"close properly, or is over {MAX_CELL_CHARACTERS:,} characters. Write a quote "
+            f"close properly, or is over {limits.MAX_CELL_CHARACTERS:,} characters. Write a quote "
             'inside a cell as "".'
         )
     if bare.ragged != quoted.ragged:
@@ -127,27 +129,45 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
     return bare if stray or len(bare.rows) > len(quoted.rows) else quoted
 
 
+def _is_spaced(rows: list[list[str]]) -> bool:
+    """Whether a file is written `a, b, c`. In any other, a leading space is part of the text."""
+    later = [cell for row in rows for cell in row[1:] if cell]
+    before_quotes = sum(cell.startswith(' "') for cell in later)
+    return bool(later) and (all(cell[0] == " " for cell in later) or before_quotes > len(rows) / 2)
+
+
 def _rewrite(
-    decoded: Decoded, table: Table, delimiter: str, quoted: bool, ends: dict[int, int], edits: Edits
+    decoded: Decoded,
+    table: Table,
+    delimiter: str,
+    quoted: bool,
+    spaced: bool,
+    ends: dict[int, int],
+    edits: Edits,
 ) -> bytes:
+    """Splice in the edited cells, so that the others keep their quotes and spaces."""
     lines = io.StringIO(decoded.text, newline="").readlines()
+    mark = re.escape(delimiter)
+    wrapped = '"(?:[^"]++|"")*+"|' if quoted else ""
+    field = re.compile(f"({' *' if spaced else ''})({wrapped}[^{mark}\r\n]*)({mark}|[\r\n]*)")
     for row, changes in edits.items():
         first = table.places[row]
         last = ends.get(first, first)
-        width = table.short_rows.get(row, len(table.columns))
-        cells = [changes.get(j, table.cells[j][row]) for j in range(width)]
-        if not quoted and any(re.search(f"[{re.escape(delimiter)}\r\n]", c) for c in cells):
-            raise InputError(
-                f"{table.place(row)}: the new text holds a delimiter or a line break, and this "
-                "file has no quoting. Give --out a .jsonl name to convert it."
-            )
-        ending = lines[last - 1][len(lines[last - 1].rstrip("\r\n")) :]
-        record = delimiter.join(quote(cell, delimiter) if quoted else cell for cell in cells)
-        lines[first - 1 : last] = [record + ending] + [""] * (last - first)
+        fields = [list(parts) for parts in field.findall("".join(lines[first - 1 : last]))]
+        for column, edit in changes.items():
+            text = edited(table.cells[column][row], edit)
+            if not quoted and re.search(f"[{mark}\r\n]", text):
+                raise InputError(
+                    f"{table.place(row)}: the new text holds a delimiter or a line break, and "
+                    "this file has no quoting. Give --out a .jsonl name to convert it."
+                )
+            always = fields[column][1].startswith('"') or (spaced and text.startswith(" "))
+            fields[column][1] = quote(text, delimiter, always=always) if quoted else text
+        lines[first - 1 : last] = ["".join(map("".join, fields))] + [""] * (last - first)
     return decoded.encode("".join(lines))
 
 
-def quote(cell: str, delimiter: str) -> str:
-    if any(char in cell for char in (delimiter, '"', "\r", "\n")):
+def quote(cell: str, delimiter: str, *, always: bool = False) -> str:
+    if always or any(char in cell for char in (delimiter, '"', "\r", "\n")):
         return '"' + cell.replace('"', '""') + '"'
     return cell

@@ -1,19 +1,20 @@
 """A file's bytes to text, and back."""
 
-import gzip
-import zlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from cuetrace.core.errors import InputError, first_line
-
-MAX_BYTES = 4 * 2**30
+from cuetrace.core.errors import InputError
+from cuetrace.data.formats.packing import File
+from cuetrace.data.limits import Tally
 
 # Left to choose among all encodings, the library takes Western files for Chinese ones.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _MARK = "\ufeff"
+_DAMAGE = re.compile("[\udc80-\udcff]+")
+_MOST_DAMAGE = 0.02
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Decoded:
     def encode(self, text: str) -> bytes:
         """Edited text in the file's own encoding."""
         try:
-            return (_MARK * self.marked + text).encode(self.encoding)
+            return (_MARK * self.marked + text).encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             raise InputError(
                 f"The file's encoding, {self.encoding}, cannot hold "
@@ -35,24 +36,11 @@ class Decoded:
 
 
 def read_bytes(path: Path) -> bytes:
-    """The file's content, unpacked if it is gzip."""
-    try:
-        with path.open("rb") as file:
-            packed = file.peek(2)[:2] == b"\x1f\x8b"
-            stream = gzip.GzipFile(fileobj=file) if packed else file
-            chunks, size = [], path.stat().st_size if not packed else 0
-            while size <= MAX_BYTES and (chunk := stream.read(2**24)):
-                chunks.append(chunk)
-                size += len(chunk) if packed else 0
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {path}: {first_line(error)}. Check that it is whole and readable."
-        ) from error
-    if size > MAX_BYTES:
-        raise InputError(
-            f"{path} is over the limit of {MAX_BYTES:,} bytes, unpacked. Pass a sample of it."
-        )
-    return b"".join(chunks)
+    """The file's content, unpacked if it is compressed."""
+    file = File.at(path)
+    with file.unpacked() as stream:
+        Tally(file.origin).add_stream(stream)
+    return file.read()
 
 
 def decode(raw: bytes, origin: str, encoding: str | None) -> Decoded:
@@ -65,20 +53,41 @@ def decode(raw: bytes, origin: str, encoding: str | None) -> Decoded:
             notes = (f"{origin} is not UTF-8 and was read as cp1252; --encoding overrides that.",)
     if encoding is None:
         raise InputError(
-            f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or name "
-            "its encoding with --encoding."
+            f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. If it is UTF-8 with some "
+            "damage, pass --encoding utf-8 to read past that; otherwise name its encoding, as "
+            "in --encoding cp1251."
         )
     try:
-        text = raw.decode(encoding)
+        # Damaged bytes are kept, so that a copy has them as they were.
+        text = raw.decode(encoding, "surrogateescape")
     except LookupError as error:
         raise InputError(
             f"{origin}: there is no encoding {encoding!r}. Give --encoding a name such as "
             "utf-8 or cp1252."
         ) from error
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{origin}, line {line}: this is not valid {encoding} text. Save the file as UTF-8, "
-            "or name another encoding with --encoding."
-        ) from error
+    except UnicodeError as error:
+        line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise _not_valid(origin, line, encoding) from error
+    notes += _damage_notes(text, origin, encoding)
     return Decoded(text.removeprefix(_MARK), encoding, text.startswith(_MARK), notes)
+
+
+def _damage_notes(text: str, origin: str, encoding: str) -> tuple[str, ...]:
+    first = None if text.isascii() else _DAMAGE.search(text)
+    if first is None:
+        return ()
+    line = text.count("\n", 0, first.start()) + 1
+    intact, places = _DAMAGE.subn("", text)
+    if len(text) - len(intact) > _MOST_DAMAGE * max(len(text), 1000):
+        raise _not_valid(origin, line, encoding)
+    return (
+        f"{origin} is not valid {encoding} in {places:,} place(s), the first on line {line}. The "
+        "damaged bytes were read as U+FFFD.",
+    )
+
+
+def _not_valid(origin: str, line: int, encoding: str) -> InputError:
+    return InputError(
+        f"{origin}, line {line}: this is not valid {encoding} text. Save the file as UTF-8, or "
+        "name another encoding with --encoding."
+    )

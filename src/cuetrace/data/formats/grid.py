@@ -1,5 +1,6 @@
 """Rows of cells to a table: find the header among titles and blank rows."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -8,6 +9,8 @@ from cuetrace.data.columns import KNOWN_NAMES
 from cuetrace.data.table import Table, name_key
 
 _MOST_TITLE_ROWS = 20
+_MOST_WIDE_TITLE_ROWS = 5
+_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?\s*")
 
 
 def filled_width(row: Sequence[str]) -> int:
@@ -65,17 +68,38 @@ def _find_start(rows: list[list[str]], named: Collection[str]) -> tuple[int, boo
         if count >= max(usual, 2):
             break
     start = next((i for i, count in enumerate(filled) if count >= max(usual - 1, 2)), 0)
+    # A title with a comma in it is as wide as the table, so look for a better header below it.
+    for index in range(start + 1, min(start + 1 + _MOST_WIDE_TITLE_ROWS, len(top), len(rows) - 1)):
+        if _recurs(rows, index - 1):
+            break
+        widths = [len(row) for row in rows[index - 1 : index + 2]]
+        better = known[index] > max(known[:index]) or (
+            widths[0] != widths[1] == widths[2] and _heads_numbers(rows, index)
+        )
+        if better and not _reads_as_data(rows[index]) and not _recurs(rows, index, frozenset()):
+            return index, True
     return start, not _recurs(rows, start) and (known[start] > 0 or not _reads_as_data(rows[start]))
 
 
-def _recurs(rows: list[list[str]], index: int) -> bool:
+def _heads_numbers(rows: list[list[str]], index: int) -> bool:
+    """Whether the row has words above every column of numbers, of which there is one at least."""
+    below = [row for row in rows[index + 1 : index + 500] if len(row) >= len(rows[index])]
+    numeric = [
+        cell
+        for column, cell in enumerate(rows[index])
+        if len(below) > 1 and all(_NUMBER.fullmatch(row[column]) for row in below)
+    ]
+    return bool(numeric) and not any(_NUMBER.fullmatch(cell) for cell in numeric)
+
+
+def _recurs(rows: list[list[str]], index: int, ignored: frozenset[str] = KNOWN_NAMES) -> bool:
     """A data row shares its label with other rows. A header shares nothing."""
     first = [name_key(cell) for cell in rows[index]]
     if first == [str(i) for i in range(len(first))]:
         return False  # pandas' header for unnamed columns
     others = ([name_key(cell) for cell in row] for row in rows[index + 1 : index + 2000])
     return any(
-        cell and cell == other and cell not in KNOWN_NAMES
+        cell and cell == other and cell not in ignored
         for row in others
         if row != first
         for cell, other in zip(first, row, strict=False)

@@ -1,58 +1,63 @@
 """JSON, JSON Lines and lists of dicts."""
 
-import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from cuetrace.core.errors import InputError, listed
+from cuetrace.data import limits
+from cuetrace.data.cells import Edit, Keys, Nested, Spelled, cell_text, edited, edited_json
+from cuetrace.data.columns import LABEL_NAMES
 from cuetrace.data.formats.encoding import Decoded
-from cuetrace.data.table import Edits, Table, cell_text, name_key
-
-MAX_NESTING = 32
-
-_Path = tuple[str, ...]
+from cuetrace.data.table import Edits, Record, Table, name_key
 
 
 def looks_like_json(text: str) -> bool:
     return re.match(r'\s*(\[\s*)?\{\s*["}]', text) is not None
 
 
-def read_json(decoded: Decoded, origin: str) -> Table:
-    documents, spans, places = _documents(decoded.text, origin)
+def read_json(decoded: Decoded, origin: str, part: str | None = None) -> Table:
+    """`part` is the key of the list of rows, in a file that has several."""
+    documents, spans, lines = _documents(decoded.text, origin)
     whole_file = len(documents) == 1
-    records = _records_in(documents[0], origin) if whole_file else documents
-    table = records_to_table(records, origin, () if whole_file else places)
+    above = _list_of_rows(documents, origin, part)
+    table = records_to_table(_records(documents, above), origin, () if whole_file else lines)
+    names = table.columns
 
     def rewrite(edits: Edits) -> bytes:
-        copies = deepcopy(documents) if whole_file else list(documents)
-        targets = _records_in(copies[0], origin) if whole_file else copies
+        parsed = _documents(decoded.text, origin)[0]
+        records, by_document = _records(parsed, above), defaultdict[int, dict[Keys, str]](dict)
+        row_keys = _row_keys(parsed[0]) if whole_file else None
         for row, changes in edits.items():
-            if not whole_file:
-                targets[row] = deepcopy(targets[row])
-            for column, value in changes.items():
-                _assign(targets[row], table.columns[column], value)
-        pieces, done = io.StringIO(), 0
-        for index in [0] if whole_file else sorted(edits):
+            for keys, text in _in_record(records[row], names, changes).items():
+                if row_keys is not None:
+                    by_document[0][keys[0], row_keys[row], *keys[1:]] = text
+                elif above is not None:
+                    by_document[0][*above, row, *keys] = text
+                else:
+                    by_document[row][keys] = text
+        pieces, done = [], 0
+        for index, edit in sorted(by_document.items()):
             start, end = spans[index]
-            old = decoded.text[start:end]
-            indent = 2 if "\n" in old else None
-            pieces.write(decoded.text[done:start])
-            pieces.write(json.dumps(copies[index], ensure_ascii=old.isascii(), indent=indent))
+            pieces.append(decoded.text[done:start])
+            pieces.append(edited_json(decoded.text[start:end], parsed[index], edit))
             done = end
-        return decoded.encode(pieces.getvalue() + decoded.text[done:])
+        return decoded.encode("".join(pieces) + decoded.text[done:])
 
-    editable = not whole_file or not _is_columnar(documents[0])
-    return replace(table, notes=decoded.notes, rewrite=rewrite if editable else None)
+    def typed_records(edits: Edits) -> list[Record]:
+        spelled = _documents(decoded.text, origin, Spelled)[0]
+        return _edited_records(_records(spelled, above), names, edits)
+
+    return replace(table, notes=decoded.notes, rewrite=rewrite, typed_records=typed_records)
 
 
 def records_to_table(records: Sequence[Any], origin: str, places: Sequence[int] = ()) -> Table:
     """Nested objects become columns such as `meta.source`."""
     names: dict[str, str] = {}
-    keys: dict[_Path, str] = {}
+    keys: dict[Keys, str] = {}
     columns: dict[str, list[str]] = {}
     for row, record in enumerate(records):
         where = f"{origin}, " + (f"line {places[row]}" if places else f"row {row + 1}")
@@ -64,37 +69,81 @@ def records_to_table(records: Sequence[Any], origin: str, places: Sequence[int] 
         seen = set()
         for path, value in _flatten(record, where).items():
             if path not in keys:
-                keys[path] = name_key(".".join(path))
+                keys[path] = name_key(_dotted(path))
             # Keys that differ only in case are one column, unless a row holds both.
             key = keys[path] if keys[path] not in seen else repr(path)
             seen.add(key)
             if key not in columns:
-                names[key], columns[key] = ".".join(path), [""] * len(records)
-            columns[key][row] = cell_text(value)
-    return Table(origin, list(names.values()), list(columns.values()), places)
+                names[key], columns[key] = _dotted(path), [""] * len(records)
+            columns[key][row] = value if type(value) is str else _cell(value, len(path), where)
+    # A null in place of an object makes no column of its own.
+    parents = {name.rpartition(".")[0] for name in names.values()}
+    for key in [key for key in names if names[key] in parents and not any(columns[key])]:
+        del names[key], columns[key]
+    header = list(names.values())
+    return Table(
+        origin,
+        header,
+        list(columns.values()),
+        places,
+        typed_records=lambda edits: _edited_records(records, header, edits),
+    )
 
 
-def _flatten(record: Mapping[Any, Any], where: str, above: _Path = ()) -> dict[_Path, Any]:
-    if len(above) >= MAX_NESTING:
-        raise InputError(f"{where}: nested over the limit of {MAX_NESTING} levels. Flatten it.")
-    flat: dict[_Path, Any] = {}
+def _dotted(path: Keys) -> str:
+    return ".".join(map(str, path))
+
+
+def _flatten(record: Mapping[Any, Any], where: str, above: Keys = ()) -> dict[Keys, Any]:
+    if len(above) >= limits.MAX_NESTING:
+        raise limits.too_deep(where)
+    flat: dict[Keys, Any] = {}
     for key, value in record.items():
-        path = (*above, str(key))
-        flat |= _flatten(value, where, path) if isinstance(value, Mapping) else {path: value}
+        if type(value) is not str and isinstance(value, Mapping):
+            flat |= _flatten(value, where, (*above, key))
+        else:
+            flat[*above, key] = value
     return flat
 
 
-def _assign(record: dict[str, Any], column: str, value: str) -> None:
-    paths = [path for path in _flatten(record, "") if name_key(".".join(path)) == name_key(column)]
-    path = next((path for path in paths if ".".join(path) == column), paths[0])
-    for key in path[:-1]:
-        record = record[key]
-    record[path[-1]] = value
+def _cell(value: Any, depth: int, where: str) -> str:
+    try:
+        cell = cell_text(value)
+    except (RecursionError, ValueError) as error:  # the second if it holds itself
+        raise limits.too_deep(where) from error
+    room = limits.MAX_NESTING - depth
+    if isinstance(cell, Nested) and cell.count("[") + cell.count("{") > room:
+        level = [value]
+        for _ in range(room):
+            inner = (one.values() if isinstance(one, dict) else one for one in level)
+            level = [x for values in inner for x in values if isinstance(x, list | dict)]
+        if level:
+            raise limits.too_deep(where)
+    return cell
 
 
-def _documents(text: str, origin: str) -> tuple[list[Any], list[tuple[int, int]], list[int]]:
+def _in_record(record: Record, names: list[str], changes: Mapping[int, Edit]) -> Edit:
+    """Edits of columns as one edit of the record, however it spells their keys."""
+    paths, edit = list(_flatten(record, "")), dict[Keys, str]()
+    for column, inner in changes.items():
+        alike = [path for path in paths if name_key(_dotted(path)) == name_key(names[column])]
+        path = next((path for path in alike if _dotted(path) == names[column]), alike[0])
+        edit |= {(*path, *keys): text for keys, text in inner.items()}
+    return edit
+
+
+def _edited_records(records: Sequence[Record], names: list[str], edits: Edits) -> list[Record]:
+    return [
+        edited(dict(record), _in_record(record, names, edits[row]) if row in edits else {})
+        for row, record in enumerate(records)
+    ]
+
+
+def _documents(
+    text: str, origin: str, number: type[float] = float
+) -> tuple[list[Any], list[tuple[int, int]], list[int]]:
     """Each JSON value in the text, with its characters and its first line."""
-    decoder, blank = json.JSONDecoder(), re.compile(r"[\s\ufeff,]*")
+    decoder, blank = json.JSONDecoder(parse_float=number), re.compile(r"[\s\ufeff,]*")
     documents, spans, places = [], [], []
     end, counted, line = 0, 0, 1
     while (match := blank.match(text, end)) and (start := match.end()) < len(text):
@@ -102,9 +151,7 @@ def _documents(text: str, origin: str) -> tuple[list[Any], list[tuple[int, int]]
         try:
             document, end = decoder.raw_decode(text, start)
         except RecursionError as error:
-            raise InputError(
-                f"{origin}, line {line}: nested over the limit of {MAX_NESTING} levels. Flatten it."
-            ) from error
+            raise limits.too_deep(f"{origin}, line {line}") from error
         except ValueError as error:
             raise InputError(
                 f"{origin}, line {getattr(error, 'lineno', line)}: not valid JSON "
@@ -116,31 +163,43 @@ def _documents(text: str, origin: str) -> tuple[list[Any], list[tuple[int, int]]
     return documents, spans, places
 
 
-def _is_columnar(document: Any) -> bool:
-    """pandas' default layout, or a dict of lists."""
+def _row_keys(document: Any) -> Sequence[Any] | None:
+    """The rows' keys in pandas' default layout or a dict of lists, and None in any other."""
     if not isinstance(document, dict) or len(document) < 2:
-        return False
+        return None
     columns = list(document.values())
     if all(isinstance(column, dict) for column in columns):
-        return all(list(c) == list(columns[0]) and all(map(str.isdecimal, c)) for c in columns)
-    return all(
-        isinstance(c, list)
-        and len(c) == len(columns[0])
-        and not any(isinstance(v, dict) for v in c)
-        for c in columns
-    )
-
-
-def _records_in(document: Any, origin: str) -> list[Any]:
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    if _is_columnar(document):
-        columns = [c.values() if isinstance(c, dict) else c for c in document.values()]
-        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
-    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) > 1:
-        raise InputError(
-            f"{origin} holds several lists of rows: {listed(lists)}. Save the one that you "
-            "want in a file of its own."
+        keys = list(columns[0])
+        return (
+            keys if all(list(c) == keys and all(map(str.isdecimal, c)) for c in columns) else None
         )
-    return document[lists[0]] if lists else [document]
+    even = all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns)
+    plain = even and not any(isinstance(value, dict) for column in columns for value in column)
+    return range(len(columns[0])) if plain else None
+
+
+def _list_of_rows(documents: list[Any], origin: str, part: str | None) -> Keys | None:
+    """Where a file that is one document keeps its rows. None if it has no list of them."""
+    document = documents[0] if len(documents) == 1 else None
+    members = document.items() if isinstance(document, dict) else ()
+    lists = [k for k, v in members if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if part is not None and not lists:
+        raise InputError(f"{origin} has no sheets or splits. Leave out ':{part}'.")
+    if part in lists:
+        return (part,)
+    if any(key in LABEL_NAMES and isinstance(value, str | int) for key, value in members):
+        return None  # a single row
+    if len(lists) > 1 or part is not None:
+        raise InputError(
+            f"{origin} holds the lists of rows {listed(lists)}. Choose one, as in "
+            f"{origin}:{lists[0]}"
+        )
+    return (lists[0],) if lists else () if isinstance(document, list) else None
+
+
+def _records(documents: list[Any], above: Keys | None) -> list[Any]:
+    if above is not None:
+        return list(documents[0][above[0]] if above else documents[0])
+    if len(documents) == 1 and (keys := _row_keys(documents[0])) is not None:
+        return [{name: column[key] for name, column in documents[0].items()} for key in keys]
+    return documents

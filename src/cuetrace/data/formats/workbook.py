@@ -8,9 +8,11 @@ from dataclasses import replace
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from cuetrace.core.errors import InputError, first_line, listed
-from cuetrace.data.formats.encoding import MAX_BYTES
+from cuetrace.data.cells import cell_text, edited
 from cuetrace.data.formats.grid import filled_width, grid_to_table
-from cuetrace.data.table import Edits, Table, cell_text
+from cuetrace.data.formats.workbook_editing import with_texts
+from cuetrace.data.limits import check_size
+from cuetrace.data.table import Edits, Table
 
 
 def read_workbook(raw: bytes, origin: str, sheet: str | None, named: Collection[str]) -> Table:
@@ -34,16 +36,12 @@ def read_workbook(raw: bytes, origin: str, sheet: str | None, named: Collection[
     table = grid_to_table([grids[chosen][number - 1] for number in places], places, origin, named)
 
     def rewrite(edits: Edits) -> bytes:
-        import openpyxl
-
-        book = openpyxl.load_workbook(io.BytesIO(raw))
-        for row, changes in edits.items():
-            for column, value in changes.items():
-                cell = book[chosen].cell(table.places[row], column + 1, value)
-                cell.data_type = "s"  # or a text that starts with "=" would become a formula
-        sink = io.BytesIO()
-        book.save(sink)
-        return sink.getvalue()
+        texts = {
+            (table.places[row], column): edited(table.cells[column][row], edit)
+            for row, changes in edits.items()
+            for column, edit in changes.items()
+        }
+        return with_texts(raw, origin, chosen, texts)
 
     return replace(table, rewrite=rewrite if is_xlsx else None)
 
@@ -57,10 +55,7 @@ def _check_archive(raw: bytes, origin: str) -> bool:
     if not raw.startswith(b"PK"):
         return False
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise InputError(
-                f"{origin} is over the limit of {MAX_BYTES:,} bytes, unpacked. Pass a sample of it."
-            )
+        check_size(sum(entry.file_size for entry in archive.infolist()), origin)
         return "xl/workbook.xml" in archive.namelist()
 
 

@@ -1,0 +1,35 @@
+"""A folder for each class, with a file for each text."""
+
+from cuetrace.data.formats.encoding import decode
+from cuetrace.data.formats.packing import File
+from cuetrace.data.layout import natural_order
+from cuetrace.data.limits import Tally, check_cell_length
+from cuetrace.data.table import Table
+
+_UNLABELLED = ("unsup", "unlabeled", "unlabelled")
+_MOST_BYTES_PER_CHARACTER = 4
+
+
+def tally_text_file(file: File, tally: Tally) -> None:
+    before = tally.size
+    with file.unpacked() as stream:
+        tally.add_stream(stream)
+    tally.add(rows=1)
+    check_cell_length((tally.size - before) // _MOST_BYTES_PER_CHARACTER, file.origin)
+
+
+def read_class_folders(files: list[File], origin: str, encoding: str | None) -> Table:
+    decoded = {file.name: decode(file.read(), file.origin, encoding) for file in files}
+    names = sorted(decoded, key=natural_order)
+    notes = [note for name in names for note in decoded[name].notes]
+    more = f" The like holds for {len(notes) - 1:,} more file(s)." if len(notes) > 1 else ""
+    return Table(
+        origin,
+        ["text", "label", "file"],
+        [
+            [decoded[name].text for name in names],
+            ["" if name.parent.name in _UNLABELLED else name.parent.name for name in names],
+            [str(name) for name in names],
+        ],
+        notes=tuple(note + more for note in notes[:1]),
+    )
