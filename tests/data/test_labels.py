@@ -1,3 +1,5 @@
+import shlex
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 from cuetrace import Data, InputError
 from cuetrace.core.digest import rng_for
-from cuetrace.data.labels import match_labels, shared_classes
+from cuetrace.data.labels import match_labels, shared_classes, spell
 from cuetrace.data.reading import read_examples
 from cuetrace.data.sampling import hold_out, stratified
 
@@ -75,3 +77,23 @@ def test_a_holdout_keeps_equal_texts_on_one_side():
     kept, held = hold_out(data, 0.2, seed=0)
     assert sorted(data.take(held).labels) == ["a"] * 20 + ["b"] * 20
     assert not set(data.take(kept).inputs) & set(data.take(held).inputs)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Billing, refunds=entailment,score>=4=neutral",
+        "score>=4 = neutral, Billing, refunds = entailment",
+        ["Billing, refunds=entailment", "score>=4=neutral"],
+        '{"Billing, refunds": "entailment", "score>=4": 2}',
+    ],
+)
+def test_a_typed_map_may_name_labels_with_commas_and_equals_signs(typed):
+    found = match(["Billing, refunds", "score>=4"], NLI, asked=Data([], label_map=typed).label_map)
+    assert found.to_model == {"Billing, refunds": (1,), "score>=4": (2,)}
+
+
+def test_a_suggested_map_survives_the_shell():
+    (typed,) = shlex.split(spell({"Billing, refunds": (1,), "score>=4": (0, 2)}, NLI))
+    wanted = {"Billing, refunds": ["entailment"], "score>=4": ["contradiction", "neutral"]}
+    assert Data([], label_map=typed).label_map == wanted

@@ -10,6 +10,7 @@ import datasets
 import openpyxl
 import pandas as pd
 import pytest
+from data_files import pairs, read
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -59,6 +60,8 @@ SAVED_AS = {
     "quoted.csv": delimited(quoting=csv.QUOTE_ALL).encode(),
     "blank-rows.csv": ("\n" + delimited([*ROWS[:2], ("", ""), (), *ROWS[2:]]) + "\n\n").encode(),
     "title.csv": ("Reviews for May,\n\n" + delimited()).encode(),
+    "comma-title.csv": ("Review export, March,\n" + delimited()).encode(),
+    "two-titles.csv": ("Review, March\nAcme, Inc., 2020\n" + delimited()).encode(),
     "headers.csv": delimited(header=(" Text ", "LABEL")).encode(),
     "labels.csv": delimited(
         [(ROWS[0][0], "bad"), *ROWS[1:4], (ROWS[4][0], " BAD "), ROWS[5]]
@@ -73,11 +76,6 @@ SAVED_AS = {
     "book.xlsx": workbook(),
     "titled.xlsx": workbook([("Reviews",), ()]),
 }
-
-
-def pairs(source, **options):
-    examples = read_examples(Data(source, **options), "eval")
-    return [(*item, label) for item, label in zip(examples.inputs, examples.labels, strict=True)]
 
 
 @pytest.fixture
@@ -95,7 +93,8 @@ def test_every_way_of_saving_gives_the_same_rows(file, name):
 
 
 def test_data_in_memory_gives_the_same_rows():
-    for source in (RECORDS, pd.DataFrame(RECORDS), datasets.Dataset.from_list(RECORDS)):
+    columns = pd.DataFrame(RECORDS).to_dict("list")
+    for source in (RECORDS, columns, pd.DataFrame(RECORDS), datasets.Dataset.from_list(RECORDS)):
         assert pairs(source) == ROWS
 
 
@@ -136,6 +135,59 @@ def test_text_is_written_back_in_the_encoding_that_it_came_in(coding):
     decoded = encoding.decode(delimited().encode(coding), "a.csv", None)
     assert decoded.text == delimited()
     assert decoded.encode(decoded.text + "é") == (delimited() + "é").encode(coding)
+
+
+@pytest.mark.parametrize("mark", ["\u200b", "\u00ad", "\u200e"])
+def test_invisible_characters_in_utf8_are_not_taken_for_another_encoding(file, mark):
+    rows = [(f"a{mark} dull{mark} film", "bad"), (f"a{mark} fine{mark} one", "good")] * 20
+    assert pairs(file("a.csv", delimited(rows))) == rows
+
+
+def test_damaged_utf8_is_read_when_named_with_a_count_of_the_damage(file):
+    whole = delimited([("“a fine film”", "good"), ("a dull one…", "bad")] * 20).encode()
+    path = file("a.csv", whole.replace("…".encode(), b"\xe2\x80", 3))
+    with pytest.raises(InputError, match="pass --encoding utf-8"):
+        read(path)
+    examples = read(path, encoding="utf-8")
+    assert examples.inputs[:2] == [("“a fine film”",), ("a dull one\ufffd",)]
+    assert "in 3 place(s), the first on line 3" in examples.notes[0]
+
+
+def test_a_named_encoding_is_used_unless_it_is_plainly_wrong(file):
+    rows = [("привет мир", "0")] * 9
+    path = file("a.csv", delimited(rows).encode("cp1251"))
+    assert pairs(path, encoding="cp1251") == rows
+    with pytest.raises(InputError, match="line 2: this is not valid utf-8"):
+        read(path, encoding="utf-8")
+    assert pairs(file("b.csv", SAVED_AS["bom.csv"]), encoding="cp1251") == ROWS
+
+
+def test_a_title_with_a_comma_is_skipped_above_unfamiliar_headers(file):
+    rows = [(f"film number {n}", str(n % 2)) for n in range(9)]
+    content = "Export, March, 2020\n" + delimited(rows, header=("phrase", "stars"))
+    assert pairs(file("a.csv", content)) == rows
+
+
+def test_a_first_row_of_familiar_words_is_not_taken_for_the_header(file):
+    rows = [("comment", "question"), *[(f"is it film {n}", "question") for n in range(9)]]
+    assert pairs(file("a.csv", delimited(rows, header=("phrase", "kind")))) == rows
+
+
+def test_spaces_around_a_text_are_part_of_it(file):
+    rows = [(" a lead", "x"), ('so, "they" say', "y"), ("two  inside ", "x"), ("plain", "y")]
+    swapped = [row[::-1] for row in rows]
+    assert pairs(file("a.csv", delimited(rows))) == rows
+    assert pairs(file("b.csv", delimited(swapped, header=("label", "text")))) == rows
+    assert pairs(file("a.txt", "".join(f"__label__{b} {a}\n" for a, b in rows))) == rows
+
+
+def test_options_may_be_none_or_typed_as_flags_are():
+    assert pairs(RECORDS, group=None, where=None) == ROWS
+    assert pairs([{"text": "a", "label": 1}], label_names="bad, good") == [("a", "good")]
+    with pytest.raises(InputError, match="Pass a dict"):
+        Data(RECORDS, label_map=3)
+    with pytest.raises(InputError, match="list of strings"):
+        read(["a dull film", "a fine one"])
 
 
 def test_spaces_after_commas_and_a_stray_nul_are_no_obstacle(file):

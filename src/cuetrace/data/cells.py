@@ -22,6 +22,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s,:\[\]{}"]+')
 _PYTHON_ITEM = re.compile(
     r"""('(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?|[\w.+-]+|[}\]])(\s++(?=[^,:\]}]))?"""
 )
+_STRUCTURED = re.compile(r"""\[\s*(?:[{\['"].*|[-\d\s,.]+)\]|\{\s*['"].*\}""", re.DOTALL)
 _LONGEST_PYTHON_LITERAL = 10**6  # its syntax tree takes hundreds of times the memory
 
 
@@ -78,6 +79,11 @@ def whole_characters(text: str) -> str:
         return text.encode(errors="surrogateescape").decode(errors="replace")
     except UnicodeEncodeError:
         return text.encode(errors="replace").decode()
+
+
+def looks_structured(cell: str) -> bool:
+    """Whether a cell is a list or an object, or is written like one."""
+    return isinstance(cell, Nested) or _STRUCTURED.fullmatch(cell.strip()) is not None
 
 
 def structure(cell: str) -> list[Any] | dict[Any, Any] | None:

@@ -1,10 +1,9 @@
 """Which columns hold the text and the label."""
 
-import re
 from dataclasses import dataclass
 
 from cuetrace.core.errors import InputError, listed
-from cuetrace.data.cells import Nested
+from cuetrace.data.cells import looks_structured
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table, name_key
 
@@ -42,7 +41,6 @@ UNTOKENISE = (
 )
 
 _SAMPLE_ROWS = 2000
-_NUMBERS = re.compile(r"\[[-\d\s,.]*\]")
 _MOST_GROUPS = 50
 _ROWS_PER_GROUP = 30
 
@@ -111,9 +109,11 @@ def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
     found = found or _named(table, tuple(table.chats), taken)
     if not found:
         others = [i for i in range(len(table.columns)) if i not in taken]
-        found = [i for i in others if _is_prose(_sample(table, i))]
-    if table.find("input_ids") is not None and not found:
-        raise InputError(f"{table.origin} has token ids ('input_ids') and no text. {UNTOKENISE}")
+        wordy = [i for i in others if _is_prose(_sample(table, i))]
+        found = [i for i in wordy if not all(map(looks_structured, _sample(table, i)))]
+        if not found and table.find("input_ids") is not None:
+            raise InputError(f"{table.origin} has token ids and no text. {UNTOKENISE}")
+        found = found or wordy[:1]  # a column of lists or objects, to be refused by name
     if len(found) == 1:
         return (found[0],)
     candidates = [table.columns[i] for i in found] or table.columns
@@ -124,11 +124,7 @@ def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
 
 
 def _is_prose(cells: list[str]) -> bool:
-    wordy = sum(
-        len(cell.split()) > 2 or (len(cell) > 3 and not cell.isascii())
-        for cell in cells
-        if not isinstance(cell, Nested) and not _NUMBERS.fullmatch(cell)
-    )
+    wordy = sum(len(cell.split()) > 2 or (len(cell) > 3 and not cell.isascii()) for cell in cells)
     return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 4
 
 

@@ -3,10 +3,11 @@
 import re
 from collections import Counter, defaultdict
 
-from cuetrace.core.errors import InputError, listed, shorten
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples
-from cuetrace.data.cells import Nested, structure, whole_characters
-from cuetrace.data.columns import UNTOKENISE, Columns, choose_columns
+from cuetrace.data.cells import whole_characters
+from cuetrace.data.checks import check_complete, check_texts
+from cuetrace.data.columns import Columns, choose_columns
 from cuetrace.data.label_cells import joined_label_notes, single_labels
 from cuetrace.data.opening import open_table
 from cuetrace.data.source import Data, as_list
@@ -14,7 +15,6 @@ from cuetrace.data.table import Table, name_key
 
 # SNLI and GLUE mark a few percent of rows with -1. Much more than that looks like a class.
 _MOST_UNLABELLED_SHARE = 0.15
-_STRUCTURED = re.compile(r"""\[\s*(?:[{\['"].*|[-\d\s,.]+)\]|\{\s*['"].*\}""", re.DOTALL)
 
 _Conditions = dict[tuple[int, bool], set[str]]
 """Values by column, and by whether a row must have one of them or none."""
@@ -37,14 +37,7 @@ def describe(examples: Examples) -> str:
 
 
 def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> Examples:
-    used = [table.columns[column] for column in (*columns.texts, columns.label)]
-    for column_name in used:
-        _refuse_missing_column(table, column_name)
-    _refuse_cut_rows(table, max(*columns.texts, columns.label))
-    for piece in table.pieces:
-        keys = set(map(name_key, used))
-        own = [j for j, column in enumerate(piece.columns) if name_key(column) in keys]
-        _refuse_cut_rows(piece, max(own, default=0))
+    check_complete(table, columns)
     label_column = table.columns[columns.label]
     names = tuple(map(str, as_list(data.label_names or table.class_names.get(label_column, ()))))
     conditions = _conditions(table, as_list(data.where))
@@ -54,8 +47,9 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
     cells = single_labels(table, columns.label, wanted)
     labels = _tidy_labels(table, cells, names)
     wanted = _filter_rows(table, on_label, wanted, (cells, labels))
+    notes = [*table.notes, *joined_label_notes(table.origin, labels)]
     for column, flag in zip(columns.texts, (data.text, data.pair), strict=False):
-        _refuse_nested_texts(table, column, wanted, named=flag is not None)
+        notes += check_texts(table, column, wanted, named=flag is not None)
     unlabelled = _unlabelled_marks(Counter(labels[row] for row in wanted), table.origin, data)
     texts = [table.cells[column] for column in columns.texts]
     rows = [
@@ -71,7 +65,8 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
         )
     groups = [table.require(str(column), "--group") for column in as_list(data.group)]
     fields = tuple(table.columns[column] for column in columns.texts)
-    left_out = (table.chats.get(field, "") for field in fields if len(fields) == 1)
+    if len(fields) == 1 and (left_out := table.chats.get(fields[0])):
+        notes.append(left_out)
     return Examples(
         name=name,
         origin=table.origin,
@@ -86,7 +81,7 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
         },
         label_names=names,
         skipped=len(wanted) - len(rows),
-        notes=(*table.notes, *filter(None, left_out), *joined_label_notes(table.origin, labels)),
+        notes=tuple(notes),
     )
 
 
@@ -101,57 +96,6 @@ def _tidy_text(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return whole_characters(text)
-
-
-def _refuse_missing_column(table: Table, name: str) -> None:
-    lacking = [
-        piece for piece in table.pieces if name_key(name) not in map(name_key, piece.columns)
-    ]
-    if 0 < len(lacking) < len(table.pieces):
-        raise InputError(
-            f"{lacking[0].origin} has no column {name!r}, as other files of the dataset do; it "
-            f"has {listed(lacking[0].columns)}. Give the files the same column names."
-        )
-
-
-def _refuse_nested_texts(table: Table, column: int, rows: list[int], *, named: bool) -> None:
-    """A list or an object is no text, unless the file has it as a string and the user insists."""
-    name, cells = table.columns[column], table.cells[column]
-    inner = [j for j, other in enumerate(table.columns) if other.startswith(f"{name}.")]
-    if name not in table.chats:
-        for row, j in ((row, j) for j in inner for row in rows if table.cells[j][row]):
-            if not cells[row]:
-                raise InputError(
-                    f"{table.place(row)}: column {name!r} holds an object, not a text. Name the "
-                    f"part that is the text, as in --text {table.columns[j]}."
-                )
-    nested = next((row for row in rows if isinstance(cells[row], Nested)), None)
-    remedy = "Put the text, as the model reads it, in a column of its own and name it with --text."
-    if nested is None and not named:
-        sample = [row for row in rows[:: max(1, len(rows) // 200)] if cells[row].strip()]
-        written = [row for row in sample if _STRUCTURED.fullmatch(cells[row].strip())]
-        nested = written[0] if len(written) > len(sample) / 2 else None
-        remedy += f" If the model reads these cells just as they are, pass --text {name}."
-    if nested is None:
-        return
-    value = structure(cells[nested])
-    kind = "an object" if cells[nested].lstrip().startswith("{") else "a list"
-    if isinstance(value, list) and value and all(isinstance(item, int) for item in value):
-        kind, remedy = "token ids", UNTOKENISE
-    raise InputError(
-        f"{table.place(nested)}: column {name!r} holds {kind}, not a text: "
-        f"{whole_characters(shorten(cells[nested], 60))}. {table.chats.get(name) or remedy}"
-    )
-
-
-def _refuse_cut_rows(table: Table, needed: int) -> None:
-    for row, width in table.short_rows.items():
-        if width <= needed:
-            raise InputError(
-                f"{table.place(row)}: the row ends before column {table.columns[needed]!r}. If "
-                "a text holds a line break, put double quotes around it; otherwise complete or "
-                "remove the row."
-            )
 
 
 def _tidy_labels(table: Table, cells: list[str], names: tuple[str, ...]) -> list[str]:

@@ -126,7 +126,18 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
     # Both fit. Quoting that swallows whole rows is chance, and a CSV writer would have wrapped
     # every cell that holds a quote.
     stray = any('"' in cell and cell[0] != '"' for row in bare.rows for cell in row)
-    return bare if stray or len(bare.rows) > len(quoted.rows) else quoted
+    return bare if stray or _swallows_rows(quoted, bare) else quoted
+
+
+def _swallows_rows(quoted: _Parsed, bare: _Parsed) -> bool:
+    """Whether some cell's lines each pass for a row, by sharing a label with another row."""
+    if len(bare.rows) <= len(quoted.rows):
+        return False
+    counts = Counter(item for row in bare.rows for item in enumerate(row) if item[1].strip('" '))
+    rows = dict(zip(bare.first_lines, bare.rows, strict=True))
+    odd = {line for line, row in rows.items() if all(counts[x] < 2 for x in enumerate(row))}
+    spans = zip(quoted.first_lines, quoted.last_lines, strict=True)
+    return any(first < last and odd.isdisjoint(range(first, last + 1)) for first, last in spans)
 
 
 def _is_spaced(rows: list[list[str]]) -> bool:

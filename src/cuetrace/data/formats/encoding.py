@@ -11,7 +11,10 @@ from cuetrace.data.formats.packing import File
 from cuetrace.data.limits import Tally
 
 # Left to choose among all encodings, the library takes Western files for Chinese ones.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
+_MOST_MESS = 0.2
+# The library counts invisible characters as mess and would rather garble them, yet they make cues.
+_MOST_MESS_IN_UTF8 = 2.0
 _MARK = "\ufeff"
 _DAMAGE = re.compile("[\udc80-\udcff]+")
 _MOST_DAMAGE = 0.02
@@ -46,7 +49,11 @@ def read_bytes(path: Path) -> bytes:
 def decode(raw: bytes, origin: str, encoding: str | None) -> Decoded:
     """Text in the encoding that a byte-order mark gives, else as named, else as detected."""
     notes: tuple[str, ...] = ()
-    match = from_bytes(raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    matches = from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=_MOST_MESS_IN_UTF8, preemptive_behaviour=False
+    )
+    fitting = (m for m in matches if m.encoding == "utf_8" or m.bom or m.chaos < _MOST_MESS)
+    match = min(fitting, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
     if match is not None and (match.bom or encoding is None):
         encoding = match.encoding
         if encoding == "cp1252":
