@@ -104,7 +104,7 @@ def test_an_export_reads_as_plain_rows_and_so_does_its_edited_copy(tmp_path, sha
 
 
 @pytest.mark.parametrize("holder", HOLDERS)
-@pytest.mark.parametrize("kind", [int, float, bool])
+@pytest.mark.parametrize("kind", [int, float, bool, lambda bit: str(float(bit))])
 def test_a_one_hot_vector_is_its_class_number(tmp_path, holder, kind):
     records = [{"text": t, "labels": [kind(n == "0"), kind(n == "1")]} for t, n in NUMBERED]
     assert pairs(HOLDERS[holder](records, tmp_path)) == NUMBERED
@@ -124,6 +124,11 @@ def test_a_list_of_class_numbers_takes_the_datasets_names(tmp_path):
     dataset.to_parquet(tmp_path / "a.parquet")
     assert pairs(dataset) == pairs(tmp_path / "a.parquet") == ROWS
     assert pairs(copy_with(dataset, tmp_path / "a.jsonl", {})) == ROWS
+
+
+def test_the_one_bad_vector_is_the_one_named():
+    with pytest.raises(InputError, match=r"row 3: .* not a class: \[null, 1\]"):
+        read([{"text": "a", "label": vector} for vector in ([1, 0], [0, 1], [None, 1])])
 
 
 def test_an_empty_list_is_no_label():
@@ -158,7 +163,7 @@ def test_label_studio_tasks_count_when_their_annotators_agree():
     x, y = {"result": [choice("x")]}, {"result": [choice("y")]}
     examples = read(
         [
-            task("agreed", x, x),
+            task("agreed", x, {"result": [choice("x", control="Mood ")]}),
             task("disputed", x, y),
             task("settled", x, y | {"ground_truth": True}),
             task("cancelled", x | {"was_cancelled": True}),

@@ -75,6 +75,17 @@ def test_a_long_cell_is_refused_and_a_huge_one_is_not_loaded(tmp_path, monkeypat
         read(save(tmp_path / "a", form % ("x" * 10**6)))
 
 
+def test_a_huge_quoted_cell_is_not_loaded_but_a_stray_quote_opens_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELL_CHARACTERS", 100)
+    monkeypatch.setattr(limits, "_CHUNK_BYTES", 64)
+    for mark, first in ((",", '5" disk'), ("\t", '"open')):
+        content = f"text{mark}label\n{first}{mark}0\n" + f"a film{mark}1\n" * 200
+        assert len(read(save(tmp_path / "a", content))) == 201
+    forbid_loading(monkeypatch)
+    with pytest.raises(InputError, match="a cell is over the limit of 100 "):
+        read(save(tmp_path / "a", 'text,label\n"' + "word\n" * 200 + '",1\n'))
+
+
 @pytest.mark.parametrize("depth", [32, 900, 100_000])
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
 def test_lists_and_objects_nest_only_so_deep(tmp_path, depth, opening, closing):

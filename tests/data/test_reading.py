@@ -190,6 +190,12 @@ def test_options_may_be_none_or_typed_as_flags_are():
         read(["a dull film", "a fine one"])
 
 
+def test_a_row_of_totals_is_no_example(file):
+    rows = [(f"film {n}", str(n % 2)) for n in range(6)]
+    assert pairs(file("a.csv", delimited([*rows, ("Total", "3")]))) == rows
+    assert pairs(file("b.csv", delimited([*rows, ("Total", "1")]))) == [*rows, ("Total", "1")]
+
+
 def test_spaces_after_commas_and_a_stray_nul_are_no_obstacle(file):
     content = "label, text\n" + "0, a dull film\n1, a fine one\n" * 5 + "1, padded\0\n"
     assert pairs(file("spaced.csv", content))[-3:] == [
@@ -218,7 +224,7 @@ def test_files_with_no_header_lose_no_row(file):
 
 
 def test_unlabelled_rows_are_skipped_and_counted():
-    labels = [1, 1.0, "1.0", 0, "0", *[0] * 20, -1, "-", "", None]
+    labels = [1, 1.0, "1.0", "1.000000e+00", 0, "0", *[0] * 20, -1, "-", "", None]
     examples = read_examples(Data([{"text": "a", "label": label} for label in labels]), "eval")
     assert (set(examples.labels), examples.skipped) == ({"0", "1"}, 4)
 

@@ -176,6 +176,7 @@ def zipped(files):
         ({"0.csv": table(ROWS), "1.csv": table(ROWS) + "cut\n"}, "", "1.csv, line 8: the row ends"),
         ({"0.parquet": "version https://git-lfs.github.com/spec/v1\n"}, "", "git lfs pull"),
         ({"a.zip": zipped({"a.csv": table(ROWS)})[:-30]}, "/a.zip", "Check that it is whole"),
+        ({"a.zip": zipped({"é.csv": ""}).replace("é".encode(), b"\xff\xff")}, "/a.zip", "is whole"),
         ({"a.csv": table(ROWS)}, "/*.tsv", "There is no file"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from cuetrace.core.errors import InputError
 from cuetrace.data.cells import Edit, Keys, Nested, structure
-from cuetrace.data.table import Edits, Table
+from cuetrace.data.table import Edits, Table, name_key
 
 _ROLE_KEYS = ("role", "from", "type")
 _CONTENT_KEYS = ("content", "value", "parts", "text")
@@ -88,7 +88,7 @@ def _turns(cell: str) -> list[_Turn] | None:
         role = next((message[key] for key in _ROLE_KEYS if message.get(key)), None)
         key = next((key for key in _CONTENT_KEYS if message.get(key) is not None), None)
         parts = {} if key is None else _parts(message[key], (*above, index, key))
-        turns.append(_Turn(_ROLES.get(str(role).lower(), "other"), parts))
+        turns.append(_Turn(_ROLES.get(name_key(str(role)), "other"), parts))
     return turns if not turns or any(t.role != "other" and t.parts != {} for t in turns) else None
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from cuetrace.data.cells import cell_text, structure
-from cuetrace.data.table import Table
+from cuetrace.data.table import Table, name_key
 
 _PRODIGY_FIELDS = {"_input_hash", "_task_hash", "_view_id", "_session_id", "_annotator_id"}
 _LABEL_STUDIO_FIELDS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
@@ -23,7 +23,7 @@ def with_annotations_read(table: Table) -> Table:
 
 def _prodigy(table: Table, cells: dict[str, list[str]]) -> Table | None:
     """A label is only a question until its answer is `accept`."""
-    answers = cells.get("answer", [])
+    answers = [answer.strip().lower() for answer in cells.get("answer", [])]
     name = next((name for name in ("accept", "label") if name in cells), None)
     given = set(answers) - {""}
     if name is None or not given or not given <= {"accept", "reject", "ignore"}:
@@ -55,15 +55,15 @@ def _label_studio(table: Table, cells: dict[str, list[str]]) -> Table | None:
     if not any('"from_name"' in task or "'from_name'" in task for task in tasks):
         return None
     labels: dict[str, list[str]] = defaultdict(lambda: [""] * len(table))
-    disputed = set()
+    disputed, spellings = set(), dict[str, str]()
     for row, task in enumerate(tasks):
         done = [a for a in _objects(structure(task)) if not a.get("was_cancelled")]
         votes = defaultdict(list)
         for annotation in [one for one in done if one.get("ground_truth")] or done:
             for control, answer in _answers(annotation).items():
-                votes[control].append(answer)
+                votes[spellings.setdefault(name_key(control), control)].append(answer)
         for control, answers in votes.items():
-            agreed = len(set(answers)) == 1
+            agreed = len(set(map(name_key, answers))) == 1
             column = f"annotations.{control}" if control in cells else control
             labels[column][row] = answers[0] if agreed else ""
             disputed |= set() if agreed else {row}

@@ -17,8 +17,8 @@ def single_labels(table: Table, column: int, rows: list[int]) -> list[str]:
     """The column with one class in each of `rows`, or "" for none. Other rows are not judged."""
     name, cells = table.columns[column], _with_objects(table, column)
     values = {cell: value for cell in set(cells) if (value := structure(cell)) is not None}
-    vectors = _are_vectors([value for value in values.values() if value != []])
-    classes = {cell: _hot(v) if vectors else _classes(v) for cell, v in values.items()}
+    size = _vector_size([value for value in values.values() if value != []])
+    classes = {cell: _hot(v, size) if size else _classes(v) for cell, v in values.items()}
     bracketed = (
         cell for cell in set(cells) - set(values) if re.fullmatch(r"\[.*,.*\]", cell.strip())
     )
@@ -79,19 +79,24 @@ def _typed(cell: str) -> Any:
 
 
 def _is_bit(value: object) -> bool:
-    return isinstance(value, int | float) and value in (0, 1)
+    return value in (0, 1, "0", "1", "0.0", "1.0")
 
 
-def _are_vectors(values: list[Any]) -> bool:
-    """Whether lists are of ones and zeros by class, rather than of the numbers of classes."""
-    if not all(isinstance(value, list) and all(map(_is_bit, value)) for value in values):
-        return False
+def _vector_size(values: list[Any]) -> int | None:
+    """The length of the lists, if they are ones and zeros by class rather than classes' numbers."""
+    bits = [one for one in values if isinstance(one, list) and all(map(_is_bit, one))]
+    sizes = set(map(len, bits))
     could_be_numbers = list(map(repr, values)) == ["[0, 1]"]
-    return len(sizes := set(map(len, values))) == 1 and sizes != {1} and not could_be_numbers
+    are_vectors = len(bits) > len(values) / 2 and len(sizes) == 1 and sizes != {1}
+    return sizes.pop() if are_vectors and not could_be_numbers else None
 
 
-def _hot(vector: Any) -> list[str]:
-    return [str(number) for number, bit in enumerate(vector) if bit]
+def _hot(vector: Any, size: int) -> list[str] | None:
+    if not isinstance(vector, list) or len(vector) not in (0, size):
+        return None
+    if not all(map(_is_bit, vector)):
+        return None
+    return [str(number) for number, bit in enumerate(vector) if float(bit)]
 
 
 def _classes(value: Any, level: int = 0) -> list[str] | None:
@@ -105,7 +110,7 @@ def _classes(value: Any, level: int = 0) -> list[str] | None:
             return _classes(value[key], level + 1)
         if len(value) != 1:
             are_bits = all(map(_is_bit, value.values()))
-            return [str(name) for name, bit in value.items() if bit] if are_bits else None
+            return [str(name) for name, bit in value.items() if float(bit)] if are_bits else None
         (inner,) = value.values()
         return _classes(inner, level + 1) if isinstance(inner, str | list) else None
     if not isinstance(value, list):

@@ -19,7 +19,8 @@ MAX_NESTING = 32
 MAX_ARCHIVED_FILES = 200_000
 
 _CHUNK_BYTES = 2**18
-_MOST_BYTES_PER_CHARACTER = 12  # a pair of \u escapes
+_MOST_BYTES_PER_CHARACTER = 4
+_MOST_BYTES_IN_JSON = 12  # a pair of \u escapes
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)*(\{\s*["}]|\[\[)')
 
 
@@ -84,10 +85,13 @@ class Tally:
             ended = counter.objects(chunk) if is_json else counter.lines(chunk)
             rows += ended
             self.add(len(chunk), ended)
-            broken = b'"' in chunk if is_json else b"\n" in chunk or b"\r" in chunk
+            if is_json or (counter.in_quoted_cell and b"\t" not in chunk):
+                broken = b'"' in chunk
+            else:
+                broken = b"\n" in chunk or b"\r" in chunk
             unbroken = 0 if broken else unbroken + len(chunk)
-            place = f"{origin}, near row {rows + 1}"
-            check_cell_length(unbroken // _MOST_BYTES_PER_CHARACTER, place)
+            width = _MOST_BYTES_IN_JSON if is_json else _MOST_BYTES_PER_CHARACTER
+            check_cell_length(unbroken // width, f"{origin}, near row {max(rows + is_json, 1)}")
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
@@ -100,9 +104,12 @@ class _RowCounter:
     def __init__(self) -> None:
         self._quotes = self._depth = 0
         self._escape = b""
+        self.in_quoted_cell = False
 
     def lines(self, chunk: bytes) -> int:
         ends = self._unquoted(chunk, b"\n" if b"\n" in chunk else b"\r")
+        if (last := chunk.rfind(b'"')) >= 0:
+            self.in_quoted_cell = bool(self._quotes) and chunk[last - 1] in b",;|\r\n"
         # The shortest row is "a,0"; anything shorter is a blank line.
         return int(np.count_nonzero(np.diff(ends, prepend=-4) > 3))
 

@@ -88,6 +88,8 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
 def label_key(label: object) -> str:
     """What identifies a label: `1.0` is `1`, and ` Positive.` is `positive`."""
     text = str(label).strip()
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text):  # as numpy.savetxt writes numbers
+        text = str(float(text))
     whole = re.fullmatch(r"\+?(-?\d{1,18})(?:[.,]0*)?", text)
     return str(int(whole[1])) if whole else name_key(re.sub(r"(?<=[^\W\d])\.$", "", text))
 

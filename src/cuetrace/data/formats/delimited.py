@@ -82,8 +82,9 @@ def _find_delimiter(text: str, suffix: str) -> str | None:
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
     evenness: dict[str, float] = {}
-    for delimiter in "\t;,|":
-        for quoted, spaced in ((True, False), (True, True), (False, False)):
+    quotings = ((True, False), (True, True), (False, False))
+    for delimiter in (mark for mark in "\t;,|" if mark in text):
+        for quoted, spaced in quotings if '"' in text else quotings[:1]:
             sample = _parse(text, delimiter, quoted=quoted, spaced=spaced, most=_SAMPLE_ROWS)
             if sample.width > 1:
                 wide = sum(len(row) > 1 for row in sample.rows)

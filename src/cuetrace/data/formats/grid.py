@@ -10,6 +10,7 @@ from cuetrace.data.table import Table, name_key
 
 _MOST_TITLE_ROWS = 20
 _MOST_WIDE_TITLE_ROWS = 5
+_LONGEST_NAME = 200
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?\s*")
 
 
@@ -35,6 +36,8 @@ def grid_to_table(
         header = [""] * Counter(map(len, rows[start:])).most_common(1)[0][0] if rows else []
         kept = list(range(start, len(rows)))
         notes.append(f"{origin} has no header; its columns are numbered from 1.")
+    if _is_total([rows[i] for i in kept]):
+        notes.append(f"{origin}: skipped the row of totals on line {places[kept.pop()]}.")
     width = len(header)
     for i in kept:
         if len(rows[i]) > width and filled_width(rows[i]) > width:
@@ -61,7 +64,7 @@ def _find_start(rows: list[list[str]], named: Collection[str]) -> tuple[int, boo
     top = rows[:_MOST_TITLE_ROWS]
     filled = [sum(bool(cell.strip()) for cell in row) for row in top]
     usual = Counter(sum(bool(c.strip()) for c in row) for row in rows[:500]).most_common(1)[0][0]
-    known = [sum(name_key(cell) in names for cell in row) for row in top]
+    known = [sum(_key(cell) in names for cell in row) for row in top]
     for index, count in enumerate(filled):
         if known[index] >= 2 and not _recurs(rows, index):
             return index, True
@@ -94,10 +97,10 @@ def _heads_numbers(rows: list[list[str]], index: int) -> bool:
 
 def _recurs(rows: list[list[str]], index: int, ignored: frozenset[str] = KNOWN_NAMES) -> bool:
     """A data row shares its label with other rows. A header shares nothing."""
-    first = [name_key(cell) for cell in rows[index]]
+    first = [_key(cell) for cell in rows[index]]
     if first == [str(i) for i in range(len(first))]:
         return False  # pandas' header for unnamed columns
-    others = ([name_key(cell) for cell in row] for row in rows[index + 1 : index + 2000])
+    others = ([_key(cell) for cell in row] for row in rows[index + 1 : index + 2000])
     return any(
         cell and cell == other and cell not in ignored
         for row in others
@@ -106,5 +109,22 @@ def _recurs(rows: list[list[str]], index: int, ignored: frozenset[str] = KNOWN_N
     )
 
 
+def _is_total(rows: list[list[str]]) -> bool:
+    """Whether the last row says "Total" and holds the sum of a column of whole numbers."""
+    last = rows[-1] if rows else []
+    if not {"total", "totals", "grand_total", "sum"} & {_key(cell) for cell in last}:
+        return False
+    for column, total in enumerate(last):
+        above = [row[column].strip() for row in rows[:-1] if len(row) > column]
+        whole = all(re.fullmatch(r"-?\d{1,18}", cell) for cell in above)
+        if above and whole and total not in above and total == str(sum(map(int, above))):
+            return True
+    return False
+
+
 def _reads_as_data(row: list[str]) -> bool:
-    return any(len(cell.split()) > 5 for cell in row)
+    return any(len(cell.split(maxsplit=6)) > 5 for cell in row)
+
+
+def _key(cell: str) -> str:
+    return name_key(cell) if len(cell) <= _LONGEST_NAME else cell
