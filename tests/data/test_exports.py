@@ -7,7 +7,7 @@ import datasets
 import numpy as np
 import pandas as pd
 import pytest
-from data_files import as_csv, as_lines, copy_with, pairs, read, save
+from data.saving import as_csv, as_lines, copy_with, pairs, read, save
 
 from cuetrace import InputError
 

@@ -6,7 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from data_files import as_csv, as_lines, read, save
+from data.saving import as_csv, as_lines, read, save
 
 from cuetrace import InputError
 from cuetrace.data import limits
@@ -62,6 +62,19 @@ def test_what_a_file_unpacks_to_is_its_size(tmp_path, monkeypatch):
             attempt(packed)
     with pytest.raises(InputError, match="50,000 bytes, unpacked"):
         read(save(tmp_path / "a.parquet", repeats))
+
+
+def test_a_gzip_far_past_the_limit_is_not_unpacked_to_it(tmp_path, monkeypatch):
+    lines = "".join(f"film {hash((n, n)):x},1\n" for n in range(100_000))
+    file = File.at(save(tmp_path / "a.csv.gz", gzip.compress(lines.encode(), 1)))
+    monkeypatch.setattr(limits, "MAX_BYTES", len(lines))
+    with file.unpacked() as stream:
+        limits.Tally("a").add_text(stream, "a", file.size)
+    monkeypatch.setattr(limits, "MAX_BYTES", len(lines) // 2)
+    tally = limits.Tally("a")
+    with pytest.raises(InputError, match="unpacked"), file.unpacked() as stream:
+        tally.add_text(stream, "a", file.size)
+    assert tally.size < limits.MAX_BYTES
 
 
 @pytest.mark.parametrize("form", ["text,label\n%s,1\n", '{"text": "%s", "label": 1}\n'])

@@ -9,7 +9,7 @@ from uuid import uuid4
 import openpyxl
 import pandas as pd
 import pytest
-from data_files import as_csv, as_lines, copy_with, pairs, read, save
+from data.saving import as_csv, as_lines, copy_with, pairs, read, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -10,7 +10,7 @@ import datasets
 import openpyxl
 import pandas as pd
 import pytest
-from data_files import pairs, read
+from data.saving import pairs, read
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -10,7 +10,7 @@ import datasets
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from data_files import as_csv, as_lines, copy_with, pairs, read, save
+from data.saving import as_csv, as_lines, copy_with, pairs, read, save
 
 from cuetrace import InputError
 from cuetrace.data.source import challenge_name

@@ -10,7 +10,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from data_files import as_csv, copy_with, pairs, save
+from data.saving import as_csv, copy_with, pairs, save
 
 from cuetrace import InputError
 

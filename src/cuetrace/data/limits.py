@@ -1,11 +1,12 @@
 """The limits on input, checked on a stream so that too much is refused before it is loaded."""
 
+import gzip
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ MAX_NESTING = 32
 MAX_ARCHIVED_FILES = 200_000
 
 _CHUNK_BYTES = 2**18
+_MARGIN_OF_A_FORECAST = 1.1
 _MOST_BYTES_PER_CHARACTER = 4
 _MOST_BYTES_IN_JSON = 12  # a pair of \u escapes
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)*(\{\s*["}]|\[\[)')
@@ -75,7 +77,7 @@ class Tally:
         for chunk in _chunks(stream):
             self.add(len(chunk))
 
-    def add_text(self, stream: IO[bytes], origin: str) -> None:
+    def add_text(self, stream: IO[bytes], origin: str, packed_size: int) -> None:
         chunks = _chunks(stream)
         first = next(chunks, b"")
         is_json = _JSON_START.match(first) is not None
@@ -85,6 +87,7 @@ class Tally:
             ended = counter.objects(chunk) if is_json else counter.lines(chunk)
             rows += ended
             self.add(len(chunk), ended)
+            _check_forecast(stream, packed_size, origin)
             if is_json or (counter.in_quoted_cell and b"\t" not in chunk):
                 broken = b'"' in chunk
             else:
@@ -92,6 +95,13 @@ class Tally:
             unbroken = 0 if broken else unbroken + len(chunk)
             width = _MOST_BYTES_IN_JSON if is_json else _MOST_BYTES_PER_CHARACTER
             check_cell_length(unbroken // width, f"{origin}, near row {max(rows + is_json, 1)}")
+
+
+def _check_forecast(stream: object, packed_size: int, origin: str) -> None:
+    """Unpacking all the way to the limit is slow, so judge a large gzip by its first part."""
+    if isinstance(stream, gzip.GzipFile) and stream.tell() > MAX_BYTES / 8:
+        done = cast(IO[bytes], stream.fileobj).tell() / packed_size
+        check_size(int(stream.tell() / done / _MARGIN_OF_A_FORECAST), origin)
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:

@@ -152,7 +152,7 @@ def _tally_file(file: File, tally: Tally) -> None:
         elif head.startswith(_WORKBOOK_STARTS):
             tally.add_stream(stream)
         else:
-            tally.add_text(stream, file.origin)
+            tally.add_text(stream, file.origin, file.size)
 
 
 def read_file(file: File, data: Data, part: str | None = None) -> Table:
