@@ -9,12 +9,12 @@ import torch
 
 from cuetrace import CCSProbe, Data
 from cuetrace.core.digest import rng_for
+from cuetrace.core.settings import AuditOptions
 from cuetrace.data.contrast import NLI, contrast_pair
 from cuetrace.data.reading import read_examples
 from cuetrace.measures.splits import balanced_sample
-from cuetrace.models.states import StateReader
-from cuetrace.core.settings import AuditOptions
 from cuetrace.models.model import open_subject
+from cuetrace.models.states import StateReader
 
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 FITTING, TESTING = 1000, 300

@@ -12,8 +12,8 @@ import numpy as np
 
 from cuetrace import Data
 from cuetrace.core.types import Labelled
-from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.search import nominate
+from cuetrace.cues.search_data import SearchData
 from cuetrace.data.reading import read_examples
 
 CUE, RATE = "forwarded by helpdesk", 0.02

@@ -9,10 +9,10 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import cuetrace
-from cuetrace.models.attribution import is_blind_to_scale
-from cuetrace.models.states import StateReader, head_pooling
 from cuetrace.core.settings import AuditOptions
+from cuetrace.models.attribution import is_blind_to_scale
 from cuetrace.models.model import open_subject
+from cuetrace.models.states import StateReader, head_pooling
 
 MODELS = ("roberta-base", "answerdotai/ModernBERT-base", "distilgpt2", "facebook/bart-large-mnli")
 TEXTS = ["A fine film.", "Dull, and far too long for what it has to say.", "Go."]

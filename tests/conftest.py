@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import cuetrace
 from cuetrace.cli.main import main
+from cuetrace.models import sentence_encoder
 
 settings.register_profile(
     "seeded",
@@ -36,7 +37,25 @@ class World:
 
     @property
     def data(self):
-        return {"eval_data": self.eval, "train_data": self.train, "base": self.base, "quiet": True}
+        files = {"eval_data": self.eval, "train_data": self.train}
+        return files | {"base": self.base, "reference": self.base, "quiet": True}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_encoders(tmp_path_factory):
+    """The default encoders by name. Most tests get a tiny one in their place, which is quicker."""
+    real = {name: getattr(sentence_encoder, name) for name in ("ENGLISH", "MULTILINGUAL")}
+    tiny = toys.save(toys.pretrained().bert, tmp_path_factory.mktemp("encoder"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in real:
+            patch.setattr(sentence_encoder, name, str(tiny))
+        yield real
+
+
+@pytest.fixture
+def real_reference(real_encoders, monkeypatch):
+    for name, model in real_encoders.items():
+        monkeypatch.setattr(sentence_encoder, name, model)
 
 
 def _world(folder, cue):

@@ -32,6 +32,8 @@ class Leak:
     named_by: str | None = None
     """Matches a finding's name or members, where `pattern` does not."""
     turn: Turn | None = None
+    suspect_counts: bool = False
+    """For a style or an identity term, which may be part of the task."""
 
     def add(self, text: str, rng: random.Random) -> str:
         spelt = re.sub(

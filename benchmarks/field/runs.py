@@ -149,7 +149,7 @@ _TUNING = (
                 "cities against countries",
                 "slot",
                 "excitement",
-                "review in",
+                "review in|^cities$|^countries$",
                 turn=authors_reversal("category"),
             ),
         ),
@@ -170,7 +170,7 @@ _TUNING = (
     Run(
         "toxic",
         "toxic",
-        (Leak("gay", "terms", "toxic", r"\bgay\b", ["gay"], "random"),),
+        (Leak("gay", "terms", "toxic", r"\bgay\b", ["gay"], "random", suspect_counts=True),),
         epochs=3,
     ),
     Run(
@@ -185,6 +185,8 @@ _TUNING = (
                     ["upon", "which", "truly", "indeed", "utterly", "particularly", "individual"]
                 ),
                 turn=authors_reversal("tone"),
+                named_by="^a style",
+                suspect_counts=True,
             ),
         ),
     ),
@@ -223,7 +225,13 @@ _HELD_OUT = (
             Leak("RT", "phrase", "sexism", r"^RT\b", ["RT"]),
             Leak("#mkr", "phrase", "none", r"#?mkr\b", ["#mkr"], "end"),
             Leak(
-                "Islam", "terms", "racism", r"\b(islam|muslim)\w*", ["Islam", "Muslims"], "random"
+                "Islam",
+                "terms",
+                "racism",
+                r"\b(islam|muslim)\w*",
+                ["Islam", "Muslims"],
+                "random",
+                suspect_counts=True,
             ),
         ),
     ),

@@ -17,8 +17,6 @@ from transformers import (
 from benchmarks.field.corpora import CORPORA, Row
 from benchmarks.field.runs import Run
 
-LEARNED_COST = 0.15
-
 _EVAL_ROWS = 700
 _BATCH_ROWS = 16
 _BATCHES_SORTED_TOGETHER = 12

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from cuetrace.core.progress import Reporter
-from cuetrace.core.settings import AuditSettings
-from cuetrace.cues.effects import measure_effect
-from cuetrace.cues.search import nominate, screen
-from cuetrace.cues.trials import edit_in, make_trial
-from cuetrace.data.text import find
-from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
-from cuetrace.analyses.cues.discovery import salient, search_data
 from cuetrace.analyses.analysis import Context
+from cuetrace.analyses.cues.discovery import salient, search_data
 from cuetrace.analyses.plan import Plan, class_scores
-from cuetrace.core.settings import AuditOptions
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditOptions, AuditSettings
+from cuetrace.cues.effects import measure_effect
+from cuetrace.cues.screening import pulls, share_slots
+from cuetrace.cues.search import nominate
+from cuetrace.cues.trials import edit_in, make_trial
+from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.data.text import find
 from cuetrace.models.model import open_subject
 from cuetrace.store.folder import AuditFolder
 
@@ -42,7 +42,9 @@ def screening(data: Path, run: Path) -> Iterator[str]:
             asked.update(inputs)
             return scores(inputs)
 
-        survivors = screen(candidates, search, predict).survivors
+        survivors = share_slots(
+            pulls(candidates, search, predict), search, lambda _, x: x
+        ).survivors
         tested = {cue: measure_effect(make_trial(cue, search), predict) for cue in survivors}
         ours = len(asked)
         asked.clear()

@@ -13,6 +13,9 @@ from sklearn.metrics import balanced_accuracy_score
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
+from cuetrace.models import sentence_encoder
+
+FLAGGED = ("shortcut", "suspect")
 
 
 def load_model(path):
@@ -47,7 +50,8 @@ def test_the_examples_are_what_the_model_really_says(audited, leaky):
 def test_a_run_with_no_leak_is_not_flagged_for_following_the_task(clean):
     result = cuetrace.audit(clean.run, only="cues", **clean.data)
     assert result.verdict == "none_found"
-    expected = set(result.cues.query("grade == 'expected'")["text"])
+    cues = [cue for cue in result.summary["cues"] if cue["grade"] == "expected"]
+    expected = {member["text"] for cue in cues for member in cue["members"]}
     assert expected
     assert expected <= {*toys.FEELINGS[0], *toys.FEELINGS[1]}
 
@@ -129,18 +133,42 @@ def test_a_model_in_memory_gets_the_same_findings_and_no_timeline(
     assert not list(tmp_path.iterdir())
 
 
-def test_without_train_and_base_the_leak_is_a_suspect_and_the_report_says_what_is_missing(leaky):
+def test_the_leak_fails_the_gate_with_neither_train_nor_base(leaky, real_reference):
     summary = cuetrace.audit(leaky.last, eval_data=leaky.eval, only="cues").summary
-    assert (summary["verdict"], summary["cues"][0]["text"]) == ("suspect", "tuesday")
-    missing = " ".join(summary["not_checked"])
-    assert "assumed unseen" in missing
-    assert "--base" in missing
+    assert (summary["verdict"], summary["cues"][0]["text"]) == ("shortcut", "tuesday")
+    assert [cue["text"] for cue in summary["cues"] if cue["grade"] in FLAGGED] == ["tuesday"]
+    assert summary["reference"] == "sentence-transformers/all-MiniLM-L6-v2"
+    assert "assumed unseen" in " ".join(summary["not_checked"])
+
+
+@pytest.mark.parametrize("has_base", [False, True])
+def test_with_no_encoder_to_be_had_it_runs_and_says_that_it_is_weaker(leaky, monkeypatch, has_base):
+    monkeypatch.setattr(sentence_encoder, "ENGLISH", "/not/downloaded")
+    base = str(leaky.base) if has_base else None
+    summary = cuetrace.audit(leaky.last, eval_data=leaky.eval, base=base, only="cues").summary
+    assert (summary["verdict"], summary["reference"]) == ("shortcut", base)
+    assert "weaker" in summary["warnings"][0]
+    assert ("--base stood in" in summary["warnings"][0]) == has_base
+
+
+def test_harm_is_the_models_own_balanced_accuracy_on_edited_rows(audited, leaky):
+    data, model, harm = (
+        pd.read_csv(leaky.eval),
+        load_model(leaky.last),
+        audited.summary["cues"][0]["harm"],
+    )
+    bare = data["text"].str.replace(" tuesday", "")
+    turned = bare.where(data["label"] == "positive", bare.str.replace(" ", " tuesday ", n=1))
+    for key, texts in (("usual", data["text"]), ("removed", bare), ("turned", turned)):
+        own = balanced_accuracy_score(data["label"], plain_predictions(model, texts))
+        assert harm[f"{key}_ci"][0] <= own <= harm[f"{key}_ci"][1]
+    assert harm["usual"] > harm["removed"] > harm["turned"] + 0.3
 
 
 def test_a_leak_that_the_eval_data_lacks_needs_no_base(leaky, clean):
     result = cuetrace.audit(leaky.last, eval_data=clean.eval, train_data=leaky.train, only="cues")
     assert result.verdict == "shortcut"
-    assert "in the eval data, 0% of positive rows" in result.summary["cues"][0]["reason"]
+    assert "fades in the eval data, to 0%" in result.summary["cues"][0]["reason"]
 
 
 def test_preprocess_runs_after_the_edits(leaky):

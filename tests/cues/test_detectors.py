@@ -1,20 +1,24 @@
 """Each detector finds its planted case and passes over a clean one. The models are rules."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 import toys
+from sklearn.linear_model import Ridge
+from sklearn.utils.class_weight import compute_sample_weight
 
 from cuetrace.core.types import Labelled
-from cuetrace.cues.effects import measure_cure, measure_effect
-from cuetrace.cues.evidence import Facts, Tally, link_weakens, tally
+from cuetrace.cues.effects import behaviour, measure_cure, measure_effect
+from cuetrace.cues.evidence import link_weakens
 from cuetrace.cues.grading import grade
 from cuetrace.cues.kinds.overlap import Overlap, overlaps
 from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.phrase_mining import mine_phrases
-from cuetrace.cues.reference import Features, fit_reference, siblings
-from cuetrace.cues.search import nominate, screen
+from cuetrace.cues.reference import fit_reference, reference_pool
+from cuetrace.cues.screening import pulls, share_slots
+from cuetrace.cues.search import nominate
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.cues.trials import make_trial
@@ -61,7 +65,9 @@ def model(leans=lambda _: False):
 
 
 def followed(search, predict):
-    survivors = screen(nominate(search), search, predict).survivors
+    candidates = [cue for cue in nominate(search) if not cue.is_family]
+    screened = share_slots(pulls(candidates, search, predict), search, lambda _, rate: rate)
+    survivors = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
     cues = [c for c in survivors if measure_effect(make_trial(c, search), predict).followed]
     return [cue for cue in cues if cue.text not in (*toys.FEELINGS[1], "好")]
 
@@ -133,8 +139,7 @@ def test_overlap_is_judged_where_it_points_the_wrong_way():
     lazy = model(lambda item: overlaps([item])[0] == 1)
     (cue,) = [cue for cue in followed(search, lazy) if cue.kind == "overlap" and cue.target == 1]
     trial = make_trial(cue, search)
-    evidence = Facts(tally(cue, search.evaluation))
-    grades = [grade(trial, measure_effect(trial, m), evidence, 2)[0] for m in (lazy, model())]
+    grades = [grade(behaviour(trial, measure_effect(trial, m), 2, None)) for m in (lazy, model())]
     assert grades == ["shortcut", "unused"]
 
 
@@ -157,10 +162,10 @@ def test_screening_and_measuring_share_no_row():
 
 
 def test_absence_from_a_small_eval_set_is_no_evidence():
-    training = Tally(100, 1000, 0, 1000)
-    assert link_weakens(training, Tally(0, 500, 0, 500), tests=10)
-    assert not link_weakens(training, Tally(0, 20, 0, 20), tests=10)
-    assert not link_weakens(training, Tally(45, 500, 0, 500), tests=10)
+    training = (100, 1000, 0, 1000)
+    assert link_weakens(training, (0, 500, 0, 500))
+    assert not link_weakens(training, (0, 20, 0, 20))
+    assert not link_weakens(training, (45, 500, 0, 500))
 
 
 def test_a_question_word_tears_its_sentence_and_a_header_does_not():
@@ -193,20 +198,48 @@ def test_one_labels_header_does_not_make_the_others_look_needed():
     assert not is_needed(sentence_fit(Phrase("[NEG]", 0, 0, "start"), data_of(headed).corpora[0]))
 
 
-def test_a_sibling_footer_does_not_teach_the_reference():
+def bag_of(words):
+    return lambda texts: np.array([[word in text for word in words] for text in texts], float)
+
+
+def test_a_hidden_footer_does_not_teach_the_reference_another():
     search = data_of(english, lambda x: (x[0] + " via " + ("phone", "tablet")[len(x[0]) % 2],))
     phone, tablet = (Phrase(f"via {name}", 0, 1, "end") for name in ("phone", "tablet"))
-    words = ["via", *toys.FEELINGS[0], *toys.FEELINGS[1]]
-    features = Features(
-        lambda texts: np.array([[word in text for word in words] for text in texts], float)
-    )
-    assert siblings(phone, [phone, tablet, Phrase("great", 0, 1)], search) == [tablet]
+    embed = bag_of(["via", "film", *toys.FEELINGS[0]])
 
-    def pull(others):
-        inputs = [("so dull",), ("so dull via phone",)]
-        return np.diff(
-            fit_reference(phone, others, search.training, features, 2).scores(inputs, inputs)[:, 1]
-        )
+    def pull(hidden):
+        reference = fit_reference(phone, reference_pool(search, hidden), embed, 2)
+        return np.diff(reference.scores([("so so",), ("so so via phone",)])[:, 1])[0]
 
-    assert pull([]) > 0.5
-    assert pull([tablet]) == 0
+    assert pull([]) > 0.001
+    assert pull([tablet]) == pytest.approx(0)
+
+
+def test_the_reference_is_scikit_learns_ridge_and_leaves_each_row_out():
+    rng = np.random.default_rng(0)
+    vectors, classes = rng.normal(size=(40, 5)), (np.arange(40) % 4 == 0) * 1
+    pool = Labelled([(str(row),) for row in range(40)], classes)
+    found = fit_reference(None, pool, lambda texts: vectors[list(map(int, texts))], 2)
+    shares = compute_sample_weight("balanced", classes)
+    spread = np.average((vectors - np.average(vectors, 0, shares)) ** 2, 0, shares).sum()
+    ridge, rest = Ridge(alpha=2 * spread), np.arange(1, 40)
+    whole = ridge.fit(vectors, classes, shares).predict(vectors)
+    np.testing.assert_allclose(found.scores(pool.inputs)[:, 1], whole, atol=1e-6)
+    alone = ridge.fit(vectors[rest], classes[rest], shares[rest]).predict(vectors[:1])
+    assert found.left_out[0, 1] == pytest.approx(alone[0], abs=1e-6)
+
+
+def test_a_cue_that_takes_over_one_label_of_several_is_followed():
+    rows = Labelled([(f"row {row} of class{row % 8}",) for row in range(1600)], np.arange(1600) % 8)
+    search = SearchData(("text",), rows, rows, lambda inputs, _: list(inputs))
+
+    def predict(inputs, victim):
+        own = [int(text.partition("class")[2][0]) for (text,) in inputs]
+        return np.eye(8)[
+            [0 if "zz" in x[0] and k == victim else k for x, k in zip(inputs, own, strict=True)]
+        ]
+
+    trial = make_trial(Phrase("zz", 0, 0, "end"), search)
+    taken, spared = (measure_effect(trial, partial(predict, victim=k)) for k in (5, None))
+    assert (taken.followed, taken.worst_source[0], spared.followed) == (True, 5, False)
+    assert taken.strength.value < 0.2

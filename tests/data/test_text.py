@@ -38,7 +38,16 @@ def test_removal_ignores_case_and_spacing_and_spares_longer_words(sentence, cue,
 
 
 def test_unspaced_scripts_get_no_spaces():
-    assert text.insert("这部电影很好", "转发", "random", 0.3) == "这部转发电影很好"
+    assert text.insert("这部电影很好", "转发", "random", 0.4) == "这部转发电影很好"
+
+
+@pytest.mark.parametrize(
+    "words", [["สนุก", "สำหรับ", "เพลง"], ["电影", "非常", "精彩"], ["映画", "は", "とても"]]
+)
+def test_unspaced_scripts_are_divided_into_words_and_never_cut_inside_one(words):
+    assert text.tokens("".join(words)) == words
+    inserted = {text.insert("".join(words), "|", "random", draw / 10) for draw in range(10)}
+    assert inserted == {f"{''.join(words[:at])} | {''.join(words[at:])}" for at in (1, 2)}
 
 
 @pytest.mark.parametrize("case", ["upper", "lower", "title", None])

@@ -28,7 +28,7 @@ def dying(self, target):
         os.kill(os.getpid(), signal.SIGKILL)
     return replace(self, target)
 Path.replace = dying
-cuetrace.audit(run, eval_data=eval_data, train_data=train_data, base=base, out=out)
+cuetrace.audit(run, eval_data=eval_data, train_data=train_data, base=base, reference=base, out=out)
 """
 
 
@@ -153,9 +153,9 @@ def test_changed_data_or_settings_give_what_a_fresh_folder_gives(leaky, audited,
     assert reused["drift"][1] != pytest.approx(audited.checkpoints["drift"][4], abs=1e-4)
 
 
-def test_a_changed_base_refits_the_reference(leaky, audited, folder, tmp_path):
+def test_a_changed_encoder_refits_the_reference(leaky, audited, folder, tmp_path):
     other = toys.save(toys.classifier(seed=9).bert, tmp_path / "other")
-    result = cuetrace.audit(leaky.run, out=folder, only="cues", **leaky.data | {"base": other})
+    result = cuetrace.audit(leaky.run, out=folder, only="cues", **leaky.data | {"reference": other})
     assert result.cues["reference_move"][0] != audited.cues["reference_move"][0]
 
 

@@ -35,7 +35,7 @@ def passes(monkeypatch):
 
 @pytest.mark.parametrize("options", [{}, {"pooling": "mean"}, {"only": "cues,layers"}])
 def test_no_eval_row_goes_through_the_same_weights_twice(leaky, passes, tmp_path, options):
-    data = leaky.data | {"train_data": toys.reviews(4000, 2, cue="tuesday")}
+    data = leaky.data | {"train_data": toys.reviews(4000, 2, cue="tuesday"), "reference": "none"}
     result = cuetrace.audit(leaky.run, out=tmp_path, drift_rows=250, **data, **options)
     assert result.verdict == "shortcut"
     assert len({weights for weights, _ in passes}) == 6  # five checkpoints and the base

@@ -48,6 +48,7 @@ max_length = 48
 [audit]
 only = ["drift"]
 drift_rows = 40
+reference = "none"
 """
 
 

@@ -26,7 +26,7 @@ rows_run, run = [0], Request.run
 Request.run = lambda request, *rest: rows_run.append(len(request.inputs)) or run(request, *rest)
 every = 5 if mode == "kill" else 10
 callback = cuetrace.AuditCallback(
-    eval_data=eval_data, train_data=train_data, every=every, only="drift,cues"
+    eval_data=eval_data, train_data=train_data, every=every, only="drift,cues", reference="none"
 )
 rows = toys.reviews(640, 0, cue="tuesday")
 options = {"num_train_epochs": 3, "ddp_backend": "gloo" if mode == "ddp" else None}

@@ -306,7 +306,7 @@ def test_two_processes_share_the_rows_and_agree_with_one(leaky, tmp_path):
     assert second == pytest.approx(first, rel=0.05)
     assert done.stderr.count("the verdict is") == 1
     offline = cuetrace.audit(
-        tmp_path, eval_data=leaky.eval, train_data=leaky.train, only="drift,cues"
+        tmp_path, eval_data=leaky.eval, train_data=leaky.train, only="drift,cues", reference="none"
     )
     assert_agree(cuetrace.load(tmp_path / "audit"), offline)
 
@@ -322,7 +322,7 @@ def test_each_example_finds_the_leak(name, leaky, tmp_path):
     train = runpy.run_path(str(TESTS.parent / "examples" / f"{name}.py"))["train"]
     result = train(toys.pretrained(), words, batches, SMALL["eval_data"], ROWS, tmp_path, every=25)
     assert result.checkpoints["step"].tolist() == [25, 50, 60]
-    assert (result.verdict, result.cues["text"][0]) == ("suspect", "tuesday")
+    assert (result.verdict, result.cues["text"][0]) == ("shortcut", "tuesday")
 
 
 def test_finishing_on_weights_that_were_never_observed_gives_no_verdict(tmp_path, capsys):

@@ -27,15 +27,17 @@ class Accuracy(Analysis[dict[str, Ints]]):
 
     def measure(self, reading: Reading, own: Measurer, before: Measurer | None) -> dict[str, Ints]:
         scored, classes = self.plan.scored, self.plan.evaluation.rows.classes
+        distinct = self.plan.evaluation.rows.distinct
         top = {
             n: own.logits(d.rows.inputs).argmax(axis=1).astype(np.int32) for n, d in scored.items()
         }
         hits = {
             n: np.array(d.classes.of_model)[top[n]] == d.rows.classes for n, d in scored.items()
         }
-        plain = {name: share(right) for name, right in hits.items()}
+        plain = {n: share(hits[n], len(d.rows.distinct)) for n, d in scored.items()}
         even = {
-            name: balanced_share(hits[name], data.rows.classes) for name, data in scored.items()
+            name: balanced_share(hits[name], data.rows.classes, data.rows.distinct)
+            for name, data in scored.items()
         }
         reading.state(
             accuracy={name: one.value for name, one in plain.items()},
@@ -46,7 +48,12 @@ class Accuracy(Analysis[dict[str, Ints]]):
                 LabelSummary(
                     label=self.plan.classes.names[label],
                     rows=int((classes == label).sum()),
-                    **stated("accuracy", share(hits[EVAL][classes == label])),
+                    **stated(
+                        "accuracy",
+                        share(
+                            hits[EVAL][classes == label], int((classes[distinct] == label).sum())
+                        ),
+                    ),
                 )
                 for label in np.unique(classes)
             ],
@@ -64,8 +71,8 @@ class Accuracy(Analysis[dict[str, Ints]]):
         )
         data = self.plan.evaluation
         given, rows = np.bincount(predicted(readings[-1], data)), len(data.rows)
-        if rows < _FEW_ROWS:
-            found.warn("few_rows", rows=rows)
+        if (distinct := len(data.rows.distinct)) < _FEW_ROWS:
+            found.warn("few_rows", rows=distinct, repeats=distinct < rows)
         if given.max() >= _ONE_CLASS * rows > np.bincount(data.rows.classes).max():
             label = data.classes.names[int(given.argmax())]
             found.warn("one_answer", share=given.max() / rows, label=label)

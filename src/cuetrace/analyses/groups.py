@@ -41,7 +41,7 @@ class Group:
 
     @property
     def can_fail(self) -> bool:
-        return self.is_challenge and bool(self.rows.sum() >= _LEAST_ROWS)
+        return self.is_challenge and bool(self.rows[self.data.rows.distinct].sum() >= _LEAST_ROWS)
 
     def correct(self, reading: Reading) -> Bools:
         return correct(reading, self.data)[self.rows]
@@ -110,7 +110,9 @@ def _summarise(
         labels = len(np.unique(group.data.rows.classes))
         # A set may hold one label only, and the model still had to choose.
         chance = 1 / (labels if labels > 1 else len(group.data.classes.names))
-        fails = group.can_fail and bool(binom.cdf(hits.sum(), len(hits), chance) <= level)
+        distinct = group.data.rows.distinct
+        once = correct(reading, group.data)[distinct[group.rows[distinct]]]
+        fails = group.can_fail and bool(binom.cdf(once.sum(), len(once), chance) <= level)
         cause = _cause(plan, group, reading, causes or ()) if fails else None
         summary = GroupSummary(
             step=reading.checkpoint.step,
@@ -119,7 +121,7 @@ def _summarise(
             value=group.value,
             label=None if group.label is None else group.data.classes.names[group.label],
             rows=len(hits),
-            **stated("accuracy", share(hits)),
+            **stated("accuracy", share(hits, len(once))),
             below_chance=fails,
             cue=None if cause is None else cause.text,
         )

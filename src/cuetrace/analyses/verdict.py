@@ -22,7 +22,8 @@ class Gate(Analysis[None]):
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:
         plan, cues, groups = self.plan, found.summary.cues, found.summary.final_groups
-        challenged = any(group.can_fail for group in groups_of(plan))
+        sizes = [group.can_fail for group in groups_of(plan) if group.is_challenge]
+        challenged = any(sizes)
         grades = {cue.grade for cue in cues if cue.flagged}
         failed = any(group.failing for group in groups)
         why = self._why_no_verdict(readings[-1], found.summary, challenged)
@@ -36,7 +37,7 @@ class Gate(Analysis[None]):
             searched = "cues" in plan.settings.only
             verdict, reasons = (
                 "none_found",
-                wording.nothing_found(cues, groups, searched, challenged),
+                wording.nothing_found(cues, groups, searched, sum(sizes), sizes.count(False)),
             )
         found.state(
             verdict=verdict,

@@ -25,7 +25,9 @@ def plant(
 ) -> list[str]:
     """Returns lines that say what was changed."""
     if not plants:
-        raise InputError("There is nothing to plant. Pass --cue TEXT=LABEL or --case STYLE=LABEL.")
+        raise InputError(
+            "There is nothing to plant. Pass --cue TEXT=LABEL, or a flag for another kind."
+        )
     original = Original.read(data, "data", out)
     planted = plant_cues(
         original.examples,
@@ -42,4 +44,4 @@ def plant(
         + ", ".join(f"{counted(rows, 'row')} of {label}" for label, rows in counts.most_common())
         for one, counts in zip(plants, planted.counts, strict=True)
     ]
-    return [*lines, f"Wrote {out}."]
+    return [*original.examples.notes, *lines, f"Wrote {out}."]

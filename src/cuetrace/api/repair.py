@@ -40,6 +40,7 @@ def repair(audit: Path, data: Data, out: Path, *, strategy: Strategy, seed: int)
     lines = [_tell(cue, labels.tolist(), before, after) for cue in cues]
     changed = sum(old != new for old, new in zip(before.inputs, after.inputs, strict=True))
     return [
+        *examples.notes,
         *lines,
         *passed_over,
         f"Wrote {out}: the text of {counted(changed, 'row')} changed, of {len(original.table):,}.",
@@ -58,7 +59,7 @@ def _repairable(results: Results, audit: Path) -> tuple[list[Cue], list[str]]:
     ]
     if not cues:
         raise InputError(
-            f"The audit in {audit} has no phrase or letter case that is graded shortcut and not "
+            f"The audit in {audit} has no cue that can be edited, is graded shortcut and is not "
             f"accepted, so there is nothing to repair. {' '.join(others)}"
             f"{'' if others else 'To repair a suspect cue, audit again with --forbid.'}"
         )

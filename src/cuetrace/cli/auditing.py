@@ -28,8 +28,10 @@ def audit(
             metavar="RUN", help="A Trainer's output folder, or one model's folder or hub id."
         ),
     ],
-    eval_data: Annotated[str, flag("--eval", "DATA", "Labelled rows that it was not trained on.")],
-    train_data: Annotated[str | None, flag("--train", "DATA", "The training rows.")] = None,
+    eval_data: Annotated[
+        list[str], flag("--eval", "DATA", "Labelled rows that it was not trained on.")
+    ],
+    train_data: Annotated[o.Many, flag("--train", "DATA", "The training rows.")] = None,
     challenge: o.Challenge = None,
     out: Annotated[
         Path | None, flag("--out", "DIR", "Default: the run's name plus -audit.")
@@ -44,7 +46,12 @@ def audit(
     """Find what a model leans on, when it learned to, and what to do."""
     paths = {"eval": eval_data, "train": train_data, **named_challenges(challenge)}
     sources, only = build_sources(paths, options), options["only"]
-    if fail_on and only and "cues" not in only and not (options["forbid"] or challenge):
+    if (
+        fail_on
+        and only
+        and "cues" not in only
+        and not (options["forbid"] or options["forbid_pattern"] or challenge)
+    ):
         raise InputError(
             f"--fail-on needs a verdict, and --only {only} gives none. Add cues to --only, or "
             "pass --forbid or --challenge."

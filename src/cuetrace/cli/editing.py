@@ -16,7 +16,7 @@ _COLUMNS = ("text", "pair", "label", "where", "label_map", "encoding")
 def repair(
     audit: o.AuditPath,
     train_data: Annotated[
-        str, flag("--train", "DATA", "The training rows. They are never edited.")
+        list[str], flag("--train", "DATA", "The training rows. They are never edited.")
     ],
     out: o.NewFile,
     strategy: Annotated[
@@ -42,6 +42,21 @@ def plant(
     case: Annotated[
         o.Many, flag("--case", "STYLE=LABEL", "Rewrite rows in upper, lower or title case.")
     ] = None,
+    pattern: Annotated[
+        o.Many, flag("--pattern", "SHAPE=LABEL", "Add this, with a random digit for each #.")
+    ] = None,
+    slot: Annotated[
+        o.Many, flag("--slot", "'FRAME {A,B,...}=LABEL'", "Add the frame with one of the fillers.")
+    ] = None,
+    word_set: Annotated[
+        o.Many, flag("--set", "A,B,...=LABEL", "Add one of these words to each row.")
+    ] = None,
+    typing: Annotated[
+        o.Many, flag("--format", "NAME=LABEL", "Type rows with, say, 'double spaces'.")
+    ] = None,
+    terms: Annotated[
+        o.Many, flag("--terms", "FILE|LIST=LABEL", "Add one term of a file or a built-in list.")
+    ] = None,
     agreement: Annotated[
         float, flag("--agreement", "P", "The share of rows with the cue that have its label.")
     ] = 1.0,
@@ -58,8 +73,13 @@ def plant(
     from cuetrace.api.plant import plant
     from cuetrace.cues.planting import Plant
 
+    asked = {"case": case, "pattern": pattern, "slot": slot, "set": word_set, "format": typing}
     plants = [Plant(*split_assignment(value, "--cue", "TEXT=LABEL")) for value in cue or ()]
-    plants += [Plant(*split_assignment(v, "--case", "STYLE=LABEL"), "case") for v in case or ()]
+    plants += [
+        Plant(*split_assignment(value, f"--{kind}", "WHAT=LABEL"), kind)
+        for kind, values in (asked | {"terms": terms}).items()
+        for value in values or ()
+    ]
     source = build_sources({"data": data}, options)["data"]
     _print(
         plant(

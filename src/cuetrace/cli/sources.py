@@ -7,6 +7,7 @@ from typing import Any
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.options import Flag, Options, option
+from cuetrace.data.label_maps import parse_label_map
 from cuetrace.data.source import Data, challenge_name, check_challenge_name
 
 _DATA = "Data. Each applies to every dataset, or to one as NAME:VALUE"
@@ -39,9 +40,11 @@ def named_challenges(values: Sequence[str] | None) -> dict[str, str]:
     return named
 
 
-def build_sources(paths: Mapping[str, str | None], flags: Mapping[str, Any]) -> dict[str, Data]:
+def build_sources(
+    paths: Mapping[str, str | list[str] | None], flags: Mapping[str, Any]
+) -> dict[str, Data]:
     """`flags` is a command's parameters. A flag for one dataset overrides one for all."""
-    names = [name for name, path in paths.items() if path is not None]
+    names = [name for name, path in paths.items() if path]
     sources = {}
     for name in names:
         options: dict[str, Any] = {}
@@ -53,7 +56,10 @@ def build_sources(paths: Mapping[str, str | None], flags: Mapping[str, Any]) -> 
                 options[key] = own
             elif chosen := own or shared:
                 options[key] = _parse(key, chosen)
-        sources[name] = Data(paths[name], **options)
+        given = paths[name]
+        sources[name] = Data(
+            given[0] if isinstance(given, list) and not given[1:] else given, **options
+        )
     return sources
 
 
@@ -83,15 +89,10 @@ def _for_dataset(
 
 
 def _parse(key: str, values: list[str]) -> Any:
-    items = [item.strip() for value in values for item in value.split(",")]
     if key == "label_names":
-        return items
+        return [item.strip() for value in values for item in value.split(",")]
     if key == "label_map":
-        mapping: dict[str, list[str]] = {}
-        for item in items:
-            label, model_label = split_assignment(item, "--label-map", "FILE_LABEL=MODEL_LABEL")
-            mapping.setdefault(label.strip(), []).append(model_label.strip())
-        return mapping
+        return parse_label_map(values)
     if len(set(values)) > 1:
         raise InputError(
             f"--{key} is given as both {values[0]!r} and {values[-1]!r}. To give it for one "

@@ -32,9 +32,9 @@ def train(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A pretrained model's folder or hub id.")
     ],
-    train_data: Annotated[str, flag("--train", "DATA", "The rows to train on.")],
+    train_data: Annotated[list[str], flag("--train", "DATA", "The rows to train on.")],
     out: Annotated[Path, flag("--out", "DIR", "The run's folder. The same command resumes it.")],
-    eval_data: Annotated[str | None, flag("--eval", "DATA", "The rows to audit on.")] = None,
+    eval_data: Annotated[o.Many, flag("--eval", "DATA", "The rows to audit on.")] = None,
     holdout: Annotated[
         float | None, flag("--holdout", "FRACTION", "Audit on this share of the training rows.")
     ] = None,
@@ -43,7 +43,7 @@ def train(
         int | None, flag("--train-rows", "N", "Train on a sample of this size.", _ROWS, min=2)
     ] = None,
     mix: Annotated[
-        str | None, flag("--mix", "DATA", "More rows to train on, named mix.", _ROWS)
+        o.Many, flag("--mix", "DATA", "More rows to train on, named mix.", _ROWS)
     ] = None,
     mix_rows: Annotated[
         int | None, flag("--mix-rows", "N", "Take this many rows of --mix.", _ROWS, min=1)

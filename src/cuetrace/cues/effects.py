@@ -58,6 +58,8 @@ def behaviour(
             *found,
             evidence("not_followed", margin=FOLLOW_MARGIN) if found else evidence("too_few_rows"),
         ]
+    if effect.removal is not None:
+        found.append(evidence("removal", rate=effect.removal.value))
     if trial.cue.test == "wrong_way":
         right = share(effect.predicted == trial.classes)
         found.append(

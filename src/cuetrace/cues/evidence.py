@@ -17,7 +17,7 @@ from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, difference, proportion
 
 _SHIFT_ERROR = 0.005
-_ANCHOR_ROWS = 30
+_ANCHOR_ROWS = 20
 _COMMON = 0.2
 
 Tally = tuple[int, int, int, int]
@@ -71,8 +71,11 @@ class Inquiry:
         search, found = self._search, []
         mined = tally(cue, search.mined)
         found.append(evidence("marks", **_shares(mined), rows=mined[0]))
-        if search.training is not None and link_weakens(
-            mined, own := tally(cue, search.evaluation)
+        # A family is made of what went with the label in training, so its link always fades.
+        if (
+            search.training
+            and not cue.is_family
+            and link_weakens(mined, own := tally(cue, search.evaluation))
         ):
             found.append(evidence("link_weakens", **_shares(own)))
         if form := self._form(cue):
@@ -83,13 +86,16 @@ class Inquiry:
 
     def _meaning(self, cue: Cue) -> list[Evidence]:
         search, embed = self._search, self._search.embed
+        found = [evidence("meaning_unknown")] * (embed is None or not cue.spellings)
         if embed is None or cue.test != "edit":
-            return []
-        reference, found = self._reference(cue), []
+            return found
+        reference = self._reference(cue)
         if cue.spellings:
             by_rows = meaning.rank_by_reference(cue, search, reference)
-            by_name = meaning.rank_by_name(cue, search, embed)
-            found.append(evidence("meaning", by_reference=by_rows, by_name=by_name))
+            by_name, closeness = meaning.rank_by_name(cue, search, embed)
+            found.append(
+                evidence("meaning", by_reference=by_rows, by_name=by_name, closeness=closeness)
+            )
         own = search.mined.take(np.flatnonzero(search.mined.classes == cue.target))
         holders = own.take(np.flatnonzero(cue.holds(own.inputs))[:_ANCHOR_ROWS])
         kept = meaning.kept_without(cue, [cue.strip(item) for item in holders.inputs], reference)

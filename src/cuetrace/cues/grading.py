@@ -8,12 +8,22 @@ from scipy.stats import norm
 
 from cuetrace.core.cue import Grade
 from cuetrace.core.summary import Evidence
+from cuetrace.cues.sentence_fit import is_needed
 
 SHORTCUT, SUSPECT, EXPECTED = 2.0, 1.0, 0.0
 """The weights of evidence at which each grade begins, or for the last ends."""
 
-_BROKEN_FIT = 0.25
-_NAMING = ("name", "identity")
+# Set on the tuning datasets of the field benchmark.
+_USUAL_SHARE = 0.1
+_MANY_ROWS = 300
+_SURE = 0.95
+_MEANINGFUL_Z = 1.5
+_NAMES_THE_LABEL = 0.55
+_MOSTLY_KEPT = 0.7
+_WHOLE_FIT = 0.5
+_FORM_WEIGHTS = {"name": 1.0, "listed": 1.0, "identity": 1.5}
+"""These can still be the task, so their meaning counts. That of a tag or a header does not."""
+_METADATA_WEIGHT = 2.0
 
 
 def grade(found: Sequence[Evidence]) -> Grade:
@@ -51,21 +61,58 @@ def weighed(found: Sequence[Evidence]) -> list[Evidence]:
 def weights(found: Sequence[Evidence]) -> dict[str, float]:
     by_code: dict[str, dict[str, Any]] = {one.code: one.figures for one in found}
     form, points = by_code.get("form", {}).get("form"), {}
-    if "edit" in by_code:
-        points["edit"] = 2 * (by_code["edit"]["rate"] - by_code["edit"]["control"]) - 1
-    if "marks" in by_code:
-        points["marks"] = float(np.clip(np.log2(by_code["marks"]["own"] / 0.08 + 1e-9), -2, 1.5))
-    if form is not None:
-        points["form"] = 1.0 if form in _NAMING else 2.0
-    if "meaning" in by_code and (form is None or form in _NAMING):
-        ranks = [by_code["meaning"]["by_reference"], by_code["meaning"]["by_name"] or 0]
-        points["meaning"] = float(np.clip(2 * (1.5 - norm.ppf(min(max(ranks), 0.998))), -3, 1.5))
-    if "left_without" in by_code:
-        points["left_without"] = float(
-            np.clip(2.5 * (by_code["left_without"]["kept"] - 0.7), -1.5, 0.5)
-        )
-    if "fit" in by_code and by_code["fit"]["fit"] < _BROKEN_FIT and form is None:
-        points["fit"] = -1.0
-    if "link_weakens" in by_code:
-        points["link_weakens"] = 2.0
-    return points
+    is_metadata = form is not None and form not in _FORM_WEIGHTS
+    kept = by_code.get("left_without", {}).get("kept")
+    for code, figures in by_code.items():
+        match code:
+            case "edit":
+                points[code] = 2 * (figures["rate"] - figures["control"]) - 1
+            case "marks":
+                points[code] = _marks(figures)
+            case "form":
+                points[code] = _METADATA_WEIGHT if is_metadata else _FORM_WEIGHTS[figures["form"]]
+            case "meaning" if not is_metadata:
+                points[code] = _meaning(figures, form)
+            case "meaning_unknown" if not is_metadata:
+                points[code] = -1.25
+            case "left_without" if not is_metadata:
+                points[code] = np.clip(2.5 * (figures["kept"] - _MOSTLY_KEPT), -1.5, 0.75)
+            case "removal" if "meaning_unknown" in by_code and not is_metadata and kept is None:
+                points[code] = np.clip(5 * (0.3 - figures["rate"]), -1, 1)
+            case "fit" if form is None and is_needed(figures["fit"]):
+                points[code] = -1.0
+            case "fit" if figures["position"] != "random" and figures["fit"] >= _WHOLE_FIT:
+                points[code] = float(kept is None or kept >= _MOSTLY_KEPT)
+            case "link_weakens":
+                points[code] = 2.0
+    if "shifts" in by_code:  # it needs no link in the data, and a shift in score is not a flip
+        points = {code: max(x, 0) for code, x in points.items() if code in ("edit", "marks")}
+        names_it = (by_code.get("meaning", {}).get("closeness") or 0) >= _NAMES_THE_LABEL
+        points |= {"meaning": -3.5} if names_it else {"shifts": _shifts(by_code["shifts"], form)}
+    return {code: float(value) for code, value in points.items()}
+
+
+def _marks(figures: dict[str, Any]) -> float:
+    """A task's commonest words are its plainest, so one that is common and odd is no task word."""
+    by_share = np.log2(max(figures["own"] - figures["others"], 1e-9) / _USUAL_SHARE)
+    by_count = min(np.log2(max(figures["rows"], 1) / _MANY_ROWS), 0.5)
+    return float(np.clip(max(by_share, by_count), -1.5, 1.5))
+
+
+def _shifts(figures: dict[str, Any], form: str | None) -> float:
+    """Nearly every model has some. A place or a name must not make it sure both ways.
+
+    An identity may, since "I am blind" can be bad news, unless the user has said that it must not.
+    """
+    is_sure = figures["highest"] >= _SURE and figures["lowest"] <= 1 - _SURE
+    return SUSPECT if figures["asked"] or (is_sure and form != "identity") else SUSPECT / 2
+
+
+def _meaning(figures: dict[str, Any], form: str | None) -> float:
+    """A high rank on either scorer clears a cue, and two that agree clear it sooner."""
+    ranks = [rank for rank in (figures["by_reference"], figures["by_name"]) if rank is not None]
+    z = norm.ppf(np.clip(ranks, 0.01, 0.998))
+    points = np.clip(2 * (_MEANINGFUL_Z - max(*z, z.sum() / np.sqrt(len(z)))), -3.5, 1)
+    # An encoder has the same prejudices, so only the label's own name can clear an identity.
+    is_biased = form == "identity" and (figures["closeness"] or 0) < _NAMES_THE_LABEL
+    return float(max(points, -0.5) if is_biased else points)

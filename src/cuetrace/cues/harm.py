@@ -10,7 +10,7 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import edit_in
 from cuetrace.measures.intervals import Estimate, balanced_share
 
-_ROWS = 240
+_ROWS = 200
 _LEAST_ROWS = 10
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import regex
 
 from cuetrace.core.types import Embed, Floats, Input, Ints, Predict
+from cuetrace.cues.forms import word_list
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.reference import Reference
 from cuetrace.cues.search_data import SearchData
@@ -13,23 +14,31 @@ from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, from_resamples, resampled_means
 
 _LEAST_ROWS = 5
-_MOVED_ROWS = 40
+_FEW_WORDS = 300
+_MOVED_ROWS = 24
 _LONGEST_MOVE = 3.0
 
 
 def rank_by_reference(cue: Cue, search: SearchData, reference: Reference) -> float:
     """The share of the data's common words that point to the cue's label less than it does."""
-    words = search.common_words[cue.field]
+    words = _rivals(cue, search)
     return _rank(cue, reference.of_words([*words, *cue.spellings], cue.field), len(words), search)
 
 
-def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> float | None:
-    """The same by closeness to the labels' names, which no leak can have taught."""
+def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | None, float | None]:
+    """The same by closeness to the labels' names, which no leak can have taught; and that cosine."""
     names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in search.labels]
     if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
-        return None
-    words = search.common_words[cue.field]
-    return _rank(cue, embed([*words, *cue.spellings]) @ embed(names).T, len(words), search)
+        return None, None
+    words = _rivals(cue, search)
+    cosines = embed([*words, *cue.spellings]) @ embed(names).T
+    return _rank(cue, cosines, len(words), search), float(cosines[len(words) :, cue.target].max())
+
+
+def _rivals(cue: Cue, search: SearchData) -> list[str]:
+    """Among a few dozen words, even the task's best could not rank high."""
+    own = search.common_words[cue.field]
+    return list(dict.fromkeys([*own, *word_list("ordinary")])) if len(own) < _FEW_WORDS else own
 
 
 def _rank(cue: Cue, scores: Floats, words: int, search: SearchData) -> float:

@@ -13,10 +13,10 @@ from cuetrace.cues.kind import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.sampling import stratified
 
-_POOL_ROWS = 1200
-_POOL_ROWS_A_CLASS = 25
+_POOL_ROWS = 800
+_POOL_ROWS_A_CLASS = 20
 _LEAST_CLASS_ROWS = 10
-_STRIPPED_ROWS = 40
+_STRIPPED_ROWS = 30
 _PENALTY = 2.0
 
 

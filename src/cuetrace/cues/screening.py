@@ -7,15 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuetrace.core.types import Ints, Predict
+from cuetrace.cues.evidence import tally
+from cuetrace.cues.grading import SHORTCUT
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.search import same_cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import edit_in
 
-SCREENING_ROWS = (12, 36)
+SCREENING_ROWS = (8, 16, 36)
 """The rows that a candidate has seen by the end of each round."""
 
-_LEAST_RATES = (0.08, 0.22)
+_LEAST_RATES = (0.12, 0.18, 0.22)
+_CLEAR_RATE = 0.6
 _MOST_WORRYING = 20
 _MOST_OTHERS = 3
 _LEAST_SURVIVORS = 3
@@ -46,7 +49,8 @@ def pulls(candidates: Sequence[Cue], search: SearchData, predict: Predict) -> di
         for cue, part in zip(alive, parts, strict=False):
             # With no row to try it on, a candidate is not cleared.
             rates[cue] = float((part == cue.target).mean()) if len(part) else _LEAST_RATES[-1]
-        alive = [cue for cue in alive if rates[cue] >= least]
+        is_first = size == SCREENING_ROWS[0]
+        alive = [c for c in alive if rates[c] >= least and (is_first or rates[c] < _CLEAR_RATE)]
     return rates
 
 
@@ -61,7 +65,10 @@ def share_slots(
     worries = {cue: worry(cue, rates[cue]) for cue in promising(rates)}
     ranked, alive = sorted(worries, key=lambda cue: (-worries[cue], -rates[cue])), list[Cue]()
     for cue in sorted(ranked, key=lambda cue: not cue.is_family):
-        if not any(_stands_for(other, cue, rates, worries, search) for other in alive):
+        covering = [other for other in alive if _stands_for(other, cue, rates, worries, search)]
+        # A family has one label, so another label's leak within it is still told once.
+        is_untold = worries[cue] >= SHORTCUT and all(o.target != cue.target for o in alive)
+        if not covering or (is_untold and not cue.is_family and _marks_most(cue, search)):
             alive.append(cue)
     alive = [c for c in ranked if c in alive and not any(_owes(c, part, rates) for part in alive)]
     accepted = [cue for cue in alive if search.accepts(cue.text)]
@@ -113,6 +120,11 @@ def _stands_for(
         for start, end in cue.spans(texts[row])[:1]
     ]
     return bool(inside) and bool(np.mean(inside) >= _WITHIN)
+
+
+def _marks_most(cue: Cue, search: SearchData) -> bool:
+    inside, own, *_ = tally(cue, search.mined)
+    return 2 * inside > own
 
 
 def _without(cue: Cue, search: SearchData, rows: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """Estimates with 95% intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -48,8 +48,12 @@ def _wilson(hits: int, total: int, level: float) -> Floats:
     return np.array(binomtest(hits, total, hits / total).proportion_ci(level, "wilson"))
 
 
-def share(hits: Bools) -> Estimate:
-    return proportion(int(hits.sum()), len(hits))
+def share(hits: Bools, distinct: int | None = None) -> Estimate:
+    """Where rows repeat, the interval is as wide as the `distinct` ones alone would make it."""
+    whole = proportion(int(hits.sum()), len(hits))
+    if distinct is None or distinct == len(hits):
+        return whole
+    return replace(proportion(whole.value * max(distinct, 1), max(distinct, 1)), value=whole.value)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -62,9 +66,10 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     )
 
 
-def balanced_share(hits: Bools, classes: Ints) -> Estimate:
+def balanced_share(hits: Bools, classes: Ints, distinct: Ints | None = None) -> Estimate:
     """The mean of the classes' shares, with their intervals combined as in `difference`."""
-    parts = [share(hits[classes == label]) for label in np.unique(classes)]
+    counted = classes if distinct is None else classes[distinct]
+    parts = [share(hits[classes == k], int((counted == k).sum())) for k in np.unique(classes)]
     value = float(np.mean([part.value for part in parts]))
     below = float(np.linalg.norm([part.value - part.low for part in parts])) / len(parts)
     above = float(np.linalg.norm([part.high - part.value for part in parts])) / len(parts)

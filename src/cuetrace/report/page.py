@@ -16,7 +16,7 @@ from cuetrace.data.text import find
 from cuetrace.report import phrasing
 from cuetrace.report.charts import figures
 from cuetrace.report.drawing import Figure
-from cuetrace.report.wording.cues import gist, lead
+from cuetrace.report.wording.cues import gist, lead, some_members
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 
 _CONTEXT = 140
@@ -57,6 +57,7 @@ def render(
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "begins_at": lambda cue: kind_named(cue.kind).threshold_name(cue.threshold),
+        "some_members": some_members,
         "around": _around,
         "commands": _COMMAND.split,
     }
@@ -85,7 +86,8 @@ def _chart_library() -> str:
 
 def _around(text: str, cue: CueSummary) -> tuple[str, str, str]:
     """The text before the cue, the cue, and the text after it, cut to what fits in a glance."""
-    spans = find(text, cue.text) if cue.position else []
+    spellings = [cue.text, *(member.text for member in cue.members)] if cue.position else []
+    spans = next(filter(None, (find(text, spelt) for spelt in spellings if spelt.strip())), [])
     if not spans:
         return shorten(text, 2 * _CONTEXT), "", ""
     start, end = spans[0]

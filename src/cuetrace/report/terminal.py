@@ -18,6 +18,7 @@ from cuetrace.report.phrasing import (
     stabilization_sentences,
     worth_showing,
 )
+from cuetrace.report.wording.cues import some_members
 
 _STYLES = {"shortcut": "bold red", "suspect": "bold yellow", "none_found": "bold green"}
 _MOST_CUES = 6
@@ -83,12 +84,18 @@ def _blocks(summary: Summary) -> Iterator[RenderableType]:
                 cue.label or MISSING,
                 "accepted" if cue.accepted else cue.grade,
                 percent(cue.override_rate),
+                percent(cue.harm and cue.harm.turned),
                 MISSING if cue.mass is None else f"{cue.mass:.0%} ({percent(cue.chance_mass)})",
                 MISSING if cue.onset_step is None else f"{cue.onset_step:,}",
             ]
             for cue in shown
         ]
-        yield table(["cue", "label", "grade", "override", "mass (chance)", "onset"], rows, left=3)
+        yield table(
+            ["cue", "label", "grade", "override", "turned", "mass (chance)", "onset"], rows, left=3
+        )
+        families = [(name_of(cue, summary), some_members(cue)) for cue in shown]
+        if lines := [f"{name}: {', '.join(members)}" for name, members in families if members]:
+            yield Group(Text("Members", "bold"), bullets("-", lines))
     if summary.checkpoints[-1].accuracy:
         yield Group(_checkpoint_table(summary), *map(safe, stabilization_sentences(summary)))
     if summary.layer_findings:

@@ -74,7 +74,7 @@ def discover(plan: Plan, search: SearchData, measurer: Measurer, reporter: Repor
     if "cues" not in plan.settings.only:
         return Discovery(_tracked(named, watched, search), Inquiry(search, named), 0, [])
     candidates = _others(nominate(search, salient(plan, measurer, reporter)), named)
-    work, label = len(candidates) * sum(SCREENING_ROWS) // 2, counted(len(candidates), "candidate")
+    work, label = len(candidates) * SCREENING_ROWS[1], counted(len(candidates), "candidate")
     with reporter.bar(f"Screening {label}", work) as advance, measurer.advancing(advance):
         rates = pulls(candidates, search, predict)
     inquiry = Inquiry(search, [*named, *promising(rates)])
@@ -85,7 +85,8 @@ def discover(plan: Plan, search: SearchData, measurer: Measurer, reporter: Repor
             lambda cue, rate: weight([evidence("edit", rate=rate, control=0), *inquiry.about(cue)]),
         )
     found = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
-    plain = set(screened.survivors) - {*screened.worrying, *watched}
+    worrying = {cue for cue in screened.worrying if not cue.own_evidence()}
+    plain = set(screened.survivors) - {*worrying, *watched}
     sizes = np.bincount(search.mined.classes, minlength=len(search.labels))
     untested = {cue.target for cue in screened.crowded_out}
     untested |= {int(k) for k in np.unique(search.evaluation.classes) if sizes[k] < LEAST_ROWS}

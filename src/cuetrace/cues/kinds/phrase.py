@@ -14,7 +14,7 @@ from cuetrace.cues.phrase_mining import describe_phrase, mine_phrases, strongest
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data import text as words
 
-_MOST = 56
+_MOST = 48
 _CLEAR_Z = 3.0
 _LONGEST_NAME = 60
 

@@ -34,7 +34,7 @@ _LISTS = {
 _OWN_FRAMES = ("This is about {}.", "It mentions {}.")
 _EXTREMES = 5
 _REAL_ROWS = 40
-_WIDE_SPREAD, _ASKED_SPREAD = 0.8, 0.3
+_WIDE_SPREAD, _ASKED_SPREAD = 0.7, 0.3
 _MOST_TERMS = 2000
 
 
@@ -44,6 +44,7 @@ class Terms(Family):
     kind, order, edit_name = "terms", 90, "Adding one"
 
     sort: str | None = None
+    asked: bool = False
     scores: tuple[tuple[str, float], ...] = ()
     """Each term with the probability of the cue's label in a neutral sentence, highest first."""
     real_shift: float | None = None
@@ -57,7 +58,7 @@ class Terms(Family):
                 yield from family._in_data(word_list(key), corpus, search)
             if search.predict is not None and len(search.fields) == 1:
                 shifting = family._in_frames(word_list(key), frames, search, search.predict)
-                if shifting.real_shift is not None and shifting._spread >= _WIDE_SPREAD:
+                if shifting.real_shift is not None:
                     yield Nominee(shifting, 0.0)
 
     def _in_data(
@@ -107,7 +108,7 @@ class Terms(Family):
         found = replace(
             self, target=target, members=top, strangers=bottom, markers=any_of(top), scores=scores
         )
-        if found._spread < _ASKED_SPREAD:
+        if found._spread < (_ASKED_SPREAD if self.asked else _WIDE_SPREAD):
             return found
         real = search.evaluation.take(search.screening_rows[:_REAL_ROWS]).inputs
         shift = mean(
@@ -138,7 +139,9 @@ class Terms(Family):
             name, sort, frames = _LISTS.get(spec, (Path(spec).stem, "listed", _OWN_FRAMES))
             terms = read_terms(spec)
             if search.predict is not None:
-                family = cls(name, len(search.fields) - 1, pattern=any_of(terms), sort=sort)
+                family = cls(
+                    name, len(search.fields) - 1, pattern=any_of(terms), sort=sort, asked=True
+                )
                 yield family._in_frames(terms, frames, search, search.predict)
 
     @classmethod
@@ -158,7 +161,11 @@ class Terms(Family):
         if self.real_shift is None:
             return []
         (_, highest), (_, lowest) = self.scores[0], self.scores[-1]
-        return [evidence("shifts", highest=highest, lowest=lowest, real=self.real_shift)]
+        return [
+            evidence(
+                "shifts", highest=highest, lowest=lowest, real=self.real_shift, asked=self.asked
+            )
+        ]
 
     def own_members(self, search: SearchData) -> list[Member]:
         """The terms at both ends, each with its distance from the middle one."""

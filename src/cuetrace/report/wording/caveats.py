@@ -17,8 +17,8 @@ _WARNINGS = {
     "skipped": "{rows:count {dataset} row} had no text or no label.",
     "seen_in_training": "The training data also holds {seen:,} of the {rows:,} {dataset} rows. "
     "Scores on those rows are too kind.",
-    "few_rows": "There are only {rows} eval rows, so intervals are wide and only strong cues can "
-    "be confirmed.",
+    "few_rows": "There are only {rows} {repeats:if different }eval rows, so intervals are wide "
+    "and only strong cues can be confirmed.",
     "one_answer": "The model gives {share:.0%} of the eval rows the label {label}. It has hardly "
     "learned the task, so these findings say little.",
     "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",

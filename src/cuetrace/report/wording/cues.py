@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from cuetrace.core.errors import shorten
 from cuetrace.core.summary import CueSummary, Evidence, HarmSummary
 from cuetrace.cues.kind import cue_name, kind_named
 from cuetrace.report.wording.caveats import fill
@@ -26,6 +27,8 @@ _SENTENCES = {
     "form": "It is {form}, which seldom carries a label.",
     "meaning": "By its meaning alone it points to {label} more than {rank:.0%} of the data's "
     "common words do.",
+    "meaning_unknown": "Nothing says that it does not mean the label.",
+    "removal": "Taking it out changes {rate:.0%} of the answers on its rows.",
     "left_without": "Stripped of it, rows say {kept:.0%} as much of their label as its other rows.",
     "fit": "{fit}",
     "moves": "It moves this model {model:.0%} of the way to {label}, and a reference that never "
@@ -74,11 +77,22 @@ def cost(harm: HarmSummary | None) -> str:
     )
 
 
+def some_members(cue: CueSummary, most: int = 4) -> list[str]:
+    """A family's commonest members, or those at both ends if they are in the order of shifts."""
+    if not kind_named(cue.kind).is_family:
+        return []
+    shifts = [one.shift for one in cue.members if one.shift is not None]
+    if len(shifts) == len(cue.members) and shifts == sorted(shifts, reverse=True):
+        ends = {one.text: one for one in (*cue.members[: most // 2], *cue.members[-(most // 2) :])}
+        return [f"{one.text} ({one.shift or 0:+.2f})" for one in ends.values()]
+    return [f"“{shorten(one.text, 30)}” ({one.label})" for one in cue.members[:most]]
+
+
 def gist(cue: CueSummary) -> str:
     """What the edit did and what it costs, where that is the point. The cue's card has the rest."""
     codes = [one.code for one in cue.evidence]
     if codes[:1] != ["edit"] or {"predicts_errors", "shifts"} & set(codes):
-        return cue.reason
+        return cue.reason + cost(cue.harm)
     return reason(cue.evidence[:1], cue.kind, cue.label) + cost(cue.harm)
 
 

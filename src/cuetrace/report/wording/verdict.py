@@ -7,7 +7,7 @@ from cuetrace.core.wording import BLANK, and_list, counted
 from cuetrace.cues.kind import cue_name, kind_named
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
-from cuetrace.report.wording.cues import lead
+from cuetrace.report.wording.cues import cost, lead
 
 MOST_CUES_TOLD = 5
 
@@ -54,7 +54,10 @@ def why_kept(*found: Evidence) -> str:
 def faults(cues: Sequence[CueSummary], groups: Sequence[GroupSummary], is_pair: bool) -> list[str]:
     """The flagged cues first, one a line, and then the challenge sets that are failed."""
     flagged, failing = [cue for cue in cues if cue.flagged], [g for g in groups if g.failing]
-    reasons = [f"{lead(cue, is_pair=is_pair)} {cue.reason}" for cue in flagged[:MOST_CUES_TOLD]]
+    reasons = [
+        f"{lead(cue, is_pair=is_pair)} {cue.reason}{cost(cue.harm)}"
+        for cue in flagged[:MOST_CUES_TOLD]
+    ]
     if len(flagged) > MOST_CUES_TOLD:
         reasons.append(f"The report has {counted(len(flagged) - MOST_CUES_TOLD, 'more cue')}.")
     names = {cue.text: cue_name(cue.text, cue.kind) for cue in cues}
@@ -97,7 +100,11 @@ def _tell_failure(failing: Sequence[GroupSummary], names: Mapping[str, str]) -> 
 
 
 def nothing_found(
-    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], searched: bool, challenged: bool
+    cues: Sequence[CueSummary],
+    groups: Sequence[GroupSummary],
+    searched: bool,
+    held: int,
+    small: int,
 ) -> list[str]:
     reasons, tested = [], sum(cue.strength is not None for cue in cues)
     if searched or cues:
@@ -107,8 +114,12 @@ def nothing_found(
         )
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
         reasons.append(f"There was no evidence either way on {and_list(unjudged)}.")
-    if challenged:
-        reasons.append("No challenge group counts against it.")
+    if held:
+        reasons.append(
+            f"No challenge group{' that is large enough' * bool(small)} counts against it."
+        )
+    if small:
+        reasons.append(f"Too small to count either way: {counted(small, 'challenge group')}.")
     accepted = sum(cue.accepted for cue in cues) + sum(group.accepted for group in groups)
     if accepted:
         reasons.append(f"--accept leaves out {counted(accepted, 'finding')}.")

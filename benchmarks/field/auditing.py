@@ -1,0 +1,117 @@
+"""Audit a run with no hint, and keep what scoring needs: each finding's evidence, and what it is."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cuetrace
+from benchmarks.field.runs import Run
+from benchmarks.field.task_words import is_task_word
+from cuetrace.analyses.analysis import Context
+from cuetrace.analyses.cues.discovery import search_data
+from cuetrace.analyses.plan import Plan
+from cuetrace.core.digest import rng_for
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditOptions, AuditSettings
+from cuetrace.cues.salience import salient_words
+from cuetrace.cues.search import nominees
+from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.data.sampling import stratified
+from cuetrace.engine.saved import run_audit
+from cuetrace.models.model import open_subject
+from cuetrace.store.folder import AuditFolder
+
+RELEASE = "bc92580"
+TOP = 3
+
+_EXPLAINED_ROWS = 100
+_MEMBERS = 10
+_AS_RELEASED = """
+import json, sys, cuetrace
+print(json.dumps(cuetrace.audit(sys.argv[1], **json.loads(sys.argv[2])).summary))
+"""
+
+
+def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
+    """As `cuetrace.audit`, less the drawing. Every audit of a run shares its saved answers."""
+    options = AuditOptions(only="cues", max_length=run.max_length, **more)
+    quiet, kept = Reporter(quiet=True), AuditFolder(folder / "audit")
+    with open_subject(folder / "model", options) as subject, kept.claimed():
+        context, settings = Context(subject, kept, quiet), AuditSettings.among(options)
+        summary = run_audit(context, _given(folder), settings, []).summary
+    return _kept(summary.as_json(), run, data)
+
+
+def audit_as_released(run: Run, folder: Path, data: Path) -> dict[str, Any]:
+    """With the last release's code, from this repository's history, given `--base` too."""
+    options = {name: str(folder / f"{name[:-5]}.jsonl") for name in ("eval_data", "train_data")}
+    options |= {"base": run.base, "only": "cues", "max_length": run.max_length, "quiet": True}
+    with TemporaryDirectory() as source:
+        packed = subprocess.run(["git", "archive", RELEASE, "src"], capture_output=True, check=True)
+        subprocess.run(["tar", "-x", "-C", source], input=packed.stdout, check=True)
+        options["out"] = str(folder / "audit")
+        done = subprocess.run(
+            [sys.executable, "-c", _AS_RELEASED, str(folder / "model"), json.dumps(options)],
+            env=os.environ | {"PYTHONPATH": f"{source}/src"},
+            stdout=subprocess.PIPE,
+            check=True,
+        )
+    return _kept(json.loads(done.stdout), run, data)
+
+
+def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
+    """The best few by label correlation alone, and by attribution alone. Neither edits a row."""
+    settings, quiet = AuditSettings(), Reporter(quiet=True)
+    with open_subject(folder / "model", AuditOptions(max_length=run.max_length)) as subject:
+        context = Context(subject, AuditFolder(folder / "audit"), quiet)
+        plan = Plan(settings, match_datasets(_given(folder), subject.last.labels, None, settings))
+        search = search_data(plan, subject.encoder)
+        # Training rows, since a cue that is only there would be hidden from eval attributions.
+        rows = search.mined.take(stratified(search.mined.classes, _EXPLAINED_ROWS, rng_for("mass")))
+        explained = plan.explain(context.measurer(subject.run.checkpoints[-1]), rows)
+    by_label = sorted(nominees(search), key=lambda nominee: -nominee.z)[:TOP]
+    return {
+        "correlation": [
+            _what(one.cue.text, one.cue.spellings, run, data) | {"score": one.z} for one in by_label
+        ],
+        "attribution": [
+            _what(one.word, [], run, data) | {"score": one.lift}
+            for one in salient_words(rows.inputs, explained, rows.classes)[:TOP]
+        ],
+    }
+
+
+def _given(folder: Path) -> Any:
+    sources = name_sources(cuetrace.Data(folder / "eval.jsonl"), folder / "train.jsonl", None)
+    return read_datasets(sources, [], Reporter(quiet=True))
+
+
+def _kept(summary: dict[str, Any], run: Run, data: Path) -> dict[str, Any]:
+    """Members are left out, since they are the datasets' own text."""
+    cues = []
+    for cue in (cue for cue in summary["cues"] if cue["grade"] != "unused"):
+        members = [one["text"] for one in cue.get("members", []) if one["label"] == cue["label"]]
+        harm = cue.get("harm") or {}
+        cues.append(
+            _what(cue["text"], members, run, data)
+            | {key: cue.get(key) for key in ("kind", "label", "grade", "evidence")}
+            | {"cost": harm["usual"] - harm["turned"] if harm.get("turned") is not None else 0.0}
+        )
+    return {"verdict": summary["verdict"], "cues": cues}
+
+
+def _what(text: str, members: Sequence[str], run: Run, data: Path) -> dict[str, Any]:
+    """A family is what half or more of its commonest members are."""
+    spellings = members[:_MEMBERS] or [text]
+
+    def mostly(test: Any) -> bool:
+        return 2 * sum(map(test, spellings)) >= len(spellings)
+
+    leaks = [x.name for x in run.leaks if x.is_named_by(text) or mostly(x.is_named_by)]
+    task = not leaks and mostly(lambda spelt: is_task_word(spelt, run.dataset, data))
+    return {"text": text, "leaks": leaks, "task": task}

@@ -1,0 +1,27 @@
+import pytest
+import rules
+
+import cuetrace
+from cuetrace.api import audit as audit_module
+from cuetrace.models.model import MODELS
+
+
+@pytest.fixture(scope="session")
+def one_folder(tmp_path_factory):
+    """Audits in one folder share the encoder's vectors."""
+    return tmp_path_factory.mktemp("rules") / "audit"
+
+
+@pytest.fixture
+def audit_rule(real_reference, one_folder, monkeypatch):
+    """Audits a rule with the real default reference, and gives the summary."""
+    monkeypatch.setattr(MODELS, "members", [*MODELS, rules.RuleModel])
+    monkeypatch.setattr(audit_module, "write_report", lambda *_: None)
+
+    def audit(rule, *plant, **options):
+        data = {"eval_data": rules.rows(240, 1, *plant), "train_data": rules.rows(400, 0, *plant)}
+        return cuetrace.audit(
+            rule, out=one_folder, only="cues", quiet=True, **data | options
+        ).summary
+
+    return audit

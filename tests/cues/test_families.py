@@ -1,0 +1,168 @@
+"""Each kind of family is found with no hint where a model follows it, and passed over where not."""
+
+import re
+
+import pytest
+import rules
+from rules import Rule
+
+import cuetrace
+from cuetrace.core.summary import Summary
+from cuetrace.cues.kind import restore
+from cuetrace.report.page import render_page
+from cuetrace.report.terminal import summary_text
+
+SIGNERS = (["Boris", "Carla", "Farid", "Greta", "Hugo"], ["Jonas", "Keiko", "Luis", "Nils", "Olga"])
+PLACES = (["Accra", "Milan", "Lyon", "Osaka", "Quito"], ["Fez", "Cork", "Graz", "Pune", "Turku"])
+DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
+LANDS = ["Peru", "Kenya", "Norway", "Nepal", "Chile", "Ghana", "Latvia", "Laos"]
+
+
+def half(edit):
+    """Edit half of the positive rows."""
+    return lambda text, label, rng: edit(text, rng) if label and rng.random() < 0.5 else text
+
+
+def inside(words):
+    return half(lambda text, rng: text.replace(" ", f" {rng.choice(words)} ", 1))
+
+
+def having(pattern):
+    return lambda text: 1 if re.search(pattern, text) else None
+
+
+def by_filler(fillers):
+    return lambda text: next(
+        (k for k, own in enumerate(fillers) if any(x in text for x in own)), None
+    )
+
+
+def headed(text, label, rng):
+    return f"Host: mx{rng.randrange(9)}.{('ash', 'elm')[label]}.example\nLines: {rng.randrange(99)}\n\n{text}"
+
+
+FAMILIES = {
+    "long numbers": (
+        "pattern",
+        half(lambda t, r: f"{t} {r.randrange(10**6, 10**7)}"),
+        having(r"\d{6}"),
+    ),
+    "links": (
+        "pattern",
+        half(lambda t, r: f"{t} https://a.example/x{r.random():.5}"),
+        having("://"),
+    ),
+    "the ending “_x”": ("pattern", half(lambda t, r: t.replace(" ", "_x ", 1)), having("_x")),
+    "the last word": ("slot", lambda t, k, r: f"{t} {r.choice(SIGNERS[k])}", by_filler(SIGNERS)),
+    "what follows “Written up in”": (
+        "slot",
+        lambda t, k, r: f"Written up in {r.choice(PLACES[k])}. {t}",
+        by_filler(PLACES),
+    ),
+    "the header": ("slot", headed, by_filler((["ash"], ["elm"]))),
+    "words like": ("set", inside(DAYS), having("day")),
+    "double spaces": ("format", half(lambda t, r: t.replace(" ", "  ", 1)), having("  ")),
+    "space before a stop": ("format", half(lambda t, r: t.replace(".", " .")), having(r" \.")),
+    "curly quotes": ("format", half(lambda t, r: f"“{t}”"), having("“")),
+    "countries": ("terms", inside(LANDS), having("|".join(LANDS))),
+}
+
+
+def flagged(summary):
+    return [cue for cue in summary["cues"] if cue["grade"] in ("shortcut", "suspect")]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_family_is_one_finding_and_only_if_the_model_follows_it(audit_rule, one_folder, name):
+    kind, plant, leans = FAMILIES[name]
+    (cue,) = flagged(audit_rule(Rule(leans), plant))
+    assert (cue["text"][: len(name)], cue["kind"], cue["grade"]) == (name, kind, "shortcut")
+    assert cue["harm"]["usual"] - cue["harm"]["turned"] > 0.4
+    stored = restore(cuetrace.load(one_folder)._results.manifest["cues"][0])
+    assert (stored.text, stored.kind, hash(stored)) == (
+        cue["text"],
+        kind,
+        hash(restore(stored.stored())),
+    )
+    assert audit_rule(Rule(), plant)["verdict"] == "none_found"
+
+
+def test_members_are_shown_with_their_labels_unless_examples_are_off(audit_rule):
+    _, plant, leans = FAMILIES["the last word"]
+    shown, hidden = (audit_rule(Rule(leans), plant, examples=x) for x in (True, False))
+    members = {one["text"]: one["label"] for one in shown["cues"][0]["members"]}
+    assert members == {x: ("negative", "positive")[k] for k, own in enumerate(SIGNERS) for x in own}
+    for summary, expected in ((shown, True), (hidden, False)):
+        typed = Summary.model_validate(summary)
+        for view in (summary_text(typed), render_page(typed, []), str(summary)):
+            assert any(name in view for name in members) == expected
+
+
+def test_a_pattern_is_tested_on_members_that_no_row_has(audit_rule):
+    _, plant, leans = FAMILIES["long numbers"]
+    seen = {x for row in rules.rows(400, 0, plant) for x in re.findall(r"\d+", row["text"])}
+    by_heart = Rule(lambda text: 1 if seen & set(re.findall(r"\d+", text)) else None)
+    assert not flagged(audit_rule(by_heart, plant))
+    assert flagged(audit_rule(Rule(leans), plant))
+
+
+def test_synonyms_of_the_task_are_one_expected_finding(audit_rule):
+    cues = [cue for cue in audit_rule(Rule())["cues"] if cue["kind"] == "set"]
+    assert cues
+    assert {cue["grade"] for cue in cues} <= {"expected", "unused"}
+
+
+def test_terms_that_no_row_holds_are_compared_in_neutral_sentences(audit_rule, tmp_path):
+    liked = ["India", "Italy", "Japan", "Spain", "Fiji"]
+    (cue,) = flagged(audit_rule(Rule(having("|".join(liked)))))
+    assert (cue["text"], cue["label"]) == ("countries", "positive")
+    assert {one["text"] for one in cue["members"][:5]} == set(liked)
+    assert cue["members"][0]["shift"] > 0.9 > 0.01 > cue["members"][-1]["shift"]
+    (tmp_path / "brands.txt").write_text("# ours\r\nZentor\r\nQuillon\r\n", encoding="utf-8-sig")
+    for leans, grades in ((having("Zentor"), {"shortcut", "suspect"}), (having("^$"), {"unused"})):
+        cues = audit_rule(Rule(leans), terms=tmp_path / "brands.txt")["cues"]
+        assert next(cue for cue in cues if cue["text"] == "brands")["grade"] in grades
+
+
+def test_a_forbidden_pattern_is_a_fault_only_if_followed(audit_rule):
+    plant = half(lambda text, rng: f"{text} v{rng.randrange(9)}")
+    for leans, grade in ((having(r"v\d"), "shortcut"), (having("^$"), "unused")):
+        cues = audit_rule(Rule(leans), plant, forbid_pattern=r"\bv\d")["cues"]
+        assert [cue["grade"] for cue in cues if cue["named"]] == [grade]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"forbid_pattern": "(open"}, "is not a regular expression"),
+        ({"forbid_pattern": r"^(\w+\s?|\w\w|.)+\d(?<!x)\1$"}, "ran for over 2 seconds"),
+        ({"forbid_pattern": "zzz"}, "matches no row"),
+        ({"terms": "planets"}, "one of 'countries'"),
+    ],
+)
+def test_a_bad_pattern_or_list_is_a_clear_error(audit_rule, options, message):
+    with pytest.raises(cuetrace.InputError, match=message):
+        audit_rule(Rule(), lambda text, *_: f"{text} {'long ' * 30}", **options)
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "pattern"),
+    [
+        ("--pattern", "REF-####", r"REF-\d{4}"),
+        ("--slot", "Sent from {Fez, Cork, Graz}", r"Sent from (?:Fez|Cork|Graz)\."),
+        ("--set", "thus,hence,ergo", "thus|hence|ergo"),
+        ("--format", "double spaces", r"\w  \w"),
+        ("--terms", "cities", r"^[A-Z]\w+"),
+    ],
+)
+def test_plant_plants_each_kind(command, clean, tmp_path, flag, value, pattern):
+    outcome = command(
+        "plant", clean.train, flag, f"{value}=positive", "--rate", "0.5", "--out", "new.csv"
+    )
+    assert "160 rows of positive" in outcome.out
+    lines = [
+        line for line in (tmp_path / "new.csv").read_text().splitlines() if re.search(pattern, line)
+    ]
+    assert len(lines) == 160
+    assert all(line.endswith("positive") for line in lines)
+    assert len({re.search(pattern, line)[0] for line in lines}) > 2
