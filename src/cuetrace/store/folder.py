@@ -1,5 +1,6 @@
 """The audit folder: what it holds, and writing it so that it is never half old and half new."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +14,14 @@ import pyarrow.parquet as pq
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line
-from cuetrace.core.files import check_ours, claim_folder, write_atomic, write_parquet, writing_to
+from cuetrace.core.files import check_ours, claim_folder, write_atomic, writing_to
 from cuetrace.core.summary import Highlight, Summary
 from cuetrace.core.version import FORMAT_VERSION, MEASUREMENTS_VERSION, __version__
 from cuetrace.store.measurements import Measurements
 
 _MANIFEST = "manifest.json"
 _TABLES = ("rows", "predictions", "trials")
+_ONLY_OURS = ("measurements", "trials.parquet")
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,26 @@ class AuditFolder:
 
     def check_writable(self) -> None:
         check_ours(self.path, _MANIFEST, "audit")
-        if (self.path / _MANIFEST).is_file():
+        if self._has_manifest():
             self._manifest()
+
+    def _has_manifest(self) -> bool:
+        """A damaged one counts as none, since a new audit writes all of it again."""
+        try:
+            json.loads((self.path / _MANIFEST).read_bytes())
+        except OSError:
+            return (self.path / _MANIFEST).is_file()
+        except ValueError:
+            if not any((self.path / name).exists() for name in _ONLY_OURS):
+                check_version(None, self.path / _MANIFEST, "audit")
+            return False
+        return True
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         self.check_writable()
         with claim_folder(self.path, _MANIFEST, "audit"):
-            if not (self.path / _MANIFEST).is_file():
+            if not self._has_manifest():
                 self._write_manifest({}, complete=False)
             yield
 
@@ -84,7 +98,9 @@ class AuditFolder:
     def _write(self, results: Results) -> None:
         for name in _TABLES:
             table = pa.Table.from_pandas(getattr(results, name), preserve_index=False)
-            write_parquet(self.path / f"{name}.parquet", table)
+            content = io.BytesIO()
+            pq.write_table(table, content, write_page_checksum=True)
+            write_atomic(self.path / f"{name}.parquet", content.getvalue())
         highlights = [highlight.as_json() for highlight in results.highlights]
         write_atomic(self.path / "highlights.json", _json(highlights))
         write_atomic(self.path / "summary.json", _json(results.summary.as_json(), indent=1))
@@ -114,7 +130,7 @@ class AuditFolder:
         tables = {}
         for name in _TABLES:
             with self._reading(f"{name}.parquet") as path:
-                tables[name] = pq.read_table(path).to_pandas()
+                tables[name] = pq.read_table(path, page_checksum_verification=True).to_pandas()
         return Results(manifest, summary, highlights, **tables)
 
     def _manifest(self) -> dict[str, Any]:

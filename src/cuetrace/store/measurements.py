@@ -1,6 +1,7 @@
 """Saved model outputs, by weights and by row, so that no row is measured twice."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cuetrace.core.digest import digest
-from cuetrace.core.files import write_atomic, write_parquet
+from cuetrace.core.files import parquet_bytes, write_atomic
 from cuetrace.core.version import __version__
 
 Row = dict[str, Any]
@@ -18,11 +19,15 @@ Row = dict[str, Any]
 
 
 class Measurements:
-    """What one model has given. A file that cannot be read is measured again."""
+    """What one model has given. A file that fails its checksum is measured again."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, variant: object = None) -> None:
+        self._folder, self._variant = folder, variant
         self._rows: dict[str, dict[str, Row]] = {}
+
+    def varied(self, variant: object) -> "Measurements":
+        """The same rows, with results of their own."""
+        return Measurements(self._folder, variant)
 
     def rows(self, kind: str) -> Mapping[str, Row]:
         if kind not in self._rows:
@@ -35,8 +40,9 @@ class Measurements:
         self.rows(kind)
         names = next(iter(rows.values()))
         columns = {name: [row[name] for row in rows.values()] for name in names}
-        path = self._folder / f"{kind}-{digest(list(rows))}.parquet"
-        write_parquet(path, pa.table({"key": list(rows), **columns}))
+        content = parquet_bytes(pa.table({"key": list(rows), **columns}))
+        name = f"{kind}-{digest(list(rows))}.{_checksum(content)}.parquet"
+        write_atomic(self._folder / name, content)
         self._rows[kind] |= rows
 
     def drop(self, prefix: str) -> None:
@@ -52,20 +58,35 @@ class Measurements:
     def result(self, kind: str, key: str) -> Any:
         """A measurement that is no row's own, or None if this release has not made it."""
         try:
-            return json.loads(self._result_file(kind, key).read_bytes())
-        except (OSError, ValueError):
+            saved = json.loads(self._result_file(kind, key).read_bytes())
+            return saved["value"] if saved["checksum"] == _json_checksum(saved["value"]) else None
+        except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def add_result(self, kind: str, key: str, value: object) -> None:
-        write_atomic(self._result_file(kind, key), json.dumps(value))
+        saved = {"checksum": _json_checksum(value), "value": value}
+        write_atomic(self._result_file(kind, key), json.dumps(saved))
 
     def _result_file(self, kind: str, key: str) -> Path:
-        return self._folder / f"{kind}-{digest(key, __version__)}.json"
+        return self._folder / f"{kind}-{digest(key, self._variant, __version__)}.json"
+
+
+def _checksum(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
+def _json_checksum(value: object) -> str:
+    return _checksum(json.dumps(value).encode())
 
 
 def _read_rows(path: Path) -> dict[str, Row]:
+    """A file named without a checksum is trusted: a live audit could not measure it again."""
+    stated = path.stem.partition(".")[2]
     try:
-        table = pq.read_table(path)
+        content = path.read_bytes()
+        if stated and stated != _checksum(content):
+            return {}
+        table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
     except (OSError, pa.ArrowException):
         return {}
     columns = {
