@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cuetrace.core.errors import shorten
@@ -15,6 +13,7 @@ from cuetrace.cues.kind import kind_named
 from cuetrace.data.text import find
 from cuetrace.report import phrasing
 from cuetrace.report.charts import figures
+from cuetrace.report.converter import chart_library
 from cuetrace.report.drawing import Figure
 from cuetrace.report.wording.cues import gist, lead
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
@@ -77,10 +76,8 @@ def _reasons(summary: Summary) -> list[tuple[str, str]]:
     return told + [(reason, "") for reason in summary.reasons[len(told) :]]
 
 
-@cache
 def _chart_library() -> str:
-    bundle: str = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-    return bundle.replace("</script", r"<\/script")
+    return chart_library().replace("</script", r"<\/script")
 
 
 def _around(text: str, cue: CueSummary) -> tuple[str, str, str]:

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import vl_convert
-
 from cuetrace.core.files import write_atomic, writing_to
 from cuetrace.core.progress import Reporter, printable
 from cuetrace.core.summary import Highlight, Summary
 from cuetrace.report.charts import figures
+from cuetrace.report.converter import DrawingError, svg_png_pdf
 from cuetrace.report.drawing import Figure
 from cuetrace.report.page import render_page
+from cuetrace.report.wording.caveats import warning
 
 _WIDTH = 480
 _SUFFIXES = (".svg", ".png", ".pdf")
@@ -25,11 +25,16 @@ def write_report(
 
 
 def write_figures(drawn: Sequence[Figure], folder: Path, reporter: Reporter) -> None:
-    with reporter.bar("Drawing the report", len(drawn)) as advance:
-        for figure in drawn:
-            _write_figure(figure, folder / "figures")
-            advance(1)
-    remove_others(folder / "figures", {figure.name for figure in drawn}, _SUFFIXES)
+    written = []
+    try:
+        with reporter.bar("Drawing the report", len(drawn)) as advance:
+            for figure in drawn:
+                _write_figure(figure, folder / "figures")
+                written.append(figure.name)
+                advance(1)
+    except DrawingError as error:
+        Reporter().say(f"cuetrace warning: {warning('undrawn', fault=error, folder=folder)}")
+    remove_others(folder / "figures", written, _SUFFIXES)
 
 
 def remove_others(folder: Path, names: Collection[str], suffixes: Collection[str]) -> None:
@@ -42,9 +47,7 @@ def remove_others(folder: Path, names: Collection[str], suffixes: Collection[str
 
 def _write_figure(figure: Figure, folder: Path) -> None:
     spec = _legible(figure.spec | {"width": _WIDTH, "title": figure.title})
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
-    contents = (svg.encode(), vl_convert.svg_to_png(svg, scale=2), vl_convert.svg_to_pdf(svg))
-    for suffix, content in zip(_SUFFIXES, contents, strict=True):
+    for suffix, content in zip(_SUFFIXES, svg_png_pdf(spec), strict=True):
         write_atomic(folder / f"{figure.name}{suffix}", content)
 
 

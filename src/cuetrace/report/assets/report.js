@@ -2,6 +2,7 @@
 const report = JSON.parse(document.getElementById("report-data").textContent);
 
 function drawCharts() {
+  if (typeof vegaEmbed === "undefined") return; // the library could not be bundled
   const style = getComputedStyle(document.documentElement);
   const [ink, soft, line] = ["--ink", "--soft", "--line"].map((name) => style.getPropertyValue(name));
   const config = {

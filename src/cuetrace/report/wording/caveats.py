@@ -7,6 +7,7 @@ from typing import Any
 from cuetrace.core.errors import listed
 from cuetrace.core.summary import Evidence
 from cuetrace.core.wording import and_list, counted
+from cuetrace.report.wording.model_caveats import MODEL_WARNINGS
 
 _WARNINGS = {
     "truncated": "{share:.0%} of the {dataset} rows are cut at {max_length} tokens, so the model "
@@ -69,7 +70,7 @@ fill = _Words().format
 
 
 def warning(code: str, **figures: Any) -> str:
-    return fill(_WARNINGS[code], **figures)
+    return fill((MODEL_WARNINGS | _WARNINGS)[code], **figures)
 
 
 def not_checked(left_out: Sequence[Evidence]) -> list[str]:
