@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+LOWEST := .venv-lowest
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: $(READY)
 	$(BIN)/cuetrace demo
@@ -11,6 +12,13 @@ test: $(READY)
 	@# The report's tests need a browser: the system's if there is one, else Playwright's.
 	@{ command -v chromium || command -v google-chrome; } >/dev/null || ./scripts/install-browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The lowest versions that pyproject.toml allows. UV_TORCH_BACKEND=cpu spares the CUDA download.
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dev]'
+	@{ command -v chromium || command -v google-chrome; } >/dev/null || $(LOWEST)/bin/playwright install chromium
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
