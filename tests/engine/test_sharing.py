@@ -12,7 +12,8 @@ from transformers import BertModel
 import cuetrace
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.backbone import StateCollector
-from cuetrace.models.classifier import CHECK_TEXTS, Classifier
+from cuetrace.models.checks import CHECK_TEXTS
+from cuetrace.models.classifier import Classifier
 from cuetrace.models.model import open_subject
 from cuetrace.models.states import StateReader
 

@@ -37,7 +37,7 @@ def test_a_run_with_a_holdout_is_audited_and_can_be_audited_again(command, leaky
         "--json",
     )
     assert json.loads(again.out)["verdict"] == "shortcut"
-    assert "cut at 32 tokens (saved with the tokenizer)" in again.err
+    assert "cut at 32 tokens (from cuetrace-run.json)" in again.err
 
 
 def test_a_resumed_run_ends_with_the_same_weights(command, leaky, tmp_path, monkeypatch):

@@ -37,7 +37,9 @@ class Context:
             return subject.last if wanted == subject.run.checkpoints[-1] else subject.load(wanted)
 
         saved = self.folder.measurements(subject.fingerprint(checkpoint))
-        return Measurer(checkpoint, saved, subject.encoder, load, subject.audit_id, self.share)
+        return Measurer(
+            checkpoint, saved, subject.encoder, load, subject.audit_id, self.share, subject.decision
+        )
 
 
 @dataclass

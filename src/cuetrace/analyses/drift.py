@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
+from cuetrace.analyses.plan import Plan
+from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.summary import CheckpointSummary
 from cuetrace.core.types import Floats
@@ -15,6 +17,10 @@ from cuetrace.measures.intervals import mean, stated
 from cuetrace.measures.stabilization import stabilization
 from cuetrace.models.measurer import Measurer, attribution_cost
 
+# In logits, and as a share of the logit's rise. The adaptive steps aim at 3%.
+_LARGE_ERROR = 0.02
+_LARGE_ERROR_SHARE = 0.15
+
 
 @ANALYSES.register
 class Drift(Analysis[Floats]):
@@ -22,6 +28,11 @@ class Drift(Analysis[Floats]):
 
     order, title, part = 20, "drift", "drift"
     needs = frozenset({"answers", "gradients"})
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._rises: dict[Checkpoint, float] = {}
+        """The mean size of what integrated gradients should add up to."""
 
     def expect(self, measurer: Measurer) -> None:
         if self.asked:
@@ -35,6 +46,8 @@ class Drift(Analysis[Floats]):
         now = plan.explain(own, probe) if self.asked else []
         if errors := [abs(r.completeness_error) for r in now if r.completeness_error is not None]:
             reading.state(completeness_error=float(np.mean(errors)))
+            rises = [abs(r.scores.sum() - (r.completeness_error or 0)) for r in now]
+            self._rises[reading.checkpoint] = float(np.mean(rises))
         if before is None or not now:
             return None
         first, second = (
@@ -60,6 +73,17 @@ class Drift(Analysis[Floats]):
         found.state(stabilization=found.summary.stabilization.model_copy(update=update))
         if not self.asked and len(readings) > 1:
             found.leave_out("no_drift")
+        errors = [
+            (
+                r.summary.completeness_error or 0.0,
+                self._rises.get(r.checkpoint, 0.0),
+                r.summary.name,
+            )
+            for r in readings
+        ]
+        if large := [x for x in errors if x[0] > max(_LARGE_ERROR, _LARGE_ERROR_SHARE * x[1])]:
+            error, rise, name = max(large)
+            found.warn("incomplete", error=error, rise=rise, checkpoint=name)
 
 
 def settling(

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import field_validator
 
+from cuetrace.core.errors import InputError
 from cuetrace.core.options import Flag, Options, option
 
 Method = Literal["grad_x_input", "grad_l2", "integrated_gradients"]
@@ -57,6 +59,13 @@ class AuditSettings(Options):
     eval_rows: int = option(10_000, "The most rows to score of a dataset.", Flag("N", EFFORT), ge=2)
     max_length: int | None = option(
         None, "The tokens that training cut texts at.", Flag("N", MODEL), ge=4
+    )
+    decision_threshold: float | None = option(
+        None,
+        "The probability at which a model of two labels gives its second. Default: 0.5.",
+        Flag("P", MODEL),
+        gt=0,
+        lt=1,
     )
     template: str | None = option(
         None, "Contrast pairs from {text}, {pair} and {answer}.", Flag("nli|TEXT", _LAYERS)
@@ -112,7 +121,7 @@ class AuditOptions(AuditSettings):
         None, "The tokenizer, if the run does not hold it.", Flag("DIR", MODEL, str)
     )
     checkpoint: tuple[PathLike, ...] = option(
-        (), "Audit just these, earliest first.", Flag("DIR", MODEL)
+        (), "Audit just these folders or steps, earliest first.", Flag("DIR", MODEL)
     )
     preprocess: Callable[[str], str] | None = option(
         None, "The clean-up that texts went through in training. It runs after each edit."
@@ -133,6 +142,23 @@ class AuditOptions(AuditSettings):
         None, "GPUs for each task. Default: 1 if there are any.", Flag("N", EFFORT)
     )
     quiet: bool = option(False, "Print no progress.", Flag(None, OUTPUT))
+
+    @field_validator("checkpoint", mode="before")
+    @classmethod
+    def _steps_as_names(cls, value: object) -> object:
+        several = [value] if isinstance(value, Integral) else value
+        if not isinstance(several, list | tuple | range):
+            return value
+        return [str(one) if isinstance(one, Integral) else one for one in several]
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        if hasattr(values.get("base"), "state_dict"):
+            raise InputError(
+                "base is a folder or a hub id, not a model in memory. Pass the name that you "
+                "gave from_pretrained, or write the model to a folder with save_pretrained."
+            )
+        return super().checked(**values)
 
 
 class TrainSettings(Options):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os.path import isfile
 from typing import Any
 
 from cuetrace.core.classes import Classes
@@ -98,6 +99,18 @@ def _check_alike(datasets: list[Examples]) -> None:
                 f"has {listed(other.fields)}. Give both the same number, with --text "
                 f"{other.name}:COL and --pair {other.name}:COL."
             )
+
+
+def refuse_file_names(settings: AuditSettings, given: Mapping[str, Given]) -> None:
+    """A file of phrases would be taken for one phrase, which a gate would then pass."""
+    for flag, phrases in (("--cue", settings.cue), ("--forbid", settings.forbid)):
+        for name in (x for x in phrases if ("." in x or "/" in x) and isfile(x)):  # noqa: PTH113
+            texts = (t for one in given.values() for item in one.examples.inputs for t in item)
+            if not any(name in text for text in texts):
+                raise InputError(
+                    f"{flag} takes a phrase, and {name} is a file whose name no row holds. Give "
+                    f"each phrase in it a {flag} of its own; in Python, pass a list of them."
+                )
 
 
 def match_datasets(

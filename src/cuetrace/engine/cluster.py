@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cuetrace.core.errors import InputError, first_line, needs_extra
+from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
 
 _RETRIES = 3
@@ -21,7 +22,7 @@ class Cluster:
     """`local` starts one on this machine."""
     cpus: float = 1
     gpus: float | None = None
-    """For each task. By default one if the cluster has any."""
+    """For each task. By default one if the cluster has any, or has no workers to tell by."""
 
     @classmethod
     def asked(cls, options: AuditOptions) -> "Cluster | None":
@@ -32,6 +33,8 @@ class Cluster:
             return None
         if (cpus is not None and cpus <= 0) or (gpus is not None and gpus < 0):
             raise InputError("--ray-cpus must be above 0, and --ray-gpus 0 or more.")
+        if gpus is None and options.device not in (None, "auto"):
+            gpus = float(str(options.device).startswith("cuda"))
         return cls(address, cpus or 1, gpus)
 
 
@@ -93,7 +96,7 @@ def _connect(ray: Any, address: str) -> None:
 def _resources(ray: Any, cluster: Cluster) -> dict[str, float]:
     """Ray would wait for ever for a node that can hold the task."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    gpus = float(any(node.get("GPU") for node in nodes)) if cluster.gpus is None else cluster.gpus
+    gpus = _usual_gpus(nodes, cluster) if cluster.gpus is None else cluster.gpus
     fits = any(node.get("CPU", 0) >= cluster.cpus and node.get("GPU", 0) >= gpus for node in nodes)
     if cluster.address == "local" and not fits:  # a real cluster may add nodes on demand
         raise InputError(
@@ -101,6 +104,21 @@ def _resources(ray: Any, cluster: Cluster) -> dict[str, float]:
             "Lower --ray-cpus or --ray-gpus."
         )
     return {"num_cpus": cluster.cpus, "num_gpus": gpus}
+
+
+def _usual_gpus(nodes: Sequence[dict[str, float]], cluster: Cluster) -> float:
+    """A cluster that scales on demand starts a node with GPUs only for a task that asks."""
+    has_gpus = any(node.get("GPU") for node in nodes)
+    if has_gpus or cluster.address == "local":
+        return float(has_gpus)
+    if any(node.get("CPU") for node in nodes):
+        Reporter().say("No running node has a GPU, so tasks ask for none. --ray-gpus 1 asks.")
+        return 0.0
+    Reporter().say(
+        "No worker is running, so each task asks for a GPU. If the cluster has none to start, "
+        "stop this and pass --ray-gpus 0."
+    )
+    return 1.0
 
 
 def _as_completed(ray: Any, tasks: list[Any]) -> Iterator[tuple[int, str | None]]:

@@ -67,6 +67,7 @@ class AuditedModel:
             base=manifest["base"] if (Path(saved["path"]) / ADAPTER_CONFIG).exists() else None,
             tokenizer=manifest["tokenizer"],
             max_length=manifest["settings"]["max_length"],
+            decision_threshold=manifest["settings"].get("decision_threshold"),
             device=device,
             trust_remote_code=trust_remote_code,
         )

@@ -34,7 +34,9 @@ def describe_data(plan: Plan, encoder: Preparer) -> tuple[dict[str, DataSummary]
         # One warning about the limit is enough.
         if name != TRAIN and (cut := truncated / len(data.rows)) >= _MANY_TRUNCATED:
             limit = encoder.max_length
-            warnings.append(warning("truncated", share=cut, dataset=name, max_length=limit))
+            told = warning("truncated", share=cut, dataset=name, max_length=limit)
+            guessed = warning("guessed_length", origin=encoder.length_origin)
+            warnings.append(f"{told} {guessed}" if encoder.length_is_guess else told)
         if unknown >= _MANY_UNKNOWN:
             warnings.append(warning("unknown_tokens", share=unknown, dataset=name))
         if data.whole.skipped >= _MANY_SKIPPED * (len(data.whole) + data.whole.skipped):

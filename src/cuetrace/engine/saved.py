@@ -28,9 +28,8 @@ def run_audit(
 ) -> Results:
     subject, reporter, encoder = context.subject, context.reporter, context.subject.encoder
     *earlier, final = subject.run.checkpoints
-    cut = f", cut at {encoder.max_length} tokens ({encoder.length_origin})" * bool(
-        encoder.max_length
-    )
+    origin = "a guess: " * encoder.length_is_guess + encoder.length_origin
+    cut = f", cut at {encoder.max_length} tokens ({origin})" * bool(encoder.max_length)
     reporter.say(f"model: {counted(len(earlier) + 1, 'checkpoint')} on {subject.last.device}{cut}")
     last = context.measurer(final)
     audit = AuditSequence(context, given, settings, accept, last)
@@ -63,7 +62,7 @@ def _read_elsewhere(audit: AuditSequence, run: Runner) -> None:
     for one in earlier:
         saved = folder.measurements(subject.fingerprint(one))
         own = partial(Measurer, one, saved, subject.encoder, subject.load, subject.audit_id)
-        jobs.append(partial(_read, folder.path, analyses, own))
+        jobs.append(partial(_read, folder.path, analyses, partial(own, decision=subject.decision)))
     with audit.context.reporter.bar("Measuring checkpoints on Ray", len(jobs)) as advance:
         for index, fault in run(jobs):
             if fault is not None:

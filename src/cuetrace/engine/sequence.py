@@ -17,10 +17,11 @@ from cuetrace.core.summary import (
     Summary,
     evidence,
 )
-from cuetrace.data.datasets import EVAL, Given, match_datasets
+from cuetrace.data.datasets import EVAL, Given, match_datasets, refuse_file_names
 from cuetrace.data.labels import labels_without_model
 from cuetrace.engine import tables
 from cuetrace.engine.describing import describe_data, describe_setup
+from cuetrace.engine.matching import match_to_model
 from cuetrace.models.attribution import BLIND_TO_SCALE
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import Model
@@ -68,6 +69,7 @@ class AuditSequence:
         """`last` is None while the model has yet to learn, and cannot vouch for label order."""
         self.context, self._given, self._live = context, given, last is None
         model = context.subject.last
+        refuse_file_names(asked, given)
         settings = sound_settings(asked, model)
         self._notes = [warning("blind_to_scale", why=BLIND_TO_SCALE)] * (settings is not asked)
         labels = model.labels or labels_without_model(given[EVAL].examples, given[EVAL].label_map)
@@ -77,7 +79,7 @@ class AuditSequence:
             with suppress(InputError):
                 trusted = match_datasets({EVAL: given[EVAL]}, labels, None, settings)
                 _expect(self._prepared(Plan(settings, trusted)), last)
-        self.plan = Plan(settings, match_datasets(given, labels, logits, settings), accept)
+        self.plan = Plan(settings, match_to_model(given, model, labels, logits, settings), accept)
         self.analyses = self._prepared(self.plan)
         self._data, self._data_warnings = describe_data(self.plan, model.encoder)
         self.readings: list[Reading] = []
@@ -118,12 +120,13 @@ class AuditSequence:
     def conclude(self, *, finished: bool = True) -> Results:
         plan, subject, last = self.plan, self.context.subject, self.readings[-1].checkpoint
         only = Recommendation(step=last.step, name=last.name, reason=why_kept(evidence("only")))
+        caveats = [warning(one.code, **one.figures) for one in subject.last.caveats()]
         found = Findings(
             Summary(
                 run=subject.run.name,
                 verdict=None,
                 reasons=[no_verdict(evidence("no_head"))],
-                warnings=[*subject.run.notes, *self._notes, *self._data_warnings],
+                warnings=[*subject.run.notes, *self._notes, *self._data_warnings, *caveats],
                 not_checked=[],
                 data=self._data,
                 checkpoints=[reading.summary for reading in self.readings],

@@ -12,7 +12,8 @@ from cuetrace.core.settings import Explainer, Method
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.backbone import StateCollector
 from cuetrace.models.batching import Batch
-from cuetrace.models.classifier import CHECK_TEXTS, Classifier
+from cuetrace.models.checks import CHECK_TEXTS
+from cuetrace.models.classifier import Classifier
 from cuetrace.models.encoding import Encoded
 from cuetrace.models.quadrature import Point, adaptive, gauss_legendre
 
@@ -126,9 +127,15 @@ def _integrate(
             with torch.no_grad():
                 start, end = (classifier.embedding(x) for x in (ids, batch["input_ids"]))
             point = start.lerp(end, end.new_tensor(places)[:, None, None])
-            logits, _, gradient = _gradient(classifier, batch, gold.to(ids.device), point.view_as)
+
+            def move(real: Tensor) -> Tensor:
+                beyond = real.view(len(ids), -1, end.shape[2])[:, end.shape[1] :]  # its own padding
+                return torch.cat([point, beyond], dim=1).view_as(real)
+
+            logits, _, gradient = _gradient(classifier, batch, gold.to(ids.device), move)
+            gradient = gradient.view(len(ids), -1, end.shape[2])[:, : end.shape[1]]
             values = _gold_logit(logits.cpu(), gold).tolist()
-            slopes = (gradient.view_as(end) * (end - start)).sum(-1).cpu().double().numpy()
+            slopes = (gradient * (end - start)).sum(-1).cpu().double().numpy()
             return [(y, x[: len(blanks[r])]) for y, x, r in zip(values, slopes, rows, strict=True)]
 
         return classifier.map(work, [encoded[row] for row, _ in wanted])

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
 from cuetrace.models.batching import Batch
+from cuetrace.models.inspection import accepted_keywords
 from cuetrace.models.skipping import token_at
 
 
@@ -42,7 +43,9 @@ def pool(layers: Sequence[Tensor], mask: Tensor, pooling: Pooling) -> Floats:
 
 
 def all_layers(part: nn.Module, batch: Batch) -> Sequence[Tensor]:
-    layers: Sequence[Tensor] = part(**batch, output_hidden_states=True).hidden_states
+    taken = accepted_keywords(part) or batch  # FNet takes no mask
+    given = {name: values for name, values in batch.items() if name in taken}
+    layers: Sequence[Tensor] = part(**given, output_hidden_states=True).hidden_states
     return layers
 
 
@@ -71,6 +74,21 @@ def overhearing(part: nn.Module, batch: Batch) -> Iterator[list[Tensor]]:
 
     with part.register_forward_pre_hook(ask, with_kwargs=True), part.register_forward_hook(hear):
         yield layers
+
+
+@contextmanager
+def noting_inputs(model: nn.Module) -> Iterator[set[str]]:
+    """Fills the set with the names of the tensors that a pass hands to the backbone."""
+    names: set[str] = set()
+
+    def note(_module: nn.Module, _args: Any, kwargs: dict[str, Any]) -> None:
+        names.update(name for name, value in kwargs.items() if isinstance(value, Tensor))
+
+    with ExitStack() as hooks:
+        if any(isinstance(module, PreTrainedModel) for module in model.modules()):
+            part = probed_part(model)
+            hooks.enter_context(part.register_forward_pre_hook(note, with_kwargs=True))
+        yield names
 
 
 @dataclass

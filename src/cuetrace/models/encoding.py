@@ -3,20 +3,23 @@
 import copy
 import json
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from torch import nn
+from transformers import PreTrainedTokenizerBase
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Input, Ints
+from cuetrace.core.types import Bools, Input, Ints
+from cuetrace.models.aligning import locate_tokens
+from cuetrace.models.lengths import Length, saved_truncation
+from cuetrace.models.loading import quiet_transformers
 from cuetrace.models.preparing import Preparer
 
-_FALLBACK_LENGTH = 512
-_NO_LIMIT = 10**7
+_EVEN_CUT = "longest_first"
 _CHUNK_ROWS = 2048
 
 
@@ -31,70 +34,48 @@ class Encoded:
         return len(self.fields)
 
 
-def find_config(model: nn.Module) -> Any:
-    """The Hugging Face config of a model, or of the backbone that it wraps."""
-    for module in model.modules():
-        if hasattr(getattr(module, "config", None), "model_type"):
-            return module.config
-    raise InputError(
-        f"{type(model).__name__} holds no Hugging Face model. Pass a transformers classifier, "
-        "or an nn.Module that wraps one and returns logits."
-    )
-
-
-def _stated_limit(model: nn.Module) -> int:
-    return getattr(find_config(model), "max_position_embeddings", None) or _NO_LIMIT
-
-
-def hard_limit(model: nn.Module) -> int:
-    """Only a learned table of positions sets one. RoBERTa's starts after the padding id."""
-    tables = [
-        m.num_embeddings - (0 if m.padding_idx is None else m.padding_idx + 1)
-        for name, m in model.named_modules()
-        if isinstance(m, nn.Embedding) and ("position" in name or name.endswith("wpe"))
-    ]
-    return min(_stated_limit(model), *tables) if tables else _NO_LIMIT
-
-
-def choose_max_length(model: nn.Module, tokenizer: Any, asked: int | None) -> tuple[int, str]:
-    """The length to cut at, and where it came from."""
-    stated, hard = _stated_limit(model), hard_limit(model)
-    if asked is not None:
-        if asked > hard:
-            raise InputError(
-                f"--max-length {asked} is over this model's limit. Use {hard} or less."
-            )
-        return asked, "as asked"
-    if saved := getattr(getattr(tokenizer, "backend_tokenizer", None), "truncation", None):
-        return min(saved["max_length"], hard), "saved with the tokenizer"
-    limit = min(hard, stated, tokenizer.model_max_length)
-    return int(limit) if limit < _NO_LIMIT else _FALLBACK_LENGTH, "the model's limit"
-
-
 class Encoder(Preparer):
     max_length: int
 
     def __init__(
         self,
         tokenizer: Any,
-        max_length: int,
+        length: int | Length,
         preprocess: Callable[[str], str] | None = None,
-        length_origin: str = "as asked",
+        pair_cut: str = _EVEN_CUT,
     ) -> None:
-        if not getattr(tokenizer, "is_fast", False):
+        """`pair_cut` is the tokenizer's strategy for a pair that is too long."""
+        if not isinstance(tokenizer, PreTrainedTokenizerBase):
             raise InputError(
-                f"{type(tokenizer).__name__} gives no character offsets, which cuetrace needs to "
-                "find cues. Pass a fast tokenizer, as AutoTokenizer.from_pretrained returns."
+                f"{type(tokenizer).__name__} is no transformers tokenizer. Pass what "
+                "AutoTokenizer.from_pretrained returns, or its folder."
             )
-        # Calling a tokenizer changes its saved truncation, so work on a copy.
-        self.tokenizer = copy.deepcopy(tokenizer)
-        self.max_length, self.length_origin = max_length, length_origin
+        self.tokenizer: Any = _own_copy(tokenizer)
+        self.has_offsets, self.pair_cut = bool(tokenizer.is_fast), pair_cut
+        length = length if isinstance(length, Length) else Length(length)
+        self.max_length, self.length_origin, self._rivals = length
+        self.length_is_guess = self._rivals is not None
         super().__init__(preprocess)
+
+    @classmethod
+    def as_trained(
+        cls, tokenizer: Any, length: Length, preprocess: Callable[[str], str] | None
+    ) -> "Encoder":
+        return cls(
+            tokenizer, length, preprocess, saved_truncation(tokenizer).get("strategy", _EVEN_CUT)
+        )
+
+    def cutting_at(self, max_length: int) -> "Encoder":
+        other = copy.copy(self)
+        other.max_length = max_length
+        vars(other).pop("fingerprint", None)
+        return other
 
     @cached_property
     def fingerprint(self) -> str:
-        rules = json.loads(self.tokenizer.backend_tokenizer.to_str())
+        rules = _rules(self.tokenizer)
         rules |= {"truncation": self.tokenizer.truncation_side, "padding": None}
+        rules |= {} if self.pair_cut == _EVEN_CUT else {"pair_cut": self.pair_cut}
         return digest(rules, self.tokenizer.model_input_names, self.max_length)
 
     def identify(self, weights: list[str]) -> str:
@@ -112,18 +93,44 @@ class Encoder(Preparer):
     def encode(self, inputs: Sequence[Input], *, spare: int = 0) -> list[Encoded]:
         encoded = []
         for start in range(0, len(inputs), _CHUNK_ROWS):
-            batch = self._call(inputs[start : start + _CHUNK_ROWS], self.max_length - spare)
-            for row, encoding in enumerate(batch.encodings):
-                fields = [-1 if field is None else field for field in encoding.sequence_ids]
-                encoded.append(
-                    Encoded(
-                        inputs[start + row],
-                        {name: values[row] for name, values in batch.items()},
-                        np.array(fields, dtype=np.int8),
-                        np.array(encoding.offsets, dtype=np.int32).reshape(-1, 2),
-                    )
-                )
+            encoded += self._encode(inputs[start : start + _CHUNK_ROWS], self.max_length - spare)
         return encoded
+
+    def _encode(self, inputs: Sequence[Input], max_length: int) -> list[Encoded]:
+        if len(inputs[0]) == 1 or self.pair_cut == _EVEN_CUT:
+            return self._cut(inputs, max_length, _EVEN_CUT)
+        # Where the text that is to stay whole leaves no room for the other, both must be cut.
+        whole = int(self.pair_cut == "only_first")
+        sizes = map(
+            len, self._call([item[whole : whole + 1] for item in inputs], None)["input_ids"]
+        )
+        special = self.tokenizer.num_special_tokens_to_add
+        room = max_length - special(pair=True) + special(pair=False)
+        return [
+            self._cut([item], max_length, self.pair_cut if size < room else _EVEN_CUT)[0]
+            for item, size in zip(inputs, sizes, strict=True)
+        ]
+
+    def _cut(self, inputs: Sequence[Input], max_length: int, strategy: str) -> list[Encoded]:
+        batch, encoded = self._call(inputs, max_length, strategy), []
+        for row, item in enumerate(inputs):
+            features = {name: values[row] for name, values in batch.items()}
+            if self.has_offsets:
+                own = batch.encodings[row]
+                fields: Ints = np.array([-1 if x is None else x for x in own.sequence_ids], np.int8)
+                spans: Ints = np.array(own.offsets, dtype=np.int32).reshape(-1, 2)
+            else:
+                special = features.pop("special_tokens_mask")
+                fields, spans = locate_tokens(self.tokenizer, item, special)
+            encoded.append(Encoded(item, features, fields, spans))
+        return encoded
+
+    def rival_lengths(self, inputs: Sequence[Input]) -> dict[int, Bools]:
+        sizes = np.array([len(ids) for ids in self._call(inputs, None)["input_ids"]])
+        rivals = [one for one in self._rivals or () if one < sizes.max()]
+        rivals += [one for one in self._rivals or () if one >= sizes.max()][:1]
+        changed = {one: sizes > min(one, self.max_length) for one in rivals}
+        return {one: rows for one, rows in changed.items() if rows.any()}
 
     def fits(self, text: str) -> bool:
         return len(self._call([(text,)], None)["input_ids"][0]) <= self.max_length
@@ -145,7 +152,7 @@ class Encoder(Preparer):
     def make_room(self, inputs: Sequence[Input], addition: str) -> list[Input]:
         if not inputs:
             return []
-        needed = len(self.tokenizer.tokenize(f" {addition}", add_special_tokens=False)) + 1
+        needed = len(self.tokenizer.encode(f" {addition}", add_special_tokens=False)) + 1
         spare = min(needed, self.max_length // 2)
         roomy = []
         for item, encoded in zip(inputs, self.encode(inputs, spare=spare), strict=True):
@@ -158,12 +165,33 @@ class Encoder(Preparer):
             roomy.append(item)
         return roomy
 
-    def _call(self, inputs: Sequence[Input], max_length: int | None) -> Any:
+    def _call(
+        self, inputs: Sequence[Input], max_length: int | None, strategy: str = _EVEN_CUT
+    ) -> Any:
         columns = [list(column) for column in zip(*inputs, strict=True)]
-        return self.tokenizer(
-            *columns,
-            truncation=max_length is not None,
-            max_length=max_length,
-            return_attention_mask=True,
-            verbose=False,
-        )
+        # A slow tokenizer logs a line for every pair that it cuts.
+        with nullcontext() if self.has_offsets else quiet_transformers():
+            return self.tokenizer(
+                *columns,
+                truncation=max_length is not None and strategy,
+                max_length=max_length,
+                return_attention_mask=True,
+                return_special_tokens_mask=not self.has_offsets,
+                verbose=False,
+            )
+
+
+def _own_copy(tokenizer: Any) -> Any:
+    """Calling a tokenizer changes its saved truncation."""
+    with suppress(Exception):  # one with a step written in Python, as RoFormer's, may not copy
+        return copy.deepcopy(tokenizer)
+    return tokenizer
+
+
+def _rules(tokenizer: Any) -> dict[str, Any]:
+    """All that decides its ids. Only a tokenizer that is wholly in Rust can state that."""
+    with suppress(Exception):
+        stated: dict[str, Any] = json.loads(tokenizer.backend_tokenizer.to_str())
+        return stated
+    options = {k: v for k, v in tokenizer.init_kwargs.items() if isinstance(v, bool | int | str)}
+    return {"class": type(tokenizer).__name__, "vocabulary": tokenizer.get_vocab(), "with": options}

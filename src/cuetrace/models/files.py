@@ -6,17 +6,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
-from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import SafetensorError, safe_open
 
 from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError, first_line
+from cuetrace.models.hub import download_config, download_model
 
 ADAPTER_CONFIG = "adapter_config.json"
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.py"]
+_PICKLES = (".ckpt", ".pt", ".pth")
 _WEIGHT_PATTERNS = (
     "adapter_model.safetensors",
     "adapter_model.bin",
@@ -28,13 +27,7 @@ _WEIGHT_PATTERNS = (
 @cache
 def _download(name: str) -> Path:
     """Asked of the hub once, so that one audit sees one revision."""
-    with disable_progress_bars():
-        for weights in ("*.safetensors", "*model*.bin"):
-            patterns = [*_SMALL_FILES, weights]
-            folder = Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
-            if weight_files(folder):
-                break
-    return folder
+    return download_model(name, weight_files)
 
 
 def model_folder(spec: str | Path) -> Path:
@@ -43,13 +36,22 @@ def model_folder(spec: str | Path) -> Path:
     if path.is_dir():
         return path
     if path.exists():
+        refuse_pickle(path)
         raise InputError(f"{spec} is a file. Pass the folder that holds the model or the run.")
     if not _HUB_ID.fullmatch(str(spec)) or (path.parent.name and path.parent.is_dir()):
         raise InputError(f"There is no folder {spec}. Check the path.")
-    try:
-        return _download(str(spec))
-    except Exception as error:
-        raise _not_found(spec, error) from error
+    return _download(str(spec))
+
+
+def refuse_pickle(path: Path) -> None:
+    if path.suffix in _PICKLES:
+        how = "YourModule.load_from_checkpoint" if path.suffix == ".ckpt" else "torch.load"
+        raise InputError(
+            f"{path} is a Lightning or PyTorch checkpoint, which only your own code can rebuild. "
+            f"Load it with {how}, then pass the module to cuetrace.audit(model, tokenizer=..., "
+            "eval_data=...), or write the transformers classifier in it to a folder with "
+            "save_pretrained."
+        )
 
 
 def model_config(spec: str | Path) -> dict[str, Any]:
@@ -57,18 +59,7 @@ def model_config(spec: str | Path) -> dict[str, Any]:
     if Path(spec).is_dir():
         weight_shapes(Path(spec))
         return read_json(Path(spec) / "config.json")
-    try:
-        with disable_progress_bars():
-            return read_json(Path(hf_hub_download(str(spec), "config.json")))
-    except Exception as error:
-        raise _not_found(spec, error) from error
-
-
-def _not_found(spec: str | Path, error: Exception) -> InputError:
-    return InputError(
-        f"There is no folder {spec}, and it does not download as a hub model: "
-        f"{first_line(error)}. Check the path or the name, and the network."
-    )
+    return read_json(download_config(str(spec)))
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -99,7 +90,8 @@ def weight_shapes(folder: Path) -> dict[str, tuple[int, ...]]:
             f"{folder} has no config.json. If the model is your own nn.Module, load it and pass "
             f"it to cuetrace.audit in Python. If it is half written: {remedy}"
         )
-    shards = read_json(folder / "model.safetensors.index.json").get("weight_map", {}).values()
+    index = "model.safetensors" if files[0].suffix == ".safetensors" else "pytorch_model.bin"
+    shards = read_json(folder / f"{index}.index.json").get("weight_map", {}).values()
     if lost := sorted(name for name in shards if not (folder / name).is_file()):
         raise InputError(f"{folder} lacks its shard {lost[0]}. {remedy}")
     shapes: dict[str, tuple[int, ...]] = {}

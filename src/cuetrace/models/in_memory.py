@@ -16,7 +16,9 @@ from torch import nn
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.models.classifier import Classifier
+from cuetrace.models.inspection import is_quantised
 from cuetrace.models.loading import pick_device
+from cuetrace.models.precision import full_precision
 
 SHARDED = (
     "Under FSDP and ZeRO-3 no process holds the whole model, so it cannot be audited in memory. "
@@ -30,15 +32,31 @@ def left_as_it_was(model: nn.Module, device: str | None = None) -> Iterator[nn.M
     """The model in eval mode and fp32. One that needs casting or moving is copied instead."""
     if _is_sharded(model):
         raise InputError(SHARDED)
+    if any(weight.is_meta for weight in model.parameters()):
+        raise InputError(
+            "Some of the model's weights are offloaded, as device_map does when memory is short, "
+            "or were never loaded. Load it without device_map, or pass its folder."
+        )
     home = next(model.parameters()).device
     target = home if device is None else pick_device(device)
     is_fp32 = all(p.dtype == torch.float32 for p in model.parameters() if p.is_floating_point())
+    if is_quantised(model) and (not is_fp32 or target != home):
+        raise InputError(
+            "The model's weights are quantised (4-bit or 8-bit), so it cannot be copied into fp32 "
+            "for measuring. Save it with save_pretrained and audit the folder; for an adapter, "
+            "save the quantised base too, and pass it as --base."
+        )
     with ExitStack() as stack:
+        stack.enter_context(full_precision())
         stack.enter_context(_same_random_state(home))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.autocast(target.type, enabled=False))
-        for module in model.modules():
-            stack.enter_context(_same_attributes(module))
+        configs = (getattr(module, "config", None) for module in model.modules())
+        for part in (
+            *model.modules(),
+            *{id(c): c for c in configs if hasattr(c, "model_type")}.values(),
+        ):
+            stack.enter_context(_same_attributes(part))
         # Accelerate puts autocast inside `model.forward`, where no outer block can turn it off.
         model = extract_model_from_parallel(model, keep_torch_compile=False)
         model = extract_model_from_parallel(
@@ -50,9 +68,9 @@ def left_as_it_was(model: nn.Module, device: str | None = None) -> Iterator[nn.M
 
 
 @contextmanager
-def _same_attributes(module: nn.Module) -> Iterator[None]:
-    """Undo changes of mode, and what transformers leaves behind: hooks that cannot be pickled."""
-    own = vars(module)
+def _same_attributes(part: object) -> Iterator[None]:
+    """Undo changes of mode or attention, and what transformers leaves behind, such as hooks."""
+    own = vars(part)
     tables: list[dict[Any, Any]] = [own, *(x for x in own.values() if type(x) in _TABLES)]
     saved = [dict(table) for table in tables]
     try:

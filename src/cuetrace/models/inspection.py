@@ -6,8 +6,40 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from cuetrace.core.errors import InputError, first_line
+
+
+def find_config(model: nn.Module) -> Any:
+    """The Hugging Face config of a model, or of the backbone that it wraps."""
+    for module in model.modules():
+        if hasattr(getattr(module, "config", None), "model_type"):
+            return module.config
+    raise InputError(
+        f"{type(model).__name__} holds no Hugging Face model. Pass a transformers classifier, "
+        "or an nn.Module that wraps one and returns logits."
+    )
+
+
+def virtual_tokens(model: nn.Module) -> int:
+    """How many a prompt or prefix adapter puts before each text."""
+    for module in model.modules():
+        if hasattr(type(module), "active_peft_config"):
+            return int(getattr(module.active_peft_config, "num_virtual_tokens", 0))
+    return 0
+
+
+def is_quantised(model: nn.Module) -> bool:
+    return any(getattr(module, "is_quantized", False) is True for module in model.modules())
+
+
+def use_standard_attention(model: nn.Module) -> None:
+    for part in (one for one in model.modules() if isinstance(one, PreTrainedModel)):
+        try:
+            part.set_attn_implementation("sdpa")
+        except ValueError:
+            part.set_attn_implementation("eager")
 
 
 def accepted_keywords(model: nn.Module) -> set[str] | None:
@@ -32,16 +64,21 @@ def logits_of(output: Any, name: str) -> Tensor:
 
 def find_embedding(
     model: nn.Module, run: Callable[[], Tensor], ids: Tensor, tokens: int, name: str
-) -> tuple[nn.Module, Tensor]:
-    """The outermost table that `run` really calls on the input ids, and what `run` gave."""
+) -> tuple[nn.Module, bool, Tensor]:
+    """The outermost table that `run` really calls on one row's ids, and what `run` gave.
+
+    Between them is whether the table gets [tokens, rows], as XLNet's does.
+    """
     declared = [m for m in model.modules() if hasattr(m, "get_input_embeddings")][:1]
     tables = [m for m in model.modules() if isinstance(m, nn.Embedding)]
     tables += [one.get_input_embeddings() for one in declared]  # type: ignore[operator]
-    called: list[nn.Module] = []
+    called: list[tuple[nn.Module, bool]] = []
 
     def note(module: nn.Module, args: tuple[Any, ...]) -> None:
-        if args and torch.equal(args[0].flatten(), ids.flatten()):
-            called.append(module)
+        given = args[0] if args and isinstance(args[0], Tensor) else ids[:0]
+        # Longformer pads the row to a whole window first.
+        if torch.equal(given.flatten()[: ids.numel()].to(ids.device), ids.flatten()):
+            called.append((module, given.shape == ids.T.shape))
             _check_vocabulary(tokens, getattr(module, "num_embeddings", tokens), name)
 
     handles = [table.register_forward_pre_hook(note) for table in tables]
@@ -52,12 +89,19 @@ def find_embedding(
             f"Cannot call {name} with input_ids and attention_mask: {first_line(error)}. Give its "
             "forward method those keywords, and defaults for the rest."
         ) from error
+    except InputError:
+        raise
+    except Exception as error:
+        remedy = "Check that it runs on what its tokenizer gives for one short text, in fp32."
+        if is_quantised(model):
+            remedy = "Its weights are quantised: audit the result of its dequantize method."
+        raise InputError(f"{name} fails on a plain text: {first_line(error)}. {remedy}") from error
     finally:
         for handle in handles:
             handle.remove()
     if not called:
         raise InputError(f"{name} has no word embedding that is called on input_ids.")
-    return called[0], logits
+    return *called[0], logits
 
 
 def _check_vocabulary(tokens: int, rows: int, name: str) -> None:

@@ -12,6 +12,7 @@ from transformers.utils import logging as hf_logging
 
 from cuetrace.core.errors import InputError, first_line, listed, needs_extra
 from cuetrace.models.files import ADAPTER_CONFIG, model_folder, read_json, weight_shapes
+from cuetrace.models.records import recorded_head
 
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 _COMPILED_PREFIX = "_orig_mod."
@@ -58,14 +59,20 @@ def load_tokenizer(places: Sequence[str | Path | None], *, trust_remote_code: bo
                         folder, trust_remote_code=trust_remote_code
                     )
             except Exception as error:
+                remedy = _remedy(error) or "Save it there again with tokenizer.save_pretrained."
                 raise InputError(
-                    f"Cannot load the tokenizer in {folder}: {first_line(error)}. Save it there "
-                    "again with tokenizer.save_pretrained."
+                    f"Cannot load the tokenizer in {folder}: {first_line(error)}. {remedy}"
                 ) from error
     raise InputError(
         f"There is no tokenizer in {' or '.join(map(str, looked))}. Name the pretrained model "
         "with --base, or save the tokenizer into the run folder with tokenizer.save_pretrained."
     )
+
+
+def _remedy(error: Exception) -> str | None:
+    if "trust_remote_code" in str(error):
+        return "It has code of its own; pass --trust-remote-code if you trust it."
+    return "Install the library that it needs." if isinstance(error, ImportError) else None
 
 
 def load_pretrained(
@@ -74,6 +81,7 @@ def load_pretrained(
     """The model in fp32, and the names of the weights that its files did not supply."""
     if any(name.startswith(_COMPILED_PREFIX) for name in weight_shapes(folder)):
         options["key_mapping"] = {f"^{_COMPILED_PREFIX}": ""}
+    quantised = read_json(folder / "config.json").get("quantization_config")
     try:
         # New weights are drawn at random, which must not move a training loop's random state.
         with quiet_transformers(), torch.random.fork_rng(devices=[]):
@@ -85,20 +93,28 @@ def load_pretrained(
                 trust_remote_code=trust_remote_code,
                 **options,
             )
+            if quantised:  # the same values, in layers that gradients pass through in fp32
+                model = model.dequantize().float()
     except Exception as error:
-        remedy = (
-            "It has code of its own; pass --trust-remote-code if you trust it."
-            if "trust_remote_code" in str(error)
-            else "Check that it is a text model which this version of transformers can load."
+        remedy = _remedy(error) or (
+            "Check that it is a text model which this version of transformers can load."
         )
+        if quantised:
+            method = quantised.get("quant_method", "bitsandbytes")
+            remedy = (
+                f"Its weights are quantised with {method}, and must be unpacked to be measured. "
+                "Install that library, or pass the model from before it was quantised."
+            )
         raise InputError(f"Cannot load {folder}: {first_line(error)}. {remedy}") from error
-    return model, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    # transformers 4 gives names alone, and 5 adds the shapes.
+    mismatched = (key if isinstance(key, str) else key[0] for key in report["mismatched_keys"])
+    return model, {*report["missing_keys"], *mismatched}
 
 
 def load_classifier(
     folder: Path, *, base: str | None = None, trust_remote_code: bool = False
 ) -> nn.Module:
-    model: nn.Module
+    model: Any
     if (folder / ADAPTER_CONFIG).is_file():
         model, random = _load_adapter(folder, base, trust_remote_code)
     else:
@@ -112,7 +128,12 @@ def load_classifier(
             "(a pretrained model goes in --base, or is probed with --only layers); for an adapter, "
             "list those modules in modules_to_save when training."
         )
-    return model.eval().requires_grad_(False)
+    head = recorded_head(folder)
+    if len(head.get("id2label", ())) != model.config.num_labels:
+        head.pop("id2label", None)
+    model.config.update(head)
+    classifier: nn.Module = model.eval().requires_grad_(False)
+    return classifier
 
 
 def load_backbone(folder: Path, *, trust_remote_code: bool = False) -> nn.Module:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.backbone import StateCollector
+from cuetrace.models.decision import TOP_LABEL, Decision
 from cuetrace.models.model import Model
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.quadrature import USUAL_STEPS
@@ -69,8 +70,10 @@ class Measurer:
         load: Callable[[Checkpoint], Model],
         audit_id: str,
         share: Share = alone,
+        decision: Decision = TOP_LABEL,
     ) -> None:
-        self.saved, self.encoder, self._load, self._share = saved, encoder, load, share
+        self.saved = saved if decision == TOP_LABEL else saved.varied(astuple(decision))
+        self.encoder, self._load, self._share, self._decision = encoder, load, share, decision
         self.checkpoint, self._audit_id = checkpoint, audit_id
         self._advance: Advance = lambda _: None
         self._expected: tuple[dict[Input, Bools], AuditSettings] = ({}, AuditSettings())
@@ -112,7 +115,7 @@ class Measurer:
         found = self._rows(
             "logits", [digest(item) for item in request.inputs], request, AuditSettings()
         )
-        return np.array([row["logits"] for row in found])
+        return self._decision.scores(np.array([row["logits"] for row in found]))
 
     def attributions(
         self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings

@@ -13,7 +13,9 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
+from cuetrace.core.summary import Evidence
 from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.models.decision import Decision
 from cuetrace.models.preparing import Preparer
 
 if TYPE_CHECKING:
@@ -32,12 +34,18 @@ class Model(ABC):
 
     order: ClassVar[int] = 0
     """Adapters are asked what they accept from the lowest up."""
-    abilities: ClassVar[frozenset[Ability]] = frozenset({"answers"})
+    abilities: frozenset[Ability] = frozenset({"answers"})
 
     name: str
     labels: tuple[str, ...]
     encoder: Preparer
     device = "cpu"
+    one_logit = False
+    """Whether its two scores are a single logit's negative and that logit."""
+    head_is_guess = False
+    """Whether nothing says that it gives each text exactly one label."""
+    labels_are_guess = False
+    """Whether the labels' names come from another model."""
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         self.name, self.encoder = type(given).__name__, Preparer(options.preprocess)
@@ -61,6 +69,14 @@ class Model(ABC):
     def fingerprint(self) -> str | None:
         """What changes whenever the answers might. With None, no later audit reuses them."""
         return None
+
+    def caveats(self) -> list[Evidence]:
+        """What a reader should know of how it was loaded and run, as codes of warnings."""
+        return []
+
+    def cutting_at(self, max_length: int) -> "Model":
+        """The same weights, reading that many tokens. For a model whose length is a guess."""
+        raise NotImplementedError
 
     def logits(
         self,
@@ -122,6 +138,17 @@ class Subject:
     tokenizer_path: str | None = None
     audit_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.options.decision_threshold is not None and len(self.last.labels) != 2:
+            raise InputError(
+                f"--decision-threshold is for a model with two labels, and {self.last.name} has "
+                f"{len(self.last.labels)}. Leave it out."
+            )
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.options.decision_threshold, self.last.one_logit)
 
     @property
     def encoder(self) -> Preparer:

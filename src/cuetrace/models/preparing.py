@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Input
+from cuetrace.core.types import Bools, Input
 
 
 class Preparer:
@@ -11,6 +11,7 @@ class Preparer:
 
     max_length: int | None = None
     length_origin = ""
+    length_is_guess = False
 
     def __init__(self, preprocess: Callable[[str], str] | None = None) -> None:
         self._preprocess = preprocess
@@ -26,6 +27,10 @@ class Preparer:
 
     def fits(self, text: str) -> bool:
         return True
+
+    def rival_lengths(self, inputs: Sequence[Input]) -> dict[int, Bools]:
+        """Other lengths that training may have cut at, with the prepared rows that each changes."""
+        return {}
 
     def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
         """The number of rows that are cut, and the share of tokens that are unknown."""

@@ -16,31 +16,44 @@ from cuetrace.models.files import (
     ADAPTER_CONFIG,
     model_folder,
     read_json,
+    refuse_pickle,
     weight_files,
     weight_shapes,
 )
 
 TRAINER_STATE = "trainer_state.json"
 
+# simpletransformers adds the epoch.
+_CHECKPOINT = re.compile(r"checkpoint-(?P<step>\d+)(-epoch-(?P<epoch>\d+))?")
+_ENDLESS_EPOCHS = 2**31 - 1
+
 _State = dict[str, Any]
 
 
 def saved_checkpoints(folder: Path) -> list[Path]:
-    """A Trainer's checkpoint folders, by step."""
-    paths = [p for p in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", p.name)]
-    return sorted((p for p in paths if p.is_dir()), key=lambda p: int(p.name.partition("-")[2]))
+    """A run's checkpoint folders, by step. Of two names for one step, the longer is kept."""
+    paths = sorted(path for path in folder.glob("checkpoint-*") if path.is_dir())
+    by_step = {step: path for path in paths if (step := _named_step(path)) is not None}
+    return [by_step[step] for step in sorted(by_step)]
+
+
+def _named_step(path: Path) -> int | None:
+    match = _CHECKPOINT.fullmatch(path.name)
+    return int(match["step"]) if match else None
+
+
+def _named_epoch(path: Path) -> float | None:
+    match = _CHECKPOINT.fullmatch(path.name)
+    return float(match["epoch"]) if match and match["epoch"] else None
 
 
 def find_run(spec: str | Path, named: Sequence[str | Path] = ()) -> Run:
     folder, notes = model_folder(spec), list[str]()
     is_local = Path(spec).expanduser().is_dir()
-    if named:
-        paths = [
-            folder / name if (folder / name).is_dir() else model_folder(name) for name in named
-        ]
-    else:
-        paths = _checkpoints_in(folder, notes)
-    _check_same_model(paths)
+    chosen = [_named(folder, name) for name in named] or _checkpoints_in(folder, notes)
+    weights = [_weights_in(path) for path in chosen]
+    paths = [checkpoint_around(path) for path in chosen]
+    _check_same_model(weights)
     states = [read_json(path / TRAINER_STATE) for path in paths]
     _check_same_run(paths, states)
     steps = _steps(paths, states)
@@ -50,19 +63,60 @@ def find_run(spec: str | Path, named: Sequence[str | Path] = ()) -> Run:
     run_name = folder.resolve().name if is_local else str(spec)
     names = [run_name if path == folder else path.resolve().name for path in paths]
     if len(set(names)) < len(names):
-        names = [f"{path.resolve().parent.name}/{path.resolve().name}" for path in paths]
-    checkpoints = tuple(
-        Checkpoint(name, path.resolve(), step, state.get("epoch"), rate)
-        for name, path, step, state, rate in zip(names, paths, steps, states, rates, strict=True)
-    )
-    return Run(run_name, checkpoints, folder, _recorded_base(paths[-1]), opening, tuple(notes))
+        names = [f"{path.resolve().parent.name}/{path.resolve().name}" for path in chosen]
+    epochs = [state.get("epoch", _named_epoch(p)) for state, p in zip(states, paths, strict=True)]
+    checkpoints = map(Checkpoint, names, map(Path.resolve, weights), steps, epochs, rates)
+    base = _recorded_base(paths[-1], weights[-1])
+    return Run(run_name, tuple(checkpoints), folder, base, opening, tuple(notes))
+
+
+def checkpoint_around(path: Path) -> Path:
+    """An adapter with a name is saved in a folder of that name, inside its checkpoint."""
+    is_named = (path / ADAPTER_CONFIG).is_file() and _named_step(path.parent) is not None
+    return path.parent if is_named else path
+
+
+def _weights_in(path: Path) -> Path:
+    if weight_files(path):
+        return path
+    adapters = sorted(config.parent for config in path.glob(f"*/{ADAPTER_CONFIG}"))
+    if len(adapters) > 1:
+        raise InputError(
+            f"{path} holds the adapters {listed(one.name for one in adapters)}. Name one of them "
+            f"in each checkpoint, as in --checkpoint {adapters[0]}."
+        )
+    return adapters[0] if adapters else path
+
+
+def _named(folder: Path, name: str | Path) -> Path:
+    if (folder / name).is_dir():
+        return folder / name
+    if not (step := re.fullmatch(r"(?:checkpoint-)?(\d+)", str(name))) or Path(name).is_dir():
+        return model_folder(folder / name if (folder / name).is_file() else name)
+    saved = {_named_step(path): path for path in saved_checkpoints(folder)}
+    if int(step[1]) not in saved:
+        raise InputError(
+            f"{folder} has no checkpoint at step {step[1]}. "
+            + (f"Give --checkpoint one of {listed(saved)}." if saved else "Leave --checkpoint out.")
+        )
+    return saved[int(step[1])]
 
 
 def _checkpoints_in(folder: Path, notes: list[str]) -> list[Path]:
-    paths = [path for path in saved_checkpoints(folder) if path.name != "checkpoint-0"]
+    paths = [path for path in saved_checkpoints(folder) if _named_step(path)]
+    others = [
+        p.name for p in sorted(folder.glob("*/")) if weight_files(p) and _named_step(p) is None
+    ]
+    if others and (paths or weight_files(folder)):
+        notes.append(
+            f"The models in {listed(others, 6)} were not audited: the guess is that only folders "
+            "named checkpoint-N are checkpoints. --checkpoint names others."
+        )
     if not paths:
-        if weight_files(folder) or (folder / "config.json").is_file():
+        if weight_files(_weights_in(folder)) or (folder / "config.json").is_file():
             return [folder]
+        for path in sorted([*folder.glob("*"), *folder.glob("*/*.ckpt")]):
+            refuse_pickle(path)
         inside = sorted(path.name for path in folder.iterdir())
         raise InputError(
             f"{folder} holds no checkpoint-N folders and no model (it has "
@@ -70,8 +124,7 @@ def _checkpoints_in(folder: Path, notes: list[str]) -> list[Path]:
             "or name each checkpoint with --checkpoint."
         )
     if weight_files(folder):
-        last_step = int(paths[-1].name.partition("-")[2])
-        if read_json(folder / TRAINER_STATE).get("global_step", 0) > last_step:
+        if read_json(folder / TRAINER_STATE).get("global_step", 0) > _named_step(paths[-1]):
             return [*paths, folder]
         saved = digest_files(weight_files(folder))
         same = next((p for p in reversed(paths) if digest_files(weight_files(p)) == saved), None)
@@ -113,7 +166,9 @@ def _check_same_run(paths: list[Path], states: list[_State]) -> None:
                 f"{after['global_step']}. Give each --checkpoint once, earliest first."
             )
         pace = [s["global_step"] / s["epoch"] for s in (before, after) if s.get("epoch")]
-        same_pace = len(pace) < 2 or np.isclose(pace[0], pace[1], rtol=0.02)
+        # A stream has no length, so the Trainer plans endless epochs and each ends where it may.
+        streamed = after.get("num_train_epochs", 0) >= _ENDLESS_EPOCHS
+        same_pace = streamed or len(pace) < 2 or np.isclose(pace[0], pace[1], rtol=0.02)
         if not same_pace or not _losses(before).items() <= _losses(after).items():
             raise InputError(
                 f"{early} and {late} come from different training runs: their logs disagree. "
@@ -127,7 +182,8 @@ def _steps(paths: list[Path], states: list[_State]) -> list[int | None]:
         return [int(state["global_step"]) for state in states]
     if len(paths) == 1:
         return [None]
-    numbers = [int(match[0]) for path in paths if (match := re.search(r"\d+$", path.name))]
+    ends = [(path, re.search(r"\d+$", path.name)) for path in paths]
+    numbers = [_named_step(path) or int(end[0]) for path, end in ends if end]
     if len(numbers) == len(paths) and all(a < b for a, b in pairwise(numbers)):
         return [*numbers]
     return [*range(1, len(paths) + 1)]
@@ -163,6 +219,6 @@ def _learning_rates(
     )
 
 
-def _recorded_base(checkpoint: Path) -> str | None:
+def _recorded_base(checkpoint: Path, weights: Path) -> str | None:
     recorded = read_json(checkpoint.parent / RUN_FILE).get("base")
-    return recorded or read_json(checkpoint / ADAPTER_CONFIG).get("base_model_name_or_path")
+    return recorded or read_json(weights / ADAPTER_CONFIG).get("base_model_name_or_path")

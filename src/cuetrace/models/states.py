@@ -15,9 +15,11 @@ from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
 from cuetrace.models.backbone import StateCollector, all_layers, find_backbone, pool, probed_part
 from cuetrace.models.batching import Batch, Batcher
-from cuetrace.models.classifier import CHECK_TEXTS, Classifier
-from cuetrace.models.encoding import Encoder, choose_max_length
+from cuetrace.models.checks import CHECK_TEXTS, Check
+from cuetrace.models.classifier import Classifier
+from cuetrace.models.encoding import Encoded, Encoder
 from cuetrace.models.kernels import OneDnnLinear, agrees, onednn_may_help
+from cuetrace.models.lengths import choose_max_length
 from cuetrace.models.loading import load_backbone, load_tokenizer
 
 _CHECK = CHECK_TEXTS[-1:]
@@ -31,12 +33,16 @@ class StateReader:
         device = next(backbone.parameters()).device
         self._batcher = Batcher.for_device(device, encoder.baseline_id)
         self._fast = False
-        plain = self.read(_CHECK, "mean")
+        check = Check(encoder.encode(CHECK_TEXTS), self._one_pass)
+        self._batcher.grouping = check.widest_grouping(self._one_pass) or "single"
         self._fast = onednn_may_help(device)
-        try:
-            self._fast = self._fast and agrees(self.read(_CHECK, "mean"), plain)
-        except RuntimeError:
-            self._fast = False
+        self._fast = self._fast and check.passes(self._one_pass, self._batcher.grouping)
+
+    def _one_pass(self, rows: Sequence[Encoded]) -> Floats:
+        batch = self._batcher.collate(rows)
+        with torch.no_grad(), OneDnnLinear() if self._fast else nullcontext():
+            layers = all_layers(self._backbone, self._choose(batch))
+        return pool(layers, batch["attention_mask"], "mean")
 
     @classmethod
     def of_classifier(cls, classifier: Classifier) -> "StateReader":
@@ -55,7 +61,7 @@ class StateReader:
         model = load_backbone(folder, trust_remote_code=trust_remote_code).to(device)
         # The base's own tokenizer: the run's may have tokens that the base never saw.
         tokenizer = load_tokenizer([folder], trust_remote_code=trust_remote_code)
-        length, _ = choose_max_length(model, tokenizer, max_length)
+        length = choose_max_length(model, tokenizer, max_length)
         return cls(model, Encoder(tokenizer, length, preprocess))
 
     def read(

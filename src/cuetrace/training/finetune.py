@@ -24,8 +24,9 @@ from cuetrace.core.run import RUN_FILE
 from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Examples
 from cuetrace.data.labels import labels_without_model
-from cuetrace.models.encoding import Encoder, choose_max_length, hard_limit
+from cuetrace.models.encoding import Encoder
 from cuetrace.models.files import model_folder, read_json
+from cuetrace.models.lengths import choose_max_length, hard_limit
 from cuetrace.models.loading import load_pretrained, load_tokenizer, pick_device, quiet_transformers
 from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
 
@@ -69,7 +70,7 @@ def finetune(
     length = settings.max_length
     if "max_length" not in settings.model_fields_set:
         length = min(length, hard_limit(model))
-    encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, length)[0])
+    encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, length))
     record = {
         "base": str(Path(base).resolve()) if Path(base).is_dir() else base,
         "data": examples.fingerprint,
@@ -153,14 +154,17 @@ def _last_whole_checkpoint(out: Path) -> Path | None:
 def _arguments(
     out: Path, settings: TrainSettings, device: torch.device, steps_per_epoch: int
 ) -> TrainingArguments:
-    return TrainingArguments(
+    by_length: dict[str, Any] = {"train_sampling_strategy": "group_by_length"}
+    if not hasattr(TrainingArguments, "train_sampling_strategy"):  # transformers 4
+        by_length = {"group_by_length": True}
+    kind = _OneGpuArguments if torch.cuda.device_count() > 1 else TrainingArguments
+    return kind(
         output_dir=str(out),
         num_train_epochs=settings.epochs,
         per_device_train_batch_size=settings.batch_size,
         learning_rate=settings.learning_rate,
         weight_decay=settings.weight_decay,
         lr_scheduler_type=settings.schedule,
-        train_sampling_strategy="group_by_length",
         bf16=settings.precision == "bf16",
         use_cpu=device.type == "cpu",
         dataloader_pin_memory=device.type == "cuda",
@@ -170,7 +174,16 @@ def _arguments(
         logging_first_step=True,
         disable_tqdm=True,
         report_to="none",
+        **by_length,
     )
+
+
+class _OneGpuArguments(TrainingArguments):
+    """Left alone, the Trainer gives every GPU that it sees a whole batch, under DataParallel."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(int(super().n_gpu), 1)
 
 
 class _Housekeeping(TrainerCallback):

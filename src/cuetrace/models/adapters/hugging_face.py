@@ -1,6 +1,8 @@
 """A transformers classifier: a run on disk, a hub model, or a module in memory."""
 
+import copy
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,11 +16,12 @@ from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
+from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.adapters.pretrained import Pretrained
 from cuetrace.models.attribution import attribute_rows, is_blind_to_scale
 from cuetrace.models.classifier import Classifier
-from cuetrace.models.encoding import Encoder, choose_max_length
+from cuetrace.models.encoding import Encoder
 from cuetrace.models.files import (
     ADAPTER_CONFIG,
     model_folder,
@@ -27,9 +30,13 @@ from cuetrace.models.files import (
     weights_fingerprint,
 )
 from cuetrace.models.in_memory import left_as_it_was, live_fingerprint
+from cuetrace.models.inspection import find_config, virtual_tokens
+from cuetrace.models.lengths import choose_max_length
 from cuetrace.models.loading import NoHeadError, load_classifier, load_tokenizer, pick_device
 from cuetrace.models.model import MODELS, Model, Subject
-from cuetrace.models.runs import find_run
+from cuetrace.models.precision import full_precision
+from cuetrace.models.records import recorded_caveats, recorded_head, recorded_length
+from cuetrace.models.runs import checkpoint_around, find_run
 from cuetrace.models.states import StateReader, head_pooling
 
 
@@ -40,6 +47,20 @@ class HuggingFace(Classifier, Model):
 
     encoder: Encoder
 
+    def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
+        super().__init__(model, encoder, name)
+        self.head_is_guess = getattr(find_config(model), "problem_type", None) is None
+        self.head_is_guess &= not self.one_logit and not self.gives_probabilities
+        self.known_caveats: list[Evidence] = []
+        if not encoder.has_offsets:
+            tokenizer = type(encoder.tokenizer).__name__
+            self.known_caveats.append(evidence("no_offsets", tokenizer=tokenizer))
+        if virtual_tokens(model):  # they are added outside the backbone, which probes run alone
+            self.abilities = self.abilities - {"hidden states"}
+            self.known_caveats.append(evidence("virtual_tokens"))
+        elif self.added_inputs:
+            self.known_caveats.append(evidence("added_inputs", names=self.added_inputs))
+
     @classmethod
     def accepts(cls, given: Any) -> bool:
         has_weights = isinstance(given, nn.Module) and next(given.parameters(), None) is not None
@@ -49,7 +70,8 @@ class HuggingFace(Classifier, Model):
     @contextmanager
     def open(cls, given: Any, options: AuditOptions) -> Iterator[Subject]:
         if not isinstance(given, nn.Module):
-            yield _from_disk(os.fspath(given), options)
+            with full_precision():
+                yield _from_disk(os.fspath(given), options)
             return
         if options.checkpoint:
             raise InputError("checkpoint names folders of a run on disk. Pass the run's path too.")
@@ -57,13 +79,22 @@ class HuggingFace(Classifier, Model):
             if options.tokenizer is None and options.base is None:
                 raise InputError("A model in memory needs its tokenizer. Pass tokenizer=.")
             name = type(live).__name__
-            yield _subject(Run(name, (Checkpoint(name),)), live, name, [], options)
+            yield _subject(Run(name, (Checkpoint(name),)), live, name, [], None, options)
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         return self.logits(inputs)
 
     def fingerprint(self) -> str:
         return self.encoder.identify([live_fingerprint(self)])
+
+    def caveats(self) -> list[Evidence]:
+        borrowed = [evidence("borrowed_labels", labels=self.labels)] * self.labels_are_guess
+        return [*self.known_caveats, *borrowed, *super().caveats()]
+
+    def cutting_at(self, max_length: int) -> Model:
+        other = copy.copy(self)
+        other.encoder = self.encoder.cutting_at(max_length)
+        return other
 
     def explain(
         self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings, *more: Any, **_: Any
@@ -90,15 +121,28 @@ def _from_disk(spec: str, options: AuditOptions) -> Subject:
         if set(options.only) != {"layers"} or options.checkpoint or options.cue or options.forbid:
             raise
         return Subject(Run(spec, (Checkpoint(spec),)), Pretrained(spec, options), options)
-    beside = path.parent if path.name.startswith("checkpoint-") else None
-    subject = _subject(run, model, str(path), [path, run.folder, beside], options)
-    encoder = subject.encoder
-    assert isinstance(encoder, Encoder)
+    around = checkpoint_around(path)
+    beside = around.parent if around.name.startswith("checkpoint-") else None
+    places = [path, around, run.folder, beside]
+    subject = _subject(run, model, str(path), places, recorded_length(path), options)
+    last = subject.last
+    assert isinstance(last, HuggingFace)
+    last.known_caveats += recorded_caveats(path, base)
+    last.labels_are_guess = _has_the_bases_names(path, last.labels)
+    encoder = last.encoder
     # A Ray task's device is whatever Ray gave it.
     device = None if options.ray else options.device
     subject.load = partial(_load_checkpoint, encoder, base, device, options.trust_remote_code)
     subject.identify = partial(_identify, encoder, base)
     return subject
+
+
+def _has_the_bases_names(path: Path, labels: Sequence[str]) -> bool:
+    """An adapter saves its head, and no names for it."""
+    if not (path / ADAPTER_CONFIG).is_file() or "id2label" in recorded_head(path):
+        return False
+    has_head = any(re.search(r"\.(classif|score)", name) for name in weight_shapes(path))
+    return has_head and labels[0] != "LABEL_0"
 
 
 def _folder(checkpoint: Checkpoint) -> Path:
@@ -107,7 +151,10 @@ def _folder(checkpoint: Checkpoint) -> Path:
 
 
 def _base(run: Run, options: AuditOptions) -> str | None:
-    return os.fspath(options.base) if options.base else run.base
+    """A folder is given in full, since a Ray task or a later command starts somewhere else."""
+    base = os.fspath(options.base) if options.base else run.base
+    is_folder = base and Path(base).expanduser().is_dir()
+    return str(Path(base).expanduser().resolve()) if base and is_folder else base
 
 
 def _identify(encoder: Encoder, base: str | None, checkpoint: Checkpoint) -> str:
@@ -130,7 +177,12 @@ def _load(path: Path, base: str | None, device: str | None, trust: bool) -> nn.M
 
 
 def _subject(
-    run: Run, model: nn.Module, name: str, places: list[Path | None], options: AuditOptions
+    run: Run,
+    model: nn.Module,
+    name: str,
+    places: list[Path | None],
+    recorded: tuple[int, str] | None,
+    options: AuditOptions,
 ) -> Subject:
     tokenizer, path, base = options.tokenizer, None, _base(run, options)
     if tokenizer is None or isinstance(tokenizer, str | Path):
@@ -139,8 +191,8 @@ def _subject(
         path = str(Path(tokenizer.name_or_path).resolve())
     if base:
         run = replace(run, notes=run.notes + _check_base(base, run))
-    length, origin = choose_max_length(model, tokenizer, options.max_length)
-    encoder = Encoder(tokenizer, length, options.preprocess, origin)
+    length = choose_max_length(model, tokenizer, options.max_length, recorded)
+    encoder = Encoder.as_trained(tokenizer, length, options.preprocess)
     return Subject(run, HuggingFace(model, encoder, name), options, base, tokenizer_path=path)
 
 

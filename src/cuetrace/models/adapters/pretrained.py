@@ -7,6 +7,7 @@ from typing import Any
 from cuetrace.core.digest import digest
 from cuetrace.core.settings import AuditOptions, Pooling
 from cuetrace.core.types import Floats, Input
+from cuetrace.models.encoding import Encoder
 from cuetrace.models.files import model_folder, weights_fingerprint
 from cuetrace.models.loading import pick_device
 from cuetrace.models.model import Model
@@ -55,4 +56,7 @@ def base_fingerprint(base: str) -> str:
 def base_reader(base: str, like: Model, options: AuditOptions) -> StateReader:
     """The model that a run started from, on its device and cutting texts as it does."""
     update = {"max_length": like.encoder.max_length, "device": like.device}
-    return Pretrained(base, options.model_copy(update=update)).state_reader()
+    reader = Pretrained(base, options.model_copy(update=update)).state_reader()
+    if isinstance(like.encoder, Encoder):
+        reader.encoder.pair_cut = like.encoder.pair_cut
+    return reader

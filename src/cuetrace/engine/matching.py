@@ -1,0 +1,47 @@
+"""Match the data's labels to a model whose files leave its head in doubt."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from cuetrace.core.errors import InputError
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Predict
+from cuetrace.data.datasets import EVAL, Dataset, Given, match_datasets
+from cuetrace.models.model import Model
+
+
+def match_to_model(
+    given: Mapping[str, Given],
+    model: Model,
+    labels: Sequence[str],
+    logits: Predict | None,
+    settings: AuditSettings,
+) -> dict[str, Dataset]:
+    """Names that are only a guess give way, if the predictions fit the data in another order."""
+    try:
+        return match_datasets(given, labels, logits, settings)
+    except InputError as error:
+        _refuse_regression(given[EVAL], model)
+        if model.labels_are_guess:
+            unnamed = tuple(f"LABEL_{index}" for index in range(len(labels)))
+            with suppress(InputError):
+                datasets = match_datasets(given, unnamed, logits, settings)
+                model.labels, model.labels_are_guess = unnamed, False
+                return datasets
+        if model.head_is_guess and len(labels) > len(set(given[EVAL].examples.labels)):
+            raise InputError(
+                f"{error} The model has more labels than the data, and may have a multi-label "
+                "head, which cuetrace does not support."
+            ) from None
+        raise
+
+
+def _refuse_regression(data: Given, model: Model) -> None:
+    values = set(data.examples.labels)
+    if model.one_logit and len(values) > 2 and not data.label_map:
+        raise InputError(
+            f"{model.name} has one output, and {data.examples.origin} has {len(values):,} "
+            "different labels, so it seems to have a regression head. cuetrace audits classifiers "
+            "that give each text one class. If it is one, turn the labels into 0 and 1 with "
+            "--label-map."
+        ) from None
