@@ -182,7 +182,7 @@ def test_attention_with_no_fp32_kernel_is_set_aside_and_then_put_back():
 def test_tf32_is_off_while_measuring_and_on_again_afterwards():
     model, seen = lively("bert"), set()
     model.register_forward_hook(lambda *_: seen.add(torch.get_float32_matmul_precision()))
-    with full_precision():  # puts back what the test changes
+    with full_precision():  # puts back the newer switches, which the older one moves
         torch.set_float32_matmul_precision("high")
         cuetrace.attribute(model, toys.tokenizer(), RAGGED, [1] * 8)
         after = torch.get_float32_matmul_precision()

@@ -142,7 +142,9 @@ def test_a_multi_label_head_that_does_not_say_so_draws_a_warning(trained):
     with pytest.raises(cuetrace.InputError, match="may have a multi-label head"):
         audit(extra, tokenizer=words)
     confirmed = cuetrace.Data(ROWS, label_map={"negative": "negative"})
-    assert "none of them has (about_film)" in told(audit(extra, confirmed, tokenizer=words))
+    warned = told(audit(extra, confirmed, tokenizer=words))
+    assert "no eval row has (about_film)" in warned
+    assert "It scores 0%, and 9" in warned
     both = with_head(trained, [[1, 0], [0, 1]], [8.0, 8.0], toys.LABELS)
     assert "multi-label head" in told(audit(both, tokenizer=words))
     plain = with_head(trained, [[1, 0], [0, 1]], [0.0, 0.0], toys.LABELS)

@@ -110,13 +110,14 @@ def _better_threshold(log_odds: Floats, second: Bools) -> dict[str, Any]:
 def _label_outside_data(
     logits: Floats, of_model: Ints, classes: Ints, labels: Sequence[str]
 ) -> dict[str, Any]:
+    """Such a label may be one that goes beside the others, so the data cannot settle the head."""
     in_data, top = np.isin(of_model, classes), logits.argmax(axis=1)
     within = np.where(in_data, logits, -np.inf).argmax(axis=1)
     now, could = ((of_model[answers] == classes).mean() for answers in (top, within))
-    if len(set(classes)) < 2 or could - now < _FAR_BETTER:
+    if len(set(classes)) < 2 or in_data.all():
         return {}
-    names = [labels[index] for index in np.unique(top[~in_data[top]])]
-    return {"share": (~in_data[top]).mean(), "labels": names, "now": now, "could": could}
+    names = [labels[index] for index in np.flatnonzero(~in_data).tolist()]
+    return {"labels": names, "now": now, "could": could, "differs": could - now >= 0.01}
 
 
 def _not_one(logits: Floats) -> float:

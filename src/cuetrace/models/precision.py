@@ -18,16 +18,17 @@ def full_precision() -> Iterator[None]:
     backends = torch.backends
     owners = [(backends.cuda, "matmul"), (backends.mkldnn, "matmul"), (backends.mkldnn, "conv")]
     owners += [(backends.cudnn, "conv"), (backends.cudnn, "rnn")] * torch.cuda.is_available()
-    switches = [getattr(owner, name, None) for owner, name in owners]
+    found: list[Any] = [getattr(owner, name, None) for owner, name in owners]
+    switches = [one for one in found if hasattr(one, "fp32_precision")]  # none before torch 2.9
+    loose = [one for one in switches if one.fp32_precision not in _EXACT]
     with ExitStack() as stack:
-        loose = [one for one in switches if getattr(one, "fp32_precision", "none") not in _EXACT]
-        for one in filter(lambda one: hasattr(one, "fp32_precision"), switches):
-            stack.callback(_restore, one, getattr(one, "fp32_precision"))  # noqa: B009
+        for one in switches:
+            stack.callback(_restore, one, one.fp32_precision)
         with suppress(RuntimeError):  # only the newer switches were used
             if (older := torch.get_float32_matmul_precision()) != "highest":
                 stack.callback(torch.set_float32_matmul_precision, older)
                 torch.set_float32_matmul_precision("highest")
-        for one in filter(None, loose):
+        for one in loose:
             one.fp32_precision = "ieee"
         yield
 

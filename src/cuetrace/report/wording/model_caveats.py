@@ -8,10 +8,11 @@ MODEL_WARNINGS = {
     "better_threshold": "The decision threshold of 0.5 is a guess. Balanced accuracy is {now:.0%} "
     "there and {could:.0%} with --decision-threshold {threshold}. If the model is used with a "
     "threshold of its own, pass that, since every finding rests on its answers.",
-    "label_outside_data": "The model was taken to give each text one label, which is a guess. It "
-    "gives {share:.0%} of the eval rows a label that none of them has ({labels:and}), and scores "
-    "{now:.0%}, against {could:.0%} among the data's own labels. If its head is multi-label, "
-    "which cuetrace does not support, these findings do not hold. If not, check --label-map.",
+    "label_outside_data": "The model has labels that no eval row has ({labels:and}), and its "
+    "config has no problem_type, so it is a guess that it gives each text one label."
+    "{differs:if  It scores {now:.0%}, and {could:.0%} among the data's own labels.} If its head "
+    "is multi-label, which cuetrace does not support, these findings may not hold. If it is not, "
+    "set problem_type to single_label_classification in its config.",
     "several_labels": "The model was taken to give each text one label, which is a guess. On "
     "{share:.0%} of the eval rows its outputs are high for several labels or for none, as those "
     "of a multi-label head are. cuetrace does not support one, and these findings would not hold.",
