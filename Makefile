@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+LOWEST := .venv-lowest
 
 DATA ?= ../shared/data
 
-.PHONY: demo test lint field
+.PHONY: demo test test-lowest lint field bench
 
 demo: $(READY)
 	$(BIN)/cuetrace demo
@@ -16,6 +17,13 @@ test: $(READY)
 
 field: $(READY)
 	$(BIN)/python -m benchmarks.field $(DATA)
+
+# The lowest versions that pyproject.toml allows. UV_TORCH_BACKEND=cpu spares the CUDA download.
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dev]'
+	@{ command -v chromium || command -v google-chrome; } >/dev/null || $(LOWEST)/bin/playwright install chromium
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
