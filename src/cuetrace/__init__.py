@@ -1,4 +1,4 @@
-"""Find out whether a fine-tuned text classifier is right for the wrong reasons.
+"""Find out whether a text classifier is right for the wrong reasons.
 
 The names in `__all__` are the public Python interface. Everything else is internal.
 """
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cuetrace.api.attribute import attribute
     from cuetrace.api.audit import audit
     from cuetrace.api.result import Audit, load
+    from cuetrace.api.scan import scan
     from cuetrace.core.errors import InputError
     from cuetrace.data.source import Data
     from cuetrace.measures.ccs import CCSProbe
@@ -29,6 +30,7 @@ __all__ = [
     "attribute",
     "audit",
     "load",
+    "scan",
     "stabilization",
 ]
 
@@ -43,6 +45,7 @@ _HOMES = {
     "attribute": "api.attribute",
     "audit": "api.audit",
     "load": "api.result",
+    "scan": "api.scan",
     "stabilization": "measures.stabilization",
 }
 

@@ -80,7 +80,9 @@ class Accuracy(Analysis[dict[str, Ints]]):
             found.leave_out("no_timeline")
         for name, one in self.plan.scored.items():
             if len(one.rows) < len(one.whole):
-                found.leave_out("sampled", dataset=name, used=len(one.rows), rows=len(one.whole))
+                flag = "--max-calls" if self.plan.settings.max_calls else "--eval-rows"
+                sizes = {"used": len(one.rows), "rows": len(one.whole)}
+                found.leave_out("sampled", dataset=name, flag=flag, **sizes)
 
 
 def predicted(reading: Reading, data: Dataset, classes: Classes | None = None) -> Ints:

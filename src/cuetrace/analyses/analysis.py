@@ -19,6 +19,7 @@ from cuetrace.report.wording.caveats import warning
 from cuetrace.store.folder import AuditFolder
 
 Measured = TypeVar("Measured")
+Kept = TypeVar("Kept")
 
 
 @dataclass
@@ -29,6 +30,16 @@ class Context:
     folder: AuditFolder
     reporter: Reporter
     share: Share = alone
+    held: dict[str, Any] | None = None
+    """Keeps what has been read or loaded, for several audits of one model."""
+
+    def once(self, key: str, make: Callable[[], Kept]) -> Kept:
+        if self.held is None:
+            return make()
+        if key not in self.held:
+            self.held[key] = make()
+        kept: Kept = self.held[key]
+        return kept
 
     def measurer(self, checkpoint: Checkpoint) -> Measurer:
         subject = self.subject
@@ -36,10 +47,10 @@ class Context:
         def load(wanted: Checkpoint) -> Model:
             return subject.last if wanted == subject.run.checkpoints[-1] else subject.load(wanted)
 
-        saved = self.folder.measurements(subject.fingerprint(checkpoint))
-        return Measurer(
-            checkpoint, saved, subject.encoder, load, subject.audit_id, self.share, subject.decision
-        )
+        weights = subject.fingerprint(checkpoint)
+        saved = self.once(weights, lambda: self.folder.measurements(weights))
+        shared = subject.audit_id, self.share, subject.decision, subject.allowance
+        return Measurer(checkpoint, saved, subject.encoder, load, *shared)
 
 
 @dataclass
@@ -102,6 +113,7 @@ class Analysis(Generic[Measured]):
     """What `not_checked` calls it when the model lacks a need."""
     part: ClassVar[Part | None] = None
     """What --only calls it."""
+    needs_labels: ClassVar[bool] = False
     costly: ClassVar[bool] = False
     """Whether `summarise` runs a model, and so waits until training has ended."""
     follows_search: ClassVar[bool] = False

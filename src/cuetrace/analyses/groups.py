@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from cuetrace.cues.effects import Failure, measure_cure
 from cuetrace.cues.kind import Cue
 from cuetrace.data.datasets import EVAL, Dataset
 from cuetrace.measures.intervals import Estimate, difference, share, stated
+from cuetrace.models.allowance import OutOfCallsError
 from cuetrace.models.measurer import Measurer
 
 _LEAST_ROWS = 30
@@ -61,8 +63,9 @@ class Groups(Analysis[dict[tuple[str, Cue], Estimate]]):
             for cue in (t.trial.cue for t in plan.cues if reading.last and name != EVAL):
                 misled = data.rows.take(np.flatnonzero(_misled(plan, reading, cue, data))).inputs
                 predict = class_scores(own, plan.classes)
-                if cure := measure_cure(cue, misled, data.rows.inputs, predict):
-                    cures[name, cue] = cure
+                with suppress(OutOfCallsError):
+                    if cure := measure_cure(cue, misled, data.rows.inputs, predict):
+                        cures[name, cue] = cure
         return cures
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:

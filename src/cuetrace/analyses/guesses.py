@@ -27,12 +27,14 @@ _MANY_ROWS = 0.2
 class Guesses(Analysis[None]):
     """Warns where another threshold, length or kind of head would fit the data far better."""
 
-    order, costly = 12, True
+    order, costly, needs_labels = 12, True, True
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:
         subject, rows = context.subject, self.plan.evaluation.rows
         own = context.measurer(readings[-1].checkpoint)
         logits, of_model = own.logits(rows.inputs), np.array(self.plan.classes.of_model)
+        if subject.column is not None:
+            return
         if len(of_model) == 2 == len(set(rows.classes)) and subject.decision.threshold is None:
             second = rows.classes == of_model[1]
             if better := _better_threshold(logits[:, 1] - logits[:, 0], second):
@@ -42,7 +44,7 @@ class Guesses(Analysis[None]):
                 found.warn("label_outside_data", **outside)
             elif subject.decision.threshold is None and (odd := _not_one(logits)) >= _MANY_ROWS:
                 found.warn("several_labels", share=odd)
-        if subject.encoder.length_is_guess:
+        if subject.encoder.length_is_guess and not subject.limited_by:
             right = of_model[logits.argmax(axis=1)] == rows.classes
             if better := self._better_length(subject, own, right):
                 used, origin = subject.encoder.max_length, subject.encoder.length_origin

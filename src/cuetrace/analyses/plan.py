@@ -32,6 +32,10 @@ class Plan:
     datasets: dict[str, Dataset]
     accept: Sequence[str] = ()
     cues: list[Tracked] = field(default_factory=list)
+    noise: float = 0.0
+    """The share of answers that change when nothing that matters does."""
+    other_labels: tuple[str, ...] = ()
+    """The rest of a multi-label head's, while one is told from its absence."""
 
     @property
     def evaluation(self) -> Dataset:

@@ -21,7 +21,7 @@ from cuetrace.report.wording.verdict import why_kept
 
 @ANALYSES.register
 class CheckpointToKeep(Analysis[None]):
-    order = 60
+    order, needs_labels = 60, True
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:
         if len(readings) > 1:

@@ -41,7 +41,8 @@ class Gate(Analysis[None]):
             )
         found.state(
             verdict=verdict,
-            reasons=reasons + wording.tell_drops(readings[-1].summary, groups),
+            reasons=reasons
+            + wording.tell_drops(readings[-1].summary, groups) * (not plan.settings.unlabelled),
             next_steps=wording.next_steps(cues, groups),
         )
         names = {finding_key(cue.text) for cue in cues} | {finding_key(g.name) for g in groups}

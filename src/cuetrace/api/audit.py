@@ -13,11 +13,14 @@ from cuetrace.core.options import taking
 from cuetrace.core.progress import Reporter
 from cuetrace.core.run import Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, PathLike
-from cuetrace.data.datasets import name_sources, read_datasets
+from cuetrace.data.datasets import name_sources
 from cuetrace.engine.cluster import Cluster, runner
+from cuetrace.engine.meeting import met
+from cuetrace.engine.multi_label import run_multi_label
+from cuetrace.engine.reading import PendingData
 from cuetrace.engine.saved import run_audit
 from cuetrace.models.model import open_subject
-from cuetrace.report.writing import write_report
+from cuetrace.report.writing import write_report, write_row_files
 from cuetrace.store.folder import AuditFolder
 
 
@@ -34,7 +37,9 @@ def audit(
     """Find what a classifier leans on, when it learned to, and what to do about it.
 
     Args:
-        run: A Trainer's output folder, one model's folder or hub id, or a model in memory.
+        run: A Trainer's output folder, one model's folder or hub id, a model in memory, an
+            estimator, a pipeline, a function from a list of texts to probabilities or labels, or
+            a list of those, earliest first.
         eval_data: Labelled rows that the model was not trained on: a path, a DataFrame, a
             `datasets.Dataset`, a list of dicts or a `Data`.
         train_data: The training rows, where cues are looked for.
@@ -51,19 +56,25 @@ def audit(
     kept = None if out is None else AuditFolder(Path(out).expanduser())
     if kept is not None:
         kept.check_writable()
-    given = read_datasets(
-        name_sources(eval_data, train_data, challenge_data), chosen.group, reporter
-    )
+    if cluster and chosen.max_calls:
+        raise InputError("Tasks on Ray cannot share a cap. Leave out --ray or --max-calls.")
+    data = PendingData(name_sources(eval_data, train_data, challenge_data), chosen)
     with ExitStack() as stack:
         folder = kept or AuditFolder(Path(stack.enter_context(TemporaryDirectory())))
         subject = stack.enter_context(open_subject(run, chosen))
+        given, settings = data.suited_to(subject.last, reporter), AuditSettings.among(chosen)
         _refuse_inside(subject.run, folder.path)
         stack.enter_context(folder.claimed())
-        elsewhere = stack.enter_context(runner(cluster)) if cluster else None
         context = Context(subject, folder, reporter)
-        results = run_audit(context, given, AuditSettings.among(chosen), accepted, elsewhere)
+        stack.enter_context(met(context, given))
+        if subject.last.multi_label:
+            results = run_multi_label(context, given, settings, accepted)
+        else:
+            elsewhere = stack.enter_context(runner(cluster)) if cluster else None
+            results = run_audit(context, given, settings, accepted, elsewhere)
         if kept is not None:
             with kept.replacing(results):
+                write_row_files(results, kept.path)
                 write_report(results.summary, results.highlights, kept.path, reporter)
     return Audit(results, kept.path if kept else None)
 

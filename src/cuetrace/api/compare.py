@@ -12,6 +12,8 @@ from cuetrace.cues.effects import Effect
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import TRAIN
 from cuetrace.engine.comparing import AuditedModel, accuracy_scores, cue_scores
+from cuetrace.engine.regressions import regressions
+from cuetrace.report.wording.verdict import worse
 from cuetrace.store.folder import AuditFolder
 
 _Key = tuple[object, ...]
@@ -23,12 +25,12 @@ def compare(
     if len(paths) < 2:
         raise InputError("compare needs two audit folders or more; the first is the baseline.")
     models = [AuditedModel(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
-    cues: dict[_Key, tuple[CueSummary, Trial, AuditedModel]] = {}
+    cues: dict[_Key, tuple[CueSummary, int, AuditedModel]] = {}
     for model in models:
-        for told, trial in zip(model.results.summary.cues, model.trials, strict=True):
+        for place, told in enumerate(model.results.summary.cues):
             if told.named or told.grade != "unused":
-                cues.setdefault(_key(told, trial), (told, trial, model))
-    trials = [(trial, model) for _, trial, model in cues.values()]
+                cues.setdefault(_key(told, model.trials[place]), (told, place, model))
+    trials = [(model, place) for _, place, model in cues.values()]
     effects: list[list[Effect | None]] = []
     warnings = []
     with reporter.bar("Putting every cue to every model", len(models)) as advance:
@@ -39,11 +41,12 @@ def compare(
                 effects.append([None] * len(trials))
                 warnings.append(f"{model.folder.path} shows only the cues that it tested: {error}")
             advance(1)
-    if len({frozenset(model.classes.names) for model in models}) > 1:
+    single = [model for model in models if not model.results.manifest.get("multi_label")]
+    if len({frozenset(model.classes.names) for model in single}) > 1:
         warnings.append("The audits have different labels, so some cues cannot be carried across.")
     compared = []
-    for index, (key, (told, trial, _)) in enumerate(cues.items()):
-        scores = cue_scores(trial, [measured[index] for measured in effects])
+    for index, (key, (told, place, owner)) in enumerate(cues.items()):
+        scores = cue_scores(owner.trials[place], [measured[index] for measured in effects])
         scores = [
             _as_audited(model, key) if score.value is None else score
             for model, score in zip(models, scores, strict=True)
@@ -53,7 +56,14 @@ def compare(
     datasets = dict.fromkeys(
         n for model in models for n in model.results.summary.data if n != TRAIN
     )
+    accuracy = [ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets]
+    pairs = zip(models[-1].results.summary.cues, models[-1].trials, strict=True)
+    flagged = {_key(told, trial): told for told, trial in pairs if told.flagged}
+    at_fault = [
+        (flagged[key], x.scores) for key, x in zip(cues, compared, strict=True) if key in flagged
+    ]
     return Comparison(
+        worse=[*map(worse, regressions(accuracy, at_fault))],
         audits=[
             ComparedAudit(
                 path=str(model.folder.path),
@@ -62,7 +72,7 @@ def compare(
             )
             for model in models
         ],
-        accuracy=[ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets],
+        accuracy=accuracy,
         cues=compared,
         warnings=warnings,
     )

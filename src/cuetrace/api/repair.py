@@ -1,84 +1,145 @@
 """Write a training file in which an audit's shortcuts no longer predict the label."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from cuetrace.analyses.plan import finding_key
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.types import Labelled
+from cuetrace.core.files import write_atomic
+from cuetrace.core.types import Floats, Input, Labelled
 from cuetrace.core.wording import and_list, counted
 from cuetrace.cues.kind import Cue, cue_name, restore
-from cuetrace.cues.repairing import Strategy, rates_by_class, repair_rows
+from cuetrace.cues.repairing import Strategy, repair_rows, row_weights
+from cuetrace.data.multi_label import label_matrix
 from cuetrace.data.source import Data
+from cuetrace.data.spreadsheets import csv_bytes
 from cuetrace.data.writing import Original
 from cuetrace.store.folder import AuditFolder, Results
 
 _MOST_LABELS_TOLD = 4
 
 
-def repair(audit: Path, data: Data, out: Path, *, strategy: Strategy, seed: int) -> list[str]:
-    """Returns lines that say what was changed."""
+@dataclass(frozen=True)
+class Repaired:
+    original: Original
+    inputs: list[Input]
+    weights: Floats | None
+    lines: list[str]
+
+    def write(self, out: Path) -> list[str]:
+        """Returns lines that say what was changed."""
+        table, examples = self.original.table, self.original.examples
+        self.original.write_edited(self.inputs, out)
+        changed = sum(old != new for old, new in zip(examples.inputs, self.inputs, strict=True))
+        told = [f"Wrote {out}: the text of {counted(changed, 'row')} changed, of {len(table):,}."]
+        if self.weights is not None:
+            each = np.ones(len(table))
+            each[examples.rows] = self.weights
+            write_atomic(weights_file(out), csv_bytes(["row", "weight"], enumerate(each.round(5))))
+            told.append(f"Wrote {weights_file(out)}: multiply each row's loss by its weight.")
+        return [*examples.notes, *self.lines, *told]
+
+
+def weights_file(out: Path) -> Path:
+    return out.with_name(f"{out.name.partition('.')[0]}.weights.csv")
+
+
+def repair(
+    audit: Path, data: Data, out: Path, *, strategy: Strategy, seed: int, named: Sequence[str] = ()
+) -> list[str]:
     results = AuditFolder(audit).read_finished()
-    cues, passed_over = _repairable(results, audit)
-    original = Original.read(data, "train", out, like=_audited_columns(results))
-    examples = original.examples
-    if len(examples.fields) != len(results.summary.data["eval"].text):
+    repaired = repair_data(
+        results, cues_to_repair(results, audit, named), data, out, strategy, seed
+    )
+    if repaired.weights is not None and weights_file(out).exists():
+        raise InputError(f"{weights_file(out)} already exists. Choose another --out, or remove it.")
+    return repaired.write(out)
+
+
+def cues_to_repair(results: Results, audit: Path, named: Sequence[str]) -> list[int]:
+    """The places in the summary of its shortcuts, and of the cues that the user names."""
+    cues = {n: cue for n, cue in enumerate(results.summary.cues) if cue.label is not None}
+    keys = {finding_key(cue.text) for cue in cues.values()}
+    if unknown := [text for text in named if finding_key(text) not in keys]:
         raise InputError(
-            f"The audit is of the text columns {listed(results.summary.data['eval'].text)}, and "
-            f"{examples.origin} has {listed(examples.fields)}. Name them with --text and --pair."
+            f"The audit in {audit} has no cue {listed(unknown)} that points to a label. Name one "
+            f"of {listed(cue.text for cue in cues.values())}, or audit again with --forbid."
         )
-    if not any(cue.holds(examples.inputs).any() for cue in cues):
+    asked = set(map(finding_key, named))
+    chosen = [
+        n
+        for n, cue in cues.items()
+        if (cue.flagged and cue.grade == "shortcut") or finding_key(cue.text) in asked
+    ]
+    if not chosen:
+        raise InputError(
+            f"The audit in {audit} has no cue that is graded shortcut and is not accepted, so "
+            "there is nothing to repair. To repair another, name it with --cue."
+        )
+    return chosen
+
+
+def repair_data(
+    results: Results,
+    chosen: Sequence[int],
+    data: Data,
+    out: Path | None,
+    strategy: Strategy,
+    seed: int,
+) -> Repaired:
+    """`out`, if given, must be new."""
+    summary, stored = results.summary, [results.manifest["cues"][n] for n in chosen]
+    audited, is_multi = summary.data.get("train") or summary.data["eval"], "column" in stored[0]
+    like = audited.text, audited.label
+    original = Original.read(data, "train", out, like, multi_label=is_multi)
+    examples, cues = original.examples, list(map(restore, stored))
+    if len(examples.fields) != len(audited.text):
+        raise InputError(
+            f"The audit is of the text columns {listed(audited.text)}, and {examples.origin} has "
+            f"{listed(examples.fields)}. Name them with --text and --pair."
+        )
+    if not any(cue.shows(examples.inputs).any() for cue in cues):
         raise InputError(
             f"No row of {examples.origin} holds {and_list([_name(cue) for cue in cues])}. Give "
-            "--train the file that the model was trained on."
+            "--train the file that the model was trained on. If this is it, the model knew the cue "
+            "before, and needs new rows in which it points the wrong way."
         )
-    labels, classes = np.unique(examples.labels, return_inverse=True)
-    before = Labelled(examples.inputs, classes)
-    are_cut = any(one.truncated for one in results.summary.data.values())
-    after = Labelled(repair_rows(before, cues, strategy, seed, are_cut=are_cut), classes)
-    original.write_edited(after.inputs, out)
-    lines = [_tell(cue, labels.tolist(), before, after) for cue in cues]
-    changed = sum(old != new for old, new in zip(before.inputs, after.inputs, strict=True))
-    return [
-        *examples.notes,
-        *lines,
-        *passed_over,
-        f"Wrote {out}: the text of {counted(changed, 'row')} changed, of {len(original.table):,}.",
-    ]
-
-
-def _repairable(results: Results, audit: Path) -> tuple[list[Cue], list[str]]:
-    pairs = zip(results.summary.cues, map(restore, results.manifest["cues"]), strict=True)
-    shortcuts = [cue for told, cue in pairs if told.flagged and told.grade == "shortcut"]
-    cues = [cue for cue in shortcuts if cue.repairable]
-    others = [
-        f"{cue.text} cannot be edited away without changing what rows mean; add rows in which it "
-        "points the wrong way."
-        for cue in shortcuts
-        if cue not in cues
-    ]
-    if not cues:
-        raise InputError(
-            f"The audit in {audit} has no cue that can be edited, is graded shortcut and is not "
-            f"accepted, so there is nothing to repair. {' '.join(others)}"
-            f"{'' if others else 'To repair a suspect cue, audit again with --forbid.'}"
-        )
-    return cues, others
-
-
-def _audited_columns(results: Results) -> tuple[list[str], str]:
-    audited = results.summary.data.get("train") or results.summary.data["eval"]
-    return audited.text, audited.label
+    inputs, weights, lines = examples.inputs, np.ones(len(examples)), []
+    are_cut, heads = (
+        any(x.truncated for x in summary.data.values()),
+        results.manifest["model_labels"],
+    )
+    for column in dict.fromkeys(one.get("column") for one in stored):
+        labels = examples.labels
+        if column is not None:
+            has = label_matrix(examples, data.label_map, heads)[:, column]
+            labels = [heads[column] if one else "the rest" for one in has]
+        names, classes = np.unique(labels, return_inverse=True)
+        own = [cue for cue, one in zip(cues, stored, strict=True) if one.get("column") == column]
+        before, edited = Labelled(inputs, classes), [cue for cue in own if cue.is_edited_away]
+        inputs = repair_rows(before, edited, strategy, seed, are_cut=are_cut)
+        after = Labelled(inputs, classes)
+        weights *= row_weights(after, [cue for cue in own if cue not in edited])
+        lines += [_tell(cue, names.tolist(), before, after, weights) for cue in own]
+    is_weighed = not all(cue.is_edited_away for cue in cues)
+    return Repaired(original, inputs, weights if is_weighed else None, lines)
 
 
 def _name(cue: Cue) -> str:
     return cue_name(cue.text, cue.kind)
 
 
-def _tell(cue: Cue, labels: list[str], before: Labelled, after: Labelled) -> str:
-    old, new = rates_by_class(cue, before), rates_by_class(cue, after)
+def _tell(cue: Cue, labels: list[str], before: Labelled, after: Labelled, weights: Floats) -> str:
+    old, new = (
+        np.bincount(rows.classes, cue.holds(rows.inputs) * each) / np.bincount(rows.classes, each)
+        for rows, each in ((before, np.ones(len(before))), (after, weights))
+    )
     order = np.argsort(-old, kind="stable")
     shares = [f"{labels[k]} {old[k]:.0%} → {new[k]:.0%}" for k in order[:_MOST_LABELS_TOLD]]
     if len(rest := order[_MOST_LABELS_TOLD:]):
         shares.append(f"{len(rest)} more {old[rest].mean():.0%} → {new[rest].mean():.0%}")
-    return f"{_name(cue)}, share of each label's rows: {', '.join(shares)}"
+    how = "" if cue.is_edited_away else ", by weight"
+    return f"{_name(cue)}, share of each label's rows{how}: {', '.join(shares)}"

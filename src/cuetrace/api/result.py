@@ -58,12 +58,12 @@ class Audit:
         return self._results.predictions.merge(self._results.rows, on=["dataset", "row"])
 
     def __repr__(self) -> str:
-        return summary_text(self._results.summary)
+        return summary_text(self._results.summary, self.path)
 
     def _repr_html_(self) -> str:
         from cuetrace.report.page import render_page
 
-        page = render_page(self._results.summary, self._results.highlights)
+        page = render_page(self._results.summary, self._results.highlights, self.path)
         return (
             f'<iframe title="cuetrace report" sandbox="allow-scripts" srcdoc="{escape(page)}" '
             'style="width:100%;height:48rem;border:0"></iframe>'

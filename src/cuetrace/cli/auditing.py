@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from cuetrace.cli import options as o
+from cuetrace.cli.config import load_config
 from cuetrace.cli.options import flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
 from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Reporter, plain_console, printable
 from cuetrace.core.settings import OUTPUT, AuditOptions
 
 if TYPE_CHECKING:
@@ -25,7 +27,9 @@ def audit(
     run: Annotated[
         str,
         typer.Argument(
-            metavar="RUN", help="A Trainer's output folder, or one model's folder or hub id."
+            metavar="RUN",
+            help="A Trainer's output folder; one model's folder, hub id or ONNX folder; or a "
+            "function or estimator, as FILE.py:NAME or MODULE:NAME.",
         ),
     ],
     eval_data: Annotated[
@@ -41,9 +45,22 @@ def audit(
         Literal["shortcut", "suspect"] | None,
         flag("--fail-on", "GRADE", "Exit with 3 on shortcut, or on suspect and worse.", OUTPUT),
     ] = None,
+    config: Annotated[
+        Path | None,
+        flag(
+            "--config",
+            "FILE.toml",
+            "Take flags from this file. Default: tool.cuetrace in pyproject.toml.",
+            is_eager=True,
+            callback=load_config,
+        ),
+    ] = None,
     **options: Any,
 ) -> None:
     """Find what a model leans on, when it learned to, and what to do."""
+    if config is not None:
+        Reporter(quiet=options["quiet"]).say(f"settings: from {config}")
+    fail_on = fail_on or (None if options["max_override"] is None else "shortcut")
     paths = {"eval": eval_data, "train": train_data, **named_challenges(challenge)}
     sources, only = build_sources(paths, options), options["only"]
     if (
@@ -57,8 +74,9 @@ def audit(
             "pass --forbid or --challenge."
         )
     from cuetrace.api.audit import audit
+    from cuetrace.report.junit import write_junit
 
-    out = out or Path(re.sub(r"[^\w.-]", "-", Path(run).resolve().name) + "-audit")
+    out = out or _folder_for(run, "audit")
     result = audit(
         run,
         group=shared_groups(options["group"], sources),
@@ -68,6 +86,8 @@ def audit(
         out=out,
         **{name: value for name, value in options.items() if name not in DataFlags.model_fields},
     )
+    if fail_on == "suspect":
+        write_junit(result._results.summary, out, suspect_fails=True)
     show(result._results.summary, out, as_json=as_json)
     if fail_on and result.verdict is None:
         raise InputError(
@@ -77,11 +97,36 @@ def audit(
         raise typer.Exit(GATE_MET)
 
 
+def _folder_for(path: str, kind: str) -> Path:
+    return Path(re.sub(r"[^\w.-]", "-", Path(path).resolve().name) + f"-{kind}")
+
+
+@flags(AuditOptions, "reference", "examples", "quiet")
+@flags(DataFlags, "text", "pair", "label", "where", "label_names", "encoding")
+def scan(
+    data: Annotated[list[str], typer.Argument(metavar="DATA", help="The training rows.")],
+    eval_data: Annotated[o.Many, flag("--eval", "DATA", "Held-out rows.")] = None,
+    out: Annotated[
+        Path | None, flag("--out", "DIR", "Default: the data's name plus -scan.")
+    ] = None,
+    as_json: o.Json = False,
+    **options: Any,
+) -> None:
+    """Find what goes with the labels, before any training."""
+    sources = build_sources({"train": data, "eval": eval_data}, options)
+    from cuetrace.api.scan import scan
+
+    out = out or _folder_for(Path(data[0]).resolve().name.partition(".")[0] or "data", "scan")
+    own = {name: options[name] for name in ("reference", "examples", "quiet")}
+    found = scan(sources["train"], eval_data=sources.get("eval"), out=out, **own)
+    report = printable(f"Report: {out / 'report.html'}")
+    typer.echo(json.dumps(found.summary, indent=1) if as_json else f"{found}\n\n{report}")
+
+
 @flags(AuditOptions, "quiet")
 def report(audit: o.AuditPath, as_json: o.Json = False, **options: Any) -> None:
     """Redraw the report of an audit or a study from its folder. Loads no model."""
     from cuetrace.api.report import redraw
-    from cuetrace.core.progress import Reporter, printable
     from cuetrace.studies.folder import INDEX, StudyFolder
 
     reporter = Reporter(**options)
@@ -103,11 +148,19 @@ def compare(
         typer.Argument(metavar="AUDIT AUDIT...", help="Audit folders; the first is the baseline."),
     ],
     as_json: o.Json = False,
+    fail_on: Annotated[
+        Literal["worse"] | None,
+        flag(
+            "--fail-on",
+            "worse",
+            "Exit with 3 if the last is reliably worse than the first.",
+            OUTPUT,
+        ),
+    ] = None,
     **options: Any,
 ) -> None:
     """Set audits side by side, and put every audit's cues to every model."""
     from cuetrace.api.compare import compare
-    from cuetrace.core.progress import Reporter, plain_console
     from cuetrace.report.comparison import comparison_text
     from cuetrace.report.terminal import rendered
 
@@ -116,17 +169,19 @@ def compare(
         typer.echo(json.dumps(found.as_json(), indent=1))
     else:
         typer.echo(rendered(comparison_text(found), plain_console()))
+    if fail_on and found.worse:
+        raise typer.Exit(GATE_MET)
+    if fail_on and found.audits[-1].verdict is None:
+        raise InputError(
+            f"--fail-on needs a verdict, and {found.audits[-1].path} has none. Its report says why."
+        )
 
 
 def show(summary: "Summary", folder: Path, *, as_json: bool = False) -> None:
-    from cuetrace.core.progress import plain_console, printable
-    from cuetrace.report.terminal import rendered, summary_view
-    from cuetrace.report.wording.verdict import next_steps
+    from cuetrace.report.terminal import summary_text
 
     if as_json:
         typer.echo(json.dumps(summary.as_json(), indent=1))
         return
-    steps = summary.next_steps and next_steps(summary.cues, summary.final_groups, str(folder))
-    shown = summary.model_copy(update={"next_steps": steps})
-    typer.echo(rendered(summary_view(shown), plain_console()))
+    typer.echo(f"\n{summary_text(summary, folder, plain_console())}\n")
     typer.echo(printable(f"Report: {folder / 'report.html'}"))

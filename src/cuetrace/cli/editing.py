@@ -23,6 +23,7 @@ def repair(
         Literal["balance", "strip"],
         flag("--strategy", "NAME", "balance gives every label the cue alike; strip takes it out."),
     ] = "balance",
+    cue: o.CuesToRepair = None,
     seed: o.Seed = 0,
     **options: Any,
 ) -> None:
@@ -30,7 +31,7 @@ def repair(
     from cuetrace.api.repair import repair
 
     data = build_sources({"train": train_data}, options)["train"]
-    _print(repair(audit, data, out, strategy=strategy, seed=seed))
+    _print(repair(audit, data, out, strategy=strategy, seed=seed, named=cue or ()))
 
 
 @flags(DataFlags, *_COLUMNS, "label_names")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cuetrace.cli import auditing, editing, studying, training
+from cuetrace.cli import auditing, checking, editing, studying, training
 from cuetrace.core.errors import InputError
 from cuetrace.core.version import __version__
 
@@ -22,13 +22,16 @@ app = typer.Typer(
 )
 for command in (
     training.demo,
+    auditing.scan,
     auditing.audit,
+    training.fix,
     editing.repair,
     auditing.compare,
     auditing.report,
     training.train,
     editing.plant,
     studying.study,
+    checking.check_device,
 ):
     app.command()(command)
 
@@ -48,7 +51,7 @@ def _cuetrace(
         ),
     ] = False,
 ) -> None:
-    """Find out whether a fine-tuned text classifier is right for the wrong reasons."""
+    """Find out whether a text classifier is right for the wrong reasons."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

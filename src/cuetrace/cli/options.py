@@ -54,5 +54,8 @@ Challenge = Annotated[
 ]
 Seed = Annotated[int, flag("--seed", "N", "Seeds every random choice.")]
 Json = Annotated[bool, flag("--json", None, "Print JSON alone on stdout.", OUTPUT)]
+CuesToRepair = Annotated[
+    Many, flag("--cue", "TEXT", "Repair this cue too, whatever its grade. Can be repeated.")
+]
 AuditPath = Annotated[Path, typer.Argument(metavar="AUDIT", help="An audit folder.")]
 NewFile = Annotated[Path, flag("--out", "FILE", "The file to write. It must not exist.")]

@@ -1,5 +1,6 @@
 """The commands that fine-tune a model."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,9 +10,11 @@ from cuetrace.cli import options as o
 from cuetrace.cli.auditing import show
 from cuetrace.cli.options import flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
+from cuetrace.core.progress import printable
 from cuetrace.core.settings import OUTPUT, AuditOptions, TrainSettings
 
 _ROWS = "Training rows"
+_RECIPE = ("epochs", "batch_size", "learning_rate")
 
 
 @flags(AuditOptions, "device")
@@ -72,3 +75,31 @@ def train(
     )
     if result is not None:
         show(result._results.summary, out / "audit")
+
+
+@flags(AuditOptions, "base", "device", "trust_remote_code", "quiet")
+@flags(TrainSettings, *_RECIPE)
+@flags(DataFlags, "text", "pair", "label", "where", "label_names", "encoding")
+def fix(
+    audit: o.AuditPath,
+    out: Annotated[Path, flag("--out", "DIR", "The fix's folder. The same command resumes it.")],
+    train_data: Annotated[
+        o.Many, flag("--train", "DATA", "The training rows. Default: those of the audit.")
+    ] = None,
+    cue: o.CuesToRepair = None,
+    as_json: o.Json = False,
+    **options: Any,
+) -> None:
+    """Repair the data, train as the audited run did, audit the result, and compare."""
+    data = build_sources({"train": train_data}, options).get("train")
+    training = {name: options[name] for name in _RECIPE}
+    TrainSettings.checked(**training)
+    from cuetrace.report.fix import fix_text
+    from cuetrace.training.fixing import fix
+
+    shared = {name: options[name] for name in ("base", "device", "trust_remote_code", "quiet")}
+    summary = fix(audit, out, data, named=cue or (), training=training, **shared)
+    report = printable(f"Report: {out / 'report.html'}")
+    typer.echo(
+        json.dumps(summary.as_json(), indent=1) if as_json else f"{fix_text(summary)}\n\n{report}"
+    )

@@ -41,3 +41,5 @@ class Comparison(Record):
     accuracy: list[ComparedAccuracy]
     cues: list[ComparedCue]
     warnings: list[str]
+    worse: list[str] = []
+    """The ways in which the last audit is reliably worse than the first."""

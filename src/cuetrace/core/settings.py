@@ -49,6 +49,13 @@ class AuditSettings(Options):
         "The encoder that says what a cue means, or none. Default: a small sentence encoder.",
         Flag("MODEL|none", CUES),
     )
+    max_override: float | None = option(
+        None,
+        "The override rate that a cue may have. Default: reliably 15 points over its control's.",
+        Flag("P", CUES),
+        ge=0,
+        le=1,
+    )
     method: Method | Explainer = option(
         "grad_x_input",
         "grad_x_input, grad_l2 or integrated_gradients. In Python also a function of `(model, "
@@ -75,10 +82,17 @@ class AuditSettings(Options):
     )
     decision_threshold: float | None = option(
         None,
-        "The probability at which a model of two labels gives its second. Default: 0.5.",
+        "The probability at which the second of two labels, or any of several, is given. "
+        "Default: 0.5.",
         Flag("P", MODEL),
         gt=0,
         lt=1,
+    )
+    max_calls: int | None = option(
+        None, "The most texts to send to the model.", Flag("N", MODEL), ge=300
+    )
+    unlabelled: bool = option(
+        False, "The eval rows have no labels, as in production.", Flag(None, EFFORT)
     )
     template: str | None = option(
         None, "Contrast pairs from {text}, {pair} and {answer}.", Flag("nli|TEXT", _LAYERS)
@@ -147,6 +161,10 @@ class AuditOptions(AuditSettings):
     checkpoint: tuple[PathLike, ...] = option(
         (), "Audit just these folders or steps, earliest first.", Flag("DIR", MODEL)
     )
+    classes: tuple[str, ...] = option(
+        (), "The names of the model's outputs, in their order.", Flag("A,B,...", MODEL, str)
+    )
+    multi_label: bool = option(False, "A text may have several labels, or none.", Flag(None, MODEL))
     preprocess: Callable[[str], str] | None = option(
         None, "The clean-up that texts went through in training. It runs after each edit."
     )
@@ -166,6 +184,18 @@ class AuditOptions(AuditSettings):
         None, "GPUs for each task. Default: 1 if there are any.", Flag("N", EFFORT)
     )
     quiet: bool = option(False, "Print no progress.", Flag(None, OUTPUT))
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _as_names(cls, value: Any) -> object:
+        if not hasattr(value, "__iter__"):
+            return value
+        given = value if not isinstance(value, str) else [value]
+        given = str(given[0]).split(",") if isinstance(given, list) and len(given) == 1 else given
+        names = [str(name).strip() for name in given]
+        if len(names) == 1 or "" in names or len(set(names)) < len(names):
+            raise ValueError("it takes two or more different names")
+        return names
 
     @field_validator("checkpoint", mode="before")
     @classmethod

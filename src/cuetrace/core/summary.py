@@ -139,6 +139,18 @@ def evidence(code: str, **figures: Any) -> Evidence:
     return Evidence(code=code, **figures)
 
 
+class Origin(Record):
+    """The part of the training data that a cue comes from."""
+
+    column: str
+    value: str | None
+    """None under --no-examples."""
+    rows: int
+    inside: float
+    outside: float
+    """The shares of rows that hold the cue, with that value and with any other."""
+
+
 class CueSummary(Record):
     text: str
     kind: str
@@ -152,6 +164,7 @@ class CueSummary(Record):
     evidence: list[Evidence] = []
     harm: HarmSummary | None = None
     members: list[Member] = []
+    origin: Origin | None = None
     named: bool
     accepted: bool
     counts: dict[str, CueCounts]
@@ -226,6 +239,39 @@ class LayerSummary(Record):
     collapsed: bool
 
 
+class PatchSummary(Record):
+    cue: str
+    step: int | None
+    layer: int
+    site: Literal["cue", "rest"]
+    rows: int
+    restored: float
+    restored_ci: Interval
+
+
+class SourceSummary(Record):
+    """A dataset as it was given. Data in memory has no paths."""
+
+    paths: list[str]
+    text: str | None = None
+    pair: str | None = None
+    label: str | None = None
+    where: list[str] = []
+    label_map: dict[str, Any] | None = None
+    label_names: list[str] | None = None
+    encoding: str | None = None
+
+
+class SettingsSummary(Record):
+    model: str
+    files: dict[str, SourceSummary]
+    options: dict[str, Any]
+    reference: str | None
+    versions: dict[str, str]
+    trainable: bool = False
+    """Whether `fix` can train such a model, or only repair its data."""
+
+
 class Recommendation(Record):
     step: int | None
     name: str
@@ -254,7 +300,15 @@ class Summary(Record):
     groups: list[GroupSummary] = []
     layers: list[LayerSummary] = []
     layer_findings: list[str] = []
+    patching: list[PatchSummary] = []
     recommended: Recommendation
+    noise: float | None = None
+    noise_ci: Interval | None = None
+    settings: SettingsSummary | None = None
+
+    def option(self, name: str) -> Any:
+        """None for an audit that did not record its settings."""
+        return self.settings.options.get(name) if self.settings else None
 
     @property
     def final_groups(self) -> list[GroupSummary]:

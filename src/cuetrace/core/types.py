@@ -44,6 +44,10 @@ class Examples:
     """The classes in the order of their numbers, where the source or the user gave one."""
     skipped: int = 0
     notes: tuple[str, ...] = ()
+    label_sets: list[tuple[str, ...]] | None = None
+    """Each row's labels, where it may have several or none."""
+    metadata: dict[str, list[str]] = field(default_factory=dict)
+    """Other columns, such as a source or a date, that a cue may come from."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -55,6 +59,8 @@ class Examples:
             labels=[self.labels[i] for i in indices],
             rows=[self.rows[i] for i in indices],
             groups={name: [values[i] for i in indices] for name, values in self.groups.items()},
+            label_sets=self.label_sets and [self.label_sets[i] for i in indices],
+            metadata={name: [cells[i] for i in indices] for name, cells in self.metadata.items()},
         )
 
     @cached_property

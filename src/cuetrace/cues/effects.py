@@ -31,6 +31,8 @@ class Effect:
     removal: Estimate | None = None
     worst_source: tuple[int, Estimate] | None = None
     followed: bool = False
+    pulls: bool = False
+    """Whether the trial alone shows that, whatever was found when the cue was nominated."""
     shifts: Floats | None = None
     """The change in each treated row's probability of the cue's label."""
 
@@ -54,10 +56,10 @@ def behaviour(
         cure = [evidence("cured", rate=failure.cure.value)] if failure.cure else []
         return [*found, evidence("predicts_errors", group=failure.group), *cure]
     if not effect.followed:
-        return [
-            *found,
-            evidence("not_followed", margin=FOLLOW_MARGIN) if found else evidence("too_few_rows"),
-        ]
+        if not (strength and control):
+            return [evidence("too_few_rows")]
+        lead, most = difference(strength, control).low, trial.max_override
+        return [*found, evidence("not_followed", margin=FOLLOW_MARGIN, lead=lead, most=most)]
     if effect.removal is not None:
         found.append(evidence("removal", rate=effect.removal.value))
     if trial.cue.test == "wrong_way":
@@ -93,19 +95,24 @@ def measure_effect(trial: Trial, predict: Predict) -> Effect:
     worst = max(by_source, key=lambda k: by_source[k][0].value) if len(by_source) > 1 else None
     # Pooled with labels that it cannot move, a cue that takes over one label would pass.
     takes_one = worst is not None and difference(*by_source[worst]).low >= WORST_SOURCE_MARGIN
+    followed = effect.followed or takes_one
+    if trial.max_override is not None and effect.strength and effect.control:
+        is_real = difference(effect.strength, effect.control).low > 0
+        followed = is_real and effect.strength.value > trial.max_override
     lost = stripped[holding == target] != target
     return replace(
         effect,
         removal=share(lost) if len(lost) else None,
         worst_source=None if worst is None else (worst, by_source[worst][0]),
-        followed=effect.followed or takes_one or bool(trial.cue.own_evidence()),
+        followed=followed or bool(trial.cue.own_evidence()),
+        pulls=followed,
         shifts=(softmax(scores[1], axis=1) - softmax(scores[0], axis=1))[:, target],
     )
 
 
 def _compared(treated: Ints, counted: Bools, strength: Estimate, control: Estimate) -> Effect:
     followed = difference(strength, control).low >= FOLLOW_MARGIN
-    return Effect(treated, counted, strength, control, followed=followed)
+    return Effect(treated, counted, strength, control, followed=followed, pulls=followed)
 
 
 def measure_cure(

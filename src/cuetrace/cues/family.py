@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -119,6 +119,17 @@ class Family(Cue):
             return self.strip_unless_emptied(item)
         draw = len(item[self.field]) % len(self.strangers) / len(self.strangers)
         return self._put(self.strangers[int(draw * len(self.strangers))], item, draw)
+
+    def mixed(self, inputs: list[Input], rng: np.random.Generator) -> Cue:
+        spans = [self.spans(item[self.field]) for item in inputs]
+        found = [x[self.field][a:b] for x, own in zip(inputs, spans, strict=True) for a, b in own]
+        dealt = (found[index] for index in rng.permutation(len(found)))
+        for row, own in enumerate(spans):
+            text = inputs[row][self.field]
+            for start, end in reversed(own):
+                text = text[:start] + next(dealt) + text[end:]
+            inputs[row] = words.with_field(inputs[row], self.field, text)
+        return replace(self, members=tuple(found) or self.members, markers="")
 
     def control(self, neutral_words: Sequence[str], rng: np.random.Generator) -> Cue:
         like = shorten(pick(self.members, rng.random()), 60)

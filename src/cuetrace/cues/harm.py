@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Input, Ints, Predict
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import edit_in
@@ -20,11 +20,11 @@ class Harm:
     usual: Estimate
     removed: Estimate | None
     turned: Estimate | None
-    """With the cue in every row of other labels, and in none of its own."""
 
 
 def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> Harm | None:
-    rows = search.fresh_rows[: _ROWS if cue.test == "edit" else None]
+    most = max(int(min(_ROWS, search.calls_left() / 2)), 0)
+    rows = search.fresh_rows[: most if cue.test == "edit" else None]
     data = search.evaluation.take(rows)
     if len(data) < _LEAST_ROWS or cue.target is None:
         return None
@@ -37,13 +37,22 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> Harm | None:
             for kept in (~held, held != own)
         )
         return Harm(len(data), usual, removed, turned)
-    bare = [cue.strip_unless_emptied(item) for item in data.inputs]
-    against = [cue.against(x) if mine else x for x, mine in zip(data.inputs, own, strict=True)]
-    lacking = np.flatnonzero(~held & ~own)
-    for row, item in zip(lacking, edit_in(cue, search, rows[lacking]), strict=True):
-        against[row] = item
     removed, turned = (
         balanced_share(predict(inputs).argmax(axis=1) == data.classes, data.classes)
-        for inputs in (bare, against)
+        for inputs in (
+            [cue.strip_unless_emptied(item) for item in data.inputs],
+            turned_inputs(cue, search, rows),
+        )
     )
     return Harm(len(data), usual, removed, turned)
+
+
+def turned_inputs(cue: Cue, search: SearchData, rows: Ints) -> list[Input]:
+    """Those eval rows, with the cue in every row of other labels and in none of its own."""
+    data = search.evaluation.take(rows)
+    own = data.classes == cue.target
+    against = [cue.against(x) if mine else x for x, mine in zip(data.inputs, own, strict=True)]
+    lacking = np.flatnonzero(~cue.holds(data.inputs) & ~own)
+    for row, item in zip(lacking, edit_in(cue, search, rows[lacking]), strict=True):
+        against[row] = item
+    return against

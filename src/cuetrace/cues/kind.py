@@ -12,7 +12,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.registry import Registry
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.summary import Evidence, Member
-from cuetrace.core.types import Bools, Input
+from cuetrace.core.types import Bools, Input, Ints
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import Span
 
@@ -80,6 +80,19 @@ class Cue(ABC):
     def form(self) -> str | None:
         """What sort of thing it is, if its kind knows without reading its spellings."""
         return None
+
+    @property
+    def is_edited_away(self) -> bool:
+        """If not, a repair gives rows weights."""
+        return self.repairable
+
+    def strata(self, inputs: Sequence[Input]) -> Ints:
+        """Groups of rows that have as much of it as each other."""
+        return self.holds(inputs).astype(int)
+
+    def mixed(self, inputs: list[Input], rng: np.random.Generator) -> "Cue":
+        """Deal its members out anew among the rows, and give the cue of having any of them."""
+        return self
 
     def own_evidence(self) -> list[Evidence]:
         """What its kind found when nominating it, which is reason enough for a full trial."""

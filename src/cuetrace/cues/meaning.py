@@ -27,11 +27,14 @@ def rank_by_reference(cue: Cue, search: SearchData, reference: Reference) -> flo
 
 def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | None, float | None]:
     """The same by closeness to the labels' names, which no leak can have taught; and that cosine."""
-    names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in search.labels]
+    spelt = [*search.other_labels, search.labels[1]] if search.other_labels else search.labels
+    names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in spelt]
     if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
         return None, None
     words = _rivals(cue, search)
     cosines = embed([*words, *cue.spellings]) @ embed(names).T
+    if search.other_labels:
+        cosines = np.stack([cosines[:, :-1].mean(axis=1), cosines[:, -1]], axis=1)
     return _rank(cue, cosines, len(words), search), float(cosines[len(words) :, cue.target].max())
 
 

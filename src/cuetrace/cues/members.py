@@ -1,21 +1,25 @@
 """What a cue matched in the data, and how far each match moves the model."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from cuetrace.core.errors import shorten
 from cuetrace.core.summary import Member
+from cuetrace.core.types import Input
 from cuetrace.cues.effects import Effect
 from cuetrace.cues.family import MOST_MEMBERS
+from cuetrace.cues.kind import Cue
 from cuetrace.cues.search_data import SearchData
-from cuetrace.cues.trials import Trial
 
 _LONGEST = 200
 
 
-def list_members(trial: Trial, search: SearchData, effect: Effect | None) -> list[Member]:
-    cue, data = trial.cue, search.mined
+def list_members(
+    cue: Cue, search: SearchData, treated: Sequence[Input] = (), effect: Effect | None = None
+) -> list[Member]:
+    data = search.mined
     if (own := cue.own_members(search)) or not cue.spellings or cue.target is None:
         return own
 
@@ -29,7 +33,7 @@ def list_members(trial: Trial, search: SearchData, effect: Effect | None) -> lis
             labels[text][int(data.classes[row])] += 1
     shifts: dict[str, list[float]] = defaultdict(list)
     if effect is not None and effect.shifts is not None:
-        for item, shift in zip(trial.treated, effect.shifts, strict=True):
+        for item, shift in zip(treated, effect.shifts, strict=True):
             for text in matches(item[cue.field]):
                 shifts[text].append(float(shift))
     members = []

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cuetrace.core.types import Bools, Floats, Labelled
+from cuetrace.core.types import Bools, Floats, Ints, Labelled
 from cuetrace.cues.corpus import LEAST_ROWS, association
 from cuetrace.cues.kind import Cue, Nominee
 
@@ -29,6 +29,12 @@ def tails(values: Floats, rows: Labelled, make: Callable[[str, float], Cue]) -> 
     for style, sign in (("high", 1), ("low", -1)):
         cuts = np.quantile(sign * values, [1 - tail for tail in _TAILS], method="higher")
         yield strongest([(make(style, float(sign * c)), sign * values >= c) for c in cuts], rows)
+
+
+def in_steps(values: Floats, held: Bools) -> Ints:
+    """Fifths, split again where the cue begins."""
+    steps: Ints = 2 * np.digitize(values, np.quantile(values, [0.2, 0.4, 0.6, 0.8])) + held
+    return steps
 
 
 def beyond(values: Floats, style: str, threshold: float) -> Bools:

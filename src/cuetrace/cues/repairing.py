@@ -1,4 +1,4 @@
-"""Edit training rows so that a cue no longer predicts the label."""
+"""Edit or weigh training rows so that a cue no longer predicts the label."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -10,6 +10,8 @@ from cuetrace.core.types import Floats, Input, Ints, Labelled
 from cuetrace.cues.kind import Cue
 
 Strategy = Literal["balance", "strip"]
+
+_HEAVIEST = 20.0
 
 
 def rates_by_class(cue: Cue, rows: Labelled) -> Floats:
@@ -26,14 +28,31 @@ def repair_rows(
         if strategy == "strip":
             _strip(cue, inputs)
         else:
-            _balance(cue, inputs, rows.classes, seed, are_cut)
+            any_member = cue.mixed(inputs, rng_for("mix", seed, cue.text, cue.field))
+            _balance(any_member, inputs, rows.classes, seed, are_cut)
     if strategy == "balance":
-        _stack_alike(cues, inputs)
+        _stack_alike([cue for cue in cues if not cue.is_family], inputs)
     return inputs
 
 
+def row_weights(rows: Labelled, cues: Sequence[Cue]) -> Floats:
+    """Weights with a mean of 1, under which each label is as common with a cue as without."""
+    weights, classes = np.ones(len(rows)), rows.classes
+    usual = np.bincount(classes) / len(rows)
+    for cue in cues:
+        strata = cue.strata(rows.inputs)
+        totals = np.zeros((strata.max() + 1, len(usual)))
+        np.add.at(totals, (strata, classes), weights)
+        # Where a label is missing, no weight can balance it, so the group counts for little.
+        within = (totals + usual) / (totals.sum(axis=1, keepdims=True) + 1)
+        weights *= np.minimum(usual[classes] / within[strata, classes], _HEAVIEST)
+    for label in range(len(usual)):
+        weights[classes == label] /= weights[classes == label].mean()
+    return weights
+
+
 def _strip(cue: Cue, inputs: list[Input]) -> None:
-    for row in np.flatnonzero(cue.holds(inputs)):
+    for row in np.flatnonzero(cue.shows(inputs)):
         inputs[row] = cue.strip_unless_emptied(inputs[row])
 
 

@@ -1,5 +1,6 @@
 """From many candidates to the few that are worth a full trial."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ SCREENING_ROWS = (8, 16, 36)
 """The rows that a candidate has seen by the end of each round."""
 
 _LEAST_RATES = (0.12, 0.18, 0.22)
+_SHARE_OF_CALLS = 0.4
 _CLEAR_RATE = 0.6
 _MOST_WORRYING = 20
 _MOST_OTHERS = 3
@@ -41,36 +43,38 @@ def pulls(candidates: Sequence[Cue], search: SearchData, predict: Predict) -> di
     rows = rows[predict(data.take(rows).inputs).argmax(axis=1) == data.classes[rows]]
     alive = [cue for cue in candidates if cue.test == "edit"]
     usable = {cue: _without(cue, search, rows) for cue in alive}
-    rates = dict.fromkeys(alive, 0.0)
-    for size, least in zip(SCREENING_ROWS, _LEAST_RATES, strict=True):
+    rates: dict[Cue, float] = {}
+    floor = search.calls_left() * (1 - _SHARE_OF_CALLS)
+    for size, usual in zip(SCREENING_ROWS, _LEAST_RATES, strict=True):
+        least, is_first = _least(usual, search), size == SCREENING_ROWS[0]
+        if math.isfinite(floor):  # each round may spend about half of what is left
+            room = max(int((search.calls_left() - floor) / size / (2 if is_first else 1)), 0)
+            alive = sorted(alive, key=lambda cue: -rates.get(cue, 0))[:room]
         edited = [edit_in(cue, search, usable[cue][:size]) for cue in alive]
         predicted = predict([item for part in edited for item in part]).argmax(axis=1)
         parts = np.split(predicted, np.cumsum([len(part) for part in edited]))
         for cue, part in zip(alive, parts, strict=False):
             # With no row to try it on, a candidate is not cleared.
             rates[cue] = float((part == cue.target).mean()) if len(part) else _LEAST_RATES[-1]
-        is_first = size == SCREENING_ROWS[0]
         alive = [c for c in alive if rates[c] >= least and (is_first or rates[c] < _CLEAR_RATE)]
     return rates
 
 
-def promising(rates: Mapping[Cue, float]) -> list[Cue]:
-    return [cue for cue, rate in rates.items() if rate >= _LEAST_RATES[-1] or cue.own_evidence()]
+def promising(rates: Mapping[Cue, float], search: SearchData) -> list[Cue]:
+    least = _least(_LEAST_RATES[-1], search)
+    return [cue for cue, rate in rates.items() if rate >= least or cue.own_evidence()]
+
+
+def _least(usual: float, search: SearchData) -> float:
+    return usual if search.max_override is None else min(usual, search.max_override)
 
 
 def share_slots(
     rates: Mapping[Cue, float], search: SearchData, worry: Callable[[Cue, float], float]
 ) -> Screened:
     """`worry` is above 0 for a cue that could be flagged if it pulls at that rate."""
-    worries = {cue: worry(cue, rates[cue]) for cue in promising(rates)}
-    ranked, alive = sorted(worries, key=lambda cue: (-worries[cue], -rates[cue])), list[Cue]()
-    for cue in sorted(ranked, key=lambda cue: not cue.is_family):
-        covering = [other for other in alive if _stands_for(other, cue, rates, worries, search)]
-        # A family has one label, so another label's leak within it is still told once.
-        is_untold = worries[cue] >= SHORTCUT and all(o.target != cue.target for o in alive)
-        if not covering or (is_untold and not cue.is_family and _marks_most(cue, search)):
-            alive.append(cue)
-    alive = [c for c in ranked if c in alive and not any(_owes(c, part, rates) for part in alive)]
+    worries = {cue: worry(cue, rates[cue]) for cue in promising(rates, search)}
+    alive = one_for_each(rates, worries, search)
     accepted = [cue for cue in alive if search.accepts(cue.text)]
     worrying = by_turns([cue for cue in alive if worries[cue] > 0 and cue not in accepted])
     # The rest show what the model is right to follow, so the commonest are the ones to show.
@@ -79,6 +83,20 @@ def share_slots(
     spare = [c for c in sorted(rates, key=lambda cue: -rates[cue]) if c not in worries]
     kept += spare[: max(_LEAST_SURVIVORS - len(kept), 0)]
     return Screened(kept, worrying, worrying[_MOST_WORRYING:])
+
+
+def one_for_each(
+    rates: Mapping[Cue, float], worries: Mapping[Cue, float], search: SearchData
+) -> list[Cue]:
+    """The most worrying first, less those that a family or a shorter phrase stands for."""
+    ranked, alive = sorted(worries, key=lambda cue: (-worries[cue], -rates[cue])), list[Cue]()
+    for cue in sorted(ranked, key=lambda cue: not cue.is_family):
+        covering = [other for other in alive if _stands_for(other, cue, rates, worries, search)]
+        # A family has one label, so another label's leak within it is still told once.
+        is_untold = worries[cue] >= SHORTCUT and all(o.target != cue.target for o in alive)
+        if not covering or (is_untold and not cue.is_family and _marks_most(cue, search)):
+            alive.append(cue)
+    return [c for c in ranked if c in alive and not any(_owes(c, part, rates) for part in alive)]
 
 
 def by_turns(cues: Sequence[Cue]) -> list[Cue]:

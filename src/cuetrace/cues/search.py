@@ -1,5 +1,6 @@
 """Candidates: what the data and attribution put forward, and what the user names."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,12 +28,16 @@ def nominees(search: SearchData) -> list[Nominee]:
     """What every kind puts forward, less what chance explains among so many tests."""
     found = [nominee for kind in KINDS for nominee in kind.nominate(search)]
     least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
+    found = [one for one in found if not search.other_labels or one.cue.target != 0]
     return [nominee for nominee in found if not nominee.tests or nominee.z >= least_z]
 
 
 def nominate(search: SearchData, salient: Sequence[Salient] = ()) -> list[Cue]:
     """Candidates from label statistics, and then from attribution."""
-    cues = [nominee.cue for nominee in nominees(search)]
+    found = nominees(search)
+    if math.isfinite(search.calls_left()):  # the weakest may then go untried
+        found.sort(key=lambda nominee: -nominee.z)
+    cues = [nominee.cue for nominee in found]
     wanted = len(cues) + _BY_SALIENCE
     for word, field, predicted, _ in salient:
         if not any(c.field == field and word in tokens(c.wording) for c in cues):

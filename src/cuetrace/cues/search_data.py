@@ -1,5 +1,6 @@
 """The data in which cues are looked for and tested."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from cuetrace.data.text import is_word
 
 _MOST_MINED_ROWS = 100_000
 _MOST_MINED_CHARACTERS = 20_000_000
+_CALLS_TO_EXPLORE = 6000
+_BY_SIDE = (3000, 1500)
 _SCREENING_SHARE = 0.25
 _COMMON_WORDS = 800
 
@@ -31,13 +34,28 @@ class SearchData:
     predict: Predict | None = None
     """The model, once it has been trained."""
     accepts: Callable[[str], bool] = lambda _: False
+    max_override: float | None = None
+    noise: float = 0.0
+    calls_left: Callable[[], float] = lambda: math.inf
+    other_labels: Sequence[str] = ()
+    """The rest of a multi-label head's. Only the second class, the label, then has cues."""
+    most_mined: int = _MOST_MINED_ROWS
+
+    @cached_property
+    def may_explore(self) -> bool:
+        """Whether there are calls to spare for cues that the data does not point to."""
+        return self.calls_left() >= _CALLS_TO_EXPLORE
 
     @cached_property
     def mined(self) -> Labelled:
         """The distinct rows that cues are nominated from. A sample of huge data bounds the cost."""
         source = self.evaluation if self.training is None else self.training
+        if self.other_labels:  # each label is searched in turn, and most rows lack it
+            order = rng_for("mine", self.seed).permutation(len(source))
+            sides = (order[source.classes[order] == k][:most] for k, most in enumerate(_BY_SIDE))
+            source = source.take(np.sort(np.concatenate(list(sides))))
         characters = sum(len(text) for item in source.inputs for text in item)
-        size = min(_MOST_MINED_ROWS, len(source) * _MOST_MINED_CHARACTERS // max(characters, 1))
+        size = min(self.most_mined, len(source) * _MOST_MINED_CHARACTERS // max(characters, 1))
         sample = source.take(stratified(source.classes, size, rng_for("mine", self.seed)))
         return sample.take(sample.distinct)
 

@@ -31,6 +31,7 @@ class Trial:
     holders: list[Input]
     """Rows of the cue's label that hold it."""
     stripped: list[Input]
+    max_override: float | None = None
 
     @property
     def inputs(self) -> list[Input]:
@@ -63,6 +64,7 @@ def make_trial(cue: Cue, search: SearchData, *, brief: bool = False) -> Trial:
         edit_in(cue, search, rows, neutral=True),
         holders,
         [cue.strip(item) for item in holders],
+        search.max_override,
     )
 
 
@@ -75,8 +77,15 @@ def edit_in(cue: Cue, search: SearchData, rows: Ints, *, neutral: bool = False) 
         rng = rng_for("edit", search.seed, int(row))
         draw = rng.random()
         added = cue.control(search.neutral_words[cue.field], rng) if neutral else cue
-        edited.append(item if added is None else added.add(item, draw))
+        edited.append(_unedited(cue, item, search) if added is None else added.add(item, draw))
     return edited
+
+
+def _unedited(cue: Cue, item: Input, search: SearchData) -> Input:
+    """A noisy model must be asked afresh, or its noise would count towards the cue alone."""
+    text = item[cue.field]
+    afresh = (with_field(item, cue.field, x) for x in (f"{text} ", f" {text}") if search.noise)
+    return next((one for one in afresh if not cue.holds([one])[0]), item)
 
 
 def rows_holding(cue: Cue, data: Labelled, most: int, seed: int) -> Labelled:

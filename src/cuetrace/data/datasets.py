@@ -10,13 +10,24 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
+from cuetrace.core.summary import SourceSummary
 from cuetrace.core.types import Examples, Ints, Labelled, Predict
 from cuetrace.data.columns import choose_columns, group_columns
 from cuetrace.data.labels import LabelMap, TopLabels, match_labels, shared_classes, spell
+from cuetrace.data.metadata import metadata_columns
+from cuetrace.data.multi_label import multi_label_examples
 from cuetrace.data.opening import open_table
 from cuetrace.data.reading import describe, label_key, table_to_examples
 from cuetrace.data.sampling import stratified
-from cuetrace.data.source import Data, as_data, as_list, challenge_name, check_challenge_name
+from cuetrace.data.source import (
+    Data,
+    as_data,
+    as_list,
+    challenge_name,
+    check_challenge_name,
+    describe_source,
+)
+from cuetrace.data.unlabelled import open_texts, unlabelled_examples
 
 EVAL, TRAIN, MIX = "eval", "train", "mix"
 
@@ -27,6 +38,7 @@ _ORDER_CHECK_ROWS = 300
 class Given:
     examples: Examples
     label_map: Mapping[Any, Any] | None
+    source: SourceSummary | None = None
 
 
 @dataclass(frozen=True)
@@ -66,20 +78,36 @@ def read_datasets(
     reporter: Reporter,
     *,
     scored_train: bool = False,
+    multi_label: bool = False,
+    unlabelled: bool = False,
+    own_groups: bool = True,
 ) -> dict[str, Given]:
-    """`groups` go to each scored dataset that has them."""
+    """`groups` go to each scored dataset that has them.
+
+    With `own_groups`, a challenge set that has none of them is grouped by its other columns.
+    """
     given, unused = {}, set(groups)
     for name, data in sources.items():
-        table = open_table(data, name)
-        columns = choose_columns(table, data)
+        is_bare = unlabelled and name == EVAL
+        table = open_texts(data, name) if is_bare else open_table(data, name)
         scored = scored_train or name not in (TRAIN, MIX)
         shared = [group for group in groups if scored and table.find(group) is not None]
         unused -= set(shared)
         own = [*as_list(data.group), *shared]
-        if not own and name not in (EVAL, TRAIN, MIX):
-            own = group_columns(table, columns)
-        examples = table_to_examples(table, columns, replace(data, group=own), name)
-        given[name] = Given(examples, data.label_map)
+        if is_bare or multi_label:
+            read = unlabelled_examples if is_bare else multi_label_examples
+            examples = read(table, replace(data, group=own), name)
+        else:
+            columns = choose_columns(table, data)
+            if own_groups and not own and name not in (EVAL, TRAIN, MIX):
+                own = group_columns(table, columns)
+            examples = table_to_examples(table, columns, replace(data, group=own), name)
+        if name == TRAIN:
+            used = {*examples.fields, examples.label_column, *examples.label_column.split(",")}
+            examples = replace(examples, metadata=metadata_columns(table, used, examples.rows))
+        in_memory = examples.origin == f"the {name} data"
+        source = SourceSummary(paths=[]) if in_memory else describe_source(data)
+        given[name] = Given(examples, data.label_map, source)
         reporter.say(describe(examples))
     if unused:
         raise InputError(
@@ -125,7 +153,9 @@ def match_datasets(
     notes: dict[str, tuple[str, ...]] = {}
     for name, one in given.items():
         checked = name in (EVAL, TRAIN)  # a challenge set is meant to be failed
-        evidence = _evidence(used[name], logits) if checked and logits else None
+        # Under a cap on calls, the eval rows alone vouch for the order.
+        asks = checked and not (settings.max_calls and name == TRAIN)
+        evidence = _evidence(used[name], logits) if asks and logits else None
         # A label means the same in every file, unless the user says otherwise.
         match = match_labels(one.examples, model_labels, one.label_map, evidence, maps.get(EVAL))
         maps[name], spelt = match.to_model, spell(match.to_model, model_labels)

@@ -1,4 +1,4 @@
-"""The one class in a label cell that holds a list or an object."""
+"""The classes in a label cell that holds a list or an object."""
 
 import re
 from collections.abc import Collection
@@ -8,6 +8,8 @@ from cuetrace.core.errors import InputError, listed, shorten
 from cuetrace.data.cells import Nested, cell_text, structure, whole_characters
 from cuetrace.data.table import Table
 
+JOINER = re.compile(r"\s*[,;|#]\s*")
+
 _NAME_KEYS = ("label", "name", "value", "choices")
 _SPAN_KEYS = {"start", "start_offset", "begin"}
 _MOST_LEVELS = 3
@@ -15,6 +17,23 @@ _MOST_LEVELS = 3
 
 def single_labels(table: Table, column: int, rows: list[int]) -> list[str]:
     """The column with one class in each of `rows`, or "" for none. Other rows are not judged."""
+    cells, classes = structured_labels(table, column, rows)
+    if not classes:
+        return cells
+    for row in (row for row in rows if len(classes.get(cells[row]) or ()) > 1):
+        raise InputError(
+            f"{table.place(row)}: the label {whole_characters(shorten(cells[row], 60))} in column "
+            f"{table.columns[column]!r} is a list of several classes. Multi-label data takes "
+            "audit --multi-label; otherwise give --label a column with one class per row."
+        )
+    single = {cell: own[0] if own and len(own) == 1 else "" for cell, own in classes.items()}
+    return [single.get(cell, cell) for cell in cells]
+
+
+def structured_labels(
+    table: Table, column: int, rows: list[int]
+) -> tuple[list[str], dict[str, list[str] | None]]:
+    """The column's cells, and the classes in each that is a list or an object."""
     name, cells = table.columns[column], _with_objects(table, column)
     values = {cell: value for cell in set(cells) if (value := structure(cell)) is not None}
     size = _vector_size([value for value in values.values() if value != []])
@@ -22,29 +41,20 @@ def single_labels(table: Table, column: int, rows: list[int]) -> list[str]:
     bracketed = (
         cell for cell in set(cells) - set(values) if re.fullmatch(r"\[.*,.*\]", cell.strip())
     )
-    classes |= {cell: cell.split(",") for cell in bracketed}
-    if not classes:
-        return cells
-    unusable = {cell for cell, own in classes.items() if own is None or len(own) > 1}
-    for row in (row for row in rows if cells[row] in unusable):
-        place, shown = table.place(row), whole_characters(shorten(cells[row], 60))
-        if classes[cells[row]] is not None:
-            raise InputError(
-                f"{place}: the label {shown} in column {name!r} is a list of several classes. "
-                "Multi-label data is not supported; give --label a column with one class per row."
-            )
+    classes |= {cell: cell.strip()[1:-1].split(",") for cell in bracketed}
+    for row in (row for row in rows if classes and classes.get(cells[row], ()) is None):
         raise InputError(
-            f"{place}: column {name!r} holds scores, spans or other parts, not a class: {shown}. "
-            "Give --label a column with one class per row."
+            f"{table.place(row)}: column {name!r} holds scores, spans or other parts, not a class: "
+            f"{whole_characters(shorten(cells[row], 60))}. Give --label a column with one class "
+            "per row."
         )
-    single = {cell: own[0] if own and len(own) == 1 else "" for cell, own in classes.items()}
-    return [single.get(cell, cell) for cell in cells]
+    return cells, classes
 
 
 def joined_label_notes(origin: str, labels: Collection[str]) -> list[str]:
     """`joy,anger` may be one class or two, and only the user knows."""
     known = set(labels) - {""}
-    parts = {label: re.split(r"\s*[,;|#]\s*", label) for label in known}
+    parts = {label: JOINER.split(label) for label in known}
     joined = sorted(label for label, own in parts.items() if len(own) > 1 and set(own) <= known)
     note = (
         f"{origin}: the labels {listed(joined, 3)} look like several labels joined, and each was "

@@ -28,6 +28,7 @@ from cuetrace.data.limits import Tally, check_row_count
 from cuetrace.data.locating import exists, files_matching, files_under
 from cuetrace.data.locating import split_part as split_part
 from cuetrace.data.source import Data
+from cuetrace.data.spreadsheets import with_edits_read
 from cuetrace.data.table import Edits, NoRowsError, Record, Table
 
 _HUB_DATASET = re.compile(r"\w[\w-]+(/[\w.-]+)?(:[\w.-]+)?:[\w.\[\]%-]+")
@@ -40,7 +41,7 @@ def open_table(data: Data, name: str) -> Table:
         table = _open_paths(specs, data, name)
     else:
         table = _open_object(data.source, f"the {name} data")
-    return with_chats_read(with_annotations_read(table))
+    return with_edits_read(with_chats_read(with_annotations_read(table)))
 
 
 def _open_object(source: Any, origin: str) -> Table:

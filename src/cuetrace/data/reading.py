@@ -45,7 +45,7 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
     on_label = {key: conditions.pop(key) for key in list(conditions) if key[0] == columns.label}
     wanted = _filter_rows(table, conditions, list(range(len(table))))
     cells = single_labels(table, columns.label, wanted)
-    labels = _tidy_labels(table, cells, names)
+    labels = tidy_labels(table, cells, names)
     wanted = _filter_rows(table, on_label, wanted, (cells, labels))
     notes = [*table.notes, *joined_label_notes(table.origin, labels)]
     for column, flag in zip(columns.texts, (data.text, data.pair), strict=False):
@@ -100,7 +100,7 @@ def _tidy_text(text: str) -> str:
     return whole_characters(text)
 
 
-def _tidy_labels(table: Table, cells: list[str], names: tuple[str, ...]) -> list[str]:
+def tidy_labels(table: Table, cells: list[str], names: tuple[str, ...]) -> list[str]:
     """Give each label one spelling: its name if it has one, else its commonest form."""
     spelling = {str(i): name for i, name in enumerate(names)} | {label_key(n): n for n in names}
     if len(spelling) < len(names) or len({label_key(name) for name in names}) < len(names):

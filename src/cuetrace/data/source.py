@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.core.errors import InputError
+from cuetrace.core.summary import SourceSummary
 from cuetrace.data.label_maps import as_label_map
 
 
@@ -57,6 +58,34 @@ class Data:
     def path(self) -> str | None:
         """The source as it would be typed, or None for several, or for data in memory."""
         return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+
+def describe_source(data: Data) -> SourceSummary:
+    """With whole paths, so that a later command finds the files from any folder."""
+    paths = [
+        str(Path(path).expanduser().absolute())
+        if re.search(r"[*?]", path) or os.path.lexists(Path(path.partition(":")[0]).expanduser())
+        else path
+        for path in data.paths
+    ]
+    label_map = {
+        str(key): [x if type(x) is int else str(x) for x in own]
+        for key, value in (data.label_map or {}).items()
+        for own in [value if isinstance(value, list | tuple | set) else [value]]
+    }
+    named = {key: getattr(data, key) for key in ("text", "pair", "label", "encoding")}
+    return SourceSummary(
+        paths=paths,
+        where=as_list(data.where),
+        label_map=label_map or None,
+        label_names=[*map(str, as_list(data.label_names))] or None,
+        **{key: str(value) for key, value in named.items() if value is not None},
+    )
+
+
+def recorded_data(source: SourceSummary) -> Data:
+    paths = source.paths if source.paths[1:] else source.paths[0]
+    return Data(paths, **source.model_dump(exclude={"paths"}))
 
 
 def as_data(source: object) -> Data:

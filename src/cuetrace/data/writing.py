@@ -7,10 +7,11 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples, Input
 from cuetrace.data.cells import Edit
-from cuetrace.data.columns import Columns, choose_columns
+from cuetrace.data.columns import choose_columns
 from cuetrace.data.converting import CONVERSIONS, convert
 from cuetrace.data.formats.packing import ARCHIVE_SUFFIXES, format_suffix, packed_for
 from cuetrace.data.layout import TABLE_SUFFIXES
+from cuetrace.data.multi_label import multi_label_examples
 from cuetrace.data.opening import open_table
 from cuetrace.data.reading import table_to_examples
 from cuetrace.data.source import Data
@@ -20,25 +21,34 @@ from cuetrace.data.table import Table
 @dataclass(frozen=True)
 class Original:
     table: Table
-    columns: Columns
+    text_columns: tuple[int, ...]
     examples: Examples
 
     @classmethod
     def read(
-        cls, data: Data, name: str, out: Path, like: tuple[list[str], str] | None = None
+        cls,
+        data: Data,
+        name: str,
+        out: Path | None,
+        like: tuple[list[str], str] | None = None,
+        *,
+        multi_label: bool = False,
     ) -> "Original":
         """Read a dataset that is to be copied to `out`, which must be new.
 
         `like` gives text and label columns to take, unless the user named others.
         """
-        if out.exists():
+        if out is not None and out.exists():
             raise InputError(f"{out} already exists. Choose another --out, or remove it first.")
         table = open_table(data, name)
         if like and not data.text and all(table.find(c) is not None for c in (*like[0], like[1])):
             pair = data.pair or next(iter(like[0][1:]), None)
             data = replace(data, text=like[0][0], pair=pair, label=data.label or like[1])
+        if multi_label:
+            examples = multi_label_examples(table, data, name)
+            return cls(table, tuple(map(table.columns.index, examples.fields)), examples)
         columns = choose_columns(table, data)
-        return cls(table, columns, table_to_examples(table, columns, data, name))
+        return cls(table, columns.texts, table_to_examples(table, columns, data, name))
 
     def write_edited(self, inputs: list[Input], out: Path) -> None:
         """Write the table with `inputs` in place of the examples' texts.
@@ -50,7 +60,7 @@ class Original:
         edits = {
             row: {
                 column: _edit(table.cells[column][row], after)
-                for column, before, after in zip(self.columns.texts, old, new, strict=True)
+                for column, before, after in zip(self.text_columns, old, new, strict=True)
                 if before != after
             }
             for row, old, new in zip(examples.rows, examples.inputs, inputs, strict=True)

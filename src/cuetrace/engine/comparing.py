@@ -1,7 +1,8 @@
 """Put one audit's rows and cues to another audit's model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -41,54 +42,72 @@ class AuditedModel:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return stored_trials([*map(restore, self.results.manifest["cues"])], self.results.trials)
+        manifest = self.results.manifest
+        found = stored_trials([*map(restore, manifest["cues"])], self.results.trials)
+        return [replace(t, max_override=manifest["settings"].get("max_override")) for t in found]
 
     def final_rows(self, dataset: str) -> pd.DataFrame:
         rows = self.results.rows[self.results.rows["dataset"] == dataset]
         scored = self.results.predictions[self.results.predictions["dataset"] == dataset]
         rows = rows[: len(scored)]  # a model with no head has scored none
-        return rows.assign(correct=scored["correct"].to_numpy()[len(scored) - len(rows) :])
+        rows = rows.assign(correct=scored["correct"].to_numpy()[len(scored) - len(rows) :])
+        return rows[rows["correct"].notna()]
 
-    def effects(
-        self,
-        trials: Sequence[tuple[Trial, "AuditedModel"]],
-        device: str | None,
-        trust_remote_code: bool,
-    ) -> list[Effect | None]:
-        """Raises InputError if the model is no longer at hand. None is a task that differs."""
-        manifest = self.results.manifest
-        saved = manifest["checkpoints"][-1]
-        if saved["path"] is None or manifest["preprocess"] or manifest["tokenizer"] is None:
+    def label_audited(self, cue: int) -> str | None:
+        """For a multi-label head, the label whose audit found that cue."""
+        column = self.results.manifest["cues"][cue].get("column")
+        return None if column is None else str(self.results.manifest["model_labels"][column])
+
+    @contextmanager
+    def reopened(self, device: str | None, trust_remote_code: bool) -> Iterator[Context]:
+        """Raises InputError if the model is no longer at hand."""
+        manifest, settings = self.results.manifest, self.results.summary.settings
+        saved, is_onnx = manifest["checkpoints"][-1], manifest.get("adapter") == "Onnx"
+        path = settings.model if is_onnx and settings else saved["path"]
+        # A folder that names Python code must not be able to have it run.
+        if path is None or manifest["preprocess"] or not (is_onnx or manifest["tokenizer"]):
             raise InputError("it was audited with a model, tokenizer or clean-up held in memory.")
-        if not Path(saved["path"]).is_dir():
-            raise InputError(f"{saved['path']} is gone.")
+        if not Path(path).is_dir() and not (is_onnx and path.endswith(".onnx")):
+            raise InputError(f"{path} is gone.")
         options = AuditOptions(
-            checkpoint=saved["path"],
-            base=manifest["base"] if (Path(saved["path"]) / ADAPTER_CONFIG).exists() else None,
+            checkpoint=() if is_onnx else path,
+            base=manifest["base"] if (Path(path) / ADAPTER_CONFIG).exists() else None,
             tokenizer=manifest["tokenizer"],
             max_length=manifest["settings"]["max_length"],
             decision_threshold=manifest["settings"].get("decision_threshold"),
             device=device,
             trust_remote_code=trust_remote_code,
         )
-        with (
-            open_subject(saved["path"], options) as subject,
-            self.folder.claimed(),
-        ):
-            last = subject.run.checkpoints[-1]
-            if subject.fingerprint(last) != saved["fingerprint"]:
-                raise InputError(f"{saved['path']} has changed since the audit.")
-            predict = class_scores(
-                Context(subject, self.folder, Reporter(quiet=True)).measurer(last), self.classes
-            )
-            return [self._effect(trial, owner, predict) for trial, owner in trials]
+        with open_subject(path, options) as subject, self.folder.claimed():
+            if subject.fingerprint(subject.run.checkpoints[-1]) != saved["fingerprint"]:
+                raise InputError(f"{path} has changed since the audit.")
+            yield Context(subject, self.folder, Reporter(quiet=True), held={})
 
-    def _effect(self, trial: Trial, owner: "AuditedModel", predict: Predict) -> Effect | None:
+    def answering_for(self, owner: "AuditedModel", cue: int, context: Context) -> Predict | None:
+        """This model's scores for the classes of another audit's cue. None if the tasks differ."""
+        last, own = context.subject.run.checkpoints[-1], self.results.manifest
         texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
-        if set(self.classes.names) != set(owner.classes.names) or len(set(texts)) > 1:
+        label = owner.label_audited(cue)
+        if len(set(texts)) > 1 or (label is not None) != own.get("multi_label", False):
+            return None
+        if label in own["model_labels"]:
+            view = replace(context.subject, column=own["model_labels"].index(label))
+            return class_scores(replace(context, subject=view).measurer(last), self.classes)
+        if label is not None or set(self.classes.names) != set(owner.classes.names):
             return None
         order = [self.classes.names.index(name) for name in owner.classes.names]
-        return measure_effect(trial, lambda inputs: predict(inputs)[:, order])
+        predict = class_scores(context.measurer(last), self.classes)
+        return lambda inputs: predict(inputs)[:, order]
+
+    def effects(
+        self, cues: Sequence[tuple["AuditedModel", int]], device: str | None, trust: bool
+    ) -> list[Effect | None]:
+        with self.reopened(device, trust) as context:
+            found = []
+            for owner, cue in cues:
+                predict = self.answering_for(owner, cue, context)
+                found.append(measure_effect(owner.trials[cue], predict) if predict else None)
+            return found
 
 
 def accuracy_scores(models: Sequence[AuditedModel], dataset: str) -> list[Score]:

@@ -1,12 +1,18 @@
 """What an audit was made from, for the summary and the manifest."""
 
+import platform
+from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from cuetrace.analyses.plan import Plan
-from cuetrace.core.summary import DataSummary
+from cuetrace.core.summary import DataSummary, SettingsSummary, SourceSummary
 from cuetrace.core.types import Input
-from cuetrace.data.datasets import TRAIN
+from cuetrace.core.version import __version__
+from cuetrace.data.datasets import TRAIN, Given
+from cuetrace.models.files import ADAPTER_CONFIG
 from cuetrace.models.model import Subject
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.wording.caveats import warning
@@ -54,10 +60,38 @@ def _plain(item: Input) -> int:
     return hash(tuple("".join(text.casefold().split()) for text in item))
 
 
+def describe_settings(
+    plan: Plan, subject: Subject, given: Mapping[str, Given], reference: str | None
+) -> SettingsSummary:
+    """What made the result. Where the work ran, and where it is kept, did not."""
+    options = plan.settings.as_json() | {
+        "max_length": subject.encoder.max_length,
+        "base": subject.base,
+        "accept": list(plan.accept),
+        "classes": list(subject.options.classes),
+        "group": list(subject.options.group),
+        "multi_label": subject.column is not None,
+    }
+    return SettingsSummary(
+        model=subject.place or subject.run.name,
+        files={name: one.source or SourceSummary(paths=[]) for name, one in given.items()},
+        options=options,
+        reference=reference,
+        versions=versions(),
+        trainable=why_untrainable(describe_setup(plan, subject), None) is None,
+    )
+
+
+@cache
+def versions() -> dict[str, str]:
+    own = {"cuetrace": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
 def describe_setup(plan: Plan, subject: Subject) -> dict[str, Any]:
     return {
         "settings": plan.settings.as_json() | {"max_length": subject.encoder.max_length},
-        "libraries": {name: version(name) for name in _LIBRARIES},
+        "libraries": {name: versions()[name] for name in _LIBRARIES},
         "device": subject.last.device,
         "data": {
             name: {
@@ -68,6 +102,8 @@ def describe_setup(plan: Plan, subject: Subject) -> dict[str, Any]:
             }
             for name, data in plan.datasets.items()
         },
+        "multi_label": subject.column is not None,
+        "adapter": type(subject.last).__name__,
         "base": subject.base,
         "tokenizer": subject.tokenizer_path,
         "preprocess": subject.options.preprocess is not None,
@@ -77,3 +113,17 @@ def describe_setup(plan: Plan, subject: Subject) -> dict[str, Any]:
             for c in subject.run.checkpoints
         ],
     }
+
+
+def why_untrainable(manifest: dict[str, Any], base: str | None) -> str | None:
+    """A code for the reason, if cuetrace cannot train such a model again."""
+    path = manifest["checkpoints"][-1]["path"]
+    reasons = {
+        "not_transformers": manifest.get("adapter", "HuggingFace") != "HuggingFace",
+        "multi_label": manifest.get("multi_label"),
+        "unlabelled": manifest["settings"].get("unlabelled"),
+        "preprocess": manifest["preprocess"],
+        "adapter": path and (Path(path) / ADAPTER_CONFIG).is_file(),
+        "no_weights": not (base or manifest["base"] or (path and Path(path).is_dir())),
+    }
+    return next((code for code, applies in reasons.items() if applies), None)

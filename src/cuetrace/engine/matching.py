@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
+import numpy as np
+
+from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Predict
 from cuetrace.data.datasets import EVAL, Dataset, Given, match_datasets
+from cuetrace.data.labels import is_generic
 from cuetrace.models.model import Model
 
 
@@ -31,9 +36,22 @@ def match_to_model(
         if model.head_is_guess and len(labels) > len(set(given[EVAL].examples.labels)):
             raise InputError(
                 f"{error} The model has more labels than the data, and may have a multi-label "
-                "head, which cuetrace does not support."
+                "head. If so, pass --multi-label."
             ) from None
         raise
+
+
+def as_answered(
+    one: Given, labels: Sequence[str], logits: Predict, settings: AuditSettings
+) -> Given:
+    """Unlabelled rows, with the model's own answers for labels."""
+    rows = np.sort(rng_for("scored rows").permutation(len(one.examples))[: settings.eval_rows])
+    examples = one.examples.take(rows)
+    # Numbers give way to the training data's names for the labels.
+    names = [str(n) for n in range(len(labels))] if is_generic(labels) else labels
+    said = [names[number] for number in logits(examples.inputs).argmax(axis=1)]
+    label_map = {name: number for number, name in enumerate(names)}
+    return replace(one, examples=replace(examples, labels=said), label_map=label_map)
 
 
 def _refuse_regression(data: Given, model: Model) -> None:

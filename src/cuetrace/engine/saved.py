@@ -12,11 +12,15 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.files import require_shared
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.wording import counted
-from cuetrace.data.datasets import EVAL, Given
+from cuetrace.data.datasets import EVAL, TRAIN, Given
 from cuetrace.engine.cluster import Runner
+from cuetrace.engine.matching import as_answered
 from cuetrace.engine.sequence import AuditSequence, read_checkpoint
 from cuetrace.models.measurer import Measurer
+from cuetrace.models.model import Subject
 from cuetrace.store.folder import AuditFolder, Results
+
+_SHARE_FOR_SCORES = 0.25
 
 
 def run_audit(
@@ -32,6 +36,10 @@ def run_audit(
     cut = f", cut at {encoder.max_length} tokens ({origin})" * bool(encoder.max_length)
     reporter.say(f"model: {counted(len(earlier) + 1, 'checkpoint')} on {subject.last.device}{cut}")
     last = context.measurer(final)
+    if settings.max_calls and subject.column is None:
+        settings = settings.model_copy(update={"eval_rows": scored_rows(settings, subject, given)})
+    if settings.unlabelled and subject.column is None:
+        given = {**given, EVAL: as_answered(given[EVAL], subject.labels, last.logits, settings)}
     audit = AuditSequence(context, given, settings, accept, last)
     for name, data in audit.plan.datasets.items():
         if name == EVAL or data.label_map != audit.plan.evaluation.label_map:
@@ -39,7 +47,11 @@ def run_audit(
                 f"{x} = {' or '.join(own)}" for x, own in data.label_map.items() if [x] != own
             ]
             reporter.say(f"{name} labels: " + (", ".join(changed) or "the model's own"))
-    audit.search(last)
+    scored = [item for data in audit.plan.scored.values() for item in data.rows.inputs]
+    if settings.max_calls and "answers" in subject.abilities:
+        last.logits(scored)
+    with subject.allowance.setting_aside(len(earlier) * len(scored) * (subject.column is None)):
+        audit.search(last)
     if elsewhere is not None:
         _read_elsewhere(audit, elsewhere)
     work = audit.cost(last=True) + len(earlier) * audit.cost(last=False)
@@ -49,6 +61,14 @@ def run_audit(
             with own.advancing(advance):
                 audit.read(own, last=checkpoint == final)
     return audit.conclude()
+
+
+def scored_rows(settings: AuditSettings, subject: Subject, given: Mapping[str, Given]) -> int:
+    """The most rows to score of each dataset. Under a cap, most calls are kept for edits."""
+    if settings.max_calls is None:
+        return settings.eval_rows
+    passes = len(subject.run.checkpoints) * len(given.keys() - {TRAIN})
+    return min(settings.eval_rows, max(int(_SHARE_FOR_SCORES * settings.max_calls / passes), 2))
 
 
 def _read_elsewhere(audit: AuditSequence, run: Runner) -> None:

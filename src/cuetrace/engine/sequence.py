@@ -20,7 +20,7 @@ from cuetrace.core.summary import (
 from cuetrace.data.datasets import EVAL, Given, match_datasets, refuse_file_names
 from cuetrace.data.labels import labels_without_model
 from cuetrace.engine import tables
-from cuetrace.engine.describing import describe_data, describe_setup
+from cuetrace.engine.describing import describe_data, describe_settings, describe_setup
 from cuetrace.engine.matching import match_to_model
 from cuetrace.models.attribution import BLIND_TO_SCALE
 from cuetrace.models.measurer import Measurer
@@ -68,11 +68,16 @@ class AuditSequence:
     ) -> None:
         """`last` is None while the model has yet to learn, and cannot vouch for label order."""
         self.context, self._given, self._live = context, given, last is None
-        model = context.subject.last
+        subject, model = context.subject, context.subject.last
         refuse_file_names(asked, given)
-        settings = sound_settings(asked, model)
+        if asked.decision_threshold is not None and len(subject.labels) != 2:
+            raise InputError(
+                f"--decision-threshold is for a model with two labels or a multi-label head, and "
+                f"{model.name} has {len(model.labels)} labels. Leave it out."
+            )
+        settings = asked if subject.limited_by else sound_settings(asked, model)
         self._notes = [warning("blind_to_scale", why=BLIND_TO_SCALE)] * (settings is not asked)
-        labels = model.labels or labels_without_model(given[EVAL].examples, given[EVAL].label_map)
+        labels = subject.labels or labels_without_model(given[EVAL].examples, given[EVAL].label_map)
         logits = last.logits if last is not None and "answers" in model.abilities else None
         if last is not None and logits is not None:
             # Checking the order is the first pass of some eval rows, so take it on trust till then.
@@ -80,14 +85,18 @@ class AuditSequence:
                 trusted = match_datasets({EVAL: given[EVAL]}, labels, None, settings)
                 _expect(self._prepared(Plan(settings, trusted)), last)
         self.plan = Plan(settings, match_to_model(given, model, labels, logits, settings), accept)
+        if subject.column is not None:
+            self.plan.other_labels = tuple(x for x in model.labels if x != labels[1])
         self.analyses = self._prepared(self.plan)
         self._data, self._data_warnings = describe_data(self.plan, model.encoder)
         self.readings: list[Reading] = []
         self._before: Measurer | None = None
 
     def _prepared(self, plan: Plan) -> list[Analysis[Any]]:
-        abilities = self.context.subject.last.abilities
-        analyses = [kind(plan) for kind in ANALYSES if kind.needs <= abilities]
+        able = [kind for kind in ANALYSES if kind.needs <= self.context.subject.abilities]
+        analyses = [
+            kind(plan) for kind in able if not (kind.needs_labels and plan.settings.unlabelled)
+        ]
         for analysis in analyses:
             analysis.prepare(self.context, live=self._live)
         return analyses
@@ -119,7 +128,11 @@ class AuditSequence:
 
     def conclude(self, *, finished: bool = True) -> Results:
         plan, subject, last = self.plan, self.context.subject, self.readings[-1].checkpoint
-        only = Recommendation(step=last.step, name=last.name, reason=why_kept(evidence("only")))
+        only = Recommendation(
+            step=last.step,
+            name=last.name,
+            reason=why_kept(evidence("last" if self.readings[1:] else "only")),
+        )
         caveats = [warning(one.code, **one.figures) for one in subject.last.caveats()]
         found = Findings(
             Summary(
@@ -143,6 +156,9 @@ class AuditSequence:
         else:
             waiting = [no_verdict(evidence("in_progress"))]
             found.state(in_progress=True, verdict=None, reasons=waiting, next_steps=[])
+        found.state(settings=describe_settings(plan, subject, self._given, found.summary.reference))
+        graded = zip(found.summary.cues, found.trials, strict=True)
+        flagged = [trial for told, trial in graded if told.flagged and finished]
         return Results(
             describe_setup(plan, subject) | {"cues": [t.cue.stored() for t in found.trials]},
             found.summary,
@@ -150,13 +166,17 @@ class AuditSequence:
             tables.rows_table(plan),
             tables.predictions_table(plan, self.readings),
             tables.trials_table(found.trials),
+            tables.cue_rows_table(plan, flagged),
+            tables.edits_table(plan, self.readings[-1], flagged),
         )
 
     def _list_unmet_needs(self, found: Findings) -> None:
-        unmet: dict[str, list[str]] = {}
+        subject, unmet = self.context.subject, dict[str, list[str]]()
         for kind in ANALYSES:
-            lacking = kind.needs - self.context.subject.last.abilities
+            lacking = kind.needs - subject.abilities
             if lacking and kind.title and kind(self.plan).asked:
                 unmet.setdefault(min(lacking), []).append(kind.title)
         for ability, titles in unmet.items():
-            found.leave_out("unable", ability=ability, analyses=titles)
+            has_it, flag = ability in subject.last.abilities, subject.limited_by
+            code = "switched_off" if has_it else "unable"
+            found.leave_out(code, ability=ability, analyses=titles, flag=flag)

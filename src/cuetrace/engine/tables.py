@@ -7,12 +7,14 @@ import pandas as pd
 
 from cuetrace.analyses.accuracy import Accuracy, predicted
 from cuetrace.analyses.analysis import Reading
+from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.drift import Drift
 from cuetrace.analyses.plan import Plan
 from cuetrace.core.types import Input
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import EVAL
+from cuetrace.data.spreadsheets import edits_header
 
 _TRIAL_PARTS = ("before", "treated", "control")
 
@@ -31,8 +33,12 @@ def rows_table(plan: Plan) -> pd.DataFrame:
         )
         if name == EVAL:
             frame["in_probe_set"] = np.isin(frame.index, plan.probe_rows)
-        frames.append(frame)
+        frames.append(frame.assign(label=None) if _is_bare(plan, name) else frame)
     return pd.concat(frames, ignore_index=True)
+
+
+def _is_bare(plan: Plan, dataset: str) -> bool:
+    return plan.settings.unlabelled and dataset == EVAL
 
 
 def predictions_table(plan: Plan, readings: Sequence[Reading]) -> pd.DataFrame:
@@ -47,12 +53,34 @@ def predictions_table(plan: Plan, readings: Sequence[Reading]) -> pd.DataFrame:
                 "dataset": name,
                 "row": data.examples.rows,
                 "predicted": np.array(data.classes.names)[given],
-                "correct": given == data.rows.classes,
+                "correct": None if _is_bare(plan, name) else given == data.rows.classes,
                 "drift": drift,
             }
             frames.append(pd.DataFrame(columns))
     names = ["step", "dataset", "row", "predicted", "correct", "drift"]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
+
+
+def cue_rows_table(plan: Plan, flagged: Sequence[Trial]) -> pd.DataFrame:
+    records = [
+        (trial.cue.text, name, data.whole.rows[at])
+        for trial in flagged
+        if trial.cue.target is not None
+        for name, data in plan.datasets.items()
+        for at in np.flatnonzero(trial.cue.holds(data.whole.inputs)).tolist()
+    ]
+    return pd.DataFrame(records, columns=["cue", "dataset", "row"]).drop_duplicates()
+
+
+def edits_table(plan: Plan, last: Reading, flagged: Sequence[Trial]) -> pd.DataFrame:
+    """The rows on which a flagged cue had its way. `at` is each one's place among the eval rows."""
+    data, records = plan.evaluation, []
+    for trial in (trial for trial in flagged if trial.cue.target is not None):
+        effect = last[Cues][trial.cue]
+        for row in np.flatnonzero(effect.counted & (effect.predicted != trial.classes)).tolist():
+            at = int(trial.rows[row])
+            records.append((*trial.treated[row], data.examples.labels[at], trial.cue.text, at))
+    return pd.DataFrame(records, columns=[*edits_header(len(data.whole.fields)), "at"])
 
 
 def trials_table(trials: Sequence[Trial]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Estimates with 95% intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -70,6 +71,10 @@ def balanced_share(hits: Bools, classes: Ints, distinct: Ints | None = None) -> 
     """The mean of the classes' shares, with their intervals combined as in `difference`."""
     counted = classes if distinct is None else classes[distinct]
     parts = [share(hits[classes == k], int((counted == k).sum())) for k in np.unique(classes)]
+    return mean_of(parts)
+
+
+def mean_of(parts: Sequence[Estimate]) -> Estimate:
     value = float(np.mean([part.value for part in parts]))
     below = float(np.linalg.norm([part.value - part.low for part in parts])) / len(parts)
     above = float(np.linalg.norm([part.high - part.value for part in parts])) / len(parts)

@@ -84,6 +84,11 @@ class Classifier:
                 modes.enter_context(Skipping(batch["attention_mask"], self._skips))
             return _two_sided(self._raw_logits(batch))
 
+    def plain_forward(self, batch: Batch) -> Tensor:
+        """With every token's states computed, for whoever changes them on the way."""
+        with OneDnnLinear() if self._onednn else nullcontext():
+            return _two_sided(self._raw_logits(batch))
+
     def map(
         self,
         work: Callable[[Batch, list[int]], Sequence[Result]],

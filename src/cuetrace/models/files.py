@@ -44,6 +44,11 @@ def model_folder(spec: str | Path) -> Path:
 
 
 def refuse_pickle(path: Path) -> None:
+    if path.suffix in (".pkl", ".pickle", ".joblib"):
+        raise InputError(
+            f"{path} is a pickle, which can run any code, so cuetrace never opens one. Load it in "
+            "a Python file of your own, as `model = joblib.load(...)`, and audit FILE.py:model."
+        )
     if path.suffix in _PICKLES:
         how = "YourModule.load_from_checkpoint" if path.suffix == ".ckpt" else "torch.load"
         raise InputError(

@@ -113,13 +113,17 @@ def _check_vocabulary(tokens: int, rows: int, name: str) -> None:
         )
 
 
-def name_labels(config: Any, width: int, name: str) -> tuple[str, ...]:
+def says_multi_label(config: Any, width: int) -> bool | None:
+    """None where the config is silent."""
     problem = getattr(config, "problem_type", None)
-    if problem == "regression" or (problem == "multi_label_classification" and width > 1):
-        kind = "regression" if problem == "regression" else "multi-label"
+    return None if problem is None and width > 1 else "multi" in str(problem) and width > 1
+
+
+def name_labels(config: Any, width: int, name: str) -> tuple[str, ...]:
+    if getattr(config, "problem_type", None) == "regression":
         raise InputError(
-            f"{name} has a {kind} head (problem_type is {problem!r}). cuetrace audits classifiers "
-            "that give each text one class."
+            f"{name} has a regression head (problem_type is 'regression'). cuetrace audits "
+            "classifiers; pass a function that turns its score into a label."
         )
     names = config.id2label or {}
     if len(set(names.values())) == width > 1 and sorted(names) == list(range(width)):

@@ -42,7 +42,18 @@ def saved_truncation(tokenizer: Any) -> dict[str, Any]:
 def choose_max_length(
     model: nn.Module, tokenizer: Any, asked: int | None, recorded: tuple[int, str] | None = None
 ) -> Length:
-    stated, hard = _stated_limit(model), hard_limit(model)
+    return _choose(_stated_limit(model), hard_limit(model), tokenizer, asked, recorded)
+
+
+def length_from_files(config: dict[str, Any], tokenizer: Any, asked: int | None) -> Length:
+    """For a model whose layers cannot be seen."""
+    stated = config.get("max_position_embeddings") or _NO_LIMIT
+    return _choose(min(stated, tokenizer.model_max_length), _NO_LIMIT, tokenizer, asked, None)
+
+
+def _choose(
+    stated: int, hard: int, tokenizer: Any, asked: int | None, recorded: tuple[int, str] | None
+) -> Length:
     if asked is not None:
         if asked > hard:
             raise InputError(

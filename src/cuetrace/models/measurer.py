@@ -12,6 +12,8 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.models.allowance import Allowance
+from cuetrace.models.answers import AnswerError
 from cuetrace.models.backbone import StateCollector
 from cuetrace.models.decision import TOP_LABEL, Decision
 from cuetrace.models.model import Model
@@ -20,7 +22,10 @@ from cuetrace.models.quadrature import USUAL_STEPS
 from cuetrace.models.state_cache import StateCache
 from cuetrace.store.measurements import Measurements, Row
 
-_ROWS_PER_FILE = 1024
+SAMPLE = "sample"
+"""A few of the inputs that a model which may vary has answered."""
+
+_SAMPLE_INPUTS = 64
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,9 @@ class Measurer:
         audit_id: str,
         share: Share = alone,
         decision: Decision = TOP_LABEL,
+        allowance: Allowance | None = None,
     ) -> None:
+        self._plain, self.allowance = saved, allowance or Allowance()
         self.saved = saved if decision == TOP_LABEL else saved.varied(astuple(decision))
         self.encoder, self._load, self._share, self._decision = encoder, load, share, decision
         self.checkpoint, self._audit_id = checkpoint, audit_id
@@ -136,6 +143,7 @@ class Measurer:
             self.saved.rows(kind),
             1 if request.targets is None else attribution_cost(settings),
         )
+        self.allowance.take((self.checkpoint.name, key) for key in keys)
         missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
 
         def do(part: Request) -> list[Row]:
@@ -144,13 +152,19 @@ class Measurer:
             )
 
         # On a CPU, fixed chunks give a resumed audit the very batches of an unbroken one.
-        for start in range(0, len(missing), _ROWS_PER_FILE):
-            rows = missing[start : start + _ROWS_PER_FILE]
+        at_once = self._rows_at_once if missing else 1
+        for start in range(0, len(missing), at_once):
+            rows = missing[start : start + at_once]
             chunk = Request([request.inputs[row] for row in rows])
             chunk = (
                 chunk if request.targets is None else replace(chunk, targets=request.targets[rows])
             )
-            results = self._share(chunk, do)
+            try:
+                results = self._share(chunk, do)
+            except AnswerError as error:
+                self._keep_logits([*error.kept], [{"logits": x} for x in error.kept.values()])
+                raise
+            self._keep_sample(chunk.inputs)
             if self.collector is not None:
                 StateCache(self.saved, self.collector.pooling).put(self.collector)
             if request.targets is not None:
@@ -158,6 +172,16 @@ class Measurer:
             self.saved.add_rows(kind, {keys[r]: x for r, x in zip(rows, results, strict=True)})
         self._advance((len(keys) - len(missing)) * cost)
         return [known[key] for key in keys]
+
+    @property
+    def _rows_at_once(self) -> int:
+        """Where ranks share the work, this one's model is fetched only inside that exchange."""
+        return self.model.rows_at_once if self._share is alone else Model.rows_at_once
+
+    def _keep_sample(self, inputs: Sequence[Input]) -> None:
+        if self._share is alone and self.model.may_vary:
+            sample = [*(self._plain.result(SAMPLE, "") or []), *inputs[:: 1 + len(inputs) // 3]]
+            self._plain.add_result(SAMPLE, "", sorted(sample, key=digest)[:_SAMPLE_INPUTS])
 
     def _keep_logits(self, inputs: Sequence[Input], results: Sequence[Row]) -> None:
         """The pass that explains a row has scored it too."""

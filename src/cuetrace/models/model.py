@@ -1,10 +1,12 @@
 """What an audit needs of a model. Each kind of model is one file in `adapters`."""
 
+import os
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cuetrace.core.digest import digest
@@ -15,11 +17,13 @@ from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
 from cuetrace.core.summary import Evidence
 from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.models.allowance import Allowance
 from cuetrace.models.decision import Decision
 from cuetrace.models.preparing import Preparer
 
 if TYPE_CHECKING:
     from cuetrace.models.backbone import StateCollector
+    from cuetrace.models.patching import PatchCase
     from cuetrace.models.states import StateReader
 
 Ability = Literal["answers", "gradients", "hidden states"]
@@ -47,6 +51,13 @@ class Model(ABC):
     labels_are_guess = False
     """Whether the labels' names come from another model."""
 
+    multi_label: bool | None = None
+    """Whether it gives each label a score of its own. None if nothing says."""
+    may_vary: ClassVar[bool] = False
+    """Whether its answers can differ from call to call, or change with no sign in its code."""
+    rows_at_once: ClassVar[int] = 1024
+    """Answers are saved after this many."""
+
     def __init__(self, given: Any, options: AuditOptions) -> None:
         self.name, self.encoder = type(given).__name__, Preparer(options.preprocess)
 
@@ -60,7 +71,9 @@ class Model(ABC):
     def open(cls, given: Any, options: AuditOptions) -> Iterator["Subject"]:
         """The run that `given` stands for: by default, the one model."""
         model = cls(given, options)
-        yield Subject(Run(model.name, (Checkpoint(model.name),)), model, options)
+        is_path = isinstance(given, str | os.PathLike)
+        place = str(Path(given).expanduser().resolve()) if is_path else None
+        yield Subject(Run(model.name, (Checkpoint(model.name),)), model, options, place=place)
 
     @abstractmethod
     def scores(self, inputs: Sequence[Input]) -> Floats:
@@ -69,6 +82,9 @@ class Model(ABC):
     def fingerprint(self) -> str | None:
         """What changes whenever the answers might. With None, no later audit reuses them."""
         return None
+
+    def expect_labels(self, labels: Sequence[str]) -> None:
+        """The data's labels, for a model that has no names for its own."""
 
     def caveats(self) -> list[Evidence]:
         """What a reader should know of how it was loaded and run, as codes of warnings."""
@@ -110,6 +126,10 @@ class Model(ABC):
     def state_reader(self) -> "StateReader":
         raise NotImplementedError
 
+    def patch(self, cases: Sequence["PatchCase"]) -> Floats | None:
+        """As `patched_margins`. None if its layers cannot be told apart."""
+        return None
+
     @property
     def pooling(self) -> Pooling:
         """The tokens whose states are probed, unless the user says."""
@@ -138,17 +158,40 @@ class Subject:
     tokenizer_path: str | None = None
     audit_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
+    place: str | None = None
+    """The path or name by which it can be found again."""
+    allowance: Allowance = field(default_factory=Allowance)
+    column: int | None = None
+    """For a multi-label head, the label that is being audited."""
 
     def __post_init__(self) -> None:
-        if self.options.decision_threshold is not None and len(self.last.labels) != 2:
-            raise InputError(
-                f"--decision-threshold is for a model with two labels, and {self.last.name} has "
-                f"{len(self.last.labels)}. Leave it out."
-            )
+        names, own = self.options.classes, self.last.labels
+        if names and own and sorted(names) != sorted(own):
+            if len(names) != len(own):
+                raise InputError(
+                    f"--classes gives {len(names)} names, and {self.last.name} has {len(own)} "
+                    "outputs. Name each of them, in order."
+                )
+            self.last.labels = names
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        own = self.last.labels
+        return own if self.column is None else (f"not {own[self.column]}", own[self.column])
+
+    @property
+    def limited_by(self) -> str | None:
+        """The flag under which a model is asked for nothing but answers."""
+        capped = "--max-calls" if self.options.max_calls else None
+        return "--multi-label" if self.column is not None else capped
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        return self.last.abilities & {"answers"} if self.limited_by else self.last.abilities
 
     @property
     def decision(self) -> Decision:
-        return Decision(self.options.decision_threshold, self.last.one_logit)
+        return Decision(self.options.decision_threshold, self.last.one_logit, self.column)
 
     @property
     def encoder(self) -> Preparer:
@@ -171,6 +214,7 @@ def open_subject(given: Any, options: AuditOptions) -> AbstractContextManager[Su
     if adapter is None:
         raise InputError(
             f"Cannot audit a {type(given).__name__}. Pass a run folder, a model's folder or hub "
-            "id, or a PyTorch model with its tokenizer."
+            "id, a PyTorch model with its tokenizer, an estimator, or a function from a list of "
+            "texts to probabilities or labels."
         )
     return adapter.open(given, options)

@@ -1,8 +1,9 @@
 """The frozen encoder behind the reference, and its vectors, which the audit folder keeps."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -10,11 +11,10 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import Floats
 from cuetrace.data.text import is_word, tokens
-from cuetrace.models.files import model_folder, weight_shapes, weights_fingerprint
+from cuetrace.models.files import model_folder, read_json, weight_shapes, weights_fingerprint
 from cuetrace.models.loading import pick_device
-from cuetrace.models.model import Subject
 from cuetrace.models.states import StateReader
-from cuetrace.store.folder import AuditFolder
+from cuetrace.store.measurements import Measurements
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -52,23 +52,31 @@ def choose_encoder(
     return default, None
 
 
+def _limit(folder: Path) -> int:
+    return int(read_json(folder / "config.json").get("max_position_embeddings") or _MOST_TOKENS)
+
+
 class SentenceEncoder:
     """Texts to mean-pooled states of length 1. It is loaded only for a text that is new."""
 
-    def __init__(self, name: str, subject: Subject, folder: AuditFolder) -> None:
-        self._folder, self._subject = model_folder(name), subject
+    def __init__(
+        self,
+        name: str,
+        saved: Callable[[str], Measurements],
+        max_length: int | None = None,
+        device: str | None = None,
+        *,
+        trust_remote_code: bool = False,
+    ) -> None:
+        self._folder, self._device, self._trust = model_folder(name), device, trust_remote_code
         # It should not know more of a text than the model does.
-        self._length = min(subject.encoder.max_length or _MOST_TOKENS, _MOST_TOKENS)
-        self._saved = folder.measurements(digest(weights_fingerprint(self._folder), self._length))
+        self._length = min(max_length or _MOST_TOKENS, _MOST_TOKENS, _limit(self._folder))
+        self._saved = saved(digest(weights_fingerprint(self._folder), self._length))
 
     @cached_property
     def _reader(self) -> StateReader:
-        device, trust = (
-            pick_device(self._subject.last.device),
-            self._subject.options.trust_remote_code,
-        )
         return StateReader.of_pretrained(
-            self._folder, self._length, device, trust_remote_code=trust
+            self._folder, self._length, pick_device(self._device), trust_remote_code=self._trust
         )
 
     def __call__(self, texts: Sequence[str]) -> Floats:

@@ -41,6 +41,7 @@ def comparison_text(comparison: Comparison) -> Group:
         Text(),
         *(part for one in tables for part in (one, Text())),
         safe(_HOW_TO_READ + (_ON_CUES if comparison.cues else "")),
+        bullets("Worse:", comparison.worse),
         bullets("!", comparison.warnings),
     )
 

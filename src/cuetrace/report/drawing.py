@@ -30,12 +30,32 @@ class Figure:
         built: dict[str, Any] = self.chart.to_dict(validate=False)
         return built
 
+    @property
+    def table(self) -> list[list[str]]:
+        """The chart's numbers, under a header."""
+        rows: list[list[str]] = self.chart.usermeta["table"]
+        return rows
+
 
 def point(
     x: float | str | None, series: str, value: float | None, interval: Interval | None
 ) -> Row:
-    low, high = interval or (value, value)
+    low, high = interval or (None, None)
     return {"x": x, "series": series, "value": value, "low": low, "high": high}
+
+
+def tabulated(rows: Sequence[Row], x_title: str, y_title: str, shown: str) -> tuple[list[Row], Any]:
+    """The rows, each with the words of its tooltip, and the same as a table for `usermeta`."""
+    table, told = [["Series", x_title, y_title, "95% interval"]], []
+    for row in rows:
+        ends = (row["low"], row["high"])
+        interval = "" if row["low"] is None else " to ".join(format(end, shown) for end in ends)
+        place = row["x"] if isinstance(row["x"], str) else f"{row['x']:,g}"
+        table.append([row["series"] or y_title, place, format(row["value"], shown), interval])
+        where = place if isinstance(row["x"], str) else f"{x_title.lower()} {place}"
+        tip = f"{table[-1][0]}, {where}: {table[-1][2]}" + f" ({interval})" * bool(interval)
+        told.append(row | {"tip": tip})
+    return told, {"table": table, "tips": [row["tip"] for row in told]}
 
 
 def data_of(rows: Sequence[Row]) -> Any:
@@ -52,9 +72,11 @@ def lines(
     from_zero: bool = True,
     height: int = 150,
     rules: Sequence[tuple[str, float]] = (),
+    level: tuple[str, float] | None = None,
 ) -> Any:
-    """One line per series, with its interval as a band. `rules` are labelled places on x."""
-    rows = [row for row in rows if row["value"] is not None]
+    """One line per series, with its interval as a band. `rules` are labelled places on x, and `level` one on y."""
+    known = [row for row in rows if row["value"] is not None]
+    rows, meta = tabulated(known, x_title, y_title, ".1%" if y_format == "%" else ".3g")
     names = list(dict.fromkeys(row["series"] for row in rows))
     legend = (
         alt.Legend(
@@ -83,21 +105,24 @@ def lines(
     y = alt.Y("value:Q", title=y_title, axis=axis, scale=alt.Scale(zero=from_zero))
     colour = alt.Color("series:N", scale=alt.Scale(domain=names, range=COLOURS), legend=legend)
     base = data_of(rows).encode(x=x, color=colour)
-    precise = ".1%" if y_format == "%" else ".3~g"
-    tips = [alt.Tooltip("series:N", title=" "), alt.Tooltip("x:Q", title=x_title)]
-    tips += [alt.Tooltip(f"{key}:Q", format=precise) for key in ("value", "low", "high")]
     shape = alt.Shape("series:N", scale=alt.Scale(domain=names), legend=legend)
     layers = [
         base.mark_area(opacity=0.13).encode(y=alt.Y("low:Q", title=y_title), y2="high:Q"),
         base.mark_line(strokeWidth=2).encode(y=y),
-        base.mark_point(filled=True, size=50, opacity=1).encode(y=y, shape=shape, tooltip=tips),
+        base.mark_point(filled=True, size=50, opacity=1).encode(y=y, shape=shape, tooltip="tip:N"),
     ]
     for index, (label, at) in enumerate(rules):
         marked = data_of([{"x": at, "label": label}]).encode(x=x)
         layers.append(marked.mark_rule(color=GREY, strokeDash=[4, 3]))
-        text = marked.mark_text(align="right", dx=-4, color=GREY, y=8 + 13 * index)
+        side = 1 if 2 * at < sum(x_domain) else -1
+        align = "left" if side > 0 else "right"
+        text = marked.mark_text(align=align, dx=5 * side, y=height - 8 - 13 * index)
         layers.append(text.encode(text="label:N"))
-    return alt.layer(*layers).properties(height=height)
+    if level is not None:
+        marked = data_of([{"value": level[1], "label": level[0]}]).encode(y=y)
+        layers.append(marked.mark_rule(color=GREY, strokeDash=[2, 2]))
+        layers.append(marked.mark_text(align="left", x=4, dy=-7).encode(text="label:N"))
+    return alt.layer(*layers).properties(height=height, usermeta=meta)
 
 
 def dots(
@@ -108,9 +133,11 @@ def dots(
     domain: tuple[float, float] = (0, 1),
 ) -> Any:
     """One line per `x`, in the order given, with a dot and an interval for each series."""
-    rows = [row for row in rows if row["value"] is not None]
+    rows, meta = tabulated(
+        [row for row in rows if row["value"] is not None], "Item", x_title, ".1%"
+    )
     names = list(dict.fromkeys(row["x"] for row in rows))
-    legend = alt.Legend(title=None, orient="top", columns=3, labelLimit=120)
+    legend = alt.Legend(title=None, orient="top", columns=3, labelLimit=160)
     base = data_of(rows).encode(
         y=alt.Y(
             "x:N",
@@ -121,12 +148,11 @@ def dots(
         color=alt.Color("series:N", scale=alt.Scale(domain=series, range=colours), legend=legend),
     )
     scale, axis = alt.Scale(domain=list(domain), clamp=True), alt.Axis(format="%", tickCount=5)
-    tips = [alt.Tooltip("x:N", title=" "), alt.Tooltip("value:Q", format=".1%")]
     return alt.layer(
         base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=x_title), x2="high:Q"),
         base.mark_point(filled=True, size=70, opacity=1).encode(
             x=alt.X("value:Q", title=x_title, scale=scale, axis=axis),
             shape=alt.Shape("series:N", scale=alt.Scale(domain=series), legend=legend),
-            tooltip=tips,
+            tooltip="tip:N",
         ),
-    ).properties(height=22 * len(names))
+    ).properties(height=22 * len(names), usermeta=meta)

@@ -5,13 +5,14 @@ from functools import partial
 
 import altair as alt
 
+from cuetrace.core.errors import shorten
 from cuetrace.core.summary import LayerSummary, Summary
 from cuetrace.core.wording import and_list
-from cuetrace.report.drawing import COLOURS, Figure, Row, data_of, dots, lines, point
+from cuetrace.report.drawing import COLOURS, Figure, Row, data_of, dots, lines, point, tabulated
 
 _NAMES = {
-    "lr": "LR",
-    "ccs": "CCS",
+    "lr": "with labels (LR)",
+    "ccs": "without labels (CCS)",
     "top_component": "top component",
     "label": "label probe",
     "output": "model's answers",
@@ -21,6 +22,31 @@ _NAMES = {
     "held_out_groups": "groups held out",
     "bag_of_words_held_out": "words, held out",
 }
+_MOST_PATCHED = 3
+_SITES = {"cue": "the cue's words", "rest": "all other words"}
+
+
+def patching_figures(summary: Summary) -> Iterator[Figure]:
+    for number, cue in enumerate(
+        [*dict.fromkeys(p.cue for p in summary.patching)][:_MOST_PATCHED], 1
+    ):
+        own, last = [p for p in summary.patching if p.cue == cue], summary.checkpoints[-1].step
+        rows = [
+            point(p.layer, _SITES[p.site], p.restored, p.restored_ci)
+            if p.step == last
+            else point(p.layer, f"the cue's words, step {p.step}", p.restored, None)
+            for p in sorted(own, key=lambda p: p.step != last)
+            if p.step == last or p.site == "cue"
+        ]
+        yield Figure(
+            f"patching-{number}",
+            "layers",
+            f"Where “{shorten(cue, 60)}” is read",
+            "At one layer, some words' states are swapped for those that they have without the "
+            "cue. This is the share of the cue's effect that goes. Where the lines cross, the "
+            "model has read the cue and passed it on.",
+            lines(rows, "Layer", "Effect removed", (0, max(p.layer for p in own)), height=180),
+        )
 
 
 def layer_figures(summary: Summary) -> Iterator[Figure]:
@@ -51,7 +77,8 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
             "layers",
             f"Probes on {name}",
             "How well each layer gives away the label. A probe shows something only where it "
-            "stands above its controls."
+            "stands above its controls: the same probe on shuffled labels, on word counts, and on "
+            "the base model."
             + (
                 f" CCS collapsed to a constant at layer {and_list(collapsed, 8)}."
                 if collapsed
@@ -111,7 +138,7 @@ def _output_against_probes(final: Sequence[LayerSummary]) -> Iterator[Figure]:
 
 
 def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
-    rows = [
+    rows: list[Row] = [
         {
             "step": one.step,
             "layer": one.layer,
@@ -128,6 +155,8 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
     panels = list(dict.fromkeys(row["panel"] for row in rows))
     rows.sort(key=lambda row: panels.index(row["panel"]))
     order = list(dict.fromkeys(str(row["line"]) for row in rows))
+    cells = [row | point(row["layer"], str(row["line"]), row["value"], None) for row in rows]
+    rows, meta = tabulated(cells, "Layer", "Probe accuracy", ".1%")
     chart = (
         data_of(rows)
         .mark_rect()
@@ -146,11 +175,7 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
                     title="Probe accuracy", format="%", orient="top", gradientLength=120
                 ),
             ),
-            tooltip=[
-                alt.Tooltip("line:N", title=" "),
-                "layer:O",
-                alt.Tooltip("value:Q", format=".1%"),
-            ],
+            tooltip="tip:N",
         )
     )
     yield Figure(
@@ -159,5 +184,5 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
         "Layers across training",
         "The supervised probe's accuracy at each layer and probed checkpoint. Dark cells in a "
         "cue's rows are where, and when, it has taken over.",
-        chart.properties(height=20 * len(order)),
+        chart.properties(height=20 * len(order), usermeta=meta),
     )

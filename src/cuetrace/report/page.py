@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from os.path import commonprefix
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,17 +14,19 @@ from cuetrace.core.version import __version__
 from cuetrace.cues.kind import kind_named
 from cuetrace.data.text import find
 from cuetrace.report import phrasing
+from cuetrace.report.answers import answers
 from cuetrace.report.charts import figures
 from cuetrace.report.converter import chart_library
 from cuetrace.report.drawing import Figure
-from cuetrace.report.wording.cues import gist, lead, some_members
-from cuetrace.report.wording.verdict import MOST_CUES_TOLD
+from cuetrace.report.wording import cues as wording
 
-_CONTEXT = 140
-_COMMAND = re.compile(r"((?<!\S)(?:cuetrace (?:repair|compare|audit)\b|--[a-z][a-z-]*))")
+_CONTEXT = 90
+_COMMAND = re.compile(r"((?<!\S)--[a-z][a-z-]*)")
 
 
-def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
+def render_page(
+    summary: Summary, highlights: Sequence[Highlight], folder: Path | None = None
+) -> str:
     shown = {
         "highlights": [highlight.as_json() for highlight in highlights],
         "checkpoints": [checkpoint.name for checkpoint in summary.checkpoints],
@@ -33,9 +37,11 @@ def render_page(summary: Summary, highlights: Sequence[Highlight]) -> str:
         shown,
         summary=summary,
         headline=phrasing.HEADLINES[summary.verdict],
-        reasons=_reasons(summary),
+        answers=answers(summary, folder),
+        grades=wording.GRADES,
         keep=phrasing.keep_sentence(summary),
         stabilization=phrasing.stabilization_sentences(summary),
+        audited=phrasing.audited(summary.settings),
     )
 
 
@@ -56,40 +62,41 @@ def render(
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "begins_at": lambda cue: kind_named(cue.kind).threshold_name(cue.threshold),
-        "some_members": some_members,
+        "some_members": lambda cue: wording.some_members(cue.kind, cue.members),
+        "evidence_lines": wording.evidence_lines,
+        "bars": lambda cue: wording.bars(cue, context["summary"].option("max_override")),
+        "learned": wording.learned,
+        "comes_from": wording.comes_from,
         "around": _around,
         "commands": _COMMAND.split,
     }
     return environment.get_template(template).render(
         figures=drawn,
         data={"charts": {figure.name: figure.spec for figure in drawn}, **(data or {})},
-        chart_library=_chart_library(),
+        chart_library=_chart_library() if drawn else "",
         version=__version__,
         **context,
     )
-
-
-def _reasons(summary: Summary) -> list[tuple[str, str]]:
-    """Each with a part in bold. The flagged cues come first, and are told more shortly here."""
-    cues = [cue for cue in summary.cues if cue.flagged and summary.verdict][:MOST_CUES_TOLD]
-    is_pair = len(summary.data["eval"].text) == 2
-    told = [(lead(cue, is_pair=is_pair), f" {gist(cue)}") for cue in cues]
-    return told + [(reason, "") for reason in summary.reasons[len(told) :]]
 
 
 def _chart_library() -> str:
     return chart_library().replace("</script", r"<\/script")
 
 
-def _around(text: str, cue: CueSummary) -> tuple[str, str, str]:
-    """The text before the cue, the cue, and the text after it, cut to what fits in a glance."""
+def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
+    """The text before the cue, the cue, and the text after it, cut to what fits in a glance.
+
+    `other` is the same row on the other side of the edit.
+    """
     spellings = [cue.text, *(member.text for member in cue.members)] if cue.position else []
     spans = next(filter(None, (find(text, spelt) for spelt in spellings if spelt.strip())), [])
-    if not spans:
-        return shorten(text, 2 * _CONTEXT), "", ""
-    start, end = spans[0]
+    start = len(commonprefix([text, other]))
+    end = len(text) - len(commonprefix([text[start:][::-1], other[start:][::-1]]))
+    start, end = spans[0] if spans else (start, end) if text != other else (0, 0)
+    if not spans and len(text) <= len(other):  # nothing was added here, so nothing is marked
+        end = start
     return (
         shorten(text[:start][::-1], _CONTEXT)[::-1],
-        text[start:end],
-        shorten(text[end:], _CONTEXT),
+        shorten(text[start:end], 2 * _CONTEXT),
+        shorten(text[end:], _CONTEXT if start else 2 * _CONTEXT),
     )

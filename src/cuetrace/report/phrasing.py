@@ -1,7 +1,8 @@
 """Words and numbers that the terminal and the page say alike."""
 
 from cuetrace.core.cue import Verdict
-from cuetrace.core.summary import CueSummary, Interval, Summary
+from cuetrace.core.settings import AuditOptions
+from cuetrace.core.summary import CueSummary, Interval, SettingsSummary, Summary
 from cuetrace.cues.kind import cue_name
 
 HEADLINES: dict[Verdict | None, str] = {
@@ -40,14 +41,16 @@ def stabilization_sentences(summary: Summary) -> list[str]:
     found = summary.stabilization
     if found.threshold is None:
         return []
-    peak = f"the peak is {percent(found.peak_accuracy, 1)}, at step {found.peak_step:,}"
+    peak, accuracy = "", ""
+    if found.peak_step is not None:
+        peak = f"; the peak is {percent(found.peak_accuracy, 1)}, at step {found.peak_step:,}"
+        accuracy = f", with accuracy {percent(found.accuracy_at_rsp, 1)}"
     if found.rsp_step is None and not found.enough_checkpoints:
-        return [f"There are too few checkpoints to tell whether its reasons settle; {peak}."]
+        return [f"There are too few checkpoints to tell whether its reasons settle{peak}."]
     if found.rsp_step is None:
-        rsp = f"No checkpoint meets the rule for the RSP; {peak}."
+        rsp = f"No checkpoint meets the rule for the RSP{peak}."
     else:
-        accuracy = percent(found.accuracy_at_rsp, 1)
-        rsp = f"The RSP is step {found.rsp_step:,}, with accuracy {accuracy}; {peak}."
+        rsp = f"The words that matter to it steady at step {found.rsp_step:,} (the RSP){accuracy}{peak}."
     if not found.enough_checkpoints:
         return [rsp, "There are too few checkpoints to tell whether drift settles."]
     if found.settled_step is None:
@@ -62,7 +65,46 @@ def stabilization_sentences(summary: Summary) -> list[str]:
 
 def keep_sentence(summary: Summary) -> str | None:
     kept, last = summary.recommended, summary.checkpoints[-1].name
-    if len(summary.checkpoints) == 1:
+    if len(summary.checkpoints) == 1 or kept.balanced_accuracy is None:
         return None
     caveat = "" if kept.name == last else f" The verdict is on {last}."
-    return f"Checkpoint to keep: {kept.name}. {kept.reason}{caveat}"
+    return f"Best checkpoint: {kept.name}. {kept.reason}{caveat}"
+
+
+def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
+    """The cues that matter, less any column that has nothing to say."""
+    shown = [cue for i, cue in enumerate(worth_showing(summary)) if i < most or cue.named]
+    columns = {
+        "cue": [name_of(cue, summary) for cue in shown],
+        "points to": [cue.label or MISSING for cue in shown],
+        "grade": ["accepted" if cue.accepted else cue.grade for cue in shown],
+        "answers changed": [percent(cue.override_rate) for cue in shown],
+        "accuracy if on wrong rows": [percent(cue.harm and cue.harm.turned) for cue in shown],
+        "learned by step": [
+            MISSING if c.onset_step is None else f"{c.onset_step:,}" for c in shown
+        ],
+    }
+    kept = {name: cells for name, cells in columns.items() if set(cells) - {MISSING}}
+    return list(kept), [list(row) for row in zip(*kept.values(), strict=True)]
+
+
+def audited(settings: SettingsSummary | None) -> list[tuple[str, str]]:
+    """What made a result, with only those options that differ from their defaults."""
+    if settings is None:
+        return []
+    usual = AuditOptions().as_json()
+    options = [
+        f"{name} = {', '.join(map(str, value)) if isinstance(value, list) else value}"
+        for name, value in settings.options.items()
+        if value not in (usual.get(name), None, []) and name != "reference"
+    ]
+    return [
+        *[("Model", settings.model)] * bool(settings.model),
+        *(
+            (f"Data: {name}", ", ".join(x.paths) or "in memory")
+            for name, x in settings.files.items()
+        ),
+        ("Options", "; ".join(options) or "the defaults"),
+        ("Reference", settings.reference or "none"),
+        ("Versions", ", ".join(f"{name} {number}" for name, number in settings.versions.items())),
+    ]

@@ -1,6 +1,7 @@
 """The short summary that is printed after an audit."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
@@ -8,9 +9,11 @@ from rich.text import Text
 
 from cuetrace.core.progress import printable
 from cuetrace.core.summary import Summary
+from cuetrace.report.answers import answers
 from cuetrace.report.phrasing import (
     HEADLINES,
     MISSING,
+    cue_table,
     decimal,
     keep_sentence,
     name_of,
@@ -48,14 +51,22 @@ def bullets(mark: str, lines: Sequence[str]) -> Table:
     return grid
 
 
-def summary_view(summary: Summary) -> Group:
-    return Group(*(part for block in _blocks(summary) for part in (block, Text())))
+def plain_view() -> Console:
+    return Console(width=100, color_system=None, force_jupyter=False)
 
 
-def summary_text(summary: Summary) -> str:
-    return rendered(
-        summary_view(summary), Console(width=100, color_system=None, force_jupyter=False)
-    ).strip()
+def summary_text(
+    summary: Summary, folder: Path | None = None, console: Console | None = None
+) -> str:
+    """A command stands on a line of its own and is never wrapped, so that it can be pasted."""
+    console, title = console or plain_view(), f"{HEADLINES[summary.verdict]}: {summary.run}"
+    blocks = [rendered(safe(title, _STYLES.get(summary.verdict or "", "bold")), console)]
+    for one in answers(summary, folder):
+        text = Text.assemble(
+            (f"{one.title}. ", "bold"), printable(f"{one.lead} {one.text}".strip())
+        )
+        blocks.append("\n".join([rendered(text, console), *(f"  {line}" for line in one.commands)]))
+    return "\n\n".join(blocks + [rendered(block, console) for block in _details(summary)])
 
 
 def rendered(view: RenderableType, console: Console) -> str:
@@ -65,39 +76,18 @@ def rendered(view: RenderableType, console: Console) -> str:
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
-def _blocks(summary: Summary) -> Iterator[RenderableType]:
-    keep = keep_sentence(summary)
-    yield Group(
-        Text(),
-        safe(
-            f"{HEADLINES[summary.verdict]}: {summary.run}",
-            _STYLES.get(summary.verdict or "", "bold"),
-        ),
-        bullets("-", summary.reasons),
-        bullets(">", [*([keep] if keep else []), *summary.next_steps]),
-    )
-    if cues := worth_showing(summary):
-        shown = [cue for i, cue in enumerate(cues) if i < _MOST_CUES or cue.named]
-        rows = [
-            [
-                name_of(cue, summary),
-                cue.label or MISSING,
-                "accepted" if cue.accepted else cue.grade,
-                percent(cue.override_rate),
-                percent(cue.harm and cue.harm.turned),
-                MISSING if cue.mass is None else f"{cue.mass:.0%} ({percent(cue.chance_mass)})",
-                MISSING if cue.onset_step is None else f"{cue.onset_step:,}",
-            ]
-            for cue in shown
-        ]
-        yield table(
-            ["cue", "label", "grade", "override", "turned", "mass (chance)", "onset"], rows, left=3
-        )
-        families = [(name_of(cue, summary), some_members(cue)) for cue in shown]
-        if lines := [f"{name}: {', '.join(members)}" for name, members in families if members]:
-            yield Group(Text("Members", "bold"), bullets("-", lines))
+def _details(summary: Summary) -> Iterator[RenderableType]:
+    header, rows = cue_table(summary, _MOST_CUES)
+    if rows:
+        yield table(header, rows, left=3)
+    families = [
+        (name_of(c, summary), some_members(c.kind, c.members)) for c in worth_showing(summary)
+    ]
+    if lines := [f"{name}: {', '.join(own)}" for name, own in families[:_MOST_CUES] if own]:
+        yield Group(Text("Members", "bold"), bullets("-", lines))
     if summary.checkpoints[-1].accuracy:
-        yield Group(_checkpoint_table(summary), *map(safe, stabilization_sentences(summary)))
+        told = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
+        yield Group(_checkpoint_table(summary), *map(safe, told))
     if summary.layer_findings:
         yield Group(Text("Layers", "bold"), bullets("-", summary.layer_findings))
     if summary.warnings:
@@ -109,13 +99,12 @@ def _blocks(summary: Summary) -> Iterator[RenderableType]:
 def _checkpoint_table(summary: Summary) -> Table:
     every = -(-len(summary.checkpoints) // _MOST_CHECKPOINTS)
     datasets = list(summary.checkpoints[-1].accuracy)
-    rows = [
-        [
-            checkpoint.name,
-            decimal(checkpoint.epoch, 1),
-            *(percent(checkpoint.accuracy[name], 1) for name in datasets),
-            decimal(checkpoint.drift, 3),
-        ]
-        for checkpoint in summary.checkpoints[::-every][::-1]
-    ]
-    return table(["checkpoint", "epoch", *(f"{name} accuracy" for name in datasets), "drift"], rows)
+    shown = summary.checkpoints[::-every][::-1]
+    columns = {
+        "checkpoint": [one.name for one in shown],
+        "epoch": [decimal(one.epoch, 1) for one in shown],
+        **{f"{name} accuracy": [percent(x.accuracy[name], 1) for x in shown] for name in datasets},
+        "drift": [decimal(one.drift, 3) for one in shown],
+    }
+    kept = {name: cells for name, cells in columns.items() if set(cells) != {MISSING}}
+    return table(list(kept), list(zip(*kept.values(), strict=True)))

@@ -1,4 +1,4 @@
-"""Write the page and the figure files into an audit folder."""
+"""Write the page, its figures and what CI reads into an audit folder."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -7,11 +7,16 @@ from typing import Any
 from cuetrace.core.files import write_atomic, writing_to
 from cuetrace.core.progress import Reporter, printable
 from cuetrace.core.summary import Highlight, Summary
+from cuetrace.data.spreadsheets import csv_bytes
 from cuetrace.report.charts import figures
+from cuetrace.report.commands import command
 from cuetrace.report.converter import DrawingError, svg_png_pdf
 from cuetrace.report.drawing import Figure
+from cuetrace.report.junit import write_junit
+from cuetrace.report.markdown import summary_markdown
 from cuetrace.report.page import render_page
 from cuetrace.report.wording.caveats import warning
+from cuetrace.store.folder import Results
 
 _WIDTH = 480
 _SUFFIXES = (".svg", ".png", ".pdf")
@@ -20,8 +25,19 @@ _SUFFIXES = (".svg", ".png", ".pdf")
 def write_report(
     summary: Summary, highlights: Sequence[Highlight], folder: Path, reporter: Reporter
 ) -> None:
-    write_atomic(folder / "report.html", render_page(summary, highlights).encode(errors="replace"))
+    write_junit(summary, folder)
+    write_atomic(folder / "summary.md", summary_markdown(summary, folder).encode(errors="replace"))
+    page = render_page(summary, highlights, folder)
+    write_atomic(folder / "report.html", page.encode(errors="replace"))
     write_figures(figures(summary), folder, reporter)
+
+
+def write_row_files(results: Results, folder: Path) -> None:
+    tables = {"cue_rows.csv": results.cue_rows}
+    if results.summary.option("examples"):
+        tables["edits.csv"] = results.edits.drop(columns="at")
+    for name, table in tables.items():
+        write_atomic(folder / name, csv_bytes(list(table.columns), table.itertuples(index=False)))
 
 
 def write_figures(drawn: Sequence[Figure], folder: Path, reporter: Reporter) -> None:
@@ -33,7 +49,9 @@ def write_figures(drawn: Sequence[Figure], folder: Path, reporter: Reporter) -> 
                 written.append(figure.name)
                 advance(1)
     except DrawingError as error:
-        Reporter().say(f"cuetrace warning: {warning('undrawn', fault=error, folder=folder)}")
+        Reporter().say(
+            f"cuetrace warning: {warning('undrawn', fault=error, again=command('report', folder))}"
+        )
     remove_others(folder / "figures", written, _SUFFIXES)
 
 

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from cuetrace.store.measurements import Measurements
 
 _MANIFEST = "manifest.json"
 _TABLES = ("rows", "predictions", "trials")
+_FOR_PEOPLE = ("summary.md", "junit.xml", "cue_rows.csv", "edits.csv")
 _ONLY_OURS = ("measurements", "trials.parquet")
 
 
@@ -34,6 +35,9 @@ class Results:
     rows: pd.DataFrame
     predictions: pd.DataFrame
     trials: pd.DataFrame
+    cue_rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    edits: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """These two are written as CSV for people, and never read back."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class AuditFolder:
     def _withdraw(self, manifest: dict[str, Any]) -> None:
         self._write_manifest(manifest, complete=False)
         # Old results must not stand beside half-written new ones.
-        for stale in ("summary.json", "report.html"):
+        for stale in ("summary.json", "report.html", *_FOR_PEOPLE):
             with writing_to(self.path / stale):
                 (self.path / stale).unlink(missing_ok=True)
 

@@ -27,7 +27,9 @@ class Measurements:
 
     def varied(self, variant: object) -> "Measurements":
         """The same rows, with results of their own."""
-        return Measurements(self._folder, variant)
+        other = Measurements(self._folder, variant)
+        other._rows = self._rows
+        return other
 
     def rows(self, kind: str) -> Mapping[str, Row]:
         if kind not in self._rows:
@@ -47,7 +49,8 @@ class Measurements:
 
     def drop(self, prefix: str) -> None:
         """Delete every kind of rows whose name starts so."""
-        self._rows = {kind: own for kind, own in self._rows.items() if not kind.startswith(prefix)}
+        for kind in [kind for kind in self._rows if kind.startswith(prefix)]:
+            del self._rows[kind]
         for path in self._folder.glob(f"{prefix}*.parquet"):
             path.unlink(missing_ok=True)
 

@@ -17,6 +17,7 @@ from transformers import (
     set_seed,
 )
 
+from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import claim_folder, write_atomic, writing_to
 from cuetrace.core.progress import Advance, Reporter
@@ -31,6 +32,7 @@ from cuetrace.models.loading import load_pretrained, load_tokenizer, pick_device
 from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
 
 _LOGS_PER_EPOCH = 10
+_WEIGHT = "weight"
 
 
 def class_names(examples: Examples) -> list[str]:
@@ -54,6 +56,7 @@ def finetune(
     trust_remote_code: bool = False,
     reporter: Reporter,
     prepare: Callable[[], Sequence[TrainerCallback]] = list,
+    weights: Sequence[float] | None = None,
 ) -> None:
     """Train into `out`, or carry on from its last whole checkpoint.
 
@@ -75,6 +78,7 @@ def finetune(
         "base": str(Path(base).resolve()) if Path(base).is_dir() else base,
         "data": examples.fingerprint,
         **settings.model_dump(mode="json"),
+        **({} if weights is None else {"weights": digest(list(weights))}),
     }
     steps_per_epoch = math.ceil(len(examples) / settings.batch_size)
     with claim_folder(out, RUN_FILE, "training run"):
@@ -87,13 +91,15 @@ def finetune(
         if resume:
             reporter.say(f"Resuming from {resume}.")
         numbers = {label: number for number, label in enumerate(labels)}
-        rows = [
+        rows: list[dict[str, Any]] = [
             {**encoded.features, "labels": numbers[label]}
             for encoded, label in zip(encoder.encode(examples.inputs), examples.labels, strict=True)
         ]
+        for row, weight in zip(rows, weights or (), strict=False):
+            row[_WEIGHT] = weight
         remaining = settings.epochs * steps_per_epoch - state.get("global_step", 0)
         with reporter.bar("Training", remaining) as advance, quiet_transformers(), writing_to(out):
-            trainer = Trainer(
+            trainer = (Trainer if weights is None else _WeighingTrainer)(
                 model,
                 _arguments(out, settings, target, steps_per_epoch),
                 train_dataset=rows,
@@ -174,8 +180,16 @@ def _arguments(
         logging_first_step=True,
         disable_tqdm=True,
         report_to="none",
+        remove_unused_columns=False,
         **by_length,
     )
+
+
+class _WeighingTrainer(Trainer):
+    def compute_loss(self, model: Any, inputs: Any, *_args: Any, **_kwargs: Any) -> Any:
+        weights, labels = inputs.pop(_WEIGHT), inputs.pop("labels")
+        losses = torch.nn.functional.cross_entropy(model(**inputs).logits, labels, reduction="none")
+        return (weights * losses).mean()
 
 
 class _OneGpuArguments(TrainingArguments):

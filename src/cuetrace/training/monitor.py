@@ -24,7 +24,7 @@ from cuetrace.engine.sequence import sound_settings
 from cuetrace.models.adapters.hugging_face import HuggingFace
 from cuetrace.models.in_memory import left_as_it_was
 from cuetrace.models.model import Model, open_subject
-from cuetrace.report.writing import write_report
+from cuetrace.report.writing import write_report, write_row_files
 from cuetrace.store.folder import AuditFolder
 from cuetrace.store.observations import Observation, Observations
 from cuetrace.training.metrics import latest_metrics, metric_names
@@ -43,6 +43,8 @@ _MOST_SUMMARY_SHARE = 0.02
 def live_options(options: dict[str, Any]) -> AuditOptions:
     if spare := [name for name in options if name.startswith(("checkpoint", "device", "ray"))]:
         raise InputError(f"A live audit measures the model where it is. Leave {spare[0]} out.")
+    if later := [name for name in ("max_calls", "multi_label", "unlabelled") if options.get(name)]:
+        raise InputError(f"{later[0]} is for cuetrace.audit, once training is over. Leave it out.")
     return AuditOptions.checked(**options)
 
 
@@ -92,7 +94,7 @@ class Monitor:
         def start() -> list[str]:
             self._folder.check_writable()
             sources = name_sources(eval_data, train_data, challenge_data)
-            given = read_datasets(sources, chosen.group, self._reporter)
+            given = read_datasets(sources, chosen.group, self._reporter, own_groups=chosen.examples)
             context = Context(subject, self._folder, self._reporter, self._ranks.share)
             self._watch = LiveAudit(context, given, settings, read_accepted(chosen.accept))
             self._claim.enter_context(self._folder.claimed_for_training())
@@ -113,6 +115,11 @@ class Monitor:
             if not isinstance(subject.last, HuggingFace):
                 raise InputError(
                     "Monitor watches a PyTorch model. Pass one, or use cuetrace.audit."
+                )
+            if subject.last.multi_label:
+                raise InputError(
+                    "The model has a multi-label head, which cannot be watched as it trains. Save "
+                    "checkpoints, and use cuetrace.audit."
                 )
             self._encoder, self._settings = (
                 subject.last.encoder,
@@ -218,6 +225,7 @@ class Monitor:
             self._folder.update(self._watch.so_far())
             results = self._watch.finish(lend())
             with self._folder.replacing(results):
+                write_row_files(results, self._folder.path)
                 write_report(results.summary, results.highlights, self._folder.path, self._reporter)
             self._reporter.say(
                 f"cuetrace: the verdict is {results.summary.verdict}. Report: "

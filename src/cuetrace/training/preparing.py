@@ -158,6 +158,7 @@ def _mixed(training: Examples, extra: Examples, labels: Sequence[str], given: Gi
         labels=training.labels + [labels[to_model[name][0]] for name in extra.labels],
         rows=list(range(len(training) + len(extra))),
         groups={},
+        metadata={},
     )
 
 

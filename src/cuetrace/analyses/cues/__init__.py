@@ -31,7 +31,8 @@ class Cues(Analysis[dict[Cue, Effect]]):
         plan, subject = self.plan, context.subject
         self._facts: dict[Cue, Facts] = {}
         self._untested, self._crowded_out = list[str](), 0
-        self._explains = self.asked and "gradients" in subject.last.abilities
+        self._unafforded, self._has_frames = 0, True
+        self._explains = self.asked and "gradients" in subject.abilities
         self._encoder = self._missing = None
         if self.asked or plan.settings.names_cues:
             inputs = plan.evaluation.rows.inputs
@@ -53,14 +54,17 @@ class Cues(Analysis[dict[Cue, Effect]]):
 
     def search(self, context: Context, last: Measurer, expect: Callable[[], None]) -> None:
         plan, reporter, predict = self.plan, context.reporter, class_scores(last, self.plan.classes)
-        embed = (
-            SentenceEncoder(self._encoder, context.subject, context.folder)
-            if self._encoder
-            else None
+        search = replace(
+            discovery.search_data(plan, last.encoder),
+            embed=self._embed(context),
+            predict=predict,
+            calls_left=lambda: last.allowance.left,
         )
-        search = replace(discovery.search_data(plan, last.encoder), embed=embed, predict=predict)
-        found = discovery.discover(plan, search, last, reporter)
+        checkpoints, self._has_frames = len(context.subject.run.checkpoints), search.may_explore
+        explains = "gradients" in context.subject.abilities
+        found = discovery.discover(plan, search, last, reporter, checkpoints, explains=explains)
         plan.cues, self._crowded_out, self._untested = found.cues, found.crowded_out, found.untested
+        self._unafforded = found.unafforded
         self._explains, trials = False, [tracked.trial for tracked in plan.cues]
         if not trials:
             return
@@ -70,14 +74,29 @@ class Cues(Analysis[dict[Cue, Effect]]):
         with reporter.bar(label, len(inputs)) as advance, last.advancing(advance):
             predict(inputs)
         effects = {trial.cue: measure_effect(trial, predict) for trial in trials}
-        with reporter.bar("Weighing the evidence", len(trials)) as advance:
+        followed = [t.trial for t in plan.cues if t.named or effects[t.trial.cue].followed]
+        earlier = (checkpoints - 1) * sum(discovery.trial_cost(t, search) for t in followed)
+        with (
+            reporter.bar("Weighing the evidence", len(trials)) as advance,
+            last.allowance.setting_aside(earlier),
+        ):
             for trial in trials:
                 effect = effects[trial.cue]
                 self._facts[trial.cue] = gather_facts(plan, trial, search, found.inquiry, effect)
                 advance(1)
         plan.cues = [
-            replace(t, throughout=t.named or effects[t.trial.cue].followed) for t in plan.cues
+            replace(t, throughout=t.named or self._facts[t.trial.cue].has_course) for t in plan.cues
         ]
+
+    def _embed(self, context: Context) -> SentenceEncoder | None:
+        if (name := self._encoder) is None:
+            return None
+        subject, saved = context.subject, context.folder.measurements
+        place = subject.encoder.max_length, subject.options.device or subject.last.device
+        trust = subject.options.trust_remote_code
+        return context.once(
+            name, lambda: SentenceEncoder(name, saved, *place, trust_remote_code=trust)
+        )
 
     def cost(self, *, last: bool) -> int:
         return sum(len(trial.inputs) for trial in self._trials(last=last))
@@ -126,10 +145,14 @@ class Cues(Analysis[dict[Cue, Effect]]):
             found.warn("reference_missing", model=self._missing, base=self._encoder)
         elif self._encoder is None and self.asked:
             found.warn("no_reference")
-        used = [cue for cue in cues if cue.grade != "unused"]
+        used = [cue for cue in cues if cue.flagged]
         if late := [cue_name(c.text, c.kind) for c in used if len(c.timeline) < checkpoints]:
             found.leave_out("no_onset", cues=late)
         if self._crowded_out:
             found.leave_out("crowded_out", candidates=self._crowded_out)
+        if self._unafforded or (self.asked and not self._has_frames):
+            found.leave_out("capped", candidates=self._unafforded, frames=not self._has_frames)
+        if self.asked:
+            found.leave_out("never_searched")
         if self._untested:
             found.leave_out("untested_labels", labels=self._untested, count=len(self._untested))

@@ -1,7 +1,8 @@
 """Choose the cues that get a full trial."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from cuetrace.data.sampling import stratified
 from cuetrace.models.measurer import Measurer, attribution_cost
 from cuetrace.models.preparing import Preparer
 
+_SHARE_FOR_HARM = 0.15
 _SALIENCE_ROWS = 200
 _NAMED_MASS_ROWS = 200
 _FOUND_MASS_ROWS = 24
@@ -43,9 +45,13 @@ class Discovery:
     crowded_out: int
     untested: list[str]
     """The labels for which a cue could have gone unseen."""
+    unafforded: int = 0
+    """The candidates that --max-calls left untried."""
 
 
-def search_data(plan: Plan, encoder: Preparer) -> SearchData:
+def search_data(
+    plan: Plan, encoder: Preparer, most_mined: int = SearchData.most_mined
+) -> SearchData:
     training = plan.datasets[TRAIN].rows if TRAIN in plan.datasets else None
     data = plan.evaluation
     return SearchData(
@@ -56,6 +62,10 @@ def search_data(plan: Plan, encoder: Preparer) -> SearchData:
         plan.settings.seed,
         plan.classes.names,
         accepts=plan.accepts,
+        max_override=plan.settings.max_override,
+        noise=plan.noise,
+        other_labels=plan.other_labels,
+        most_mined=most_mined,
     )
 
 
@@ -66,18 +76,28 @@ def watch_list(plan: Plan, search: SearchData) -> list[Tracked]:
     return _tracked(named, _others(likely, named), search)
 
 
-def discover(plan: Plan, search: SearchData, measurer: Measurer, reporter: Reporter) -> Discovery:
+def discover(
+    plan: Plan,
+    search: SearchData,
+    measurer: Measurer,
+    reporter: Reporter,
+    checkpoints: int,
+    *,
+    explains: bool,
+) -> Discovery:
     """The cues that are already in the plan stay, whatever screening makes of them."""
     predict = class_scores(measurer, plan.classes)
     named = _named(plan, search, lambda text: [[cue] for cue in named_cues(text, search, predict)])
     watched = _others([tracked.trial.cue for tracked in plan.cues], named)
     if "cues" not in plan.settings.only:
         return Discovery(_tracked(named, watched, search), Inquiry(search, named), 0, [])
-    candidates = _others(nominate(search, salient(plan, measurer, reporter)), named)
+    candidates = _others(
+        nominate(search, salient(plan, measurer, reporter) if explains else []), named
+    )
     work, label = len(candidates) * SCREENING_ROWS[1], counted(len(candidates), "candidate")
     with reporter.bar(f"Screening {label}", work) as advance, measurer.advancing(advance):
         rates = pulls(candidates, search, predict)
-    inquiry = Inquiry(search, [*named, *promising(rates)])
+    inquiry = Inquiry(search, [*named, *promising(rates, search)])
     with reporter.bar("Asking what they mean", None):
         screened = share_slots(
             rates,
@@ -88,14 +108,41 @@ def discover(plan: Plan, search: SearchData, measurer: Measurer, reporter: Repor
     worrying = {cue for cue in screened.worrying if not cue.own_evidence()}
     plain = set(screened.survivors) - {*worrying, *watched}
     sizes = np.bincount(search.mined.classes, minlength=len(search.labels))
-    untested = {cue.target for cue in screened.crowded_out}
+    tracked = _tracked(named, found + _others(watched, found), search, plain)
+    tracked, dropped = _affordable(tracked, search, checkpoints)
+    unseen = [*screened.crowded_out, *(cue for cue in dropped if cue in screened.worrying)]
+    untested = {cue.target for cue in unseen}
     untested |= {int(k) for k in np.unique(search.evaluation.classes) if sizes[k] < LEAST_ROWS}
     return Discovery(
-        _tracked(named, found + _others(watched, found), search, plain),
+        tracked,
         inquiry,
         len(screened.crowded_out),
         [name for label, name in enumerate(search.labels) if label in untested],
+        len(dropped) + sum(cue.test == "edit" and cue not in rates for cue in candidates),
     )
+
+
+def trial_cost(trial: Trial, search: SearchData) -> int:
+    """The texts that a trial adds to those of the eval data."""
+    return len(set(trial.inputs) - set(search.evaluation.inputs))
+
+
+def _affordable(
+    cues: list[Tracked], search: SearchData, checkpoints: int
+) -> tuple[list[Tracked], list[Cue]]:
+    """The most worrying come first. Some calls are kept for the harm of what they find."""
+    if (left := search.calls_left() * (1 - _SHARE_FOR_HARM)) == math.inf:
+        return cues, []
+    kept, dropped = [], []
+    for one in cues:
+        trials = (one.trial, make_trial(one.trial.cue, search, brief=True))
+        trial = next((t for t in trials if checkpoints * trial_cost(t, search) <= left), None)
+        if trial is None and not one.named:
+            dropped.append(one.trial.cue)
+            continue
+        kept.append(replace(one, trial=trial or trials[1]))
+        left -= checkpoints * trial_cost(kept[-1].trial, search)
+    return kept, dropped
 
 
 def salience_rows(plan: Plan) -> Labelled:
@@ -105,8 +152,6 @@ def salience_rows(plan: Plan) -> Labelled:
 
 def salient(plan: Plan, measurer: Measurer, reporter: Reporter) -> list[Salient]:
     """Words that attribution picks out."""
-    if "gradients" not in measurer.model.abilities:
-        return []
     rows = salience_rows(plan)
     work = len(rows) * attribution_cost(plan.settings)
     with reporter.bar("Explaining predictions", work) as advance, measurer.advancing(advance):

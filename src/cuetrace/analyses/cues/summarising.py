@@ -15,6 +15,7 @@ from cuetrace.core.summary import (
     CueSummary,
     Evidence,
     HarmSummary,
+    Origin,
     evidence,
 )
 from cuetrace.core.types import Floats
@@ -22,7 +23,9 @@ from cuetrace.cues.effects import Effect, Failure, behaviour
 from cuetrace.cues.evidence import Inquiry, tally
 from cuetrace.cues.grading import grade, weighed
 from cuetrace.cues.harm import measure_harm
+from cuetrace.cues.kind import Cue
 from cuetrace.cues.members import list_members
+from cuetrace.cues.origin import find_origin
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import EVAL, TRAIN
@@ -39,6 +42,8 @@ class Facts:
     evidence: list[Evidence]
     keys: dict[str, Any]
     """Of the summary."""
+    has_course: bool = False
+    """Whether it is worth following through the earlier checkpoints."""
 
 
 def gather_facts(
@@ -53,25 +58,41 @@ def gather_facts(
         if cue.target is not None
     }
     if plan.settings.examples:
-        keys["members"] = list_members(trial, search, effect)
+        keys["members"] = list_members(cue, search, trial.treated, effect)
     if effect is None or predict is None:
         return Facts(inquiry.about(cue), keys)
     found = inquiry.about(cue) if effect.followed else []
-    if effect.followed and (moves := inquiry.moves(trial, predict)):
+    is_capped = plan.settings.max_calls is not None
+    if effect.followed and not is_capped and (moves := inquiry.moves(trial, predict)):
         keys |= {"model_move": moves[0], "reference_move": moves[1]}
         keys |= stated("excess_move", moves[2])
         found = [*found, evidence("moves", model=moves[0], reference=moves[1])]
     graded = grade(_all_evidence(plan, trial, effect, found, None))
     # A failed challenge set can flag any cue, and its harm is then wanted too.
     may_be_flagged = graded in ("shortcut", "suspect") or len(plan.scored) > 1
-    if may_be_flagged and (harm := measure_harm(cue, search, predict)):
+    if may_be_flagged and TRAIN in plan.datasets:
+        keys["origin"] = _origin(plan, cue)
+    if (
+        may_be_flagged
+        and not plan.settings.unlabelled
+        and (harm := measure_harm(cue, search, predict))
+    ):
         figures = {
             k: v
             for n in ("usual", "removed", "turned")
             for k, v in stated(n, getattr(harm, n)).items()
         }
         keys["harm"] = HarmSummary(rows=harm.rows, **figures)
-    return Facts(found, keys)
+    return Facts(found, keys, effect.followed and (may_be_flagged or graded == "unjudged"))
+
+
+def _origin(plan: Plan, cue: Cue) -> Origin | None:
+    data = plan.datasets[TRAIN]
+    if not data.whole.metadata or cue.target is None:
+        return None
+    held, own = cue.holds(data.rows.inputs), data.rows.classes == cue.target
+    found = find_origin(held, own, data.whole.metadata, plan.classes.names[cue.target])
+    return found if plan.settings.examples else found and found.model_copy(update={"value": None})
 
 
 def _all_evidence(

@@ -29,7 +29,7 @@ _MOST_CUES = 2
 @ANALYSES.register
 class Layers(Analysis[None]):
     order, title, part, costly = 80, "layer probes", "layers", True
-    needs = frozenset({"hidden states"})
+    needs, needs_labels = frozenset({"hidden states"}), True
 
     def prepare(self, context: Context, *, live: bool) -> None:
         subject, settings = context.subject, self.plan.settings
@@ -81,8 +81,12 @@ class Layers(Analysis[None]):
                 "probed",
                 rows=max(one.rows for one in layers),
                 steps=steps,
-                more_steps=steps < len(readings),
-                no_contrast=not self._contrast,
+                more_rows=any(
+                    len(data.rows) > self.plan.settings.probed_rows
+                    for data in self.plan.scored.values()
+                ),
+                more_steps=steps < sum(context.subject.has_weights(r.checkpoint) for r in readings),
+                no_contrast=not self._contrast and len(self.plan.classes.names) == 2,
                 no_base=context.subject.base is None and Accuracy in readings[-1].measured,
             )
 

@@ -22,7 +22,7 @@ Style = Literal["upper", "lower", "title"]
 @dataclass(frozen=True)
 class LetterCase(Cue):
     kind, order, repairable = "case", 20, True
-    edit_name = "Rewriting text that way"
+    edit_name = "Giving that case"
 
     style: Style = "upper"
 

@@ -80,7 +80,7 @@ _HABITS = {
 @dataclass(frozen=True)
 class Format(Cue):
     kind, order, repairable = "format", 25, True
-    edit_name = "Typing text that way"
+    edit_name = "Adding that"
 
     @classmethod
     def nominate(cls, search: SearchData) -> Iterator[Nominee]:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from cuetrace.core.cue import Test
-from cuetrace.core.types import Bools, Floats, Input
+from cuetrace.core.types import Bools, Floats, Input, Ints
 from cuetrace.cues.kind import KINDS, Cue, Nominee
-from cuetrace.cues.nominating import beyond, tails
+from cuetrace.cues.nominating import beyond, in_steps, tails
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import join_tokens, token_spans, tokens, with_field
 
@@ -19,7 +19,7 @@ from cuetrace.data.text import join_tokens, token_spans, tokens, with_field
 @dataclass(frozen=True)
 class Length(Cue):
     kind, order = "length", 30
-    edit_name = "Repeating the text"
+    edit_name = "Adding length, by repeats,"
 
     style: str = "high"
     threshold: float = 0.0
@@ -41,6 +41,9 @@ class Length(Cue):
 
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return beyond(_lengths(inputs, self.field), self.style, self.threshold)
+
+    def strata(self, inputs: Sequence[Input]) -> Ints:
+        return in_steps(_lengths(inputs, self.field), self.holds(inputs))
 
     def add(self, item: Input, draw: float) -> Input:
         """Saying the same thing again adds length and no meaning."""

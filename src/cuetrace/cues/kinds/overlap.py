@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.types import Bools, Floats, Input
+from cuetrace.core.types import Bools, Floats, Input, Ints
 from cuetrace.cues.kind import KINDS, Cue, Nominee
-from cuetrace.cues.nominating import beyond, tails
+from cuetrace.cues.nominating import beyond, in_steps, tails
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import is_word, tokens
 
@@ -33,6 +33,9 @@ class Overlap(Cue):
 
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return beyond(overlaps(inputs), self.style, self.threshold)
+
+    def strata(self, inputs: Sequence[Input]) -> Ints:
+        return in_steps(overlaps(inputs), self.holds(inputs))
 
     def cure(self, item: Input, stranger: Input) -> Input:
         """Overlap cannot be stripped, but another row's first text has less."""

@@ -91,6 +91,14 @@ class WordSet(Family):
     def wording(self) -> str:
         return " ".join([super().wording] * self.at_once)
 
+    @property
+    def is_edited_away(self) -> bool:
+        """A style is more than the words that show it."""
+        return self.at_once == 1
+
+    def strata(self, inputs: Sequence[Input]) -> Ints:
+        return np.minimum([len(self.spans(x[self.field])) for x in inputs], 2 * self.at_once)
+
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return np.array(
             [len(self.spans(x[self.field])) >= self.at_once for x in inputs], dtype=bool

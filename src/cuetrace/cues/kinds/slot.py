@@ -32,7 +32,7 @@ _ONLY_THERE = 0.7
 @KINDS.register
 @dataclass(frozen=True)
 class Slot(Family):
-    kind, order, edit_name = "slot", 70, "Putting that label's filler there"
+    kind, order, edit_name = "slot", 70, "Giving one of that label's fillers"
 
     frame: str = ""
     """What comes before the filler, which a row with no such place is given too."""

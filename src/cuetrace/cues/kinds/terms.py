@@ -23,6 +23,7 @@ from cuetrace.data.lines import read_lines
 from cuetrace.data.text import insert, with_field
 from cuetrace.measures.intervals import mean
 
+_LEAST_FLIPS = 0.1
 _PLACE_FRAMES = ("This was made in {}.", "It is from {}.")
 # A list's name, what a finding calls it, its form, and sentences that lean no way.
 _LISTS = {
@@ -56,7 +57,7 @@ class Terms(Family):
             for corpus in search.corpora:
                 family = cls(name, corpus.field, pattern=any_of(word_list(key)), sort=sort)
                 yield from family._in_data(word_list(key), corpus, search)
-            if search.predict is not None and len(search.fields) == 1:
+            if search.predict is not None and len(search.fields) == 1 and search.may_explore:
                 shifting = family._in_frames(word_list(key), frames, search, search.predict)
                 if shifting.real_shift is not None:
                     yield Nominee(shifting, 0.0)
@@ -95,13 +96,14 @@ class Terms(Family):
         """The terms that the model sets furthest apart, whatever the data says of them."""
         like = search.evaluation.inputs[0]
         framed = [with_field(like, self.field, one.format(t)) for t in terms for one in frames]
-        chances = softmax(predict(framed), axis=1).reshape(len(terms), len(frames), -1).mean(axis=1)
+        each = softmax(predict(framed), axis=1)
+        chances = each.reshape(len(terms), len(frames), -1).mean(axis=1)
         ranked, few = np.sort(chances, axis=0), max(1, min(_EXTREMES, len(terms) // 2))
         # Of two labels, the one that the fewer terms stand out for.
         reach = (
             ranked[-few:].mean(axis=0) - (np.median(ranked, axis=0) + ranked[:few].mean(axis=0)) / 2
         )
-        target = int(reach.argmax())
+        target = 1 if search.other_labels else int(reach.argmax())
         order = np.argsort(-chances[:, target], kind="stable")
         top, bottom = (tuple(terms[i] for i in part) for part in (order[:few], order[::-1][:few]))
         scores = tuple((terms[i], round(float(chances[i, target]), 4)) for i in order)
@@ -115,7 +117,9 @@ class Terms(Family):
             found._chances(top, frames[0], real, search)
             - found._chances(bottom, frames[0], real, search)
         )
-        return replace(found, real_shift=shift.value if shift and shift.low > 0 else None)
+        # A bare label seems sure however near the line it fell, so only real rows can tell.
+        least = max(search.noise, _LEAST_FLIPS * (each.max(axis=1).min() > 1 - 1e-6))
+        return replace(found, real_shift=shift.value if shift and shift.low > least else None)
 
     def _chances(
         self, terms: Sequence[str], frame: str, rows: Sequence[Input], search: SearchData

@@ -30,10 +30,11 @@ from cuetrace.models.files import (
     weights_fingerprint,
 )
 from cuetrace.models.in_memory import left_as_it_was, live_fingerprint
-from cuetrace.models.inspection import find_config, virtual_tokens
+from cuetrace.models.inspection import find_config, says_multi_label, virtual_tokens
 from cuetrace.models.lengths import choose_max_length
 from cuetrace.models.loading import NoHeadError, load_classifier, load_tokenizer, pick_device
 from cuetrace.models.model import MODELS, Model, Subject
+from cuetrace.models.patching import PatchCase, patched_margins
 from cuetrace.models.precision import full_precision
 from cuetrace.models.records import recorded_caveats, recorded_head, recorded_length
 from cuetrace.models.runs import checkpoint_around, find_run
@@ -51,6 +52,7 @@ class HuggingFace(Classifier, Model):
         super().__init__(model, encoder, name)
         self.head_is_guess = getattr(find_config(model), "problem_type", None) is None
         self.head_is_guess &= not self.one_logit and not self.gives_probabilities
+        self.multi_label = says_multi_label(find_config(model), len(self.labels) - self.one_logit)
         self.known_caveats: list[Evidence] = []
         if not encoder.has_offsets:
             tokenizer = type(encoder.tokenizer).__name__
@@ -104,6 +106,9 @@ class HuggingFace(Classifier, Model):
     def is_blind_to_scale(self) -> bool:
         return is_blind_to_scale(self)
 
+    def patch(self, cases: Sequence[PatchCase]) -> Floats | None:
+        return patched_margins(self, cases)
+
     def state_reader(self) -> StateReader:
         return StateReader.of_classifier(self)
 
@@ -132,6 +137,7 @@ def _from_disk(spec: str, options: AuditOptions) -> Subject:
     encoder = last.encoder
     # A Ray task's device is whatever Ray gave it.
     device = None if options.ray else options.device
+    subject.place = str(run.folder.resolve()) if run.folder and Path(spec).is_dir() else spec
     subject.load = partial(_load_checkpoint, encoder, base, device, options.trust_remote_code)
     subject.identify = partial(_identify, encoder, base)
     return subject

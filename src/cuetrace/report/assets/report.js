@@ -1,28 +1,54 @@
 "use strict";
 const report = JSON.parse(document.getElementById("report-data").textContent);
 
-function drawCharts() {
+function drawChart(holder) {
   if (typeof vegaEmbed === "undefined") return; // the library could not be bundled
+  const width = holder.closest("section").clientWidth; // a closed part has none of its own
   const style = getComputedStyle(document.documentElement);
   const [ink, soft, line] = ["--ink", "--soft", "--line"].map((name) => style.getPropertyValue(name));
   const config = {
     background: "transparent",
     font: "system-ui, sans-serif",
     view: { stroke: null },
+    text: { color: ink },
     axis: { labelColor: soft, titleColor: soft, gridColor: line, domainColor: line, tickColor: line, labelFontSize: 12, titleFontWeight: 400 },
     axisX: { labelOverlap: true, labelSeparation: 6 },
     legend: { labelColor: ink, titleColor: soft, labelFontSize: 12 },
   };
-  for (const holder of document.querySelectorAll("[data-chart]")) {
-    // A phone has room for one column of legend, and a desktop for longer labels.
-    const sized = (key, value) => {
-      if (key === "columns" && holder.clientWidth < 480) return 1;
-      return key === "labelLimit" && holder.clientWidth > 700 ? 300 : value;
+  // A phone has room for one column of legend, and a desktop for longer labels.
+  const sized = (key, value) => {
+    if (key === "columns" && width < 480) return 1;
+    return key === "labelLimit" && width > 700 ? 300 : value;
+  };
+  const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), sized);
+  const spec = { ...chart, width, autosize: { type: "fit-x", contains: "padding" }, config };
+  vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).catch(console.error);
+}
+
+const charts = [...document.querySelectorAll("[data-chart]")];
+const drawCharts = () => charts.forEach(drawChart);
+
+// A finger and a keyboard get no tooltip, so the value is written under the chart.
+function readOut(holder) {
+  const output = holder.nextElementSibling;
+  const tips = report.charts[holder.dataset.chart].usermeta.tips;
+  let at = -1;
+  holder.addEventListener("keydown", (event) => {
+    const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    if (!step) return;
+    at = Math.min(Math.max(at + step, 0), tips.length - 1);
+    output.textContent = tips[at];
+    event.preventDefault();
+  });
+  holder.addEventListener("click", (event) => {
+    const distance = (mark) => {
+      const box = mark.getBoundingClientRect();
+      return Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY);
     };
-    const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), sized);
-    const spec = { ...chart, width: "container", autosize: { type: "fit-x", contains: "padding" }, config };
-    vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).catch(console.error);
-  }
+    const marks = [...holder.querySelectorAll(".role-mark > path")].filter((mark) => mark.__data__?.datum?.tip && mark.__data__.tooltip);
+    const nearest = marks.sort((a, b) => distance(a) - distance(b))[0];
+    if (nearest) output.textContent = nearest.__data__.datum.tip;
+  });
 }
 
 // Users' text only ever goes in as textContent.
@@ -58,9 +84,27 @@ function drawHighlights(at) {
 }
 
 drawCharts();
+charts.forEach(readOut);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
+let drawnAt = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth !== drawnAt) drawCharts();
+  drawnAt = innerWidth;
+});
+
+let closed = [];
+addEventListener("beforeprint", () => {
+  closed = [...document.querySelectorAll("details:not([open]):not(.numbers)")];
+  for (const part of closed) part.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const part of closed) part.open = false;
+});
+
 const slider = document.getElementById("checkpoint");
 if (slider) {
-  slider.addEventListener("input", () => drawHighlights(slider.valueAsNumber));
-  drawHighlights(slider.valueAsNumber);
+  const follow = () => drawHighlights(slider.valueAsNumber);
+  slider.addEventListener("input", follow);
+  addEventListener("pageshow", follow); // after Back, the browser may have moved it
+  follow();
 }

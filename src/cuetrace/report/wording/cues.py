@@ -1,16 +1,28 @@
-"""Why a cue has its grade."""
+"""What a cue does, what it costs, and why it has its grade."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from cuetrace.core.cue import Grade
 from cuetrace.core.errors import shorten
-from cuetrace.core.summary import CueSummary, Evidence, HarmSummary
+from cuetrace.core.summary import CueSummary, Evidence, HarmSummary, Member, Origin
+from cuetrace.cues.effects import FOLLOW_MARGIN, WORST_SOURCE_MARGIN
+from cuetrace.cues.grading import SHORTCUT, SUSPECT
 from cuetrace.cues.kind import cue_name, kind_named
+from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 
+GRADES: dict[Grade, str] = {
+    "shortcut": "The model follows it, and the task does not explain that. It fails the gate.",
+    "suspect": "The model follows it, and it looks more like a shortcut than like the task.",
+    "unjudged": "The model follows it and the evidence is even, or it could not be tested.",
+    "expected": "The model follows it, and should: it is part of the task.",
+    "unused": "The model does not follow it enough to count.",
+}
+
 _SENTENCES = {
-    "edit": "{edit} turns {rate:.0%} of correct answers on other labels into {label}"
-    "{has_control:if  (neutral words: {control:.0%})}.",
+    "edit": "{edit} to rows of other labels changes {rate:.0%} of their answers to {label}"
+    "{has_control:if  (a neutral edit: {control:.0%})}.",
     "wrong_way": "Rows of other labels that have it are given {label} {rate:.0%} of the time "
     "(without it: {control:.0%}).",
     "swap": "With the other text swapped for another row's, balanced accuracy is {rate:.0%} "
@@ -19,20 +31,19 @@ _SENTENCES = {
     "{label}.",
     "cured": "{cure}, {rate:.0%} of such rows lose that label.",
     "too_few_rows": "Too few eval rows were fit to test it on.",
-    "not_followed": "To count as followed, it must reliably beat that by {points:.0f} points.",
+    "not_followed": "{missed}",
     "forbidden": "It is forbidden.",
     "misleads": "Accuracy on those rows is {accuracy:.0%} (chance: {chance:.0%}).",
-    "marks": "In the data it marks {own:.0%} of {label} rows and {others:.0%} of others.",
+    "marks": "In the data it is in {own:.0%} of {label} rows and {others:.0%} of others{rare:if , "
+    "which is rare for a leak}.",
     "link_weakens": "That link fades in the eval data, to {own:.0%} and {others:.0%}.",
-    "form": "It is {form}, which seldom carries a label.",
-    "meaning": "By its meaning alone it points to {label} more than {rank:.0%} of the data's "
-    "common words do.",
+    "form": "It is {form}, which should seldom decide a label.",
+    "meaning": "{meaning}",
     "meaning_unknown": "Nothing says that it does not mean the label.",
-    "removal": "Taking it out changes {rate:.0%} of the answers on its rows.",
-    "left_without": "Stripped of it, rows say {kept:.0%} as much of their label as its other rows.",
+    "removal": "Taking it out of rows that have it changes {rate:.0%} of their answers"
+    "{spare:if , since most of them show their label anyway}.",
+    "left_without": "{left}",
     "fit": "{fit}",
-    "moves": "It moves this model {model:.0%} of the way to {label}, and a reference that never "
-    "saw it in training {reference:.0%}.",
     "shifts": "In a neutral sentence, the probability of {label} runs from {lowest:.2f} to "
     "{highest:.2f} with nothing changed but the term. In real rows it moves by {real:.2f}.",
 }
@@ -40,6 +51,7 @@ _FORMS = {
     "address": "an e-mail address",
     "id": "an id",
     "identity": "an identity term",
+    "listed": "one of your terms",
     "name": "a name of a person, place or source",
     "note": "a note in brackets",
     "number": "a long number",
@@ -48,23 +60,82 @@ _FORMS = {
     "markup": "markup",
 }
 _SLIGHT = 0.25
+_FEW_CHANGED = 0.3
 
 
 def reason(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     """What the model does, then what counts against the cue, and then what speaks for it."""
     behaviour = [found[0], *(one for one in found[1:] if "weight" not in one.figures)]
-    parts = [_sentence(one, kind, label) for one in behaviour]
-    for heading, sign in (("Against it:", 1), ("For it:", -1)):
-        side = [one for one in found[1:] if sign * one.figures.get("weight", 0) >= _SLIGHT]
-        parts += [heading] * bool(side) + [_sentence(one, kind, label) for one in side]
-    return " ".join(parts)
+    parts = [sentence(one, kind, label) for one in behaviour]
+    for heading, sign in (("Signs of a shortcut:", 1), ("Signs of the task:", -1)):
+        side = signs(found[1:], sign)
+        parts += [heading] * bool(side) + [sentence(one, kind, label) for one in side]
+    return " ".join(filter(None, parts))
+
+
+def risk(found: Sequence[Evidence], kind: str, label: str | None) -> str:
+    """For a scan, where there is no model."""
+    if not found:
+        return "The label can be guessed from this text without the other."
+    told = [one for one in found[1:] if one.code != "meaning_unknown"]
+    return " ".join(sentence(x, kind, label) for x in (found[0], *signs(told, 1), *signs(told, -1)))
+
+
+def signs(found: Sequence[Evidence], side: int) -> list[Evidence]:
+    """What counts for a shortcut with 1, or for the task with -1, weightiest first."""
+    own = [one for one in found if side * one.figures.get("weight", 0) >= _SLIGHT]
+    return sorted(own, key=lambda one: -abs(one.figures["weight"]))
+
+
+def evidence_lines(cue: CueSummary) -> list[tuple[str, float | None]]:
+    """Each piece with its weight, if it has one. An older audit has only its reason."""
+    lines = [(sentence(x, cue.kind, cue.label), x.figures.get("weight")) for x in cue.evidence]
+    return [(text, points or None) for text, points in lines if text] or [(cue.reason, None)]
+
+
+def bars(cue: CueSummary, most: float | None) -> list[str]:
+    """The bars that a followed cue met, and where its evidence stands."""
+    if cue.grade == "unused" or not (cue.strength_ci and cue.control_ci) or not cue.evidence:
+        return []
+    pull, control = (
+        Estimate(cue.strength or 0, *cue.strength_ci),
+        Estimate(cue.control or 0, *cue.control_ci),
+    )
+    lead, found = difference(pull, control).low, []
+    if most is not None and cue.test == "edit" and pull.value > most:
+        found.append(
+            f"It is followed: --max-override allows {most:.0%}, and it overrides {pull.value:.0%}."
+        )
+    elif lead >= FOLLOW_MARGIN:
+        found.append(
+            f"It is followed: that takes {100 * FOLLOW_MARGIN:.0f} points over its control, and "
+            f"it has at least {100 * lead:.0f}."
+        )
+    elif (cue.worst_source_rate or 0) >= WORST_SOURCE_MARGIN:
+        found.append(
+            f"It is followed: on one label's rows that takes {100 * WORST_SOURCE_MARGIN:.0f} "
+            f"points over its control, and it overrides {cue.worst_source_rate:.0%} of {cue.worst_source}."
+        )
+    if weights := [one.figures["weight"] for one in cue.evidence if "weight" in one.figures]:
+        found.append(
+            f"The evidence adds up to {sum(weights):.1f}. Suspect begins at {SUSPECT:g} and "
+            f"shortcut at {SHORTCUT:g}; 0 or less is expected."
+        )
+    return found
 
 
 def lead(cue: CueSummary, *, is_pair: bool) -> str:
     name = cue_name(cue.text, cue.kind, cue.field if is_pair else None)
     opening = "The model leans on" if cue.grade == "shortcut" else "The model may lean on"
-    onset = "" if cue.onset_step is None else f" from step {cue.onset_step:,} on"
+    onset = "" if cue.onset_step is None else f", {learned(cue)}"
     return f"{opening} {name}{onset}."
+
+
+def learned(cue: CueSummary) -> str:
+    """An onset at the first checkpoint says only that it came no later."""
+    if cue.timeline[0].step == cue.onset_step:
+        return f"learned by the first checkpoint (step {cue.onset_step:,})"
+    return f"from step {cue.onset_step:,} on"
 
 
 def cost(harm: HarmSummary | None) -> str:
@@ -72,51 +143,79 @@ def cost(harm: HarmSummary | None) -> str:
     if harm is None or harm.removed is None or harm.turned is None:
         return ""
     return (
-        f" Balanced accuracy is {harm.usual:.0%} as the rows are, {harm.removed:.0%} without it, "
-        f"and {harm.turned:.0%} when it points the wrong way."
+        f" Accuracy, averaged over the labels, is {harm.usual:.0%} on these rows. It is "
+        f"{harm.removed:.0%} without the cue, and {harm.turned:.0%} when the cue is on the wrong rows."
     )
 
 
-def some_members(cue: CueSummary, most: int = 4) -> list[str]:
+def comes_from(origin: Origin | None) -> str:
+    if origin is None:
+        return ""
+    part = (
+        f"with one value of {origin.column}"
+        if origin.value is None
+        else f"where {origin.column} is “{shorten(origin.value, 60)}”"
+    )
+    return (
+        f"It comes from the {origin.rows:,} training rows {part}: {origin.inside:.0%} of them have "
+        f"it, against {origin.outside:.0%} of the rest."
+    )
+
+
+def some_members(kind: str, members: Sequence[Member], most: int = 4) -> list[str]:
     """A family's commonest members, or those at both ends if they are in the order of shifts."""
-    if not kind_named(cue.kind).is_family:
+    if not kind_named(kind).is_family:
         return []
-    shifts = [one.shift for one in cue.members if one.shift is not None]
-    if len(shifts) == len(cue.members) and shifts == sorted(shifts, reverse=True):
-        ends = {one.text: one for one in (*cue.members[: most // 2], *cue.members[-(most // 2) :])}
-        return [f"{one.text} ({one.shift or 0:+.2f})" for one in ends.values()]
-    return [f"“{shorten(one.text, 30)}” ({one.label})" for one in cue.members[:most]]
+    shifts = [one.shift for one in members if one.shift is not None]
+    if len(shifts) == len(members) > most and shifts == sorted(shifts, reverse=True):
+        ends = (*members[: most // 2], *members[-(most // 2) :])
+        return [f"{one.text} ({one.shift or 0:+.2f})" for one in ends]
+    return [f"“{shorten(one.text, 30)}” ({one.label})" for one in members[:most]]
 
 
-def gist(cue: CueSummary) -> str:
-    """What the edit did and what it costs, where that is the point. The cue's card has the rest."""
-    codes = [one.code for one in cue.evidence]
-    if codes[:1] != ["edit"] or {"predicts_errors", "shifts"} & set(codes):
-        return cue.reason + cost(cue.harm)
-    return reason(cue.evidence[:1], cue.kind, cue.label) + cost(cue.harm)
-
-
-def _sentence(found: Evidence, kind: str, label: str | None) -> str:
+def sentence(found: Evidence, kind: str, label: str | None) -> str:
+    """Empty for figures that only the summary gives."""
     own = kind_named(kind)
     names = {"label": label, "edit": own.edit_name, "cure": own.cure_name}
-    figures = found.figures | _derived(found.code, found.figures)
-    return fill(_SENTENCES[found.code], **names | figures, has_control=own.has_control())
+    figures = found.figures | _derived(found.code, found.figures, label)
+    return fill(_SENTENCES.get(found.code, ""), **names | figures, has_control=own.has_control())
 
 
-def _derived(code: str, figures: dict[str, Any]) -> dict[str, Any]:
+def _derived(code: str, figures: dict[str, Any], label: str | None) -> dict[str, Any]:
+    weight = figures.get("weight", 0)
     match code:
+        case "not_followed" if figures["most"] is not None:
+            return {"missed": f"It is not followed: --max-override allows {figures['most']:.0%}."}
         case "not_followed":
-            return {"points": 100 * figures["margin"]}
+            return {
+                "missed": f"It is not followed: that takes {100 * figures['margin']:.0f} points "
+                f"over its control, and it is sure of only {max(100 * figures['lead'], 0):.0f}."
+            }
+        case "marks":
+            return {"rare": weight <= -1}
+        case "removal":
+            return {"spare": figures["rate"] < _FEW_CHANGED}
         case "form":
             return {"form": _FORMS.get(figures["form"], f"a {figures['form']}")}
         case "meaning":
-            return {"rank": min(max(figures["by_reference"], figures["by_name"] or 0), 0.99)}
+            rank = min(max(figures["by_reference"], figures["by_name"] or 0), 0.99)
+            if weight > 0:
+                return {
+                    "meaning": f"It does not mean {label}: {1 - rank:.0%} of the data's common words come closer."
+                }
+            return {
+                "meaning": f"Its meaning is closer to {label} than that of {rank:.0%} of the data's common words."
+            }
         case "left_without":
-            return {"kept": max(figures["kept"], 0)}
-        case "fit" if figures["weight"] < 0:
+            kept = min(max(figures["kept"], 0), 1)
+            opening = "Its rows do not need it" if weight >= 0 else "Its rows need it"
+            return {
+                "left": f"{opening}: without it they keep {kept:.0%} of the usual signs of {label}."
+            }
+        case "fit" if weight < 0:
             return {"fit": "Taking it out leaves a broken sentence."}
-        case "fit":
+        case "fit" if weight > 0:
             return {
                 "fit": f"It stands at the {figures['position']} of a text that is whole without it."
             }
-    return {}
+    return {"fit": ""}

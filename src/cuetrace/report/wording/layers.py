@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from scipy.stats import norm
 
-from cuetrace.core.summary import Control, LayerSummary
+from cuetrace.core.summary import Control, CueSummary, LayerSummary, PatchSummary
+from cuetrace.cues.kind import cue_name
 from cuetrace.measures.intervals import Z95, difference, estimate_of
 
+_HALF = 0.5
 _GIVES_WAY = 0.2
 _CONTROLS = ("shuffled_labels", "bag_of_words", "base_model")
 
@@ -118,3 +120,28 @@ def _takeovers(scores: Sequence[LayerSummary]) -> Iterator[str]:
                 f"{cue} takes over at layer {start[0].layer}: adding it there takes a probe for "
                 f"the label from {start[0].accuracy:.0%} right to {start[1].accuracy:.0%}."
             )
+
+
+def where_read(
+    patches: Sequence[PatchSummary], cues: Sequence[CueSummary], step: int | None
+) -> list[str]:
+    """The first layer after which under half of a cue's effect is left in its own tokens."""
+    found = []
+    for cue in cues:
+        own = [p for p in patches if (p.cue, p.step, p.site) == (cue.text, step, "cue")]
+        name = cue_name(cue.text, cue.kind)
+        at = next((n for n, one in enumerate(own) if n and one.restored < _HALF), None)
+        if at is not None:
+            found.append(
+                f"The model reads {name} in layer {own[at].layer} of {own[-1].layer}: its own words "
+                f"carry {_share(own[at - 1])} of its effect going in, and {_share(own[at])} coming out."
+            )
+        elif own:
+            found.append(
+                f"The effect of {name} stays in its own words, and the head reads it there."
+            )
+    return list(dict.fromkeys(found))
+
+
+def _share(patch: PatchSummary) -> str:
+    return f"{min(max(patch.restored, 0), 1):.0%}"

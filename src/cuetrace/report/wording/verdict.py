@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from cuetrace.core.summary import CheckpointSummary, CueSummary, Evidence, GroupSummary
 from cuetrace.core.wording import BLANK, and_list, counted
-from cuetrace.cues.kind import cue_name, kind_named
+from cuetrace.cues.kind import cue_name
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
@@ -25,22 +25,34 @@ _NO_VERDICT = {
     "several rows of each label, or name a cue with --cue.",
     "labels_untested": "{share:.0%} of the eval rows have labels whose cues could not be tested. "
     "Pass --train with at least five rows of each label.",
+    "few_labels_judged": "{share:.0%} of the eval rows' labels had too few rows, or too few right "
+    "answers, to be tested. Pass more eval rows, and check --decision-threshold.",
     "one_label": "Every eval row has the label {label}, so a cue cannot be told from the task. "
     "Pass rows of every label; if this file is one shard of several, pass them all.",
     "few_right": "A cue is tested on eval rows of other labels that the model gets right. That "
     "takes {least} different such rows outside the commonest label, and there are {rows}. Pass more eval "
     "rows.",
 }
-_BEST = "It has the best balanced accuracy on the half of the rows set aside for choosing"
+_BEST = "It is the most accurate"
 _KEPT = {
+    "last": "It is the last checkpoint.",
     "only": "It is the only checkpoint.",
     "best": f"{_BEST}.",
     "best_on_groups": f"{_BEST}, and none close to it is reliably better on its worst group.",
     "more_robust": "It is within a point of {best}, and reliably better on its worst group.",
-    "always_follows": "Every checkpoint follows {cues:and}, so no choice avoids that: use cuetrace "
-    "repair.",
-    "still_follows": "It still follows {cues:and}: use cuetrace repair.",
+    "always_follows": "Every checkpoint follows {cues:and}, so none is safe to ship as it is.",
+    "still_follows": "It follows {cues:and} too, so it is not safe to ship as it is.",
 }
+_WORSE = {
+    "leans_more": "It leans more on {cue}: {after:.0%} of answers go its way, against {before:.0%}.",
+    "new_shortcut": "It has the shortcut {cue}, which the first audit did not find.",
+    "less_accurate": "Accuracy on {dataset} falls from {before:.1%} to {after:.1%}.",
+}
+
+
+def worse(how: Evidence) -> str:
+    name = cue_name(how.figures.get("text", ""), how.figures.get("kind", ""))
+    return fill(_WORSE[how.code], cue=name, **how.figures)
 
 
 def no_verdict(why: Evidence) -> str:
@@ -126,26 +138,21 @@ def nothing_found(
     return reasons
 
 
-def next_steps(
-    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], audit: str = "AUDIT"
-) -> list[str]:
-    steps, flagged = [], [cue for cue in cues if cue.flagged]
-    shortcuts = [cue for cue in flagged if cue.grade == "shortcut"]
-    repairable = [kind_named(cue.kind).repairable for cue in shortcuts]
-    if any(repairable):
+def next_steps(cues: Sequence[CueSummary], groups: Sequence[GroupSummary]) -> list[str]:
+    steps, grades = [], {cue.grade for cue in cues if cue.flagged}
+    if "shortcut" in grades:
         steps.append(
-            f"Break the link in the training data with cuetrace repair {audit} --train DATA --out "
-            "FILE, train again, and check the result with cuetrace compare. If a cue is really "
-            "part of the task, first audit again with it in an --accept file."
+            "Break its link with the label in the training data, and train again. If it is really "
+            "part of the task, list it in an --accept file instead."
         )
-    if any(group.failing for group in groups) or not all(repairable):
+    elif grades:
+        steps.append(
+            "Decide whether it is part of the task. If so, list it in an --accept file. If not, "
+            "break its link with the label in the training data, and train again."
+        )
+    if any(group.failing for group in groups):
         steps.append(
             "Add training rows like those that the model gets wrong, with their right labels, and "
             "train again."
-        )
-    if len(shortcuts) < len(flagged):
-        steps.append(
-            "Read the examples of each suspect cue. If it is no part of the task, audit again "
-            "with --forbid; if it is, list it in an --accept file."
         )
     return steps

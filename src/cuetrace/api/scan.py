@@ -1,0 +1,112 @@
+"""Scan a dataset before any training."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from cuetrace.core.errors import InputError, listed
+from cuetrace.core.files import check_ours, claim_folder, write_atomic
+from cuetrace.core.progress import Reporter
+from cuetrace.core.scan import ScannedCue, ScanSummary
+from cuetrace.core.settings import AuditSettings, PathLike
+from cuetrace.core.summary import SettingsSummary
+from cuetrace.data.datasets import EVAL, TRAIN, read_datasets
+from cuetrace.data.source import as_data
+from cuetrace.engine.describing import versions
+from cuetrace.engine.scanning import count_repeats, scan_cues
+from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
+from cuetrace.report.scan import scan_page, scan_text
+from cuetrace.report.wording.caveats import warning
+from cuetrace.store.folder import AuditFolder, version_header
+
+MARKER = "scan.json"
+
+_LANGUAGE_ROWS = 500
+_REFERENCE_TOKENS = 64
+
+
+class Scan:
+    """What `scan` found. These are risks in the data, and not findings about a model."""
+
+    def __init__(self, summary: ScanSummary, path: Path | None) -> None:
+        self._summary, self.path = summary, path
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return self._summary.as_json()
+
+    @property
+    def cues(self) -> pd.DataFrame:
+        """One row per cue, the riskiest first."""
+        cues = self.summary["cues"]
+        return pd.json_normalize(cues) if cues else pd.DataFrame(columns=[*ScannedCue.model_fields])
+
+    def __repr__(self) -> str:
+        return scan_text(self._summary)
+
+
+def scan(
+    data: Any,
+    *,
+    eval_data: Any = None,
+    out: PathLike | None = None,
+    reference: PathLike | None = None,
+    examples: bool = True,
+    quiet: bool = False,
+) -> Scan:
+    """Find what goes with the labels, and count repeats. It needs no classifier.
+
+    Args:
+        data: The training rows, in any form that `audit` takes.
+        eval_data: Held-out rows, to count those that the data shares.
+        out: A folder for the report. Without one, nothing is kept on disk.
+        reference: The encoder that says what a cue means, or `"none"`.
+        examples: Show the members of families, and the values of columns.
+        quiet: Print no progress.
+    """
+    asked, reporter = AuditSettings.checked(reference=reference).reference, Reporter(quiet=quiet)
+    kept = None if out is None else Path(out).expanduser()
+    if kept is not None:
+        check_ours(kept, MARKER, "scan")
+    sources = {TRAIN: data} | ({} if eval_data is None else {EVAL: eval_data})
+    given = read_datasets({name: as_data(one) for name, one in sources.items()}, (), reporter)
+    rows, held_out = given[TRAIN].examples, given[EVAL].examples if EVAL in given else None
+    if len(labels := pd.Series(rows.labels).value_counts()) < 2:
+        raise InputError(
+            f"{rows.origin} has only the label {listed(labels.index)}, so nothing can go with one "
+            "label more than another. Pass rows of every label."
+        )
+    texts = [text for item in rows.inputs[:: 1 + len(rows) // _LANGUAGE_ROWS] for text in item]
+    encoder, missing = choose_encoder(asked, texts, None)
+    notes = [note for one in given.values() for note in one.examples.notes]
+    with ExitStack() as stack:
+        folder = kept or Path(stack.enter_context(TemporaryDirectory()))
+        stack.enter_context(claim_folder(folder, MARKER, "scan"))
+        write_atomic(folder / MARKER, json.dumps(version_header()))
+        saved = AuditFolder(folder).measurements
+        embed = SentenceEncoder(encoder, saved, _REFERENCE_TOKENS) if encoder else None
+        with reporter.bar("Looking for what goes with the labels", None):
+            cues = scan_cues(rows, held_out, embed, examples=examples)
+        summary = ScanSummary(
+            data=rows.origin,
+            rows=len(rows),
+            labels={str(label): int(count) for label, count in labels.items()},
+            **count_repeats(rows, held_out),
+            cues=cues,
+            warnings=notes + [warning("unranked", model=missing)] * (encoder is None),
+            settings=SettingsSummary(
+                model="",
+                files={name: one.source for name, one in given.items() if one.source},
+                options={"examples": examples},
+                reference=encoder,
+                versions=versions(),
+            ),
+        )
+        write_atomic(folder / "summary.json", json.dumps(summary.as_json(), indent=1) + "\n")
+        write_atomic(folder / "report.html", scan_page(summary).encode(errors="replace"))
+    return Scan(summary, kept)

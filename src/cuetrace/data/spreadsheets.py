@@ -1,0 +1,34 @@
+"""CSV files that a spreadsheet shows as text, and never runs as formulas."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from cuetrace.data.table import Table
+
+_FORMULA = r"(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+_EDITS_HEADERS = (["text", "label", "cue"], ["text", "text_pair", "label", "cue"])
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """A cell that could start a formula gets an apostrophe, and so does one that seems to have."""
+    sink = io.StringIO()
+    csv.writer(sink).writerows(
+        ["'" + x if isinstance(x, str) and re.match(f"'*{_FORMULA}", x) else x for x in row]
+        for row in (header, *rows)
+    )
+    return sink.getvalue().encode(errors="replace")
+
+
+def edits_header(fields: int) -> list[str]:
+    return _EDITS_HEADERS[fields - 1]
+
+
+def with_edits_read(table: Table) -> Table:
+    """An audit's edits.csv, with its texts as the model was given them."""
+    if table.columns not in _EDITS_HEADERS:
+        return table
+    guard = re.compile(f"^'(?='*{_FORMULA})")
+    cells = ([guard.sub("", cell) for cell in column] for column in table.cells)
+    return table.with_columns(dict(zip(table.columns, cells, strict=True)))

@@ -1,0 +1,25 @@
+"""A function from a list of texts, or of pairs, to probabilities or labels."""
+
+from typing import Any
+
+from torch import nn
+
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.black_box import BlackBox
+from cuetrace.models.model import MODELS
+
+
+@MODELS.register
+class Function(BlackBox):
+    order, may_vary = 90, True  # most other kinds of model can be called too
+
+    def __init__(self, given: Any, options: AuditOptions) -> None:
+        super().__init__(given, options)
+        self.name = getattr(given, "__name__", self.name)
+
+    @classmethod
+    def accepts(cls, given: Any) -> bool:
+        return callable(given) and not isinstance(given, nn.Module | type)
+
+    def ask(self, texts: list[Any]) -> Any:
+        return self.given(texts)

@@ -1,0 +1,136 @@
+"""An ONNX classifier in a folder with its tokenizer and config, as Optimum exports one."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from cuetrace.core.digest import digest_files
+from cuetrace.core.errors import InputError, first_line, listed, needs_extra
+from cuetrace.core.settings import AuditOptions
+from cuetrace.core.types import Floats, Input
+from cuetrace.models.encoding import Encoded, Encoder
+from cuetrace.models.files import read_json, weight_files
+from cuetrace.models.inspection import name_labels, says_multi_label
+from cuetrace.models.lengths import length_from_files
+from cuetrace.models.loading import load_tokenizer
+from cuetrace.models.model import MODELS, Model
+
+_BATCH_ROWS = 32
+_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
+
+
+@MODELS.register
+class Onnx(Model):
+    order = 40
+
+    encoder: Encoder
+
+    def __init__(self, given: Any, options: AuditOptions) -> None:
+        self._file = _graph(Path(given).expanduser().resolve())
+        beside = self._file.parent
+        folder = (
+            beside.parent
+            if beside.name == "onnx" and not (beside / "config.json").exists()
+            else beside
+        )
+        self.name, config = folder.name, read_json(folder / "config.json")
+        tokenizer = options.tokenizer
+        if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
+            places = (
+                [Path(tokenizer)] if tokenizer else [folder, options.base and str(options.base)]
+            )
+            tokenizer = load_tokenizer(places, trust_remote_code=options.trust_remote_code)
+        length = length_from_files(config, tokenizer, options.max_length)
+        self.encoder = Encoder.as_trained(tokenizer, length, options.preprocess)
+        width = self._run(self.encoder.encode([("It is a text.",)])).shape[1]
+        names = {int(number): name for number, name in (config.get("id2label") or {}).items()}
+        head = SimpleNamespace(id2label=names, problem_type=config.get("problem_type"))
+        self.labels, self.one_logit = name_labels(head, width, self.name), width == 1
+        self.multi_label = says_multi_label(head, width)
+
+    @classmethod
+    def accepts(cls, given: Any) -> bool:
+        if not isinstance(given, str | os.PathLike):
+            return False
+        path = Path(given).expanduser()
+        return bool(_graphs(path)) and not (path.is_dir() and weight_files(path))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A Ray task opens a session of its own."""
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    @cached_property
+    def _session(self) -> Any:
+        with needs_extra("onnxruntime", "An ONNX model"):
+            import onnxruntime
+        try:
+            return onnxruntime.InferenceSession(self._file, providers=["CPUExecutionProvider"])
+        except Exception as error:
+            raise InputError(
+                f"Cannot load {self._file}: {first_line(error)}. Export the model again."
+            ) from error
+
+    def fingerprint(self) -> str:
+        return self.encoder.identify([digest_files(self._file.parent.glob(f"{self._file.name}*"))])
+
+    def cutting_at(self, max_length: int) -> Model:
+        other = object.__new__(Onnx)
+        vars(other).update(vars(self), encoder=self.encoder.cutting_at(max_length))
+        return other
+
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        """Rows of one length go together, so nothing depends on how the graph treats padding."""
+        rows, found = self.encoder.encode(inputs), np.zeros((len(inputs), len(self.labels)))
+        sizes = np.array(list(map(len, rows)))
+        at_once = 1 if self._session.get_inputs()[0].shape[0] == 1 else _BATCH_ROWS
+        for alike in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
+            for batch in np.split(alike, range(at_once, len(alike), at_once)):
+                logits = self._run([rows[row] for row in batch])
+                found[batch] = np.hstack([-logits, logits]) if self.one_logit else logits
+        return found.astype(np.float32)
+
+    def _run(self, rows: Sequence[Encoded]) -> Floats:
+        feed = {}
+        for one in self._session.get_inputs():
+            if one.name not in (*rows[0].features, "token_type_ids") or one.type not in _TYPES:
+                raise InputError(
+                    f"{self._file} takes {one.name!r}, which its tokenizer does not give. Pass a "
+                    "function that runs it."
+                )
+            values = np.array(
+                [x.features.get(one.name, [0] * len(x)) for x in rows], _TYPES[one.type]
+            )
+            spare = one.shape[1] - values.shape[1] if isinstance(one.shape[1], int) else 0
+            filler = self.encoder.baseline_id if one.name == "input_ids" else 0
+            feed[one.name] = np.pad(values, ((0, 0), (0, max(spare, 0))), constant_values=filler)
+        try:
+            logits: Floats = np.asarray(self._session.run(None, feed)[0])
+        except Exception as error:
+            raise InputError(
+                f"{self._file} fails on a text of {len(rows[0])} tokens: {first_line(error)}. "
+                "Check the tokenizer, and give --max-length the length that it was exported for."
+            ) from error
+        if logits.ndim > 2 or not np.isfinite(logits).all():
+            raise InputError(
+                f"{self._file} does not give one row of finite logits for each text. Export it "
+                "for text classification."
+            )
+        return logits.reshape(len(rows), -1)
+
+
+def _graphs(path: Path) -> list[Path]:
+    if path.suffix == ".onnx" and path.is_file():
+        return [path]
+    return sorted(path.glob("*.onnx")) or sorted(path.glob("onnx/*.onnx"))
+
+
+def _graph(path: Path) -> Path:
+    found = _graphs(path)
+    if len(usual := [file for file in found if file.name == "model.onnx"] or found) > 1:
+        raise InputError(f"{path} holds {listed(x.name for x in found)}. Pass one of those files.")
+    return usual[0]

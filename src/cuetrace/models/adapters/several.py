@@ -1,0 +1,57 @@
+"""A list of models, earliest first, as the checkpoints of one run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from cuetrace.core.errors import InputError, listed
+from cuetrace.core.run import Checkpoint, Run
+from cuetrace.core.settings import AuditOptions
+from cuetrace.core.types import Floats, Input
+from cuetrace.models.black_box import BlackBox
+from cuetrace.models.model import MODELS, Model, Subject, open_subject
+
+
+@MODELS.register
+class Several(Model):
+    order = 5
+
+    @classmethod
+    def accepts(cls, given: Any) -> bool:
+        return isinstance(given, list | tuple) and len(given) > 0
+
+    @classmethod
+    @contextmanager
+    def open(cls, given: Any, options: AuditOptions) -> Iterator[Subject]:
+        with ExitStack() as stack:
+            models = [stack.enter_context(open_subject(one, options)).last for one in given]
+            by_step = {
+                Checkpoint(f"{step}: {model.name}", step=step): model
+                for step, model in enumerate(models, 1)
+            }
+            last = models[-1]
+            last.abilities &= {"answers"}  # their tokens and layers need not line up
+            yield Subject(
+                Run(last.name, tuple(by_step)),
+                last,
+                options,
+                load=partial(_in_line, by_step, last),
+                identify=lambda checkpoint: _in_line(by_step, last, checkpoint).fingerprint(),
+            )
+
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        raise NotImplementedError
+
+
+def _in_line(models: Mapping[Checkpoint, Model], last: Model, checkpoint: Checkpoint) -> Model:
+    """The model, giving its labels in the last one's order."""
+    model = models[checkpoint]
+    if isinstance(model, BlackBox) and sorted(model.labels) in ([], sorted(last.labels)):
+        model.labels, model.multi_label = last.labels, last.multi_label
+    if model.labels != last.labels:
+        raise InputError(
+            f"Model {checkpoint.step} of the list has the labels {listed(model.labels)}, and the "
+            f"last has {listed(last.labels)}. Pass the models of one task."
+        )
+    return model

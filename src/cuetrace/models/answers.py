@@ -1,0 +1,117 @@
+"""What a user's model returned, checked and brought to one form."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from cuetrace.core.errors import InputError, shorten
+from cuetrace.core.types import Floats, Input
+
+_SLACK = 1e-4
+_FORMS = "Return, for each text, its label or a row with a probability for each label."
+
+
+class AnswerError(InputError):
+    def __init__(self, message: str, kept: Mapping[Input, Floats] | None = None) -> None:
+        super().__init__(message)
+        self.kept = kept or {}
+        """Scores that came back while the faulty input was looked for."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Either probabilities, or each row's labels."""
+
+    chances: Floats | None = None
+    columns: tuple[str, ...] = ()
+    """The columns' names, if the answer itself gave them."""
+    labels: Sequence[Sequence[object]] = ()
+
+
+def quoted(item: Input) -> str:
+    return " with ".join(repr(shorten(text, 80)) for text in item)
+
+
+def refuse(name: str, item: Input, fault: str, remedy: str) -> NoReturn:
+    raise AnswerError(f"For the text {quoted(item)}, {name} returned {fault}. {remedy}")
+
+
+def read_answers(raw: Any, inputs: Sequence[Input], name: str, *, multi_label: bool) -> Answers:
+    rows = _rows(raw, inputs, name)
+    if all(isinstance(row, Mapping) for row in rows):
+        columns = tuple(sorted(map(str, rows[0])))
+        for item, row in zip(inputs, rows, strict=True):
+            if tuple(sorted(map(str, row))) != columns:
+                refuse(name, item, f"the keys {[*row]}, not {[*columns]}", "Give every label.")
+        values = [[row[key] for key in sorted(row, key=str)] for row in rows]
+        return Answers(_chances(values, inputs, name), columns)
+    if multi_label and all(_are_names(row) for row in rows):
+        return Answers(labels=[[row] if isinstance(row, str) else list(row) for row in rows])
+    if all(isinstance(row, str | int) for row in rows):
+        return Answers(labels=[[row] for row in rows])
+    for item, row in zip(inputs, rows, strict=True):
+        if row is None or isinstance(row, Mapping):
+            refuse(name, item, shorten(repr(row), 60), _FORMS)
+    if any(isinstance(row, str) for row in rows):
+        at = next(n for n, row in enumerate(rows) if not isinstance(row, str))
+        refuse(name, inputs[at], f"{shorten(repr(rows[at]), 60)} among labels", _FORMS)
+    chances = _chances([row if isinstance(row, list) else [row] for row in rows], inputs, name)
+    return Answers(np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances)
+
+
+def _rows(raw: Any, inputs: Sequence[Input], name: str) -> list[Any]:
+    if isinstance(raw, pd.DataFrame):
+        raw = raw.to_numpy() if isinstance(raw.columns, pd.RangeIndex) else raw.to_dict("records")
+    raw = _plain(raw)
+    if not isinstance(raw, list) or len(raw) != len(inputs):
+        got = f"{len(raw):,} answers" if isinstance(raw, list) else shorten(repr(raw), 60)
+        raise AnswerError(
+            f"{name} was given a list of {len(inputs):,} texts, starting with {quoted(inputs[0])}, "
+            f"and returned {got}. {_FORMS}"
+        )
+    return [_unwrapped(_plain(row)) for row in raw]
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, tensors and generators as lists, and their numbers as Python's."""
+    if hasattr(value, "toarray"):
+        value = value.toarray()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    is_many = hasattr(value, "__iter__") and not isinstance(value, str | bytes | Mapping)
+    return list(map(_plain, value)) if is_many else value
+
+
+def _unwrapped(row: Any) -> Any:
+    """The forms in which a transformers pipeline answers."""
+    if isinstance(row, Mapping) and {"labels", "scores"} <= row.keys():
+        return dict(zip(row["labels"], row["scores"], strict=True))
+    if isinstance(row, Mapping) and "label" in row:
+        return row["label"]
+    if isinstance(row, list) and row and all(isinstance(x, Mapping) and "score" in x for x in row):
+        return {x.get("label"): x["score"] for x in row} if row[1:] else row[0].get("label")
+    return row
+
+
+def _are_names(row: Any) -> bool:
+    return isinstance(row, str) or (isinstance(row, list) and all(isinstance(x, str) for x in row))
+
+
+def _chances(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name: str) -> Floats:
+    for item, row in zip(inputs, rows, strict=True):
+        shown, values = shorten(repr(row), 60), list(map(_plain, row))
+        if (
+            not row
+            or len(row) != len(rows[0])
+            or not all(isinstance(x, int | float) for x in values)
+        ):
+            refuse(name, item, f"{shown}, which has the wrong shape", _FORMS)
+        if not np.isfinite(values).all():
+            refuse(name, item, f"{shown}, with NaN or infinity", "Give every text an answer.")
+        if min(values) < -_SLACK or max(values) > 1 + _SLACK:
+            remedy = "Put logits through a softmax, or return labels as strings or integers."
+            refuse(name, item, f"{shown}, which are not probabilities", remedy)
+    return np.clip(np.array(rows, dtype=np.float64), 0, 1)

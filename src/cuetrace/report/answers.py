@@ -1,0 +1,106 @@
+"""The opening of every view: what the model leans on, what that costs, why, and what to do."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cuetrace.core.summary import CueSummary, Summary
+from cuetrace.report.commands import next_commands
+from cuetrace.report.phrasing import name_of, percent
+from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
+from cuetrace.report.wording.verdict import MOST_CUES_TOLD
+
+_MOST_SIGNS = 3
+_NOT_WEIGHED = ("forbidden", "predicts_errors", "cured", "misleads")
+
+
+@dataclass(frozen=True)
+class Answer:
+    title: str
+    text: str
+    lead: str = ""
+    """A first sentence, to be shown in bold."""
+    example_of: CueSummary | None = None
+    commands: list[str] = field(default_factory=list)
+
+
+def answers(summary: Summary, folder: Path | None) -> list[Answer]:
+    flagged = [cue for cue in summary.cues if cue.flagged and summary.verdict]
+    if not flagged:
+        return _without_a_cue(summary)
+    cue, is_pair = flagged[0], len(summary.data["eval"].text) == 2
+    found = [
+        Answer("What it leans on", _what(cue), lead(cue, is_pair=is_pair), example_of=cue),
+        Answer("What that costs", cost(cue.harm).strip() or _no_cost(summary)),
+        Answer(
+            "Why it is a shortcut" if cue.grade == "shortcut" else "Why it may be one", _why(cue)
+        ),
+        _what_to_do(summary, folder),
+    ]
+    others = [
+        f"{name_of(one, summary)} → {one.label or 'any label'} ({one.grade})" for one in flagged[1:]
+    ]
+    rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
+    also = [
+        f"It follows {'; '.join(others[:MOST_CUES_TOLD])}{' and more' * (len(others) > MOST_CUES_TOLD)}."
+    ] * bool(others)
+    return found + [Answer("Also found", " ".join(also + rest))] * bool(also + rest)
+
+
+def _without_a_cue(summary: Summary) -> list[Answer]:
+    found = [Answer("What was found" if summary.verdict else "Why", " ".join(summary.reasons))]
+    expected = [name_of(cue, summary) for cue in summary.cues if cue.grade == "expected"]
+    if expected and summary.verdict:
+        text = f"It follows {', '.join(expected[:3])}, as it should: that is part of the task."
+        found.append(Answer("What it leans on", text))
+    last = summary.checkpoints[-1]
+    if "eval" in last.accuracy and summary.verdict:
+        found.append(
+            Answer(
+                "How well it does",
+                f"It gets {percent(last.accuracy['eval'])} of the eval rows right.",
+            )
+        )
+    steps = summary.next_steps
+    if summary.verdict == "none_found":
+        steps = ["There is nothing to fix. Read what was not checked before you rely on that."]
+    return found + [Answer("What to do", " ".join(steps))] * bool(steps)
+
+
+def _what(cue: CueSummary) -> str:
+    shown = [one for one in cue.evidence if one.code == "shifts"] or cue.evidence[:1]
+    members = some_members(cue.kind, cue.members)
+    parts = [
+        f"That covers {', '.join(members)} and more."
+        if len(cue.members) > len(members)
+        else f"That is {', '.join(members)}."
+    ] * bool(members)
+    return " ".join(parts + [sentence(one, cue.kind, cue.label) for one in shown])
+
+
+def _no_cost(summary: Summary) -> str:
+    why = "That takes labels" if summary.option("unlabelled") else "It was not measured"
+    return f"{why}, so go by the share of answers that it changes."
+
+
+def _why(cue: CueSummary) -> str:
+    """An older audit has only its reason."""
+    found = cue.evidence[1:]
+    told = [one for one in found if one.code in _NOT_WEIGHED] + signs(found, 1)[:_MOST_SIGNS]
+    parts = [sentence(one, cue.kind, cue.label) for one in told if one.code != "shifts"]
+    parts = parts or ["Swapping one such term for another should not change the answer."] * any(
+        x.code == "shifts" for x in found
+    )
+    if cue.grade != "shortcut" and (doubts := signs(found, -1)):
+        parts += ["On the other side:", sentence(doubts[0], cue.kind, cue.label)]
+    return " ".join([*(parts or [cue.reason]), comes_from(cue.origin)]).strip()
+
+
+def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
+    commands, text = next_commands(summary, folder), " ".join(summary.next_steps)
+    if commands and summary.settings and summary.settings.trainable:
+        text += " This repairs a copy of the data, trains again and checks the result:"
+    elif commands:
+        text += " This writes a repaired copy of the data, for you to train on:"
+    elif summary.settings and any(cue.flagged and cue.label for cue in summary.cues):
+        text += " For a command that does it, audit again with a --train file and an --out folder."
+    return Answer("What to do", text, commands=commands)

@@ -1,0 +1,80 @@
+"""A fix's before and after: for the terminal, a page and a pull request."""
+
+import json
+from pathlib import Path
+
+from rich.console import Group
+from rich.text import Text
+
+from cuetrace.core.comparison import Score
+from cuetrace.core.files import write_atomic
+from cuetrace.core.fix import FixSummary
+from cuetrace.cues.kind import cue_name
+from cuetrace.report import markdown
+from cuetrace.report.page import render
+from cuetrace.report.phrasing import MISSING, percent, span
+from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
+from cuetrace.report.wording.fix import HEADLINES
+
+_HEADER = ("Measure", "Before", "After")
+
+
+def write_fix_report(summary: FixSummary, folder: Path) -> None:
+    title, rows = HEADLINES[summary.outcome], _rows(summary)
+    page = render(
+        "fix.html", [], summary=summary, headline=title, rows=rows, training=_training(summary)
+    )
+    write_atomic(folder / "report.html", page.encode(errors="replace"))
+    parts = [f"## {title}: {markdown.text(summary.run)}", *map(markdown.text, summary.reasons)]
+    parts += [*markdown.block(summary.commands), *markdown.table(_HEADER, rows)]
+    parts += markdown.bullets("How it was trained", _training(summary))
+    write_atomic(folder / "summary.md", ("\n\n".join(parts) + "\n").encode(errors="replace"))
+    write_atomic(folder / "summary.json", json.dumps(summary.as_json(), indent=1) + "\n")
+
+
+def fix_text(summary: FixSummary) -> str:
+    title = safe(f"{HEADLINES[summary.outcome]}: {summary.run}", "bold")
+    opening = rendered(Group(title, bullets("-", summary.reasons)), plain_view())
+    blocks = ["\n".join([opening, *(f"  {line}" for line in summary.commands)])]
+    if rows := _rows(summary):
+        view = Group(table(_HEADER, rows), Text(), *map(safe, _training(summary)))
+        blocks.append(rendered(view, plain_view()))
+    return "\n\n".join(blocks)
+
+
+def _rows(summary: FixSummary) -> list[list[str]]:
+    if not (summary.ordinary and summary.usual and summary.verdicts):
+        return []
+    measures = []
+    for cue in summary.cues:
+        name = cue_name(cue.text, cue.kind)
+        measures.append((f"Answers that go the way of {name}", cue.reliance))
+        measures.append((f"Accuracy with {name} on the wrong rows", cue.turned))
+    measures.append(("Accuracy on rows without the cue", summary.ordinary))
+    measures.append(("Accuracy on the eval rows as they are", summary.usual))
+    new = ", ".join(cue_name(cue.text, cue.kind) for cue in summary.new_cues)
+    return [
+        ["Verdict", *((one or "none").replace("_", " ") for one in summary.verdicts)],
+        *([name, *map(_cell, pair)] for name, pair in measures),
+        ["New cues", MISSING, new or "none"],
+    ]
+
+
+def _cell(score: Score) -> str:
+    return f"{percent(score.value)} {span(score.value_ci)}".strip()
+
+
+def _training(summary: FixSummary) -> list[str]:
+    if summary.model is None:
+        return []
+    settings = [
+        f"{name} = {value}{' (a guess)' * (name in summary.guessed)}"
+        for name, value in summary.training.items()
+        if value != []
+    ]
+    onward = "No base is recorded, so training went on from the audited weights. --base names one."
+    return [
+        f"The new model is {summary.model}.",
+        f"Settings: {'; '.join(settings)}.",
+        *[onward] * ("base" in summary.guessed),
+    ]

@@ -1,0 +1,53 @@
+"""summary.md, for a pull request."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cuetrace.core.progress import printable
+from cuetrace.core.summary import Summary
+from cuetrace.report.answers import answers
+from cuetrace.report.phrasing import HEADLINES, audited, cue_table
+
+_MOST_CUES = 10
+# A code host links addresses, mentions and issue numbers even when they are escaped, bar in code.
+_LINKED = re.compile(r"(\S*(?:@\w|#\d|://|www\.|:\w+:|GH-\d)\S*)")
+
+
+def text(words: str) -> str:
+    """Users' text as itself: no markup, no HTML, no link and no mention."""
+    parts = _LINKED.split(printable(words))
+    escaped = (re.sub(r"[\\`*_{}\[\]<>#|~&$!]", r"\\\g<0>", part) for part in parts)
+    both = enumerate(zip(parts, escaped, strict=True))
+    joined = "".join(_code(part) if place % 2 else plain for place, (part, plain) in both)
+    return re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", joined.lstrip())
+
+
+def _code(words: str) -> str:
+    ticks = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+    return "\\|".join(f"{ticks} {part} {ticks}" if part else "" for part in words.split("|"))
+
+
+def block(commands: Sequence[str]) -> list[str]:
+    fence = "`" * max([3, *(1 + len(run) for run in re.findall("`+", "".join(commands)))])
+    return ["\n".join([f"{fence}sh", *commands, fence])] * bool(commands)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    lines = [map(text, header), ["---"] * len(header), *(map(text, row) for row in rows)]
+    return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] * bool(rows)
+
+
+def bullets(title: str, lines: Sequence[str]) -> list[str]:
+    return [f"### {title}", "\n".join(f"- {text(line)}" for line in lines)] * bool(lines)
+
+
+def summary_markdown(summary: Summary, folder: Path | None) -> str:
+    parts = [f"## {HEADLINES[summary.verdict]}: {text(summary.run)}"]
+    for one in answers(summary, folder):
+        parts += [f"**{one.title}.** {text(f'{one.lead} {one.text}')}", *block(one.commands)]
+    parts += table(*cue_table(summary, _MOST_CUES))
+    parts += bullets("Read with care", summary.warnings)
+    parts += bullets("What was not checked", summary.not_checked)
+    parts += bullets("What was audited", [": ".join(pair) for pair in audited(summary.settings)])
+    return "\n\n".join(parts) + "\n"

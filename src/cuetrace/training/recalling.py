@@ -1,0 +1,61 @@
+"""How an audited model was trained, as far as its files say."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cuetrace.core.run import RUN_FILE
+from cuetrace.core.settings import TrainSettings
+from cuetrace.models.files import read_json
+from cuetrace.models.runs import TRAINER_STATE
+
+_WORTH_TELLING = ("epochs", "batch_size", "learning_rate", "schedule", "weight_decay")
+_STREAMED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Recalled:
+    base: str
+    settings: TrainSettings
+    guessed: list[str]
+    """The names of the settings that nothing recorded; `base` if the audited weights stand in."""
+
+
+def recall(
+    manifest: dict[str, Any], rows: int, base: str | None, asked: dict[str, Any]
+) -> Recalled:
+    """What the user asks for comes first, then cuetrace's own record, then the Trainer's log."""
+    path = manifest["checkpoints"][-1]["path"]
+    known: dict[str, Any] = {"max_length": manifest["settings"]["max_length"]}
+    if path:
+        known |= _from_log(read_json(Path(path) / TRAINER_STATE), rows)
+        known |= read_json(Path(path).parent / RUN_FILE)
+    known |= {name: value for name, value in asked.items() if value not in (None, ())}
+    start = base or manifest["base"]
+    guessed = ["base"] * (start is None) + [name for name in _WORTH_TELLING if name not in known]
+    return Recalled(start or path, TrainSettings.among(known), guessed)
+
+
+def _from_log(state: dict[str, Any], rows: int) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if state.get("epoch") and state.get("num_train_epochs", 0) < _STREAMED:
+        found["epochs"] = math.ceil(round(state["epoch"], 2))
+        # Accumulation and several devices make a step larger than the batch that is recorded.
+        steps, batch = state["global_step"] / state["epoch"], state.get("train_batch_size") or 1
+        found["batch_size"] = batch * max(round(rows / steps / batch), 1)
+    log = [one for one in state.get("log_history", []) if "learning_rate" in one]
+    rates = [one["learning_rate"] for one in log]
+    if len(rates) > 2 and max(rates) > 0:
+        peak, end = rates.index(max(rates)), state.get("max_steps") or log[-1]["step"]
+        found["learning_rate"], middle = max(rates), log[(peak + len(log)) // 2]
+        straight = max(rates) * (end - middle["step"] + 1) / (end - log[peak]["step"] + 1)
+        if rates[-1] == max(rates):
+            found["schedule"] = "constant"
+        elif math.isclose(middle["learning_rate"], straight, rel_tol=0.01):
+            found["schedule"] = "linear"
+            if peak == 0:  # the log starts a few steps in
+                found["learning_rate"] = float(
+                    f"{max(rates) * end / (end - log[0]['step'] + 1):.3g}"
+                )
+    return found
