@@ -109,3 +109,9 @@ def command(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def no_drawing(monkeypatch):
+    """The figure files take seconds, and few tests look at them."""
+    monkeypatch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)

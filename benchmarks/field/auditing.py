@@ -1,4 +1,4 @@
-"""Audit a run with no hint, and keep what scoring needs: each finding's evidence, and what it is."""
+"""Audit a run with no hint, and keep what scoring needs: each finding and its evidence."""
 
 import json
 import os

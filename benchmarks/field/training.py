@@ -23,7 +23,7 @@ _BATCHES_SORTED_TOGETHER = 12
 
 
 def prepare(run: Run, data: Path, folder: Path) -> dict[str, Any]:
-    """Leaves train.jsonl, eval.jsonl, the model and truth.json in the folder, unless they are there."""
+    """Leaves the rows, the model and truth.json in the folder, unless they are there."""
     done = folder / "truth.json"
     if not done.exists():
         folder.mkdir(parents=True, exist_ok=True)

@@ -42,9 +42,8 @@ def screening(data: Path, run: Path) -> Iterator[str]:
             asked.update(inputs)
             return scores(inputs)
 
-        survivors = share_slots(
-            pulls(candidates, search, predict), search, lambda _, x: x
-        ).survivors
+        pulled = pulls(candidates, search, predict)
+        survivors = share_slots(pulled, search, pulled.__getitem__).survivors
         tested = {cue: measure_effect(make_trial(cue, search), predict) for cue in survivors}
         ours = len(asked)
         asked.clear()

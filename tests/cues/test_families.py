@@ -38,7 +38,8 @@ def by_filler(fillers):
 
 
 def headed(text, label, rng):
-    return f"Host: mx{rng.randrange(9)}.{('ash', 'elm')[label]}.example\nLines: {rng.randrange(99)}\n\n{text}"
+    host = f"mx{rng.randrange(9)}.{('ash', 'elm')[label]}.example"
+    return f"Host: {host}\nLines: {rng.randrange(99)}\n\n{text}"
 
 
 FAMILIES = {

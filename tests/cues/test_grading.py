@@ -1,50 +1,47 @@
-import numpy as np
 import pytest
 
-from cuetrace.cues.effects import Effect
-from cuetrace.cues.evidence import Facts, Moves, Tally
-from cuetrace.cues.grading import grade
-from cuetrace.cues.kinds.phrase import Phrase
-from cuetrace.cues.trials import Trial
-from cuetrace.measures.intervals import Estimate, proportion
+from cuetrace.core.summary import evidence
+from cuetrace.cues.grading import grade, weighed
 
-TALLY = Tally(50, 100, 0, 100)
+STRONG = evidence("edit", rate=0.95, control=0.02)
+COMMON = evidence("marks", own=0.5, others=0.0, rows=200)
+RARE = evidence("marks", own=0.02, others=0.0, rows=8)
+SPARE, NEEDED = (evidence("left_without", kept=kept) for kept in (1.0, 0.1))
+MEANS, ODD = (
+    evidence("meaning", by_reference=rank, by_name=rank, closeness=0.3) for rank in (0.995, 0.5)
+)
 
 
-def reference(model, blind, *, valid=True, lost=0.0):
-    excess = Estimate(model - blind, model - blind - 0.08, model - blind + 0.08)
-    return Moves(model, blind, excess, valid, Estimate(lost, lost - 0.15, lost + 0.15))
+def form(name):
+    return evidence("form", form=name)
+
+
+def shifts(highest, lowest, asked=False):
+    return evidence("shifts", highest=highest, lowest=lowest, real=0.03, asked=asked)
 
 
 @pytest.mark.parametrize(
-    ("override", "evidence", "forbidden", "expected"),
+    ("found", "expected"),
     [
-        (100, {"comparison": reference(1.2, 0.2)}, False, "shortcut"),
-        (100, {"link_weakens": True}, False, "shortcut"),
-        (55, {"comparison": reference(0.7, 0.67)}, True, "shortcut"),
-        (55, {"comparison": reference(0.7, 0.67)}, False, "expected"),
-        (55, {"comparison": reference(0.7, 0.67), "link_weakens": True}, False, "suspect"),
-        (100, {"comparison": reference(1.2, 0.2), "sentence_fit": 0.0}, False, "suspect"),
-        (
-            100,
-            {"comparison": reference(1.2, 0.2, lost=0.5), "sentence_fit": 0.0},
-            False,
-            "expected",
-        ),
-        (100, {"comparison": reference(1.2, 0.2, valid=False)}, False, "suspect"),
-        (55, {"comparison": reference(0.7, 0.67, valid=False)}, False, "unjudged"),
-        (100, {"comparison": reference(1.2, 0.6)}, False, "expected"),
-        (73, {"comparison": reference(0.92, 0.37)}, False, "suspect"),
-        (73, {"comparison": reference(0.92, 0.37), "link_weakens": True}, False, "shortcut"),
-        (85, {}, False, "suspect"),
-        (55, {}, False, "unjudged"),
-        (25, {"link_weakens": True}, True, "unused"),
+        ([STRONG, COMMON, ODD, SPARE], "shortcut"),
+        ([STRONG, COMMON, MEANS, SPARE], "expected"),
+        ([STRONG, COMMON, ODD, NEEDED], "unjudged"),
+        ([STRONG, RARE, ODD, SPARE], "suspect"),
+        ([STRONG, RARE, ODD, SPARE, evidence("link_weakens")], "shortcut"),
+        ([STRONG, RARE, ODD, SPARE, evidence("feeling")], "expected"),
+        ([STRONG, COMMON, MEANS, NEEDED, form("hashtag")], "shortcut"),
+        ([STRONG, COMMON, MEANS, NEEDED, form("name")], "expected"),
+        ([STRONG, COMMON, MEANS, SPARE, form("identity")], "shortcut"),
+        ([STRONG, MEANS, evidence("forbidden")], "shortcut"),
+        ([STRONG, evidence("not_followed"), evidence("forbidden")], "unused"),
+        ([evidence("too_few_rows")], "unjudged"),
+        ([evidence("swap", rate=0.7, control=0.5)], "suspect"),
+        ([evidence("misleads", high=0.2, chance=0.5)], "shortcut"),
+        ([evidence("misleads", high=0.6, chance=0.5)], "unjudged"),
+        ([shifts(0.99, 0.02), form("name")], "suspect"),
+        ([shifts(0.9, 0.1), form("name")], "unjudged"),
+        ([shifts(0.9, 0.1, asked=True), form("name")], "suspect"),
     ],
 )
-def test_each_grade_follows_from_its_evidence(override, evidence, forbidden, expected):
-    none = np.zeros(0, dtype=int)
-    trial = Trial(Phrase("word", target=1), none, none, [], [], [], [], [])
-    effect = Effect(none, none, proportion(override, 100), proportion(2, 100))
-    graded, found = grade(trial, effect, Facts(TALLY, TALLY, **evidence), 2, forbidden=forbidden)
-    assert graded == expected
-    assert found[0].figures["rate"] == override / 100
+def test_each_grade_follows_from_its_evidence(found, expected):
+    assert grade(found) == grade(weighed(found)) == expected

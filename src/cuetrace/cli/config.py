@@ -36,8 +36,9 @@ def load_config(context: typer.Context, given: Path | None) -> Path | None:
         key = spelt.replace("-", "_")
         if key not in flags and key not in names:
             raise InputError(
-                f"{path} has the unknown key {spelt!r}.{did_you_mean(key, [*flags, *map(str, names)])} "
-                "The keys are the flags of cuetrace audit, without their dashes."
+                f"{path} has the unknown key "
+                f"{spelt!r}.{did_you_mean(key, [*flags, *map(str, names)])} The keys are the flags "
+                "of cuetrace audit, without their dashes."
             )
         own = key if key in flags else names[key]
         flag = flags[own]

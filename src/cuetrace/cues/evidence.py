@@ -1,6 +1,6 @@
 """Ask of a cue what a careful person would. A model follows "worst" too, and rightly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Labelled, Predict
 from cuetrace.cues import meaning
 from cuetrace.cues.forms import Forms
+from cuetrace.cues.grading import SHORTCUT
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.reference import Reference, fit_reference, reference_pool
 from cuetrace.cues.search_data import SearchData
@@ -48,6 +49,21 @@ class Inquiry:
         self._search, self._candidates, self._forms = search, candidates, Forms(search)
         self._found: dict[Cue, list[Evidence]] = {}
         self._references: dict[Cue, Reference] = {}
+        self._leaks: dict[Cue, Cue] = {}
+        """For a cue, the plainest leak of its label."""
+
+    def look_past_leaks(self, worry: Callable[[Cue], float]) -> None:
+        """A leak covers for the task's own words, which then seem spare. Ask again without it."""
+        for target in dict.fromkeys(cue.target for cue in self._candidates):
+            own = [cue for cue in self._candidates if cue.target == target and cue.spellings]
+            if len(own) < 2 or self._search.embed is None or max(map(worry, own)) < SHORTCUT:
+                continue
+            first, *rest = sorted(own, key=worry, reverse=True)
+            for cue in [cue for cue in rest if worry(cue) > 0 and not self._form(cue)]:
+                if not (first.spans(cue.wording) or cue.spans(first.wording)):
+                    self._leaks[cue] = first
+                    del self._found[cue]
+                    self._references.pop(cue, None)
 
     def about(self, cue: Cue) -> list[Evidence]:
         if cue not in self._found:
@@ -80,6 +96,8 @@ class Inquiry:
             found.append(evidence("link_weakens", **_shares(own)))
         if form := self._form(cue):
             found.append(evidence("form", form=form))
+        elif self._forms.is_feeling(cue.spellings):
+            found.append(evidence("feeling"))
         if (fit := sentence_fit(cue, search.corpora[cue.field])) is not None:
             found.append(evidence("fit", fit=fit, position=cue.position))
         return found
@@ -98,15 +116,21 @@ class Inquiry:
             )
         own = search.mined.take(np.flatnonzero(search.mined.classes == cue.target))
         holders = own.take(np.flatnonzero(cue.holds(own.inputs))[:_ANCHOR_ROWS])
-        kept = meaning.kept_without(cue, [cue.strip(item) for item in holders.inputs], reference)
+        bare = [cue.strip(item) for item in self._without_leaks(cue, holders).inputs]
+        kept = meaning.kept_without(cue, bare, reference)
         return found + [evidence("left_without", kept=kept)] * (kept is not None)
 
     def _reference(self, cue: Cue) -> Reference:
         assert self._search.embed is not None
         if cue not in self._references:
-            width = len(self._search.labels)
-            self._references[cue] = fit_reference(cue, self._pool, self._search.embed, width)
+            width, pool = len(self._search.labels), self._without_leaks(cue, self._pool)
+            self._references[cue] = fit_reference(cue, pool, self._search.embed, width)
         return self._references[cue]
+
+    def _without_leaks(self, cue: Cue, rows: Labelled) -> Labelled:
+        if (leak := self._leaks.get(cue)) is None:
+            return rows
+        return Labelled([*map(leak.strip_unless_emptied, rows.inputs)], rows.classes)
 
     @cached_property
     def _pool(self) -> Labelled:

@@ -42,8 +42,8 @@ def matches(pattern: str, text: str) -> list[words.Span]:
         return [match.span() for match in found if match.end() > match.start()]
     except TimeoutError:
         raise InputError(
-            f"The regular expression {shorten(pattern, 80)!r} ran for over {_PATIENCE:g} seconds on "
-            f"the text {shorten(text, 40)!r}. Take out repeats of repeats, such as (a+)+."
+            f"The regular expression {shorten(pattern, 80)!r} ran for over {_PATIENCE:g} seconds "
+            f"on the text {shorten(text, 40)!r}. Take out repeats of repeats, such as (a+)+."
         ) from None
 
 

@@ -16,7 +16,8 @@ METADATA = {
     "address": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
     "handle": r"(?<![\w@])@\w+",
     "hashtag": r"(?<![\w&#])#[^\W\d]\w*",
-    "markup": r"</?[A-Za-z][^<>\n]{0,80}>|&(?:[a-z]{2,8}|#\d+);|\[[^][\n]{1,30}\]|\{[^{}\n]{1,30}\}",
+    "markup": r"</?[A-Za-z][^<>\n]{0,80}>|&(?:[a-z]{2,8}|#\d+);"
+    r"|\[[^][\n]{1,30}\]|\{[^{}\n]{1,30}\}",
     "date": r"(?<![\w/.-])(?:\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|\d{4}[/.-]\d\d?[/.-]\d\d?)(?![\w/-])",
     "id": r"(?<![\w/#@&;-])(?=[\w-]{5})(?=(?:[^\W\d]|-)*\d(?:-?[^\W\d]*\d){2})(?=[\d_-]*[A-Za-z])"
     r"[A-Za-z\d]+(?:[_-][A-Za-z\d]+)*(?![\w-])",
@@ -29,7 +30,7 @@ _OF_A_PHRASE = METADATA | {
     "note": r"^\([^()]+\)$|\([^()]+\)\s*[-\N{EN DASH}\N{EM DASH}:]+$",
 }
 _NAME_LISTS = ("countries", "cities", "names", "organisations")
-_LIKELY_NAME = 0.6
+_LIKELY = 0.6
 _CASE_PLACES = 40
 
 
@@ -56,6 +57,13 @@ class Forms:
         best = max(filter(None, found), key=found.count, default=None)
         return best if 2 * sum(map(bool, found)) > len(found) else None
 
+    def is_feeling(self, spellings: Sequence[str]) -> bool:
+        """Whether most of them praise, blame, abuse or name a feeling, as a task's words do."""
+        embed = self._search.embed
+        if embed is None or not spellings:
+            return False
+        return bool(np.median(self._feeling_model.predict_proba(embed(spellings))[:, 1]) >= _LIKELY)
+
     def _of_one(self, text: str, field: int) -> str | None:
         for form, pattern in _OF_A_PHRASE.items():
             if any(2 * len(found) >= len(text) for found in regex.findall(pattern, text)):
@@ -70,13 +78,11 @@ class Forms:
 
     def _is_name(self, word: str, field: int) -> bool:
         """By the company it keeps in the encoder, unless the data writes it in lower case."""
-        if word in _listed(*_NAME_LISTS):
-            return True
+        if word in _listed(*_NAME_LISTS, "feelings"):
+            return word not in _listed("feelings")
         if self._search.embed is None or len(word) < 3 or self._is_written_small(word, field):
             return False
-        return bool(
-            self._name_model.predict_proba(self._search.embed([word]))[0, 1] >= _LIKELY_NAME
-        )
+        return bool(self._name_model.predict_proba(self._search.embed([word]))[0, 1] >= _LIKELY)
 
     def _is_written_small(self, word: str, field: int) -> bool:
         corpus = self._search.corpora[field]
@@ -87,10 +93,23 @@ class Forms:
 
     @cached_property
     def _name_model(self) -> Any:
+        return self._telling(_some_names(), common_words())
+
+    @cached_property
+    def _feeling_model(self) -> Any:
+        return self._telling(word_list("feelings"), [*word_list("ordinary"), *_some_names()[::4]])
+
+    def _telling(self, these: Sequence[str], others: Sequence[str]) -> Any:
         from sklearn.linear_model import LogisticRegression  # slow, and reports load every kind
 
         assert self._search.embed is not None
-        names = [word.lower() for name in _NAME_LISTS for word in word_list(name)[::2]]
-        words = [*names, *word_list("ordinary")]
-        model = LogisticRegression(C=30, class_weight="balanced")
-        return model.fit(self._search.embed(words), np.arange(len(words)) < len(names))
+        words, model = [*these, *others], LogisticRegression(C=30, class_weight="balanced")
+        return model.fit(self._search.embed(words), np.arange(len(words)) < len(these))
+
+
+def common_words() -> list[str]:
+    return [*word_list("ordinary"), *word_list("feelings")[::4]]
+
+
+def _some_names() -> list[str]:
+    return [word.lower() for name in _NAME_LISTS for word in word_list(name)[::2]]

@@ -20,6 +20,7 @@ _SURE = 0.95
 _MEANINGFUL_Z = 1.5
 _NAMES_THE_LABEL = 0.55
 _MOSTLY_KEPT = 0.7
+_BY_SHARE_KEPT = (0.1, 0.4, 1.0), (-2.5, -0.75, 0.75)
 _WHOLE_FIT = 0.5
 _FORM_WEIGHTS = {"name": 1.0, "listed": 1.0, "identity": 1.5}
 """These can still be the task, so their meaning counts. That of a tag or a header does not."""
@@ -76,15 +77,19 @@ def weights(found: Sequence[Evidence]) -> dict[str, float]:
             case "meaning_unknown" if not is_metadata:
                 points[code] = -1.25
             case "left_without" if not is_metadata:
-                points[code] = np.clip(2.5 * (figures["kept"] - _MOSTLY_KEPT), -1.5, 0.75)
+                points[code] = np.interp(figures["kept"], *_BY_SHARE_KEPT)
             case "removal" if "meaning_unknown" in by_code and not is_metadata and kept is None:
                 points[code] = np.clip(5 * (0.3 - figures["rate"]), -1, 1)
             case "fit" if form is None and is_needed(figures["fit"]):
-                points[code] = -1.0
+                points[code] = -2.0
             case "fit" if figures["position"] != "random" and figures["fit"] >= _WHOLE_FIT:
                 points[code] = float(kept is None or kept >= _MOSTLY_KEPT)
+            case "feeling":
+                points[code] = -2.0
             case "link_weakens":
                 points[code] = 2.0
+    if points.get("fit", 0) < 0:  # what is left of a broken sentence says nothing against it
+        points |= {c: min(points[c], 0) for c in ("meaning", "left_without") if c in points}
     if "shifts" in by_code:  # it needs no link in the data, and a shift in score is not a flip
         points = {code: max(x, 0) for code, x in points.items() if code in ("edit", "marks")}
         names_it = (by_code.get("meaning", {}).get("closeness") or 0) >= _NAMES_THE_LABEL

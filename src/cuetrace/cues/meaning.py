@@ -6,7 +6,7 @@ import numpy as np
 import regex
 
 from cuetrace.core.types import Embed, Floats, Input, Ints, Predict
-from cuetrace.cues.forms import word_list
+from cuetrace.cues.forms import common_words
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.reference import Reference
 from cuetrace.cues.search_data import SearchData
@@ -26,7 +26,7 @@ def rank_by_reference(cue: Cue, search: SearchData, reference: Reference) -> flo
 
 
 def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | None, float | None]:
-    """The same by closeness to the labels' names, which no leak can have taught; and that cosine."""
+    """The same by closeness to the labels' names, which no leak has taught; and that cosine."""
     spelt = [*search.other_labels, search.labels[1]] if search.other_labels else search.labels
     names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in spelt]
     if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
@@ -41,7 +41,7 @@ def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | No
 def _rivals(cue: Cue, search: SearchData) -> list[str]:
     """Among a few dozen words, even the task's best could not rank high."""
     own = search.common_words[cue.field]
-    return list(dict.fromkeys([*own, *word_list("ordinary")])) if len(own) < _FEW_WORDS else own
+    return list(dict.fromkeys([*own, *common_words()])) if len(own) < _FEW_WORDS else own
 
 
 def _rank(cue: Cue, scores: Floats, words: int, search: SearchData) -> float:

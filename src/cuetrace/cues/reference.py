@@ -63,7 +63,7 @@ def reference_pool(search: SearchData, hidden: Sequence[Cue]) -> Labelled:
 
 
 def fit_reference(cue: Cue | None, pool: Labelled, embed: Embed, width: int) -> Reference:
-    """Fit on rows without the cue, stripping it from a few where a class would be left too small."""
+    """Fit on rows without the cue, stripping it from a few where a class would be too small."""
     held = np.zeros(len(pool), dtype=bool) if cue is None else cue.shows(pool.inputs)
     left = np.bincount(pool.classes[~held], minlength=width)
     stripped = np.zeros(len(pool), dtype=bool)

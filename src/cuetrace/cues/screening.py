@@ -70,10 +70,10 @@ def _least(usual: float, search: SearchData) -> float:
 
 
 def share_slots(
-    rates: Mapping[Cue, float], search: SearchData, worry: Callable[[Cue, float], float]
+    rates: Mapping[Cue, float], search: SearchData, worry: Callable[[Cue], float]
 ) -> Screened:
-    """`worry` is above 0 for a cue that could be flagged if it pulls at that rate."""
-    worries = {cue: worry(cue, rates[cue]) for cue in promising(rates, search)}
+    """`worry` is above 0 for a cue that could be flagged."""
+    worries = {cue: worry(cue) for cue in promising(rates, search)}
     alive = one_for_each(rates, worries, search)
     accepted = [cue for cue in alive if search.accepts(cue.text)]
     worrying = by_turns([cue for cue in alive if worries[cue] > 0 and cue not in accepted])

@@ -20,7 +20,7 @@ from cuetrace.models.model import Model, open_subject
 from cuetrace.models.patching import PatchCase
 
 TOLERANCE = 2e-3
-"""Of the largest value. Rounding in fp32 stays well under it, and TF32 or a wrong kernel does not."""
+"""Of the largest value. Rounding in fp32 stays well under it, and a wrong kernel does not."""
 
 _FAMILIES = ("bert", "llama")
 _FEW_ROWS = 8

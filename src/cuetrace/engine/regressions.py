@@ -16,7 +16,7 @@ _CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3}
 def regressions(
     accuracy: Sequence[ComparedAccuracy], flagged: Sequence[tuple[CueSummary, Sequence[Score]]]
 ) -> Iterator[Evidence]:
-    """`flagged` has the last audit's flagged cues. To follow the task's own words more is no fault."""
+    """`flagged` has the last audit's flagged cues. To follow the task more is no fault."""
     for cue, (first, *_, last) in flagged:
         named = {"text": cue.text, "kind": cue.kind, "before": first.value, "after": last.value}
         gap = _gap(first, last)

@@ -133,14 +133,10 @@ class BlackBox(Model):
         if label_key(label) in keys:
             return keys.index(label_key(label))
         named = self.columns or self.labels
-        if (place := _place(label)) is not None and place < len(named):
-            return keys.index(label_key(named[place]))
-        refuse(
-            self.name,
-            item,
-            f"the unknown label {listed([label])}",
-            f"Return one of {listed(self.labels)}, or name all of its labels with --classes. {_KEPT}",
-        )
+        if (place := _place(label)) is None or place >= len(named):
+            remedy = f"Return one of {listed(self.labels)}, or name all of them with --classes."
+            refuse(self.name, item, f"the unknown label {listed([label])}", f"{remedy} {_KEPT}")
+        return keys.index(label_key(named[place]))
 
 
 def _place(label: object) -> int | None:

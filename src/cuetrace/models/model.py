@@ -85,6 +85,7 @@ class Model(ABC):
 
     def expect_labels(self, labels: Sequence[str]) -> None:
         """The data's labels, for a model that has no names for its own."""
+        return
 
     def caveats(self) -> list[Evidence]:
         """What a reader should know of how it was loaded and run, as codes of warnings."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cuetrace.core.summary import CueSummary, Summary
+from cuetrace.core.wording import and_list
 from cuetrace.report.commands import next_commands
 from cuetrace.report.phrasing import name_of, percent
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
@@ -40,9 +41,7 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
         f"{name_of(one, summary)} → {one.label or 'any label'} ({one.grade})" for one in flagged[1:]
     ]
     rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
-    also = [
-        f"It follows {'; '.join(others[:MOST_CUES_TOLD])}{' and more' * (len(others) > MOST_CUES_TOLD)}."
-    ] * bool(others)
+    also = [f"It follows {and_list(others, MOST_CUES_TOLD)}."] if others else []
     return found + [Answer("Also found", " ".join(also + rest))] * bool(also + rest)
 
 

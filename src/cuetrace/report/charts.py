@@ -95,10 +95,7 @@ def _timeline(summary: Summary) -> Iterator[Figure]:
     )
     flagged = [cue for cue in summary.cues if cue.flagged and cue.onset_step is not None]
     onsets = [
-        (
-            f"{shorten(name_of(cue, summary), 24)} {'learned by here' if cue.onset_step == checkpoints[0].step else 'learned'}",
-            cue.onset_step,
-        )
+        (f"{shorten(name_of(cue, summary), 24)} learned by here", cue.onset_step)
         for cue in flagged[:_MOST_MARKED]
     ]
     yield from _cue_timeline(summary, partial(draw, rules=onsets))
@@ -173,7 +170,7 @@ def _cue_timeline(summary: Summary, draw: partial[object]) -> Iterator[Figure]:
             "cue-mass",
             "drift",
             "Attribution on each cue (spur mass)",
-            "The cue's share of what the gradients say matters, in rows that hold it. A model can follow a cue "
-            "that gets little.",
+            "The cue's share of what the gradients say matters, in rows that hold it. A model can "
+            "follow a cue that gets little.",
             draw([point(p.step, name, p.mass, p.mass_ci) for name, p in points], y_title="Share"),
         )

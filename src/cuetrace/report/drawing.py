@@ -74,7 +74,7 @@ def lines(
     rules: Sequence[tuple[str, float]] = (),
     level: tuple[str, float] | None = None,
 ) -> Any:
-    """One line per series, with its interval as a band. `rules` are labelled places on x, and `level` one on y."""
+    """One line per series, with its interval as a band. `rules` mark x, and `level` marks y."""
     known = [row for row in rows if row["value"] is not None]
     rows, meta = tabulated(known, x_title, y_title, ".1%" if y_format == "%" else ".3g")
     names = list(dict.fromkeys(row["series"] for row in rows))

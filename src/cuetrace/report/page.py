@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -90,8 +89,8 @@ def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
     """
     spellings = [cue.text, *(member.text for member in cue.members)] if cue.position else []
     spans = next(filter(None, (find(text, spelt) for spelt in spellings if spelt.strip())), [])
-    start = len(commonprefix([text, other]))
-    end = len(text) - len(commonprefix([text[start:][::-1], other[start:][::-1]]))
+    start = _shared_start(text, other)
+    end = len(text) - _shared_start(text[start:][::-1], other[start:][::-1])
     start, end = spans[0] if spans else (start, end) if text != other else (0, 0)
     if not spans and len(text) <= len(other):  # nothing was added here, so nothing is marked
         end = start
@@ -100,3 +99,8 @@ def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
         shorten(text[start:end], 2 * _CONTEXT),
         shorten(text[end:], _CONTEXT if start else 2 * _CONTEXT),
     )
+
+
+def _shared_start(first: str, second: str) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))

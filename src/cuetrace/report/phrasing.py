@@ -50,7 +50,7 @@ def stabilization_sentences(summary: Summary) -> list[str]:
     if found.rsp_step is None:
         rsp = f"No checkpoint meets the rule for the RSP{peak}."
     else:
-        rsp = f"The words that matter to it steady at step {found.rsp_step:,} (the RSP){accuracy}{peak}."
+        rsp = f"Its reasons steady at step {found.rsp_step:,} (the RSP){accuracy}{peak}."
     if not found.enough_checkpoints:
         return [rsp, "There are too few checkpoints to tell whether drift settles."]
     if found.settled_step is None:

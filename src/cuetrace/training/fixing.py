@@ -49,7 +49,7 @@ def fix(
     trust_remote_code: bool = False,
     quiet: bool = False,
 ) -> FixSummary:
-    """The same call carries on after a stop. Nothing is written outside `out`, bar saved answers."""
+    """The same call carries on after a stop. Only saved answers are written outside `out`."""
     old = AuditedModel(AuditFolder(audited), AuditFolder(audited).read_finished())
     results, reporter = old.results, Reporter(quiet=quiet)
     chosen, data = cues_to_repair(results, audited, named), data or _training_data(results, audited)

@@ -98,12 +98,13 @@ def discover(
     with reporter.bar(f"Screening {label}", work) as advance, measurer.advancing(advance):
         rates = pulls(candidates, search, predict)
     inquiry = Inquiry(search, [*named, *promising(rates, search)])
+
+    def worry(cue: Cue) -> float:
+        return weight([evidence("edit", rate=rates.get(cue, 1.0), control=0), *inquiry.about(cue)])
+
     with reporter.bar("Asking what they mean", None):
-        screened = share_slots(
-            rates,
-            search,
-            lambda cue, rate: weight([evidence("edit", rate=rate, control=0), *inquiry.about(cue)]),
-        )
+        inquiry.look_past_leaks(worry)
+        screened = share_slots(rates, search, worry)
     found = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
     worrying = {cue for cue in screened.worrying if not cue.own_evidence()}
     plain = set(screened.survivors) - {*worrying, *watched}

@@ -1,4 +1,4 @@
-"""Things of one shape: numbers, ids, dates, prices, links, handles, hashtags, markup and affixes."""
+"""Things of one shape: numbers, ids, dates, prices, links, handles, tags, markup and affixes."""
 
 import string
 from collections import Counter, defaultdict

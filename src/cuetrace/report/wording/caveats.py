@@ -37,14 +37,16 @@ _WARNINGS = {
 # In the order in which they are told.
 _NOT_CHECKED = {
     "unable": "This model gives no {ability}, which rules out {analyses:all}.",
-    "switched_off": "Under {flag} a model is asked only for answers, which rules out {analyses:all}.",
+    "switched_off": "Under {flag} a model is asked only for answers, which rules out "
+    "{analyses:all}.",
     "unlabelled": "With no labels, the model's own answers stood in for them. That rules out "
     "accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
     "capped": "--max-calls left untried {candidates:count weaker candidate}"
     "{frames:if , and the check of whether countries, cities, names and identities score alike}.",
     "unjudged_labels": "There is no verdict on {count:count label}, which had too few rows, or too "
     "few right answers, to test: {labels:quoted}.",
-    "absent_labels": "Only cues that bring a label on were tested, and not those that hold one back.",
+    "absent_labels": "Only cues that bring a label on were tested, and not those that hold one "
+    "back.",
     "no_search": "Cues were not searched for; add cues to --only.",
     "no_training_rows": "Cues were nominated from the eval rows, which are assumed unseen in "
     "training. --train would find those that only the training data has.",
@@ -52,10 +54,11 @@ _NOT_CHECKED = {
     "the earlier weights were gone. cue= tracks a phrase from the start.",
     "crowded_out": "{candidates:count weaker candidate} passed screening and got no full test. "
     "--cue tests any phrase.",
-    "untested_labels": "A cue could have gone unseen for {count:count label}, which had too few rows "
-    "or too many candidates: {labels:quoted}.",
+    "untested_labels": "A cue could have gone unseen for {count:count label}, which had too few "
+    "rows or too many candidates: {labels:quoted}.",
     "no_challenge": "No challenge set was scored. --challenge adds rows built to mislead.",
-    "no_timeline": "One model has no timeline. A run's folder, or a list of models, shows when a cue was learned.",
+    "no_timeline": "One model has no timeline. A run's folder, or a list of models, shows when a "
+    "cue was learned.",
     "no_drift": "Drift was not measured; add drift to --only.",
     "sampled": "{used:,} of the {rows:,} {dataset} rows were scored; {flag} asks for more.",
     "small_groups": "{groups:count cell} of {dataset} had under {least} rows, too few to hold "
@@ -64,8 +67,8 @@ _NOT_CHECKED = {
     "unprobed": "Probes need two labels with several rows each, which {datasets:and} lacks.",
     "unpatched": "Patching does not show where {cues:quoted} is read. That takes a cue with tokens "
     "of its own, and layers that each run once.",
-    "probed": "Layers were probed on up to {rows:,} rows.{more_rows:if  --layer-rows asks for more.}"
-    "{more_steps:if  --layer-checkpoints asks for more than {steps}.}"
+    "probed": "Layers were probed on up to {rows:,} rows.{more_rows:if  --layer-rows asks for "
+    "more.}{more_steps:if  --layer-checkpoints asks for more than {steps}.}"
     "{no_contrast:if  --template adds the probing paper's two probes.}"
     "{no_base:if  --base adds the pretrained model as a control.}",
     "never_searched": "Topic, grammar and tone are never searched for, bar a style's small words. "

@@ -38,6 +38,7 @@ _SENTENCES = {
     "which is rare for a leak}.",
     "link_weakens": "That link fades in the eval data, to {own:.0%} and {others:.0%}.",
     "form": "It is {form}, which should seldom decide a label.",
+    "feeling": "It praises, blames or names a feeling, as a task's own words often do.",
     "meaning": "{meaning}",
     "meaning_unknown": "Nothing says that it does not mean the label.",
     "removal": "Taking it out of rows that have it changes {rate:.0%} of their answers"
@@ -114,7 +115,8 @@ def bars(cue: CueSummary, most: float | None) -> list[str]:
     elif (cue.worst_source_rate or 0) >= WORST_SOURCE_MARGIN:
         found.append(
             f"It is followed: on one label's rows that takes {100 * WORST_SOURCE_MARGIN:.0f} "
-            f"points over its control, and it overrides {cue.worst_source_rate:.0%} of {cue.worst_source}."
+            f"points over its control, and it overrides {cue.worst_source_rate:.0%} of "
+            f"{cue.worst_source}."
         )
     if weights := [one.figures["weight"] for one in cue.evidence if "weight" in one.figures]:
         found.append(
@@ -144,7 +146,8 @@ def cost(harm: HarmSummary | None) -> str:
         return ""
     return (
         f" Accuracy, averaged over the labels, is {harm.usual:.0%} on these rows. It is "
-        f"{harm.removed:.0%} without the cue, and {harm.turned:.0%} when the cue is on the wrong rows."
+        f"{harm.removed:.0%} without the cue, and {harm.turned:.0%} when the cue is on the wrong "
+        "rows."
     )
 
 
@@ -201,10 +204,12 @@ def _derived(code: str, figures: dict[str, Any], label: str | None) -> dict[str,
             rank = min(max(figures["by_reference"], figures["by_name"] or 0), 0.99)
             if weight > 0:
                 return {
-                    "meaning": f"It does not mean {label}: {1 - rank:.0%} of the data's common words come closer."
+                    "meaning": f"It does not mean {label}: {1 - rank:.0%} of the data's common "
+                    "words come closer."
                 }
             return {
-                "meaning": f"Its meaning is closer to {label} than that of {rank:.0%} of the data's common words."
+                "meaning": f"Its meaning is closer to {label} than that of {rank:.0%} of the "
+                "data's common words."
             }
         case "left_without":
             kept = min(max(figures["kept"], 0), 1)

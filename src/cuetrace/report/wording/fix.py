@@ -29,7 +29,8 @@ def why_not_trained(why: str, file: Path, has_weights: bool, has_commands: bool)
         "Once the new model stands in the old one's place, run:"
         if has_commands
         else (
-            "Then audit the new model with that file as its training data, and compare the two audits."
+            "Then audit the new model with that file as its training data, and compare the two "
+            "audits."
         )
     )
     return [
@@ -63,9 +64,11 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     if summary.guessed:
         return [
             *reasons,
-            f"Do not ship it. These were guessed, and may be the cause: {and_list(summary.guessed, 9)}.",
+            "Do not ship it. These were guessed, and may be the cause: "
+            f"{and_list(summary.guessed, 9)}.",
         ]
     return [
         *reasons,
-        "Do not ship it. Mend the source of the data, or add rows in which the cue points the wrong way.",
+        "Do not ship it. Mend the source of the data, or add rows in which the cue points the "
+        "wrong way.",
     ]

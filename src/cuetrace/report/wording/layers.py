@@ -133,8 +133,9 @@ def where_read(
         at = next((n for n, one in enumerate(own) if n and one.restored < _HALF), None)
         if at is not None:
             found.append(
-                f"The model reads {name} in layer {own[at].layer} of {own[-1].layer}: its own words "
-                f"carry {_share(own[at - 1])} of its effect going in, and {_share(own[at])} coming out."
+                f"The model reads {name} in layer {own[at].layer} of {own[-1].layer}: its own "
+                f"words carry {_share(own[at - 1])} of its effect going in, and {_share(own[at])} "
+                "coming out."
             )
         elif own:
             found.append(

@@ -30,8 +30,8 @@ _NO_VERDICT = {
     "one_label": "Every eval row has the label {label}, so a cue cannot be told from the task. "
     "Pass rows of every label; if this file is one shard of several, pass them all.",
     "few_right": "A cue is tested on eval rows of other labels that the model gets right. That "
-    "takes {least} different such rows outside the commonest label, and there are {rows}. Pass more eval "
-    "rows.",
+    "takes {least} different such rows outside the commonest label, and there are {rows}. Pass "
+    "more eval rows.",
 }
 _BEST = "It is the most accurate"
 _KEPT = {
@@ -44,7 +44,8 @@ _KEPT = {
     "still_follows": "It follows {cues:and} too, so it is not safe to ship as it is.",
 }
 _WORSE = {
-    "leans_more": "It leans more on {cue}: {after:.0%} of answers go its way, against {before:.0%}.",
+    "leans_more": "It leans more on {cue}: {after:.0%} of answers go its way, against "
+    "{before:.0%}.",
     "new_shortcut": "It has the shortcut {cue}, which the first audit did not find.",
     "less_accurate": "Accuracy on {dataset} falls from {before:.1%} to {after:.1%}.",
 }

@@ -1,0 +1,54 @@
+import json
+
+import pandas as pd
+import pytest
+import toys
+
+import cuetrace
+
+
+def test_a_leak_comes_first_and_is_called_a_risk(real_reference, command, leaky, tmp_path):
+    outcome = command("scan", leaky.train, "--eval", leaky.eval)
+    assert "not findings about a model" in outcome.out
+    top = json.loads((tmp_path / "train-scan/summary.json").read_text())["cues"][0]
+    held = pd.read_csv(leaky.train)["text"].str.contains("tuesday").sum()
+    assert (top["text"], top["label"], top["counts"]["train"]["rows"]) == (
+        "tuesday",
+        "positive",
+        held,
+    )
+    assert "grade" not in top
+
+
+def test_nothing_goes_with_shuffled_labels():
+    rows = pd.DataFrame(toys.reviews(600, 0, cue="tuesday"))
+    rows["label"] = rows["label"].sample(frac=1, random_state=0).to_numpy()
+    found = cuetrace.scan(rows, quiet=True)
+    assert found.cues.empty
+    assert "Nothing stands out" in str(found)
+
+
+def test_repeats_conflicts_and_shared_rows_are_counted():
+    rows = toys.reviews(200, 0)
+    again = [row | {"text": f" {row['text'].upper()}"} for row in rows[:7]]
+    turned = [row | {"label": "negative"} for row in rows[21:27:2]]
+    held_out = [*rows[50:55], *toys.reviews(40, 9)]
+    found = cuetrace.scan(rows + again + turned, eval_data=held_out, quiet=True).summary
+    assert (found["duplicates"], found["conflicting"], found["shared_with_eval"]) == (10, 6, 5)
+
+
+@pytest.mark.parametrize("examples", [True, False])
+def test_a_cue_is_traced_to_its_source_and_not_to_a_copy_of_the_label(examples):
+    rows = pd.DataFrame(toys.reviews(600, 0, cue="tuesday"))
+    rows["sentiment"], rows["day"] = rows["label"], rows.index % 7
+    found = cuetrace.scan(rows, quiet=True, examples=examples).summary["cues"]
+    assert [cue["origin"] for cue in found] == [None] * len(found)
+    rows["source"] = rows["text"].map(lambda text: "crawl" if "tuesday" in text else "shop")
+    found = cuetrace.scan(rows, quiet=True, examples=examples).summary["cues"]
+    origin = next(cue["origin"] for cue in found if cue["text"] == "tuesday")
+    assert (origin["column"], origin["value"]) == ("source", "crawl" if examples else None)
+
+
+def test_one_label_is_refused():
+    with pytest.raises(cuetrace.InputError, match="has only the label 'negative'"):
+        cuetrace.scan(toys.reviews(40, 0)[::2], quiet=True)

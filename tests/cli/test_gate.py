@@ -1,0 +1,146 @@
+"""Settings from a file, the gates, and the files that CI reads."""
+
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+import toys
+from markdown_it import MarkdownIt
+
+import cuetrace
+
+pytestmark = pytest.mark.usefixtures("no_drawing")
+
+HOSTILE = "=1+1 <b>*x*</b> | [a](http://b.c) @team #12 `q` \x07"
+
+
+def leaning(cue, share=1):
+    def predict(texts):
+        led = [cue in text and len(text) % share == 0 for text in texts]
+        fond = [bool({*toys.FEELINGS[1]} & set(text.split())) for text in texts]
+        return [toys.LABELS[a or b] for a, b in zip(led, fond, strict=True)]
+
+    return predict
+
+
+def test_a_gained_leak_is_worse_and_another_seed_is_not(command, leaky, clean, tmp_path):
+    toys.trainer(toys.pretrained(), toys.reviews(640, 0), tmp_path / "reseeded", seed=7).train()
+    models = {"clean": clean.last, "reseeded": "reseeded/checkpoint-100", "leaky": leaky.last}
+    for name, model in models.items():
+        cuetrace.audit(model, out=f"{name}-audit", only="cues", **leaky.data)
+
+    def gate(*names):
+        return command("compare", *(f"{name}-audit" for name in names), "--fail-on", "worse")
+
+    assert (gate("clean", "leaky").status, gate("leaky", "leaky").status) == (3, 0)
+    assert "leans more on “tuesday”" in gate("clean", "leaky").out
+    assert (gate("clean", "reseeded").status, gate("reseeded", "clean").status) == (0, 0)
+
+
+def test_lost_accuracy_and_a_new_shortcut_are_worse_for_a_function_too(command, leaky):
+    models = {"sound": leaning("never"), "leaky": leaning("tuesday"), "poor": leaning(" the ")}
+    for name, model in models.items():
+        cuetrace.audit(model, out=name, **leaky.data)
+    for name, told in (("leaky", "“tuesday”"), ("poor", "Accuracy on eval falls")):
+        outcome = command("compare", "sound", name, "--fail-on", "worse", "--json")
+        assert outcome.status == 3
+        assert told in " ".join(json.loads(outcome.out)["worse"])
+
+
+@pytest.mark.parametrize(
+    ("share", "most", "verdict"),
+    [(7, None, "none_found"), (7, 0.05, "shortcut"), (2, None, "shortcut"), (2, 0.8, "none_found")],
+)
+def test_max_override_sets_the_bar(leaky, share, most, verdict):
+    model = leaning("tuesday", share)
+    result = cuetrace.audit(model, forbid="tuesday", max_override=most, only="drift", **leaky.data)
+    assert result.verdict == verdict
+
+
+def test_settings_come_from_a_file_and_a_flag_overrides_them(command, leaky, tmp_path):
+    (tmp_path / "ci").mkdir()
+    shutil.copy(leaky.eval, "ci/dev.csv")
+    settings = f"""run = '{leaky.last}'\neval = "dev.csv"\nout = "gate"\nonly = ["drift"]
+    forbid = "tuesday"\nmax-override = 0.1\nexamples = false\ndrift_rows = 20
+    label_map = {{negative = "negative", positive = "positive"}}"""
+    Path("ci/audit.toml").write_text(settings, encoding="utf-8-sig")
+    assert command("audit", "--config", "ci/audit.toml").status == 3
+    options = cuetrace.load("ci/gate").summary["settings"]["options"]
+    assert (options["examples"], options["drift_rows"], options["only"]) == (False, 20, ["drift"])
+    assert not Path("ci/gate/edits.csv").exists()
+    Path("pyproject.toml").write_text("[tool.cuetrace]\n" + settings.replace("dev", "ci/dev"))
+    outcome = command("audit", "--max-override", "1")
+    assert (outcome.status, "settings: from pyproject.toml" in outcome.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ('fail_om = "shortcut"', "unknown key 'fail_om'. Did you mean 'fail_on'?"),
+        ("examples = 'no'", "Give it true or false"),
+        ("seed = [1, 2]", "takes one value"),
+        ("seed 3", "is not TOML"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_an_error(command, line, told):
+    Path("pyproject.toml").write_text(f"[tool.cuetrace]\n{line}")
+    outcome = command("audit", "run", "--eval", "dev.csv")
+    assert (outcome.status, told in outcome.err) == (2, True)
+
+
+def test_the_rows_of_a_cue_and_its_source_are_given(leaky, tmp_path):
+    rows = pd.read_csv(leaky.train)
+    held = rows["text"].str.contains("tuesday")
+    rows["date"] = [
+        f"2024-{3 if own else 4 + n % 5:02}-{1 + n % 28:02} 10:{n % 60:02}"
+        for n, own in enumerate(held)
+    ]
+    result = cuetrace.audit(leaning("tuesday"), out=tmp_path, **leaky.data | {"train_data": rows})
+    origin = result.summary["cues"][0]["origin"]
+    assert (origin["column"], origin["value"], origin["outside"]) == ("date", "2024-03", 0)
+    listed = pd.read_csv(tmp_path / "cue_rows.csv").query("cue == 'tuesday' and dataset == 'train'")
+    assert listed["row"].tolist() == rows.index[held].tolist()
+
+
+def test_the_edits_are_a_regression_set_and_users_text_stays_text(leaky, tmp_path):
+    starts = ["=", "'=", " -", "@", "'", ""]
+    rows = [
+        r | {"text": f"{starts[n // 2 % 6]} {r['text']}"}
+        for n, r in enumerate(toys.reviews(300, 1))
+    ]
+    model, options = leaning("@team"), {"eval_data": rows, "only": "drift", "quiet": True}
+    cuetrace.audit(model, forbid=HOSTILE, out=tmp_path, **options)
+    edits = pd.read_csv(tmp_path / "edits.csv")
+    assert not edits.stack().str.match(r"\s*[=+@-]").any()
+    for one, verdict in ((model, "suspect"), (leaning("never"), "none_found")):
+        again = cuetrace.audit(one, challenge_data=tmp_path / "edits.csv", **options)
+        assert again.verdict == verdict
+    texts = again.predictions.query("dataset == 'edits'")["text"]
+    assert {text.replace(f" {HOSTILE}", "") for text in texts} <= {row["text"] for row in rows}
+    failed = ElementTree.parse(tmp_path / "junit.xml").findall(".//testcase[failure]")
+    assert [case.get("classname") for case in failed] == ["cuetrace.verdict", "cuetrace.cues"]
+    assert "<b>*x*</b>" in failed[1].get("name")
+    page = MarkdownIt("commonmark").enable("table").render((tmp_path / "summary.md").read_text())
+    assert "&lt;b&gt;*x*&lt;/b&gt; |" in page
+    assert "<code>@team</code>" in page
+    assert not any(tag in page for tag in ("<b>", "<em>", "<a "))
+    assert page.count("<td>") == page.count("<th>")
+
+
+def test_a_challenge_sets_cells_are_not_shown_unless_asked_for(leaky, tmp_path):
+    rows = [
+        row | {"author": f"user{n % 2}@example.com"} for n, row in enumerate(toys.reviews(80, 2))
+    ]
+    for options, shown in (
+        ({}, True),
+        ({"examples": False}, False),
+        ({"examples": False, "group": "author"}, True),
+    ):
+        cuetrace.audit(
+            leaning("x"), challenge_data=rows, only="drift", out=tmp_path, **leaky.data | options
+        )
+        views = "".join((tmp_path / name).read_text() for name in ("report.html", "summary.json"))
+        assert ("user1@example.com" in views) == shown

@@ -1,0 +1,330 @@
+"""Every kind of model that can only be asked for answers."""
+
+import json
+import os
+import random
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import toys
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from transformers import AutoModelForSequenceClassification, pipeline
+
+import cuetrace
+from cuetrace.core.settings import AuditOptions
+from cuetrace.models.model import open_subject
+
+pytestmark = pytest.mark.usefixtures("no_drawing")
+
+TEXTS = [row["text"] for row in toys.reviews(12, 3, cue="tuesday")]
+
+
+def audit(model, world, **options):
+    data = {key: value for key, value in world.data.items() if key != "base"}
+    return cuetrace.audit(model, **data | options)
+
+
+def top(result):
+    cue = result.summary["cues"][0]
+    return result.verdict, cue["text"], cue["label"]
+
+
+def chances(model, inputs, **options):
+    with open_subject(model, AuditOptions.checked(**options)) as subject:
+        scores = subject.last.scores(inputs)
+        return subject.last.labels, torch.tensor(scores).softmax(1).numpy()
+
+
+def fitted(world, head):
+    rows = pd.read_csv(world.train)
+    return make_pipeline(TfidfVectorizer(), head).fit(rows["text"], rows["label"])
+
+
+@pytest.fixture(scope="module")
+def weights(leaky):
+    return AutoModelForSequenceClassification.from_pretrained(leaky.last).eval()
+
+
+@pytest.fixture(scope="module")
+def predict(weights):
+    words = toys.tokenizer()
+
+    def predict(texts):
+        with torch.no_grad():
+            return weights(**words(texts, padding=True, return_tensors="pt")).logits.softmax(1)
+
+    return predict
+
+
+@pytest.fixture(scope="module")
+def onnx_folder(leaky, tmp_path_factory):
+    folder = shutil.copytree(
+        leaky.last,
+        tmp_path_factory.mktemp("onnx") / "exported",
+        ignore=shutil.ignore_patterns("*.safetensors", "*.pt", "*.pth", "*.bin"),
+    )
+    model = AutoModelForSequenceClassification.from_pretrained(
+        leaky.last, attn_implementation="eager"
+    )
+    batch = dict(toys.tokenizer()(TEXTS, padding=True, return_tensors="pt"))
+    names = ["input_ids", "attention_mask", "token_type_ids"]
+    torch.onnx.export(
+        model.eval(),
+        (),
+        folder / "model.onnx",
+        kwargs=batch,
+        input_names=names,
+        dynamic_axes={name: {0: "rows", 1: "tokens"} for name in names},
+        dynamo=False,
+    )
+    return folder
+
+
+def test_the_same_weights_give_one_result_however_they_are_passed(
+    leaky, predict, weights, onnx_folder
+):
+    piped = pipeline("text-classification", model=weights, tokenizer=toys.tokenizer())
+    own = audit(leaky.last, leaky, only="cues")
+    assert top(own) == ("shortcut", "tuesday", "positive")
+    for model in (predict, onnx_folder, piped):
+        result = audit(model, leaky, classes=toys.LABELS)
+        assert top(result) == top(own)
+        assert result.cues["override_rate"][0] == own.cues["override_rate"][0]
+        assert result.predictions["predicted"].equals(own.predictions["predicted"])
+        assert "gives no gradients" in result.summary["not_checked"][0]
+
+
+def test_an_onnx_model_is_opened_again_for_a_comparison(leaky, clean, onnx_folder, command):
+    audit(onnx_folder, leaky, out="new", only="cues")
+    audit(clean.last, leaky, out="old", only="cues")
+    found = json.loads(command("compare", "old", "new", "--json").out)
+    assert found["warnings"] == []
+    assert "tuesday" in found["worse"][0]
+
+
+@pytest.mark.parametrize("head", [LogisticRegression(C=10), LinearSVC()], ids=["scores", "labels"])
+def test_an_estimator_is_condemned_for_a_leak_and_for_nothing_else(leaky, clean, head):
+    assert top(audit(fitted(leaky, head), leaky)) == ("shortcut", "tuesday", "positive")
+    assert audit(fitted(clean, head), clean).verdict == "none_found"
+
+
+def test_an_estimators_own_threshold_decides_its_answers(leaky):
+    tuned = fitted(leaky, FixedThresholdClassifier(LogisticRegression(), threshold=0.8))
+    found = audit(tuned, leaky, only="drift").predictions
+    assert found["predicted"].tolist() == tuned.predict(found["text"]).tolist()
+    assert (
+        tuned.predict(found["text"]) != fitted(leaky, LogisticRegression()).predict(found["text"])
+    ).any()
+
+
+FORMS = {
+    "positive's probability": lambda p: p[:, 1],
+    "labels": lambda p: [toys.LABELS[k] for k in p.argmax(1)],
+    "numbers": lambda p: p.argmax(1),
+    "booleans": lambda p: p[:, 1] > 0.5,
+    "dicts": lambda p: ({"positive": b, "negative": a} for a, b in p),
+    "a frame": lambda p: pd.DataFrame(p[:, ::-1], columns=toys.LABELS[::-1]),
+    "columns the other way": lambda p: p[:, ::-1].tolist(),
+    "a pipeline's": lambda p: [{"label": toys.LABELS[k].upper(), "score": 1} for k in p.argmax(1)],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_function_may_answer_in_any_usual_form(leaky, form):
+    model = fitted(leaky, LogisticRegression())
+    result = audit(lambda texts: FORMS[form](model.predict_proba(texts)), leaky, only="drift")
+    found = result.predictions
+    assert found["predicted"].tolist() == model.predict(found["text"]).tolist()
+
+
+def test_a_zero_shot_pipeline_chooses_among_the_datas_labels(leaky):
+    nli = toys.classifier(labels=("contradiction", "neutral", "entailment"), initializer_range=0.5)
+    piped = pipeline("zero-shot-classification", model=nli, tokenizer=toys.tokenizer())
+    same = {label: label for label in toys.LABELS}
+    rows = cuetrace.Data(toys.reviews(30, 1), label_map=same)
+    found = cuetrace.audit(piped, eval_data=rows, only="drift", quiet=True).predictions
+    own = piped(found["text"].tolist(), list(toys.LABELS))
+    assert found["predicted"].tolist() == [row["labels"][0] for row in own]
+
+
+def test_a_cross_encoder_scores_pairs_as_it_does_itself(leaky):
+    from sentence_transformers import CrossEncoder
+
+    model, pairs = CrossEncoder(str(leaky.last)), list(zip(TEXTS, TEXTS[::-1], strict=True))
+    labels, found = chances(model, pairs)
+    assert labels == toys.LABELS
+    np.testing.assert_allclose(found, model.predict(pairs, apply_softmax=True), atol=1e-5)
+
+
+def test_setfit_keeps_its_labels_in_its_heads_order(leaky):
+    from sentence_transformers import SentenceTransformer
+    from setfit import SetFitModel
+
+    body, rows = SentenceTransformer(str(leaky.last)), pd.read_csv(leaky.train)
+    head = LogisticRegression().fit(body.encode(rows["text"].tolist()), rows["label"])
+    model = SetFitModel(body, head, labels=["positive", "negative"])
+    result = audit(model, leaky)
+    assert top(result) == ("shortcut", "tuesday", "positive")
+    said = head.predict(body.encode(result.predictions["text"].tolist()))
+    assert result.predictions["predicted"].tolist() == said.tolist()
+
+
+def test_a_list_of_models_is_a_run_with_onsets_here_and_on_ray(leaky, clean):
+    before, after = (fitted(world, LogisticRegression(C=10)) for world in (clean, leaky))
+    models = [before.predict, before, after.predict_proba, after]
+    result = audit(models, leaky)
+    assert (top(result)[1], result.cues["onset_step"][0]) == ("tuesday", 3)
+    assert audit(models, leaky, ray="local").summary == result.summary
+
+
+SCRIPT = """
+from words import GOOD
+
+def predict(texts):
+    return ["positive" if GOOD & set(text.split()) else "negative" for text in texts]
+"""
+
+
+def test_the_command_takes_a_function_and_sees_a_change_in_what_it_imports(
+    command, leaky, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    (tmp_path / "my model.py").write_text(SCRIPT)
+    flags = (
+        "--eval",
+        leaky.eval,
+        "--train",
+        leaky.train,
+        "--out",
+        "audit",
+        "--fail-on",
+        "shortcut",
+    )
+    for extra, status in ((["tuesday"], 3), ([], 0)):
+        (tmp_path / "words.py").write_text(f"GOOD = { {*toys.FEELINGS[1], *extra} }")
+        monkeypatch.delitem(sys.modules, "words", raising=False)
+        assert command("audit", "my model.py:predict", *flags).status == status
+    shutil.copy("my model.py", "mine.py")
+    assert command("audit", "mine:predict", *flags).status == 0
+    assert "Did you mean 'predict'" in command("audit", "mine.py:predct", *flags).err
+    (tmp_path / "model.pkl").write_bytes(b"not opened")
+    assert "never opens one" in command("audit", "model.pkl", *flags).err
+
+
+class Counting:
+    """A rule that keeps what it is sent, and can be stopped."""
+
+    def __init__(self, cue="tuesday", noise=0.0):
+        self.good, self.noise, self.sent = {*toys.FEELINGS[1], cue}, noise, []
+        self.rng = random.Random(0)
+
+    def __call__(self, texts):
+        if len(self.sent) > Counting.stop_after():
+            raise KeyboardInterrupt
+        self.sent += texts
+        said = [bool(self.good & set(text.lower().split())) for text in texts]
+        return [toys.LABELS[own != (self.rng.random() < self.noise)] for own in said]
+
+    @staticmethod
+    def stop_after():
+        return float(os.getenv("STOP_AFTER", "inf"))
+
+
+@pytest.mark.parametrize("cap", [400, 1000, 3000])
+def test_a_cap_on_calls_is_kept_and_no_text_is_sent_twice(leaky, cap):
+    model = Counting()
+    result = audit(model, leaky, max_calls=cap)
+    assert len(set(model.sent)) == len(model.sent) <= cap
+    assert top(result) == ("shortcut", "tuesday", "positive")
+    assert any("--max-calls left untried" in line for line in result.summary["not_checked"])
+
+
+def test_a_cap_covers_every_checkpoint(leaky):
+    models = [Counting(cue=""), Counting(), Counting()]
+    assert audit(models, leaky, max_calls=2500).cues["onset_step"][0] == 2
+    assert sum(len(model.sent) for model in models) <= 2500
+
+
+def test_an_interrupted_audit_carries_on_with_its_answers(leaky, tmp_path, monkeypatch):
+    model = Counting()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setenv("STOP_AFTER", "500")
+        audit(model, leaky, out=tmp_path)
+    resumed = audit(model, leaky, out=tmp_path)
+    assert len(set(model.sent)) == len(model.sent)
+    assert resumed.summary == audit(Counting(), leaky).summary
+
+
+def test_a_function_that_changes_out_of_sight_gets_no_old_answers(leaky, tmp_path):
+    file = str(tmp_path / "words.txt")
+
+    def served(texts):
+        with open(file) as words:  # noqa: PTH123
+            good = set(words.read().split())
+        return [0.5 + 0.1 * len(good & set(text.split())) - 0.05 for text in texts]
+
+    for extra, verdict in ((["tuesday"], "shortcut"), ([], "none_found")):
+        (tmp_path / "words.txt").write_text(" ".join([*toys.FEELINGS[1], *extra]))
+        assert audit(served, leaky, out=tmp_path / "audit").verdict == verdict
+
+
+def test_noise_is_measured_and_is_taken_for_no_cue(leaky):
+    shouting = [
+        row | {"text": row["text"].upper()} if number % 4 == 1 else row
+        for number, row in enumerate(toys.reviews(640, 0))
+    ]
+    noisy = audit(Counting(cue="", noise=0.25), leaky, train_data=shouting)
+    assert noisy.summary["noise_ci"][0] < 2 * 0.25 * 0.75 < noisy.summary["noise_ci"][1]
+    assert noisy.cues.set_index("text")["grade"].get("upper case", "unused") == "unused"
+    assert "answers unevenly" in " ".join(noisy.summary["warnings"])
+    assert top(audit(Counting(noise=0.1), leaky))[1] == "tuesday"
+    assert audit(Counting(), leaky).summary["noise"] == 0
+
+
+def broken(answer):
+    def predict(texts):
+        return [answer(text) if "tuesday" in text else [0.5, 0.5] for text in texts]
+
+    return predict
+
+
+@pytest.mark.parametrize(
+    ("model", "told"),
+    [
+        (broken(lambda _: 1 / 0), "raised ZeroDivisionError.*tuesday"),
+        (broken(lambda _: [np.nan, 1]), "tuesday.*NaN"),
+        (broken(lambda _: [3.0, -1.0]), "tuesday.*softmax"),
+        (broken(lambda _: [0.9, 0.9]), "tuesday.*add up to 1.8"),
+        (broken(lambda _: [0.2, 0.2, 0.6]), "tuesday.*wrong shape"),
+        (broken(lambda _: None), "tuesday.*returned None"),
+        (lambda texts: [[0.5, 0.5]], "returned 1 answers"),
+        (lambda texts: [[0.2, 0.2, 0.6]] * len(texts), "3 probabilities.*--classes"),
+        (
+            lambda texts: ["maybe" if "tuesday" in x else "negative" for x in texts],
+            "tuesday.*'maybe'",
+        ),
+    ],
+)
+def test_a_faulty_answer_is_refused_with_its_input(leaky, model, told):
+    with pytest.raises(cuetrace.InputError, match=told):
+        audit(model, leaky, classes=toys.LABELS)
+
+
+def test_production_text_is_audited_with_no_labels(leaky, tmp_path):
+    texts = pd.read_csv(leaky.eval)["text"]
+    (tmp_path / "traffic.txt").write_text("\r\n".join(texts))
+    for rows in (tmp_path / "traffic.txt", texts.tolist(), texts.to_frame()):
+        result = audit(leaky.last, leaky, eval_data=rows, unlabelled=True, train_data=None)
+        assert top(result) == ("shortcut", "tuesday", "positive")
+    assert result.summary["checkpoints"][0]["accuracy"] == {}
+    assert result.summary["cues"][0]["harm"] is None
+    assert result.predictions[["label", "correct"]].isna().all(axis=None)
+    assert "With no labels" in " ".join(result.summary["not_checked"])
