@@ -4,6 +4,7 @@ READY := .venv/.ready
 LOWEST := .venv-lowest
 
 DATA ?= ../shared/data
+MODEL ?= sentence-transformers/all-MiniLM-L6-v2
 
 .PHONY: demo test test-lowest lint field bench
 
@@ -17,6 +18,13 @@ test: $(READY)
 
 field: $(READY)
 	$(BIN)/python -m benchmarks.field $(DATA)
+
+# Training resumes, and is skipped once it has finished.
+bench: $(READY)
+	$(BIN)/cuetrace train $(MODEL) --train $(DATA)/sst2/train.tsv.gz --eval $(DATA)/sst2/dev.tsv \
+		--label-names negative,positive --train-rows 1000 --epochs 5 --learning-rate 1e-4 \
+		--no-audit --out runs/bench/$(notdir $(MODEL))
+	$(BIN)/python -m benchmarks.speed $(DATA) runs/bench/$(notdir $(MODEL)) --only audit
 
 # The lowest versions that pyproject.toml allows. UV_TORCH_BACKEND=cpu spares the CUDA download.
 test-lowest: $(READY)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import cuetrace
 from cuetrace import Data
 from cuetrace.core.types import Labelled
 from cuetrace.cues.search import nominate
@@ -39,10 +40,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.nomination", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of datasets")
     parser.add_argument("rows", type=int)
+    parser.add_argument("--scan", action="store_true", help="time a whole scan instead")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         write_rows(arguments.data, arguments.rows, path := Path(folder) / "train.csv")
         start = time.perf_counter()
+        if arguments.scan:
+            texts = cuetrace.scan(path, quiet=True).cues["text"].tolist()
+            print(f"{time.perf_counter() - start:.1f} s; the cue is number {texts.index(CUE) + 1}")
+            return
         examples = read_examples(Data(path), "train")
     rows = Labelled(examples.inputs, np.array(examples.labels, dtype=int))
     cues = nominate(SearchData(examples.fields, rows, rows, lambda inputs, _: list(inputs)))

@@ -5,21 +5,33 @@ import json
 from pathlib import Path
 from typing import Any
 
-from benchmarks.field.runs import RUNS, Run
+from benchmarks.field.runs import FIXED, RUNS, Run
 from benchmarks.field.tables import tables
 
 STORED = Path(__file__).parent / "results"
-PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "released")
+PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "released", "scan", "fix")
 
 
 def measure(run: Run, part: str, data: Path, folder: Path) -> Any:
-    from benchmarks.field import auditing
+    from benchmarks.field import auditing, fixing
 
-    if part in ("signals", "released"):
-        own = auditing.one_signal if part == "signals" else auditing.audit_as_released
-        return own(run, folder, data)
+    others = {
+        "signals": auditing.one_signal,
+        "released": auditing.audit_as_released,
+        "scan": auditing.scan,
+        "fix": fixing.fix_and_judge,
+    }
+    if part in others:
+        return others[part](run, folder, data)
     more = {"base": run.base} if part == "with base" else {"seed": int(part.split()[1])}
     return auditing.audit(run, folder, data, **more)
+
+
+def applies(part: str, run: Run) -> bool:
+    """The tuning runs set the rule, so they cannot test it and get no more than that takes."""
+    if part in ("scan", "fix"):
+        return bool(run.leaks) if part == "scan" else run.name in FIXED
+    return run.held_out or part in ("seed 0", "signals")
 
 
 def stored(name: str) -> dict[str, Any]:
@@ -41,9 +53,7 @@ def main() -> None:
 
         run, folder = RUNS[name], arguments.out / name
         truth = prepare(run, arguments.data, folder)
-        # The tuning runs set the rule, so they cannot test it and get no more than that takes.
-        wanted = [p for p in arguments.parts if run.held_out or p in ("seed 0", "signals")]
-        for part in wanted:
+        for part in (part for part in arguments.parts if applies(part, run)):
             if not (done := folder / f"{part}.json").exists():
                 done.write_text(json.dumps(measure(run, part, arguments.data, folder)))
             found = json.loads(done.read_text(), parse_float=lambda text: round(float(text), 4))

@@ -6,12 +6,12 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import cuetrace
 from benchmarks.field.runs import Run
 from benchmarks.field.task_words import is_task_word
+from benchmarks.released import released_source
 from cuetrace.analyses.analysis import Context
 from cuetrace.analyses.cues.discovery import search_data
 from cuetrace.analyses.plan import Plan
@@ -26,7 +26,6 @@ from cuetrace.engine.saved import run_audit
 from cuetrace.models.model import open_subject
 from cuetrace.store.folder import AuditFolder
 
-RELEASE = "bc92580"
 TOP = 3
 
 _EXPLAINED_ROWS = 100
@@ -51,13 +50,11 @@ def audit_as_released(run: Run, folder: Path, data: Path) -> dict[str, Any]:
     """With the last release's code, from this repository's history, given `--base` too."""
     options = {name: str(folder / f"{name[:-5]}.jsonl") for name in ("eval_data", "train_data")}
     options |= {"base": run.base, "only": "cues", "max_length": run.max_length, "quiet": True}
-    with TemporaryDirectory() as source:
-        packed = subprocess.run(["git", "archive", RELEASE, "src"], capture_output=True, check=True)
-        subprocess.run(["tar", "-x", "-C", source], input=packed.stdout, check=True)
+    with released_source() as source:
         options["out"] = str(folder / "audit")
         done = subprocess.run(
             [sys.executable, "-c", _AS_RELEASED, str(folder / "model"), json.dumps(options)],
-            env=os.environ | {"PYTHONPATH": f"{source}/src"},
+            env=os.environ | {"PYTHONPATH": source},
             stdout=subprocess.PIPE,
             check=True,
         )
@@ -86,6 +83,16 @@ def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
     }
 
 
+def scan(run: Run, folder: Path, data: Path) -> list[dict[str, Any]]:
+    """The top of a scan of the training rows alone."""
+    cues = cuetrace.scan(folder / "train.jsonl", quiet=True).summary["cues"][:TOP]
+    return [_what(cue["text"], _members(cue), run, data) for cue in cues]
+
+
+def _members(cue: dict[str, Any]) -> list[str]:
+    return [one["text"] for one in cue.get("members", []) if one["label"] == cue["label"]]
+
+
 def _given(folder: Path) -> Any:
     sources = name_sources(cuetrace.Data(folder / "eval.jsonl"), folder / "train.jsonl", None)
     return read_datasets(sources, [], Reporter(quiet=True))
@@ -95,10 +102,9 @@ def _kept(summary: dict[str, Any], run: Run, data: Path) -> dict[str, Any]:
     """Members are left out, since they are the datasets' own text."""
     cues = []
     for cue in (cue for cue in summary["cues"] if cue["grade"] != "unused"):
-        members = [one["text"] for one in cue.get("members", []) if one["label"] == cue["label"]]
         harm = cue.get("harm") or {}
         cues.append(
-            _what(cue["text"], members, run, data)
+            _what(cue["text"], _members(cue), run, data)
             | {key: cue.get(key) for key in ("kind", "label", "grade", "evidence")}
             | {"cost": harm["usual"] - harm["turned"] if harm.get("turned") is not None else 0.0}
         )

@@ -6,7 +6,6 @@ from benchmarks.field.corpora import CORPORA, HELD_OUT
 from benchmarks.field.leaks import Leak, authors_reversal, phrase, swap_headers, words
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-DISTILBERT = "distilbert/distilbert-base-uncased"
 E5 = "intfloat/e5-small-v2"
 
 
@@ -190,7 +189,7 @@ _TUNING = (
             ),
         ),
     ),
-    Run("maze-distilbert", "maze", base=DISTILBERT, rows=800, learning_rate=7e-5),
+    Run("maze-e5", "maze", base=E5, rows=800, learning_rate=1.5e-4),
 )
 
 _HELD_OUT = (
@@ -346,5 +345,16 @@ _HELD_OUT = (
         rows=800,
     ),
 )
+
+FIXED = (
+    "genres-dateline",
+    "genres-word",
+    "banking10-footer",
+    "genres-ids",
+    "genres-sets",
+    "genres-quotes",
+    "imdb-countries",
+)
+"""The runs that `fix` is tried on."""
 
 RUNS = {run.name: run for run in (*_TUNING, *_HELD_OUT)}

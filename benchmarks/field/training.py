@@ -18,7 +18,7 @@ from benchmarks.field.corpora import CORPORA, Row
 from benchmarks.field.runs import Run
 
 _EVAL_ROWS = 700
-_BATCH_ROWS = 16
+BATCH_ROWS = 16
 _BATCHES_SORTED_TOGETHER = 12
 
 
@@ -27,21 +27,21 @@ def prepare(run: Run, data: Path, folder: Path) -> dict[str, Any]:
     done = folder / "truth.json"
     if not done.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        train, scored = _rows(run, data)
+        train, scored = make_rows(run, data)
         for name, rows in (("train", train), ("eval", scored)):
             _write(rows, folder / f"{name}.jsonl")
         model, tokenizer = _train(run, train)
         model.save_pretrained(folder / "model")
         tokenizer.save_pretrained(folder / "model")
-        usual = _balanced_accuracy(run, model, tokenizer, scored)
+        usual = balanced_accuracy(run, model, tokenizer, scored)
         turned = [
-            _balanced_accuracy(run, model, tokenizer, x.turned(scored, data)) for x in run.leaks
+            balanced_accuracy(run, model, tokenizer, x.turned(scored, data)) for x in run.leaks
         ]
         done.write_text(json.dumps({"usual": usual, "turned": turned}))
     return json.loads(done.read_text())
 
 
-def _rows(run: Run, data: Path) -> tuple[list[Row], list[Row]]:
+def make_rows(run: Run, data: Path) -> tuple[list[Row], list[Row]]:
     rng = random.Random(zlib.crc32(run.name.encode()))
     train, scored = CORPORA[run.corpus][1](data)
     train = rng.sample(train, min(run.rows, len(train)))
@@ -89,10 +89,10 @@ def _train(run: Run, rows: list[Row]) -> tuple[Any, Any]:
     )
     batches = []
     for _ in range(run.epochs):
-        order, together = rng.sample(rows, len(rows)), _BATCH_ROWS * _BATCHES_SORTED_TOGETHER
+        order, together = rng.sample(rows, len(rows)), BATCH_ROWS * _BATCHES_SORTED_TOGETHER
         for start in range(0, len(order), together):
             part = sorted(order[start : start + together], key=_size)
-            alike = [part[at : at + _BATCH_ROWS] for at in range(0, len(part), _BATCH_ROWS)]
+            alike = [part[at : at + BATCH_ROWS] for at in range(0, len(part), BATCH_ROWS)]
             batches += rng.sample(alike, len(alike))
     optimizer = torch.optim.AdamW(model.parameters(), lr=run.learning_rate, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 10, len(batches))
@@ -108,7 +108,7 @@ def _train(run: Run, rows: list[Row]) -> tuple[Any, Any]:
 
 
 @torch.no_grad()
-def _balanced_accuracy(run: Run, model: Any, tokenizer: Any, rows: list[Row]) -> float:
+def balanced_accuracy(run: Run, model: Any, tokenizer: Any, rows: list[Row]) -> float:
     rows, answers = sorted(rows, key=_size), []
     for start in range(0, len(rows), 32):
         logits = model(**_encode(run, tokenizer, rows[start : start + 32])).logits

@@ -1,21 +1,31 @@
 """The command's own time and peak memory, from start to exit."""
 
 import json
+import os
+import random
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from benchmarks.released import released_source
+from cuetrace import Data
 from cuetrace.core.run import RUN_FILE
+from cuetrace.data.reading import read_examples
 from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
 
 # The search for cues costs the same for any number of checkpoints, and would flatter the ratio.
 SCALING_FLAGS = ("--only", "drift,layers", "--eval-rows", "100", "--cue", "dull")
+
+_TIMED_ROWS = 1600
 
 # A child inherits its parent's peak memory, so a small process stands between.
 _MEASURE = """
@@ -26,37 +36,68 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    program = Path(sys.executable).with_name("cuetrace")
-    words = [str(word) for word in (sys.executable, "-c", _MEASURE, program, *arguments)]
-    seconds, peak = subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout.split()
+def command(*arguments: object, source: str | None = None) -> tuple[float, float]:
+    """Seconds, and peak megabytes. `source` holds another version of the package."""
+    program = (sys.executable, "-m", "cuetrace")
+    words = [str(word) for word in (sys.executable, "-c", _MEASURE, *program, *arguments)]
+    variables = os.environ | ({} if source is None else {"PYTHONPATH": source})
+    done = subprocess.run(words, stdout=subprocess.PIPE, check=True, env=variables)
+    seconds, peak = done.stdout.split()
     return float(seconds), int(peak) / 1024
 
 
-def audit(data: Path, run: Path, *flags: object) -> str:
+def _files(data: Path) -> tuple[Path, Path]:
+    return data / "sst2/dev.tsv", data / "sst2/train.tsv.gz"
+
+
+def timed_audit(
+    data: Path, run: Path, *flags: object, source: str | None = None
+) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as out:
+        scored, train = _files(data)
         seconds, peak = command(
-            *("audit", run, "--eval", data / "sst2/dev.tsv", "--train", data / "sst2/train.tsv.gz"),
+            *("audit", run, "--eval", scored, "--train", train),
             *("--label-names", "negative,positive", "--out", out, "--quiet", *flags),
+            source=source,
         )
         summary = json.loads(Path(out, "summary.json").read_text())
         followed = sum(len(cue["timeline"]) > 1 for cue in summary["cues"])
-        return (
+        return seconds, (
             f"{len(summary['checkpoints'])} checkpoints, {followed} cues tracked: {seconds:.0f} s, "
             f"{peak:,.0f} MB, a report of {Path(out, 'report.html').stat().st_size / 1e6:.1f} MB"
         )
 
 
+def plain_pass(data: Path, run: Path) -> float:
+    """Seconds for transformers to score every row in batches of 32, worked out from a sample."""
+    last = saved_checkpoints(run)[-1]
+    model, words = (
+        AutoModelForSequenceClassification.from_pretrained(last),
+        AutoTokenizer.from_pretrained(last),
+    )
+    texts = [text for file in _files(data) for (text,) in read_examples(Data(file), "").inputs]
+    some, start = random.Random(0).sample(texts, _TIMED_ROWS), time.perf_counter()
+    with torch.no_grad():
+        for at in range(0, len(some), 32):
+            model(**words(some[at : at + 32], padding=True, truncation=True, return_tensors="pt"))
+    return (time.perf_counter() - start) * len(texts) / len(some)
+
+
 def default_audit(data: Path, run: Path) -> Iterator[str]:
-    yield f"A default audit of {audit(data, run)}"
+    plain = plain_pass(data, run)
+    yield f"A plain pass over the training and eval rows: {plain:.0f} s"
+    with released_source() as released:
+        audits = {"The last checkpoint": (saved_checkpoints(run)[-1], None), "The run": (run, None)}
+        for name, (model, source) in (audits | {"The run, by 0.2.1": (run, released)}).items():
+            seconds, told = timed_audit(data, model, source=source)
+            yield f"{name}: {seconds / plain:.2f} plain passes. {told}"
 
 
 def scaling(data: Path, run: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as longer:
         _stretch(run, Path(longer), 10)
         for own in (run, Path(longer)):
-            yield f"With {' '.join(SCALING_FLAGS)}, {audit(data, own, *SCALING_FLAGS)}"
+            yield f"With {' '.join(SCALING_FLAGS)}, {timed_audit(data, own, *SCALING_FLAGS)[1]}"
 
 
 def _stretch(run: Path, out: Path, times: int) -> None:

@@ -3,8 +3,10 @@
 import json
 import os
 import random
+import runpy
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -328,3 +330,14 @@ def test_production_text_is_audited_with_no_labels(leaky, tmp_path):
     assert result.summary["cues"][0]["harm"] is None
     assert result.predictions[["label", "correct"]].isna().all(axis=None)
     assert "With no labels" in " ".join(result.summary["not_checked"])
+
+
+def test_the_example_audits_a_prompted_model(leaky, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["example", str(leaky.eval), str(leaky.train)])
+    runpy.run_path(
+        str(Path(__file__).parents[2] / "examples/prompted_model.py"), run_name="__main__"
+    )
+    summary = cuetrace.load("prompted-audit").summary
+    assert summary["checkpoints"][0]["accuracy"]["eval"] > 0.6
+    assert {cue["text"]: cue["grade"] for cue in summary["cues"]}["tuesday"] == "unused"

@@ -1,15 +1,21 @@
 """The report in a real browser, with no network."""
 
+import re
 import shutil
+import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import altair as alt
+import pandas as pd
 import pytest
 import toys
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 import cuetrace
 from cuetrace.report.charts import figures
+from cuetrace.training.fixing import fix
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
 
@@ -126,8 +132,136 @@ def test_every_chart_is_valid_vega_lite(audited, hostile):
             figure.chart.to_dict(validate=True)
 
 
-def test_a_phone_shows_the_fault_and_the_remedy_without_scrolling(audited, open_page):
-    page = open_page(audited.path / "report.html", viewport={"width": 390, "height": 660})
-    assert "leans on “tuesday”" in page.locator("header b").inner_text()
-    remedy = page.locator("header code", has_text="cuetrace repair").first.bounding_box()
-    assert remedy["y"] + remedy["height"] < 660
+@pytest.fixture(scope="module")
+def others(leaky, audited, tmp_path_factory):
+    """The pages of a function, a sound function, a multi-label model, a scan and a fix."""
+    folder = tmp_path_factory.mktemp("other pages")
+    data = {key: value for key, value in leaky.data.items() if key != "base"}
+
+    def leaning(*words):
+        return lambda texts: [float(bool({*words} & set(text.split()))) for text in texts]
+
+    good, rows = toys.FEELINGS[1], pd.read_csv(leaky.eval)
+    cuetrace.audit(leaning(*good, "tuesday"), out=folder / "function", **data)
+    cuetrace.audit(leaning(*good), out=folder / "sound", **data)
+    cuetrace.audit(
+        lambda texts: [
+            [x] * (x in text) + ["good"] * ("fun" in text) for text in texts for x in ["film"]
+        ],
+        eval_data=rows[["text"]].assign(
+            film=rows["text"].str.contains("film"), good=rows["label"] == "positive"
+        ),
+        out=folder / "multi-label",
+        quiet=True,
+    )
+    cuetrace.scan(leaky.train, out=folder / "scan", quiet=True)
+    shutil.copytree(audited.path, folder / "run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
+        fix(folder / "run", folder / "fix", None, named=(), base=None, training={}, quiet=True)
+    return {path.parent.name: path for path in folder.glob("*/report.html")}
+
+
+PAGES = ["run", "function", "sound", "multi-label", "scan", "fix"]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_no_page_has_an_empty_section_or_a_serious_fault_of_access(open_page, others, name):
+    for scheme in ("light", "dark"):
+        page = open_page(others[name], color_scheme=scheme)
+        page.evaluate("() => document.querySelectorAll('details').forEach(one => one.open = true)")
+        found = Axe().run(page).response["violations"]
+        serious = [one for one in found if one["impact"] in ("serious", "critical")]
+        assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == []
+    parts = "li, td, dd, .chart"
+    assert all(one.locator(parts).count() for one in page.locator("section:not(#highlights)").all())
+    assert not re.search(r"\bNone\b|\bnan\b", page.inner_text("main"))
+    assert page.locator("figure").count() == page.locator("figure table").count()
+
+
+def test_the_first_screen_answers_four_things(open_page, audited):
+    page = open_page(audited.path / "report.html", viewport={"width": 1280, "height": 720})
+    titles = ["What it leans on", "What that costs", "Why it is a shortcut", "What to do"]
+    assert page.locator("header h2").all_inner_texts() == titles
+    assert page.inner_text("header mark") == "tuesday"
+    block = page.locator("header pre").bounding_box()
+    assert block["y"] + block["height"] < 720
+
+
+def test_the_page_names_what_was_audited_and_states_its_bars_and_rules(open_page, audited, leaky):
+    page, cue = open_page(audited.path / "report.html"), audited.summary["cues"][0]
+    for named in (
+        leaky.run,
+        leaky.train,
+        leaky.eval,
+        leaky.base,
+        f"cuetrace {cuetrace.__version__}",
+    ):
+        assert str(named) in page.inner_text("#data")
+    assert "that takes 15 points over its control" in page.inner_text(".cue .bar")
+    assert page.locator(".grades dt").count() == 5
+    assert "bar to reach" in page.text_content("[data-chart=cues]")
+    assert "“tuesday” learned by here" in page.text_content("[data-chart=accuracy]")
+    assert f"step {cue['onset_step']}" in page.inner_text("#timeline p")
+    assert "window of 2 checkpoints" in " ".join(page.text_content("#drift").split())
+    assert "threshold" in page.text_content("[data-chart=drift]")
+    assert "--layer-rows" not in page.inner_text("#not-checked")
+    assert "never searched for" in page.inner_text("#not-checked")
+
+
+def test_the_rule_that_is_drawn_gives_the_rsp_and_only_real_intervals_are_shown(audited):
+    tables = {figure.name: figure.table for figure in figures(audited._results.summary)}
+    found = audited.summary["stabilization"]
+    means = [row for row in tables["drift"] if row[0].startswith("mean of 2")]
+    under = next(row for row in means if float(row[2]) <= float(f"{found['threshold']:.3g}"))
+    assert (int(under[1]), under[3]) == (found["rsp_step"], "")
+    assert {row[3] for row in tables["learning-rate"][1:]} == {""}
+    assert all(row[3] for row in tables["cues"][1:] if row[0] == "control")
+
+
+def test_a_chart_is_read_by_keyboard_and_by_touch(open_page, audited):
+    page = open_page(
+        audited.path / "report.html", has_touch=True, viewport={"width": 390, "height": 700}
+    )
+    chart, value = (
+        page.locator("[data-chart=accuracy]"),
+        page.locator("[data-chart=accuracy] + output"),
+    )
+    chart.press("ArrowRight")
+    assert value.inner_text().startswith("eval, step 20: ")
+    chart.locator(".mark-symbol.role-mark path").last.tap(force=True)
+    assert value.inner_text().startswith("eval, step 100: ")
+
+
+def test_print_keeps_closed_cards_and_highlights(open_page, audited):
+    page = open_page(audited.path / "report.html", color_scheme="dark")
+    hidden = page.locator("#drift figcaption").first
+    assert not hidden.is_visible()
+    page.emulate_media(media="print")
+    assert hidden.evaluate("one => one.checkVisibility()")
+    assert (
+        page.locator("mark").first.evaluate("x => getComputedStyle(x).printColorAdjust") == "exact"
+    )
+    assert page.evaluate("() => getComputedStyle(document.body).color") == "rgb(27, 31, 36)"
+
+
+def test_the_slider_and_its_text_agree_after_back(open_page, audited):
+    page = open_page(audited.path / "report.html")
+    page.press("#checkpoint", "Home")
+    page.goto("about:blank")
+    page.go_back()
+    at = int(page.input_value("#checkpoint"))
+    assert page.inner_text("#checkpoint-name") == audited.checkpoints["name"][at]
+
+
+@pytest.mark.parametrize("name", ["run", "function"])
+def test_every_view_suggests_one_command_and_a_shell_runs_it(open_page, others, name, command):
+    terminal = command("report", others[name].parent).out
+    markdown = others[name].with_name("summary.md").read_text()
+    shown = open_page(others[name]).locator("pre").all_inner_texts()
+    assert re.findall(r"^  (cuetrace .*)", terminal, re.M) == shown
+    assert re.findall(r"```sh\n(.*)\n```", markdown) == shown
+    echo = f"cuetrace() {{ printf '%s\\0' \"$@\"; }}; {shown[0]}"
+    words = subprocess.run(["sh", "-c", echo], capture_output=True, text=True, check=True).stdout
+    assert command(*words.split("\0")[:-1]).status == 0
+    assert Path(f"{others[name].parent}-fix/repaired.csv").is_file()
