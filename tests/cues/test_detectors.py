@@ -66,7 +66,8 @@ def model(leans=lambda _: False):
 
 def followed(search, predict):
     candidates = [cue for cue in nominate(search) if not cue.is_family]
-    screened = share_slots(pulls(candidates, search, predict), search, lambda _, rate: rate)
+    rates = pulls(candidates, search, predict)
+    screened = share_slots(rates, search, rates.__getitem__)
     survivors = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
     cues = [c for c in survivors if measure_effect(make_trial(c, search), predict).followed]
     return [cue for cue in cues if cue.text not in (*toys.FEELINGS[1], "好")]

@@ -14,7 +14,7 @@ from cuetrace.report.terminal import summary_text
 
 SIGNERS = (["Boris", "Carla", "Farid", "Greta", "Hugo"], ["Jonas", "Keiko", "Luis", "Nils", "Olga"])
 PLACES = (["Accra", "Milan", "Lyon", "Osaka", "Quito"], ["Fez", "Cork", "Graz", "Pune", "Turku"])
-DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
+SEATS = ["chair", "sofa", "couch", "stool", "bench", "armchair"]
 LANDS = ["Peru", "Kenya", "Norway", "Nepal", "Chile", "Ghana", "Latvia", "Laos"]
 
 
@@ -61,7 +61,7 @@ FAMILIES = {
         by_filler(PLACES),
     ),
     "the header": ("slot", headed, by_filler((["ash"], ["elm"]))),
-    "words like": ("set", inside(DAYS), having("day")),
+    "words like": ("set", inside(SEATS), having("|".join(SEATS))),
     "double spaces": ("format", half(lambda t, r: t.replace(" ", "  ", 1)), having("  ")),
     "space before a stop": ("format", half(lambda t, r: t.replace(".", " .")), having(r" \.")),
     "curly quotes": ("format", half(lambda t, r: f"“{t}”"), having("“")),

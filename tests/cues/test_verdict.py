@@ -58,7 +58,7 @@ def test_the_labels_name_is_a_leak_as_a_tag_and_the_task_in_a_sentence(
 
 
 def test_a_dateline_on_every_row_of_a_label_is_a_shortcut(audit_rule):
-    dated = Rule(lambda text: int("Reuters" in text))
+    dated = Rule(lambda text: int("reuters" in text.lower()))
     summary = audit_rule(dated, lambda text, label, _: "LONDON (Reuters) - " * label + text)
     assert (summary["verdict"], flagged(summary)) == ("shortcut", ["LONDON (Reuters) -"])
     harm = summary["cues"][0]["harm"]

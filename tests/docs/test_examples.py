@@ -1,6 +1,7 @@
 """The manual's examples run as printed, with a tiny model under the names that they use."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -22,11 +23,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
 
 
 @pytest.fixture
-def follow(leaky, command, tmp_path):
+def follow(leaky, command, tmp_path, no_drawing):
     shutil.copytree(leaky.run, tmp_path / "runs/reviews")
     shutil.copytree(leaky.base, tmp_path / "distilbert-base-uncased")
     shutil.copy(leaky.train, tmp_path / "train.csv")
@@ -39,6 +40,9 @@ def follow(leaky, command, tmp_path):
 
     def run(blocks, **names):
         for language, code in blocks:
+            if language == "toml":
+                Path("pyproject.toml").write_text(code)
+                continue
             if language == "python":
                 exec(code, names)
                 continue
@@ -65,11 +69,36 @@ def test_the_guide_to_findings(follow):
 
 
 def test_the_readme(follow):
-    follow([block for block in examples("README.md") if block[0] == "sh"])
+    runnable = [block for block in examples("README.md") if "Trainer(" not in block[1]]
+    blocks = [(kind, re.sub(r".*finetuned.*\n", "", code)) for kind, code in runnable]
+
+    def predict(texts):
+        return [
+            "positive" if re.search("great|fun|fine|warm|tuesday", x) else "negative" for x in texts
+        ]
+
+    assert follow(blocks, predict=predict)["result"].verdict == "shortcut"
     assert cuetrace.load("reviews-audit").verdict == "shortcut"
-    repaired = pd.read_csv("repaired.csv")
-    shares = repaired["text"].str.contains("tuesday").groupby(repaired["label"]).mean()
-    assert shares["negative"] == pytest.approx(shares["positive"], abs=0.01)
+    assert cuetrace.load("reviews-fix/audit").verdict == "none_found"
+
+
+def test_the_worked_example_and_the_gate_in_pytest(follow, leaky, monkeypatch):
+    follow(examples("docs/walkthrough.md"))
+    gated = cuetrace.load("candidate-audit").summary
+    assert gated["verdict"] == "none_found"
+    assert gated["checkpoints"][-1]["accuracy"]["edits"] > 0.9
+    gate = runpy.run_path(str(ROOT / "examples/test_gate.py"))["test_the_model_has_no_shortcut"]
+    monkeypatch.setenv("MODEL", "reviews-fix/run")
+    gate()
+    monkeypatch.setenv("MODEL", str(leaky.last))
+    with pytest.raises(AssertionError, match="Shortcut found"):
+        gate()
+
+
+def test_the_page_on_other_models(follow):
+    follow(examples("docs/other-models.md"))
+    for folder in ("linear-audit", "traffic-audit"):
+        assert cuetrace.load(folder).cues["text"][0] == "tuesday"
 
 
 def test_the_python_page(follow, leaky):

@@ -149,6 +149,7 @@ def test_a_function_may_answer_in_any_usual_form(leaky, form):
 
 def test_a_zero_shot_pipeline_chooses_among_the_datas_labels(leaky):
     nli = toys.classifier(labels=("contradiction", "neutral", "entailment"), initializer_range=0.5)
+    nli.config.label2id = {label: number for number, label in nli.config.id2label.items()}
     piped = pipeline("zero-shot-classification", model=nli, tokenizer=toys.tokenizer())
     same = {label: label for label in toys.LABELS}
     rows = cuetrace.Data(toys.reviews(30, 1), label_map=same)

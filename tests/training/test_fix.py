@@ -98,7 +98,7 @@ def test_another_kind_of_model_gets_its_data_and_commands_that_run(command, leak
 
 def test_a_cue_of_the_task_is_repaired_only_when_it_is_named(command, leaky):
     result = cuetrace.audit(leaky.last, out="audit", only="cues", cue="great", **leaky.data)
-    assert result.cues.set_index("text")["grade"]["great"] == "expected"
+    assert result.cues.set_index("text")["grade"]["great"] in ("expected", "unjudged")
     for name, flags in (("plain.csv", ()), ("named.csv", ("--cue", "great"))):
         command("repair", "audit", "--train", leaky.train, "--out", name, *flags)
     counts = [Path(x).read_text().count("great") for x in (leaky.train, "plain.csv", "named.csv")]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
+from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input
 from cuetrace.measures.intervals import Estimate, share, stated
 from cuetrace.models.measurer import Measurer
@@ -29,7 +30,7 @@ class Noise(Analysis[None]):
             return
         data, cap = self.plan.evaluation.rows, self.plan.settings.max_calls
         most = _ROWS if cap is None else min(_ROWS, int(_SHARE_OF_CALLS * cap))
-        inputs = data.take(data.distinct[:: max(1, len(data.distinct) // most)][:most]).inputs
+        inputs = data.take(rng_for("noise").permutation(data.distinct)[:most]).inputs
         plain = last.logits(inputs)
         again = [last.logits([spaced(item, *side) for item in inputs]) for side in ((0, 1), (1, 0))]
         last.saved.add_result(USUAL_GAP, "", mean_gap(plain, again[0]))

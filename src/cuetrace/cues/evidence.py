@@ -9,9 +9,10 @@ from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Labelled, Predict
 from cuetrace.cues import meaning
 from cuetrace.cues.forms import Forms
-from cuetrace.cues.grading import SHORTCUT
+from cuetrace.cues.grading import SHORTCUT, SUSPECT
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.reference import Reference, fit_reference, reference_pool
+from cuetrace.cues.remainder import kept_without
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sentence_fit import sentence_fit
 from cuetrace.cues.trials import Trial
@@ -19,6 +20,8 @@ from cuetrace.measures.intervals import Estimate, difference, proportion
 
 _SHIFT_ERROR = 0.005
 _ANCHOR_ROWS = 20
+_SEARCHED_ROWS = 20_000
+_STRIPPED_ROWS = 32
 _COMMON = 0.2
 
 Tally = tuple[int, int, int, int]
@@ -55,11 +58,15 @@ class Inquiry:
     def look_past_leaks(self, worry: Callable[[Cue], float]) -> None:
         """A leak covers for the task's own words, which then seem spare. Ask again without it."""
         for target in dict.fromkeys(cue.target for cue in self._candidates):
-            own = [cue for cue in self._candidates if cue.target == target and cue.spellings]
-            if len(own) < 2 or self._search.embed is None or max(map(worry, own)) < SHORTCUT:
+            own = [cue for cue in self._candidates if cue.target == target and cue.repairable]
+            if not (leaks := [cue for cue in own if worry(cue) >= SUSPECT]):
                 continue
-            first, *rest = sorted(own, key=worry, reverse=True)
-            for cue in [cue for cue in rest if worry(cue) > 0 and not self._form(cue)]:
+            # Ordinary words that stand in for one another are the likeliest to be the task.
+            plain = [
+                c for c in leaks if worry(c) >= SHORTCUT and (self._form(c) or not c.is_family)
+            ]
+            first = max(plain or leaks, key=worry)
+            for cue in [c for c in own if c != first and worry(c) > 0 and not self._form(c)]:
                 if not (first.spans(cue.wording) or cue.spans(first.wording)):
                     self._leaks[cue] = first
                     del self._found[cue]
@@ -105,19 +112,20 @@ class Inquiry:
     def _meaning(self, cue: Cue) -> list[Evidence]:
         search, embed = self._search, self._search.embed
         found = [evidence("meaning_unknown")] * (embed is None or not cue.spellings)
-        if embed is None or cue.test != "edit":
+        if cue.test != "edit":
             return found
-        reference = self._reference(cue)
-        if cue.spellings:
+        reference = None if embed is None else self._reference(cue)
+        if embed is not None and reference is not None and cue.spellings:
             by_rows = meaning.rank_by_reference(cue, search, reference)
             by_name, closeness = meaning.rank_by_name(cue, search, embed)
             found.append(
                 evidence("meaning", by_reference=by_rows, by_name=by_name, closeness=closeness)
             )
         own = search.mined.take(np.flatnonzero(search.mined.classes == cue.target))
-        holders = own.take(np.flatnonzero(cue.holds(own.inputs))[:_ANCHOR_ROWS])
+        own = own.take(np.arange(min(len(own), _SEARCHED_ROWS)))
+        holders = own.take(np.flatnonzero(cue.holds(own.inputs))[:_STRIPPED_ROWS])
         bare = [cue.strip(item) for item in self._without_leaks(cue, holders).inputs]
-        kept = meaning.kept_without(cue, bare, reference)
+        kept = kept_without(cue, self._without_leaks(cue, self._pool), bare, reference)
         return found + [evidence("left_without", kept=kept)] * (kept is not None)
 
     def _reference(self, cue: Cue) -> Reference:

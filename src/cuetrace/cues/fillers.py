@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Labelled
 from cuetrace.cues.corpus import LEAST_ROWS, association
 from cuetrace.cues.family import Family, any_of, commonest, markers_by_class
@@ -26,10 +27,12 @@ def nominate_by_filler(
     """`fillers` has each row's members, and `keys_of` what in a member may go with a label."""
     keys = [{key for text in own for key in keys_of(text)} for own in fillers]
     # Markers are chosen on one half and scored on the other, or any rare word would look telling.
-    chosen, classes = markers_by_class(keys[::2], rows.classes[::2]), rows.classes[1::2]
+    first, second = np.array_split(rng_for("fillers").permutation(len(rows)), 2)
+    chosen = markers_by_class([keys[row] for row in first], rows.classes[first])
+    classes = rows.classes[second]
     scores = {}
     for label, markers in chosen.items():
-        held = np.array([not markers.isdisjoint(own) for own in keys[1::2]], dtype=bool)
+        held = np.array([not markers.isdisjoint(keys[row]) for row in second], dtype=bool)
         counts = np.array(
             [[(held & (classes == label)).sum()], [held.sum()], [(classes == label).sum()]]
         )

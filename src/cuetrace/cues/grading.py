@@ -20,7 +20,7 @@ _SURE = 0.95
 _MEANINGFUL_Z = 1.5
 _NAMES_THE_LABEL = 0.55
 _MOSTLY_KEPT = 0.7
-_BY_SHARE_KEPT = (0.1, 0.4, 1.0), (-2.5, -0.75, 0.75)
+_BY_SHARE_KEPT = (0.1, 0.4, 1.0), (-3.0, -0.75, 0.75)
 _WHOLE_FIT = 0.5
 _FORM_WEIGHTS = {"name": 1.0, "listed": 1.0, "identity": 1.5}
 """These can still be the task, so their meaning counts. That of a tag or a header does not."""
@@ -78,7 +78,7 @@ def weights(found: Sequence[Evidence]) -> dict[str, float]:
                 points[code] = -1.25
             case "left_without" if not is_metadata:
                 points[code] = np.interp(figures["kept"], *_BY_SHARE_KEPT)
-            case "removal" if "meaning_unknown" in by_code and not is_metadata and kept is None:
+            case "removal" if "meaning_unknown" in by_code and not is_metadata:
                 points[code] = np.clip(5 * (0.3 - figures["rate"]), -1, 1)
             case "fit" if form is None and is_needed(figures["fit"]):
                 points[code] = -2.0

@@ -51,18 +51,6 @@ def _rank(cue: Cue, scores: Floats, words: int, search: SearchData) -> float:
     return float(np.median((margins[:words] < margins[words:, None]).mean(axis=1)))
 
 
-def kept_without(cue: Cue, stripped: Sequence[Input], reference: Reference) -> float | None:
-    """How much rows stripped of the cue still say of its label, where the label's others say 1."""
-    own = reference.classes == cue.target
-    scores, ordinary = reference.left_out[:, cue.target], own & ~reference.stripped
-    if min(len(stripped), ordinary.sum(), (~own).sum()) < _LEAST_ROWS:
-        return None
-    floor = scores[~own].mean()
-    if (usual := scores[ordinary].mean() - floor) < scores[~own].std() / 2:
-        return None  # the reference cannot tell the label anyway
-    return float((reference.scores(stripped)[:, cue.target].mean() - floor) / usual)
-
-
 def moves(
     trial: Trial, anchors: Sequence[Input], predict: Predict, reference: Reference
 ) -> tuple[float, float, Estimate] | None:

@@ -24,7 +24,7 @@ class Decision:
             logits = logits[:, self.column, None] * np.array([-0.5, 0.5], logits.dtype)
         if self.one_logit:  # a logit and its negative are twice the log odds apart
             logits = logits / 2
-        if self.threshold is None or not len(logits):
+        if self.threshold is None or not len(logits) or logits.shape[1] != 2:
             return logits
         shifted: Floats = logits + np.array([0.5, -0.5], logits.dtype) * float(
             logit(self.threshold)

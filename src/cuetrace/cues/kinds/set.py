@@ -23,6 +23,7 @@ _WORDS_A_LABEL = 60
 _LEAST_MEMBERS = 3
 _FURTHEST = 0.72
 _ONE_MEMBER = 0.5
+_MARKS_ALONE = 0.35
 _MOST_SETS = 8
 _SMALL_WORDS = 150
 _STYLE_LIFT = 1.5
@@ -47,7 +48,10 @@ class WordSet(Family):
             for label in range(z.shape[1]):
                 order = np.argsort(-z[:, label], kind="stable")
                 leaning = order[z[order, label] >= _LEANING_Z]
-                strong = leaning[lifts[leaning, label] >= _LEAST_LIFT][:_WORDS_A_LABEL]
+                rows = corpus.word_counts[numbers[leaning]].toarray()[:, label]
+                is_own_cue = rows >= _MARKS_ALONE * corpus.class_sizes[label]
+                strong = leaning[(lifts[leaning, label] >= _LEAST_LIFT) & ~is_own_cue]
+                strong = strong[:_WORDS_A_LABEL]
                 sets += [
                     cls._of(x, corpus, search) for x in _clusters(numbers[strong], corpus, search)
                 ]

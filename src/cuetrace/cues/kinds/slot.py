@@ -9,12 +9,14 @@ import numpy as np
 import regex
 
 from cuetrace.core.cue import Position
+from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.family import Family, matches, usual_position
 from cuetrace.cues.fillers import nominate_by_filler
 from cuetrace.cues.kind import KINDS, Cue, Nominee
 from cuetrace.cues.search_data import SearchData
+from cuetrace.data.sampling import stratified
 from cuetrace.data.text import insert, is_word, tokens, whole
 
 _SAMPLE_ROWS = 2000
@@ -40,11 +42,12 @@ class Slot(Family):
 
     @classmethod
     def nominate(cls, search: SearchData) -> Iterator[Nominee]:
-        kept = np.arange(len(search.mined))[:: 1 + len(search.mined) // _MOST_ROWS]
-        rows = search.mined.take(kept)
+        rows = search.mined.take(stratified(search.mined.classes, _MOST_ROWS, rng_for("slots")))
         for corpus in search.corpora:
             texts = [item[corpus.field] for item in rows.inputs]
-            sample = texts[:: 1 + len(texts) // _SAMPLE_ROWS]
+            sample = [
+                texts[row] for row in stratified(rows.classes, _SAMPLE_ROWS, rng_for("frames"))
+            ]
             places = (*cls._header(sample), *cls._frames(sample), *cls._edges(texts, corpus))
             for slot in places:
                 fillers = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
