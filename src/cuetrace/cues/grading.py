@@ -88,6 +88,8 @@ def weights(found: Sequence[Evidence]) -> dict[str, float]:
                 points[code] = -2.0
             case "link_weakens":
                 points[code] = 2.0
+    if points.get("fit", 0) > 0:  # a stock greeting or footer may be full of feeling
+        points.pop("feeling", None)
     if points.get("fit", 0) < 0:  # what is left of a broken sentence says nothing against it
         points |= {c: min(points[c], 0) for c in ("meaning", "left_without") if c in points}
     if "shifts" in by_code:  # it needs no link in the data, and a shift in score is not a flip

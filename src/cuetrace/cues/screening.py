@@ -93,7 +93,9 @@ def one_for_each(
     for cue in sorted(ranked, key=lambda cue: not cue.is_family):
         covering = [other for other in alive if _stands_for(other, cue, rates, worries, search)]
         # A family has one label, so another label's leak within it is still told once.
-        is_untold = worries[cue] >= SHORTCUT and all(o.target != cue.target for o in alive)
+        is_untold = worries[cue] >= SHORTCUT and not any(
+            other.target == cue.target and worries[other] >= SHORTCUT for other in alive
+        )
         if not covering or (is_untold and not cue.is_family and _marks_most(cue, search)):
             alive.append(cue)
     return [c for c in ranked if c in alive and not any(_owes(c, part, rates) for part in alive)]

@@ -52,7 +52,8 @@ class Slot(Family):
             for slot in places:
                 fillers = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
                 family = replace(slot, field=corpus.field)
-                yield from nominate_by_filler(family, fillers, rows, _words_of)
+                embed = search.embed if slot.frame else None
+                yield from nominate_by_filler(family, fillers, rows, _words_of, embed)
 
     @classmethod
     def _header(cls, texts: Sequence[str]) -> Iterator[Self]:
