@@ -60,7 +60,11 @@ class Plan:
         return self.evaluation.rows.take(self.probe_rows)
 
     def accepts(self, finding: str | None) -> bool:
-        return finding is not None and finding_key(finding) in map(finding_key, self.accept)
+        return bool(self.accept) and finding is not None and finding_key(finding) in self._accepted
+
+    @cached_property
+    def _accepted(self) -> set[tuple[str, ...]]:
+        return set(map(finding_key, self.accept))
 
     def forbids(self, cue: str) -> bool:
         phrases = map(finding_key, self.settings.forbid)

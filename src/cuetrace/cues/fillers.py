@@ -13,6 +13,7 @@ from cuetrace.core.types import Embed, Floats, Ints, Labelled
 from cuetrace.cues.corpus import LEAST_ROWS, association
 from cuetrace.cues.family import Family, any_of, commonest, markers_by_class
 from cuetrace.cues.kind import Nominee
+from cuetrace.cues.search_data import SearchData
 
 _MOST_LABELS = 3
 _MOST_MARKERS = 300
@@ -102,6 +103,11 @@ def _markers_by_meaning(
         k: {texts[n] for n in np.flatnonzero(excess[:, k] > 0)} for k in np.unique(labels).tolist()
     }
     return {label: own for label, own in likelier.items() if own}
+
+
+def unaccepted(fillers: Sequence[Sequence[str]], search: SearchData) -> list[list[str]]:
+    accepted = set(filter(search.accepts, {text for own in fillers for text in own}))
+    return [[text for text in own if text not in accepted] for own in fillers]
 
 
 def is_varied(members: Sequence[str]) -> bool:

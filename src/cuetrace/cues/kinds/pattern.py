@@ -15,7 +15,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus
 from cuetrace.cues.family import Family, commonest, matches, pick, usual_position
-from cuetrace.cues.fillers import is_varied, nominate_by_filler
+from cuetrace.cues.fillers import is_varied, nominate_by_filler, unaccepted
 from cuetrace.cues.forms import METADATA
 from cuetrace.cues.kind import KINDS, Cue, Nominee
 from cuetrace.cues.nominating import strongest
@@ -69,10 +69,11 @@ class Pattern(Family):
         self, spans: list[list[Span]], corpus: Corpus, search: SearchData
     ) -> Iterator[Nominee]:
         fillers = [[t[a:b] for a, b in own] for t, own in zip(corpus.texts, spans, strict=True)]
-        best = strongest([(self, np.array([bool(own) for own in spans]))], search.mined)
+        fillers = unaccepted(fillers, search)
+        best = strongest([(self, np.array([bool(own) for own in fillers]))], search.mined)
         rows = np.flatnonzero(corpus.classes == best.cue.target).tolist()
         placed = [(corpus.texts[row], span) for row in rows for span in spans[row]]
-        members = [text[start:end] for text, (start, end) in placed]
+        members = [text for row in rows for text in fillers[row]]
         family = replace(self, position=usual_position(placed) if placed else "random")
         if self.shape in _REUSED:  # which one it is may tell more than that there is one
             yield from nominate_by_filler(family, fillers, search.mined, lambda x: [x.lower()])

@@ -13,7 +13,7 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.family import Family, matches, usual_position
-from cuetrace.cues.fillers import nominate_by_filler
+from cuetrace.cues.fillers import nominate_by_filler, unaccepted
 from cuetrace.cues.kind import KINDS, Cue, Nominee
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.sampling import stratified
@@ -51,9 +51,11 @@ class Slot(Family):
             places = (*cls._header(sample), *cls._frames(sample), *cls._edges(texts, corpus))
             for slot in places:
                 fillers = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
-                family = replace(slot, field=corpus.field)
+                family, fillers = replace(slot, field=corpus.field), unaccepted(fillers, search)
                 embed = search.embed if slot.frame else None
-                yield from nominate_by_filler(family, fillers, rows, _words_of, embed)
+                found = nominate_by_filler(family, fillers, rows, _words_of, embed)
+                # A frame that only one label has is a phrase, whatever follows it.
+                yield from (one for one in found if not slot.frame or _has_strangers(one.cue))
 
     @classmethod
     def _header(cls, texts: Sequence[str]) -> Iterator[Self]:
@@ -146,6 +148,10 @@ class Slot(Family):
         if self.strangers:
             return replace(self, members=self.strangers)
         return super().control(neutral_words, rng)
+
+
+def _has_strangers(cue: Cue) -> bool:
+    return isinstance(cue, Family) and bool(cue.strangers)
 
 
 def _words_of(filler: str) -> list[str]:
