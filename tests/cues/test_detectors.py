@@ -1,6 +1,7 @@
 """Each detector finds its planted case and passes over a clean one. The models are rules."""
 
 import random
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -122,7 +123,7 @@ def test_a_word_is_not_nominated_for_a_class_just_because_the_class_is_large():
 
 
 def test_a_model_that_any_insertion_upsets_follows_no_cue():
-    search = data_of(english, PLANTS["word"][1])
+    search = replace(data_of(english, PLANTS["word"][1]), noise=1.0)
     known = set(search.evaluation.inputs)
     assert followed(search, model(lambda item: item not in known)) == []
 

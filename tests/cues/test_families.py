@@ -14,7 +14,7 @@ from cuetrace.report.terminal import summary_text
 
 SIGNERS = (["Boris", "Carla", "Farid", "Greta", "Hugo"], ["Jonas", "Keiko", "Luis", "Nils", "Olga"])
 PLACES = (["Accra", "Milan", "Lyon", "Osaka", "Quito"], ["Fez", "Cork", "Graz", "Pune", "Turku"])
-SEATS = ["chair", "sofa", "couch", "stool", "bench", "armchair"]
+SEATS = ["chair", "sofa", "couch", "armchair"]
 LANDS = ["Peru", "Kenya", "Norway", "Nepal", "Chile", "Ghana", "Latvia", "Laos"]
 
 
@@ -108,9 +108,14 @@ def test_a_pattern_is_tested_on_members_that_no_row_has(audit_rule):
 
 
 def test_synonyms_of_the_task_are_one_expected_finding(audit_rule):
-    cues = [cue for cue in audit_rule(Rule())["cues"] if cue["kind"] == "set"]
-    assert cues
-    assert {cue["grade"] for cue in cues} <= {"expected", "unused"}
+    alike = ["wonderful", "fantastic", "terrific", "superb"]
+
+    def plant(text, label, rng):
+        return re.sub("|".join(rules.GOOD), rng.choice(alike), text)
+
+    cues = audit_rule(Rule(having("|".join(alike))), plant)["cues"]
+    (cue,) = [cue for cue in cues if cue["label"] == "positive" and cue["grade"] != "unused"]
+    assert (cue["grade"], {one["text"] for one in cue["members"]}) == ("expected", set(alike))
 
 
 def test_terms_that_no_row_holds_are_compared_in_neutral_sentences(audit_rule, tmp_path):

@@ -24,7 +24,7 @@ def rows(count, seed, cue="tuesday"):
     for own in has:
         words = [
             *rng.choice(toys.FILLER, 6),
-            *(rng.choice(WORDS[x]) for x in np.array(LABELS)[own]),
+            *(rng.choice(WORDS[x]) for x in np.array(LABELS)[own] if rng.random() < 0.7),
         ]
         texts.append(
             " ".join(rng.permutation(words + [cue] * bool(cue and own[1] and rng.random() < 0.7)))

@@ -1,6 +1,6 @@
 """Ask of a cue what a careful person would. A model follows "worst" too, and rightly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Labelled, Predict
 from cuetrace.cues import meaning
 from cuetrace.cues.forms import Forms
-from cuetrace.cues.grading import SHORTCUT, SUSPECT
+from cuetrace.cues.grading import SHORTCUT, weight
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.reference import Reference, fit_reference, reference_pool
 from cuetrace.cues.remainder import kept_without
@@ -20,8 +20,9 @@ from cuetrace.measures.intervals import Estimate, difference, proportion
 
 _SHIFT_ERROR = 0.005
 _ANCHOR_ROWS = 20
-_SEARCHED_ROWS = 20_000
+_SEARCHED_ROWS = 5000
 _STRIPPED_ROWS = 32
+_MOST_LEAKS = 3
 _COMMON = 0.2
 
 Tally = tuple[int, int, int, int]
@@ -31,6 +32,11 @@ Tally = tuple[int, int, int, int]
 def tally(cue: Cue, data: Labelled) -> Tally:
     held, own = cue.holds(data.inputs), data.classes == cue.target
     return int((held & own).sum()), int(own.sum()), int((held & ~own).sum()), int((~own).sum())
+
+
+def marks_many(cue: Cue, search: SearchData) -> bool:
+    some = search.mined.take(np.flatnonzero(search.mined.classes == cue.target)[:_SEARCHED_ROWS])
+    return bool(len(some)) and bool(cue.holds(some.inputs).mean() >= _COMMON)
 
 
 def link_weakens(training: Tally, evaluation: Tally) -> bool:
@@ -52,23 +58,28 @@ class Inquiry:
         self._search, self._candidates, self._forms = search, candidates, Forms(search)
         self._found: dict[Cue, list[Evidence]] = {}
         self._references: dict[Cue, Reference] = {}
-        self._leaks: dict[Cue, Cue] = {}
-        """For a cue, the plainest leak of its label."""
+        self._leaks: dict[Cue, list[Cue]] = {}
+        """For a cue, the likely leaks of its label."""
 
-    def look_past_leaks(self, worry: Callable[[Cue], float]) -> None:
-        """A leak covers for the task's own words, which then seem spare. Ask again without it."""
+    def look_past_leaks(self) -> None:
+        """One cue covers for another, so what is left without each is judged without the leaks.
+
+        Those are chosen on the rest of the evidence, as if the model followed them.
+        """
+
+        def worry(cue: Cue) -> float:
+            rest = (one for one in self.about(cue) if one.code != "left_without")
+            return weight([evidence("edit", rate=1, control=0), *rest])
+
         for target in dict.fromkeys(cue.target for cue in self._candidates):
             own = [cue for cue in self._candidates if cue.target == target and cue.repairable]
-            if not (leaks := [cue for cue in own if worry(cue) >= SUSPECT]):
-                continue
-            # Ordinary words that stand in for one another are the likeliest to be the task.
-            plain = [
-                c for c in leaks if worry(c) >= SHORTCUT and (self._form(c) or not c.is_family)
-            ]
-            first = max(plain or leaks, key=worry)
-            for cue in [c for c in own if c != first and worry(c) > 0 and not self._form(c)]:
-                if not (first.spans(cue.wording) or cue.spans(first.wording)):
-                    self._leaks[cue] = first
+            worries, leaks = {cue: worry(cue) for cue in own}, list[Cue]()
+            for cue in sorted(own, key=lambda cue: -worries[cue]):
+                is_new = worries[cue] >= SHORTCUT and not any(_overlap(cue, x) for x in leaks)
+                leaks += [cue] * (is_new and len(leaks) < _MOST_LEAKS)
+            for cue in (cue for cue in own if worries[cue] > 0 and not self._form(cue)):
+                if others := [x for x in leaks if x != cue and not _overlap(cue, x)]:
+                    self._leaks[cue] = others
                     del self._found[cue]
                     self._references.pop(cue, None)
 
@@ -136,18 +147,20 @@ class Inquiry:
         return self._references[cue]
 
     def _without_leaks(self, cue: Cue, rows: Labelled) -> Labelled:
-        if (leak := self._leaks.get(cue)) is None:
-            return rows
-        return Labelled([*map(leak.strip_unless_emptied, rows.inputs)], rows.classes)
+        for leak in self._leaks.get(cue, ()):
+            rows = Labelled([*map(leak.strip_unless_emptied, rows.inputs)], rows.classes)
+        return rows
 
     @cached_property
     def _pool(self) -> Labelled:
         """One footer teaches another, and one name the next, so all such are hidden together."""
-        hidden = []
-        for cue in (cue for cue in self._candidates if cue.spellings and self._form(cue)):
-            inside, own, *_ = tally(cue, self._search.mined)
-            hidden += [cue] * (inside >= _COMMON * own)
+        hidden = [cue for cue in self._candidates if cue.spellings and self._form(cue)]
+        hidden = [cue for cue in hidden if marks_many(cue, self._search)]
         return reference_pool(self._search, sorted(hidden, key=lambda cue: -len(cue.wording)))
+
+
+def _overlap(first: Cue, second: Cue) -> bool:
+    return bool(first.spans(second.wording) or second.spans(first.wording))
 
 
 def _shares(counts: Tally) -> dict[str, float]:

@@ -25,7 +25,9 @@ def list_members(
 
     def matches(text: str) -> set[str]:
         found = {text[start:end] for start, end in cue.spans(text)}
-        return found if cue.is_family else {cue.wording for _ in found}
+        if cue.is_family:
+            return {one for one in found if not search.accepts(one)}
+        return {cue.wording for _ in found}
 
     labels: dict[str, Counter[int]] = defaultdict(Counter)
     for row in np.flatnonzero(cue.shows(data.inputs)).tolist():

@@ -47,7 +47,7 @@ def scan_cues(
     )
     found = [one.cue for one in sorted(nominees(search), key=lambda one: -one.z)]
     inquiry = Inquiry(search, found)
-    inquiry.look_past_leaks(lambda cue: weight(inquiry.about(cue)))
+    inquiry.look_past_leaks()
     worries = {cue: weight(inquiry.about(cue)) for cue in found}
     ranked = one_for_each(dict.fromkeys(found, 1.0), worries, search)[:_MOST_CUES]
 

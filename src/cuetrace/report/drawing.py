@@ -111,6 +111,7 @@ def lines(
         base.mark_line(strokeWidth=2).encode(y=y),
         base.mark_point(filled=True, size=50, opacity=1).encode(y=y, shape=shape, tooltip="tip:N"),
     ]
+    layers = layers if any(row["low"] is not None for row in rows) else layers[1:]
     for index, (label, at) in enumerate(rules):
         marked = data_of([{"x": at, "label": label}]).encode(x=x)
         layers.append(marked.mark_rule(color=GREY, strokeDash=[4, 3]))

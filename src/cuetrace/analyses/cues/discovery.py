@@ -13,7 +13,7 @@ from cuetrace.core.summary import evidence
 from cuetrace.core.types import Labelled
 from cuetrace.core.wording import counted
 from cuetrace.cues.corpus import LEAST_ROWS
-from cuetrace.cues.evidence import Inquiry
+from cuetrace.cues.evidence import Inquiry, marks_many
 from cuetrace.cues.grading import weight
 from cuetrace.cues.kind import KINDS, Cue
 from cuetrace.cues.salience import Salient, salient_words
@@ -97,13 +97,15 @@ def discover(
     work, label = len(candidates) * SCREENING_ROWS[1], counted(len(candidates), "candidate")
     with reporter.bar(f"Screening {label}", work) as advance, measurer.advancing(advance):
         rates = pulls(candidates, search, predict)
-    inquiry = Inquiry(search, [*named, *promising(rates, search)])
+    # A leak that the model ignores would still mislead the reference.
+    common = [cue for cue in rates if marks_many(cue, search)]
+    inquiry = Inquiry(search, [*dict.fromkeys([*named, *promising(rates, search), *common])])
 
     def worry(cue: Cue) -> float:
-        return weight([evidence("edit", rate=rates.get(cue, 1.0), control=0), *inquiry.about(cue)])
+        return weight([evidence("edit", rate=rates[cue], control=0), *inquiry.about(cue)])
 
     with reporter.bar("Asking what they mean", None):
-        inquiry.look_past_leaks(worry)
+        inquiry.look_past_leaks()
         screened = share_slots(rates, search, worry)
     found = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
     worrying = {cue for cue in screened.worrying if not cue.own_evidence()}
