@@ -151,8 +151,11 @@ def test_a_cue_that_cannot_be_edited_gets_a_file_of_weights(command):
     def predict(texts):
         return [toys.LABELS[len(x.split()) < 4 or rules.Rule().answer(x)] for x in texts]
 
-    toys.write_csv(Path("train.csv"), rows := rules.rows(600, 0, plant))
-    varied = [r | {"text": f"{r['text']} {n}"} for n, r in enumerate(rules.rows(600, 1, plant))]
+    rows, varied = (
+        [r | {"text": f"{r['text']} {n}"} for n, r in enumerate(rules.rows(600, seed, plant))]
+        for seed in (0, 1)
+    )
+    toys.write_csv(Path("train.csv"), rows)
     cuetrace.audit(predict, eval_data=varied, train_data="train.csv", out="audit", quiet=True)
     outcome = command(
         "repair", "audit", "--train", "train.csv", "--out", "new.csv", "--cue", "short text"

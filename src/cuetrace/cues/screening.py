@@ -81,6 +81,7 @@ def share_slots(
     others = by_turns([c for c in rates if c in alive and c not in (*worrying, *accepted)])
     kept = worrying[:_MOST_WORRYING] + others[:_MOST_OTHERS] + accepted
     spare = [c for c in sorted(rates, key=lambda cue: -rates[cue]) if c not in worries]
+    spare = [c for c in spare if not any(f.is_family and f.spans(c.wording) for f in kept)]
     kept += spare[: max(_LEAST_SURVIVORS - len(kept), 0)]
     return Screened(kept, worrying, worrying[_MOST_WORRYING:])
 

@@ -57,9 +57,8 @@ def _data_flags(name: str, source: SourceSummary) -> list[str]:
     ]
     own = {key: getattr(source, key) for key in ("text", "pair", "label", "encoding")}
     own["label_names"] = ",".join(source.label_names or ())
-    own["label_map"] = write_label_map(
-        {k: [*map(str, x)] for k, x in (source.label_map or {}).items()}
-    )
+    if named := {key: [*map(str, own)] for key, own in (source.label_map or {}).items()}:
+        own["label_map"] = write_label_map(named)
     values = [*own.items(), *(("where", one) for one in source.where)]
     return words + [_flag(key, f"{name}:{value}") for key, value in values if value]
 
