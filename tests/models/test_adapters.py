@@ -250,6 +250,12 @@ def test_a_cap_on_calls_is_kept_and_no_text_is_sent_twice(leaky, cap):
     assert any("--max-calls left untried" in line for line in result.summary["not_checked"])
 
 
+def test_a_cap_that_is_too_low_to_tell_gives_no_verdict(leaky):
+    model = Counting(cue="")
+    assert audit(model, leaky, max_calls=100).verdict is None
+    assert len(model.sent) <= 100
+
+
 def test_a_cap_covers_every_checkpoint(leaky):
     models = [Counting(cue=""), Counting(), Counting()]
     assert audit(models, leaky, max_calls=2500).cues["onset_step"][0] == 2

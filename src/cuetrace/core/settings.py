@@ -89,7 +89,7 @@ class AuditSettings(Options):
         lt=1,
     )
     max_calls: int | None = option(
-        None, "The most texts to send to the model.", Flag("N", MODEL), ge=300
+        None, "The most texts to send to the model.", Flag("N", MODEL), ge=100
     )
     unlabelled: bool = option(
         False, "The eval rows have no labels, as in production.", Flag(None, EFFORT)
