@@ -111,7 +111,8 @@ def command(capsys, tmp_path, monkeypatch):
     return run
 
 
-@pytest.fixture
-def no_drawing(monkeypatch):
+@pytest.fixture(autouse=True)
+def no_drawing(request, monkeypatch):
     """The figure files take seconds, and few tests look at them."""
-    monkeypatch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
+    if "draws" not in request.keywords:
+        monkeypatch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)

@@ -50,7 +50,7 @@ def test_the_examples_are_what_the_model_really_says(audited, leaky):
 def test_a_run_with_no_leak_is_not_flagged_for_following_the_task(clean):
     result = cuetrace.audit(clean.run, only="cues", **clean.data)
     assert result.verdict == "none_found"
-    cues = [cue for cue in result.summary["cues"] if cue["grade"] == "expected"]
+    cues = [cue for cue in result.summary["cues"] if cue["grade"] != "unused"]
     expected = {member["text"] for cue in cues for member in cue["members"]}
     assert expected
     assert expected <= {*toys.FEELINGS[0], *toys.FEELINGS[1]}
@@ -115,7 +115,7 @@ def test_the_folder_opens_as_the_same_audit(audited):
             getattr(loaded, name), getattr(audited, name), check_dtype=False
         )
     suffixes = {path.suffix for path in audited.path.rglob("*.*") if not path.name.startswith(".")}
-    assert suffixes == {".json", ".parquet", ".html", ".png", ".svg", ".pdf"}
+    assert suffixes == {".json", ".parquet", ".html", ".png", ".svg", ".pdf", ".md", ".xml", ".csv"}
     assert repr(loaded).startswith("Shortcut found")
 
 
@@ -239,7 +239,7 @@ def test_the_probe_set_is_stratified_and_ignores_the_seed(leaky):
 def test_the_public_names_are_these_and_no_more():
     assert sorted(cuetrace.__all__) == [
         "Audit", "AuditCallback", "CCSProbe", "Data", "InputError", "Monitor",
-        "attribute", "audit", "load", "stabilization",
+        "attribute", "audit", "load", "scan", "stabilization",
     ]  # fmt: skip
     assert all(getattr(cuetrace, name).__doc__ for name in cuetrace.__all__)
 

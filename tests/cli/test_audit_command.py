@@ -62,9 +62,17 @@ def test_a_forbidden_cue_is_a_fault_only_if_followed(command, clean, flag, word,
     )
 
 
-def test_a_suspect_fails_only_the_stricter_gate(command, leaky):
-    arguments = ("audit", leaky.last, "--eval", leaky.eval, *QUICK, "--fail-on")
-    assert [command(*arguments, gate).status for gate in ("shortcut", "suspect")] == [0, 3]
+def test_a_suspect_fails_only_the_stricter_gate(command, clean, tmp_path):
+    swapped = [
+        row | {"label": toys.LABELS[n % 2 == 0]} for n, row in enumerate(toys.reviews(80, 3))
+    ]
+    flags = ("--challenge", toys.write_csv(tmp_path / "hard.csv", swapped), "--out", "audit")
+    for gate, status in (("shortcut", 0), ("suspect", 3)):
+        outcome = command(
+            "audit", clean.last, "--eval", clean.eval, *QUICK, *flags, "--fail-on", gate
+        )
+        assert outcome.status == status
+        assert ("<failure" in (tmp_path / "audit/junit.xml").read_text()) == bool(status)
 
 
 def test_no_verdict_is_an_error_for_the_gate_and_no_pass(command, leaky, tmp_path):
@@ -176,4 +184,5 @@ def test_help_and_report_never_import_torch(audited, tmp_path):
         assert done.returncode == 0
         assert " torch\n" not in done.stderr
         assert " typer\n" in done.stderr
-    assert (folder / "report.html").read_bytes() == (audited.path / "report.html").read_bytes()
+    page = (folder / "report.html").read_text().replace(str(folder), str(audited.path))
+    assert page == (audited.path / "report.html").read_text()

@@ -12,8 +12,6 @@ from markdown_it import MarkdownIt
 
 import cuetrace
 
-pytestmark = pytest.mark.usefixtures("no_drawing")
-
 HOSTILE = "=1+1 <b>*x*</b> | [a](http://b.c) @team #12 `q` \x07"
 
 

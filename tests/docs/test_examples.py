@@ -27,7 +27,7 @@ def examples(page):
 
 
 @pytest.fixture
-def follow(leaky, command, tmp_path, no_drawing):
+def follow(leaky, command, tmp_path):
     shutil.copytree(leaky.run, tmp_path / "runs/reviews")
     shutil.copytree(leaky.base, tmp_path / "distilbert-base-uncased")
     shutil.copy(leaky.train, tmp_path / "train.csv")

@@ -12,8 +12,6 @@ from sklearn.pipeline import make_pipeline
 
 import cuetrace
 
-pytestmark = pytest.mark.usefixtures("no_drawing")
-
 WORDS = {"praise": toys.FEELINGS[1], "blame": toys.FEELINGS[0], "answer": ["yes", "no"]}
 LABELS = list(WORDS)
 

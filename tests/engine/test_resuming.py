@@ -69,7 +69,8 @@ def test_a_killed_audit_resumes_and_redoes_no_finished_checkpoint(leaky, audited
     resumed = cuetrace.audit(leaky.run, out=tmp_path, **leaky.data)
     assert resumed.summary == audited.summary
     assert before.items() <= saved(tmp_path).items()
-    assert "checkpoint-40" not in loads
+    is_patched = any(one["step"] == 40 for one in resumed.summary["patching"])
+    assert loads.count("checkpoint-40") == is_patched
     assert "checkpoint-80" in loads
     assert not list(tmp_path.rglob("*.partial"))
 

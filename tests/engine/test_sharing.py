@@ -11,6 +11,7 @@ from transformers import BertModel
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
+from cuetrace.models.adapters.hugging_face import HuggingFace
 from cuetrace.models.backbone import StateCollector
 from cuetrace.models.checks import CHECK_TEXTS
 from cuetrace.models.classifier import Classifier
@@ -31,6 +32,7 @@ def passes(monkeypatch):
         return forward(self, input_ids, *args, **kwargs)
 
     monkeypatch.setattr(BertModel, "forward", counting)
+    monkeypatch.setattr(HuggingFace, "patch", lambda *_: None)  # its passes are each different
     return counts
 
 

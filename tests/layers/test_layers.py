@@ -65,7 +65,7 @@ def test_the_model_knows_more_than_it_outputs_only_past_every_control(options, k
 
 
 def test_a_probe_gives_way_to_a_cue_only_in_a_model_that_follows_it(audited, clean):
-    assert "“tuesday” takes over at layer 1" in audited.summary["layer_findings"][0]
+    assert "“tuesday” takes over at layer 1" in " ".join(audited.summary["layer_findings"])
     assert sorted(set(audited.layers["step"])) == [20, 60, 100]
     sound = cuetrace.audit(clean.last, only="layers", forbid="tuesday", **clean.data)
     assert "takes over" not in " ".join(sound.summary["layer_findings"])

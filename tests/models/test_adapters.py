@@ -24,8 +24,6 @@ import cuetrace
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.model import open_subject
 
-pytestmark = pytest.mark.usefixtures("no_drawing")
-
 TEXTS = [row["text"] for row in toys.reviews(12, 3, cue="tuesday")]
 
 

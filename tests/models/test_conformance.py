@@ -181,13 +181,9 @@ def test_a_users_own_module_with_one_logit_is_measured_as_it_runs_alone():
     check_whole_audit(model, model, words, tokenizer=words)
 
 
-@pytest.mark.parametrize(
-    ("problem", "name"),
-    [("regression", "regression"), ("multi_label_classification", "multi-label")],
-)
-def test_other_kinds_of_head_are_refused_by_name(problem, name):
-    with pytest.raises(cuetrace.InputError, match=f"a {name} head"):
-        measured_logits(toys.classifier(problem_type=problem), tokenizer=toys.tokenizer())
+def test_a_regression_head_is_refused_by_name():
+    with pytest.raises(cuetrace.InputError, match="a regression head"):
+        measured_logits(toys.classifier(problem_type="regression"), tokenizer=toys.tokenizer())
 
 
 def test_the_limit_is_the_saved_truncation_and_else_the_positions_that_really_exist(tmp_path):

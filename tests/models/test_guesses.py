@@ -186,8 +186,8 @@ def test_a_config_beside_an_adapter_says_what_its_head_is(reordered, leaky, tmp_
         assert (subject.last.labels, subject.last.labels_are_guess) == (toys.LABELS[::-1], False)
     reordered.config.problem_type = "multi_label_classification"
     reordered.config.save_pretrained(tmp_path / "run")
-    with pytest.raises(cuetrace.InputError, match="a multi-label head"):
-        audit(tmp_path / "run", base=leaky.last)
+    with open_subject(tmp_path / "run", options) as subject:
+        assert subject.last.multi_label
 
 
 @pytest.mark.parametrize(("steps", "warned"), [(2, True), (None, False)])

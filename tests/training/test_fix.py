@@ -21,8 +21,6 @@ from cuetrace.cues.kinds.slot import Slot
 from cuetrace.cues.repairing import repair_rows, row_weights
 from cuetrace.training import finetune
 
-pytestmark = pytest.mark.usefixtures("no_drawing")
-
 
 def says_positive(folder, texts):
     model = AutoModelForSequenceClassification.from_pretrained(folder)

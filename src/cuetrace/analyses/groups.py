@@ -70,7 +70,7 @@ class Groups(Analysis[dict[tuple[str, Cue], Estimate]]):
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:
         plan, groups, last = self.plan, groups_of(self.plan), readings[-1]
-        final = _summarise(plan, groups, last, [tracked.trial.cue for tracked in plan.cues])
+        final = _summarise(plan, groups, last, [t.trial.cue for t in plan.cues if t.may_explain])
         # The largest failure that a cue explains is the one that is told.
         for told, cue in sorted(final, key=lambda pair: (pair[0].value is not None, pair[0].rows)):
             if cue and not plan.accepts(told.name):

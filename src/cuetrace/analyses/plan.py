@@ -24,6 +24,9 @@ class Tracked:
     named: bool
     throughout: bool = True
     """Whether it is measured at every checkpoint, or only at the last."""
+    may_explain: bool = True
+    """Whether it can be blamed for a challenge set's errors. All of the task's words together
+    would be, whatever the cause."""
 
 
 @dataclass

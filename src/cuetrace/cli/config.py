@@ -31,7 +31,7 @@ def load_config(context: typer.Context, given: Path | None) -> Path | None:
     table = _settings_in(path) if path.is_file() else {}
     flags = {one.opts[0].lstrip("-").replace("-", "_"): one for one in context.command.params}
     flags = {key: one for key, one in flags.items() if key != "config"}
-    names, defaults = {one.name: key for key, one in flags.items()}, {}
+    names, defaults = {one.name: key for key, one in flags.items()}, dict[Any, object]()
     for spelt, value in table.items():
         key = spelt.replace("-", "_")
         if key not in flags and key not in names:

@@ -64,7 +64,8 @@ def _nominees(
             [[(held & (classes == label)).sum()], [held.sum()], [(classes == label).sum()]]
         )
         if counts[0, 0] >= LEAST_ROWS:
-            scores[label] = float(association(*counts.astype(np.float64), len(classes))[0])
+            inside, anywhere, size = counts.astype(np.float64)
+            scores[label] = float(association(inside, anywhere, size, len(classes))[0])
     whole, totals = choose(keys, rows.classes), Counter(key for own in keys for key in own)
     for label in sorted(scores.keys() & whole, key=lambda k: (-scores[k], k))[:_MOST_LABELS]:
         markers = set(sorted(whole[label], key=lambda key: (-totals[key], key))[:_MOST_MARKERS])
@@ -100,7 +101,8 @@ def _markers_by_meaning(
     penalty = _PENALTY * np.trace(gram) / len(at) + 1e-9
     excess = centred @ solve(gram + penalty * np.eye(len(gram)), centred[at].T @ wanted)
     likelier = {
-        k: {texts[n] for n in np.flatnonzero(excess[:, k] > 0)} for k in np.unique(labels).tolist()
+        k: {texts[n] for n in np.flatnonzero(excess[:, k] > 0).tolist()}
+        for k in np.unique(labels).tolist()
     }
     return {label: own for label, own in likelier.items() if own}
 

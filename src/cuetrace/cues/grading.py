@@ -61,7 +61,7 @@ def weighed(found: Sequence[Evidence]) -> list[Evidence]:
 
 def weights(found: Sequence[Evidence]) -> dict[str, float]:
     by_code: dict[str, dict[str, Any]] = {one.code: one.figures for one in found}
-    form, points = by_code.get("form", {}).get("form"), {}
+    form, points = by_code.get("form", {}).get("form"), dict[str, Any]()
     is_metadata = form is not None and form not in _FORM_WEIGHTS
     kept = by_code.get("left_without", {}).get("kept")
     for code, figures in by_code.items():

@@ -45,4 +45,4 @@ def find_origin(
 def _sets_apart(held: Bools, inside: Bools) -> bool:
     table = [[(held & part).sum(), (~held & part).sum()] for part in (inside, ~inside)]
     is_large = inside.any() and held[inside].mean() >= _LIFT * held[~inside].mean()
-    return bool(is_large and fisher_exact(table, "greater").pvalue < _ERROR)
+    return bool(is_large and fisher_exact(np.array(table), "greater").pvalue < _ERROR)

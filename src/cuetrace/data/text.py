@@ -70,7 +70,7 @@ def whole(phrases: Iterable[str]) -> str:
         *pieces, last = [
             (bool(_IS_LETTER.match(x)), regex.escape(x)) for x in _TOKEN.findall(phrase)
         ]
-        return "".join(x + rf"(?!{_LETTER})" * word + r"\s*" for word, x in pieces) + last[1]
+        return "".join([*(x + rf"(?!{_LETTER})" * word + r"\s*" for word, x in pieces), last[1]])
 
     edge = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
     return f"(?V1)(?i-f:{edge}(?:{'|'.join(map(one, phrases))}){edge})"

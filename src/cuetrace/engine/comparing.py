@@ -70,7 +70,7 @@ class AuditedModel:
         if not Path(path).is_dir() and not (is_onnx and path.endswith(".onnx")):
             raise InputError(f"{path} is gone.")
         options = AuditOptions(
-            checkpoint=() if is_onnx else path,
+            checkpoint=() if is_onnx else (path,),
             base=manifest["base"] if (Path(path) / ADAPTER_CONFIG).exists() else None,
             tokenizer=manifest["tokenizer"],
             max_length=manifest["settings"]["max_length"],

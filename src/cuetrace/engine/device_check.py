@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
@@ -74,7 +74,7 @@ def _random_model(family: str, words: int, width: int) -> Any:
     return model.eval()
 
 
-def _measurements(inputs: list[Input]) -> dict[str, Callable[[Model], Floats]]:
+def _measurements(inputs: Sequence[Input]) -> dict[str, Callable[[Model], Floats]]:
     first, second = np.eye(2, dtype=bool)
     cases = [
         PatchCase(item, 0, [(0, 1)], inputs[0][0], first, second) for item in inputs[-_FEW_ROWS:]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def scan_cues(
     return list(map(describe, ranked))
 
 
-def count_repeats(data: Examples, held_out: Examples | None) -> dict[str, int | None]:
+def count_repeats(data: Examples, held_out: Examples | None) -> dict[str, Any]:
     labels = defaultdict(list)
     for item, label in zip(data.inputs, data.labels, strict=True):
         labels[_plain(item)].append(label)

@@ -97,7 +97,7 @@ class BlackBox(Model):
             chances = self._in_order(answers.chances, answers.columns or self.columns, inputs[0])
         if self.multi_label:
             return np.asarray(logit(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)))
-        for row in np.flatnonzero(np.abs(chances.sum(axis=1) - 1) > _SUM_SLACK):
+        for row in np.flatnonzero(np.abs(chances.sum(axis=1) - 1) > _SUM_SLACK).tolist():
             fault = f"probabilities that add up to {chances[row].sum():.3g}"
             remedy = "Make them add up to 1, or pass --multi-label if each stands alone."
             refuse(self.name, inputs[row], fault, remedy)

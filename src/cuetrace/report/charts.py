@@ -95,7 +95,7 @@ def _timeline(summary: Summary) -> Iterator[Figure]:
     )
     flagged = [cue for cue in summary.cues if cue.flagged and cue.onset_step is not None]
     onsets = [
-        (f"{shorten(name_of(cue, summary), 24)} learned by here", cue.onset_step)
+        (f"{shorten(name_of(cue, summary), 24)} learned by here", cue.onset_step or 0)
         for cue in flagged[:_MOST_MARKED]
     ]
     yield from _cue_timeline(summary, partial(draw, rules=onsets))

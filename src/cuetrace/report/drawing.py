@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import altair as alt
@@ -25,7 +26,7 @@ class Figure:
     how_to_read: str
     chart: Any
 
-    @property
+    @cached_property
     def spec(self) -> dict[str, Any]:
         built: dict[str, Any] = self.chart.to_dict(validate=False)
         return built

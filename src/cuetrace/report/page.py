@@ -24,7 +24,10 @@ _COMMAND = re.compile(r"((?<!\S)--[a-z][a-z-]*)")
 
 
 def render_page(
-    summary: Summary, highlights: Sequence[Highlight], folder: Path | None = None
+    summary: Summary,
+    highlights: Sequence[Highlight],
+    folder: Path | None = None,
+    drawn: Sequence[Figure] = (),
 ) -> str:
     shown = {
         "highlights": [highlight.as_json() for highlight in highlights],
@@ -32,7 +35,7 @@ def render_page(
     }
     return render(
         "report.html",
-        figures(summary),
+        drawn or figures(summary),
         shown,
         summary=summary,
         headline=phrasing.HEADLINES[summary.verdict],

@@ -79,7 +79,9 @@ def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
         "points to": [cue.label or MISSING for cue in shown],
         "grade": ["accepted" if cue.accepted else cue.grade for cue in shown],
         "answers changed": [percent(cue.override_rate) for cue in shown],
-        "accuracy if on wrong rows": [percent(cue.harm and cue.harm.turned) for cue in shown],
+        "accuracy if on wrong rows": [
+            percent(cue.harm.turned if cue.harm else None) for cue in shown
+        ],
         "learned by step": [
             MISSING if c.onset_step is None else f"{c.onset_step:,}" for c in shown
         ],

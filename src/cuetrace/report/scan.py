@@ -1,6 +1,6 @@
 """A scan, for the terminal and as a page."""
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cuetrace.core.scan import ScannedCue, ScanSummary
@@ -21,7 +21,7 @@ _MOST_TOLD = 6
 
 def scan_text(summary: ScanSummary) -> str:
     cues = [" ".join(_told(cue)) for cue in summary.cues[:_MOST_TOLD]]
-    parts = [
+    parts: list[RenderableType] = [
         safe(f"{_headline(summary)}: {summary.data}", "bold"),
         Text(CAVEAT),
         bullets("-", cues),

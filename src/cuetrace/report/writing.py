@@ -27,9 +27,10 @@ def write_report(
 ) -> None:
     write_junit(summary, folder)
     write_atomic(folder / "summary.md", summary_markdown(summary, folder).encode(errors="replace"))
-    page = render_page(summary, highlights, folder)
+    drawn = figures(summary)
+    page = render_page(summary, highlights, folder, drawn)
     write_atomic(folder / "report.html", page.encode(errors="replace"))
-    write_figures(figures(summary), folder, reporter)
+    write_figures(drawn, folder, reporter)
 
 
 def write_row_files(results: Results, folder: Path) -> None:

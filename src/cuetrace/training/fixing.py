@@ -123,7 +123,11 @@ def _like(data: Data, file: Path, repaired: Repaired) -> Data:
     if same:
         return replace(data, source=file)
     text, *pair = examples.fields
-    columns = {"text": text, "pair": [*pair, None][0], "label": examples.label_column}
+    columns: dict[str, Any] = {
+        "text": text,
+        "pair": [*pair, None][0],
+        "label": examples.label_column,
+    }
     return replace(data, source=file, encoding=None, **columns)
 
 
@@ -175,7 +179,7 @@ def _datasets(results: Results, training: Data, out: Path) -> dict[str, Any]:
         write_atomic(
             file := out / f"rows-{number}.jsonl", kept.to_json(orient="records", lines=True)
         )
-        found[name] = Data(file, **texts, label="label", label_map=names)  # type: ignore[arg-type]
+        found[name] = Data(file, **texts, label="label", label_map=names)
     return {
         "eval_data": found.pop(EVAL),
         "train_data": replace(training, label_map=_training_labels(results)),

@@ -7,7 +7,7 @@ from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Re
 from cuetrace.analyses.cues import discovery
 from cuetrace.analyses.cues.summarising import Facts, gather_facts, summarise_cue, worry
 from cuetrace.analyses.mass import Mass
-from cuetrace.analyses.plan import class_scores
+from cuetrace.analyses.plan import Tracked, class_scores
 from cuetrace.core.summary import CueSummary
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import Effect, measure_effect
@@ -84,9 +84,15 @@ class Cues(Analysis[dict[Cue, Effect]]):
                 effect = effects[trial.cue]
                 self._facts[trial.cue] = gather_facts(plan, trial, search, found.inquiry, effect)
                 advance(1)
-        plan.cues = [
-            replace(t, throughout=t.named or self._facts[t.trial.cue].has_course) for t in plan.cues
-        ]
+        plan.cues = [self._settled(t, effects[t.trial.cue]) for t in plan.cues]
+
+    def _settled(self, tracked: Tracked, effect: Effect) -> Tracked:
+        """A challenge set may yet flag what seems to be the task."""
+        cue, is_challenged = tracked.trial.cue, len(self.plan.scored) > 1
+        grade = self._facts[cue].grade
+        matters = effect.followed and (grade != "expected" or is_challenged)
+        is_vocabulary = cue.is_family and grade in ("expected", "unjudged")
+        return replace(tracked, throughout=tracked.named or matters, may_explain=not is_vocabulary)
 
     def _embed(self, context: Context) -> SentenceEncoder | None:
         if (name := self._encoder) is None:

@@ -42,8 +42,8 @@ class Facts:
     evidence: list[Evidence]
     keys: dict[str, Any]
     """Of the summary."""
-    has_course: bool = False
-    """Whether it is worth following through the earlier checkpoints."""
+    grade: Grade | None = None
+    """As it stands before any challenge set is scored."""
 
 
 def gather_facts(
@@ -83,7 +83,7 @@ def gather_facts(
             for k, v in stated(n, getattr(harm, n)).items()
         }
         keys["harm"] = HarmSummary(rows=harm.rows, **figures)
-    return Facts(found, keys, effect.followed and (may_be_flagged or graded == "unjudged"))
+    return Facts(found, keys, graded)
 
 
 def _origin(plan: Plan, cue: Cue) -> Origin | None:

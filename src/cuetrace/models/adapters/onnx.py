@@ -41,9 +41,8 @@ class Onnx(Model):
         self.name, config = folder.name, read_json(folder / "config.json")
         tokenizer = options.tokenizer
         if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
-            places = (
-                [Path(tokenizer)] if tokenizer else [folder, options.base and str(options.base)]
-            )
+            named = [tokenizer] if tokenizer else [folder, options.base]
+            places = [os.fspath(place) for place in named if place]
             tokenizer = load_tokenizer(places, trust_remote_code=options.trust_remote_code)
         length = length_from_files(config, tokenizer, options.max_length)
         self.encoder = Encoder.as_trained(tokenizer, length, options.preprocess)
