@@ -135,6 +135,8 @@ class Inquiry:
         own = search.mined.take(np.flatnonzero(search.mined.classes == cue.target))
         own = own.take(np.arange(min(len(own), _SEARCHED_ROWS)))
         holders = own.take(np.flatnonzero(cue.holds(own.inputs))[:_STRIPPED_ROWS])
+        # With no model to screen them, every candidate is asked about, so word counts must do.
+        holders = holders.take(np.arange(len(holders) * (search.predict is not None)))
         bare = [cue.strip(item) for item in self._without_leaks(cue, holders).inputs]
         kept = kept_without(cue, self._without_leaks(cue, self._pool), bare, reference)
         return found + [evidence("left_without", kept=kept)] * (kept is not None)

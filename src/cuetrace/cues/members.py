@@ -38,16 +38,17 @@ def list_members(
         for item, shift in zip(treated, effect.shifts, strict=True):
             for text in matches(item[cue.field]):
                 shifts[text].append(float(shift))
-    members = []
+    sizes, members = search.corpora[0].class_sizes, []
     for text in sorted(labels, key=lambda text: (-labels[text].total(), text)) or cue.spellings:
         counts, label = labels[text], cue.target
         if counts and cue.is_family:
-            label = max(counts, key=lambda k: counts[k] / search.corpora[0].class_sizes[k])
+            label = max(counts, key=lambda k: counts[k] / sizes[k])
         shift = float(np.mean(shifts[text])) if shifts[text] and label == cue.target else None
         shown = shorten(text, _LONGEST)
         members.append(
             Member(text=shown, label=search.labels[label], rows=counts.total(), shift=shift)
         )
-        if len(members) == MOST_MEMBERS:
-            break
-    return members
+    # Another label's members may all be commoner, and the finding is about these.
+    own = [n for n, one in enumerate(members) if one.label == search.labels[cue.target]]
+    places = [*dict.fromkeys([*own[: MOST_MEMBERS // 2], *range(len(members))])][:MOST_MEMBERS]
+    return [members[place] for place in sorted(places)]

@@ -31,7 +31,7 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     cue, is_pair = flagged[0], len(summary.data["eval"].text) == 2
     found = [
         Answer("What it leans on", _what(cue), lead(cue, is_pair=is_pair), example_of=cue),
-        Answer("What that costs", cost(cue.harm).strip() or _no_cost(summary)),
+        Answer("What that costs", _cost(cue, summary)),
         Answer(
             "Why it is a shortcut" if cue.grade == "shortcut" else "Why it may be one", _why(cue)
         ),
@@ -49,7 +49,7 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
     found = [Answer("What was found" if summary.verdict else "Why", " ".join(summary.reasons))]
     expected = [name_of(cue, summary) for cue in summary.cues if cue.grade == "expected"]
     if expected and summary.verdict:
-        text = f"It follows {', '.join(expected[:3])}, as it should: that is part of the task."
+        text = f"It relies on {and_list(expected)}, as it should: that is part of the task."
         found.append(Answer("What it leans on", text))
     last = summary.checkpoints[-1]
     if "eval" in last.accuracy and summary.verdict:
@@ -61,19 +61,27 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
         )
     steps = summary.next_steps
     if summary.verdict == "none_found":
-        steps = ["There is nothing to fix. Read what was not checked before you rely on that."]
+        steps = [
+            "There is nothing to fix. Before you rely on that, read “What was not checked” below."
+        ]
     return found + [Answer("What to do", " ".join(steps))] * bool(steps)
 
 
 def _what(cue: CueSummary) -> str:
     shown = [one for one in cue.evidence if one.code == "shifts"] or cue.evidence[:1]
-    members = some_members(cue.kind, cue.members)
+    members = some_members(cue)
     parts = [
         f"That covers {', '.join(members)} and more."
         if len(cue.members) > len(members)
         else f"That is {', '.join(members)}."
     ] * bool(members)
     return " ".join(parts + [sentence(one, cue.kind, cue.label) for one in shown])
+
+
+def _cost(cue: CueSummary, summary: Summary) -> str:
+    if cue.grade != "shortcut" and any(one.code == "shifts" for one in cue.evidence):
+        return "It can decide texts that say little else, and skews the score." + cost(cue.harm)
+    return cost(cue.harm).strip() or _no_cost(summary)
 
 
 def _no_cost(summary: Summary) -> str:
@@ -97,9 +105,9 @@ def _why(cue: CueSummary) -> str:
 def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
     commands, text = next_commands(summary, folder), " ".join(summary.next_steps)
     if commands and summary.settings and summary.settings.trainable:
-        text += " This repairs a copy of the data, trains again and checks the result:"
+        text += " The command below repairs a copy of the data, trains again and checks the result."
     elif commands:
-        text += " This writes a repaired copy of the data, for you to train on:"
+        text += " cuetrace cannot train this model, so the command below only repairs the data."
     elif summary.settings and any(cue.flagged and cue.label for cue in summary.cues):
         text += " For a command that does it, audit again with a --train file and an --out folder."
     return Answer("What to do", text, commands=commands)

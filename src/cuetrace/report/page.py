@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from cuetrace.core.errors import shorten
 from cuetrace.core.summary import CueSummary, Highlight, Summary
 from cuetrace.core.version import __version__
 from cuetrace.cues.kind import kind_named
-from cuetrace.data.text import find
+from cuetrace.data.text import Span, find
 from cuetrace.report import phrasing
 from cuetrace.report.answers import answers
 from cuetrace.report.charts import figures
@@ -20,6 +21,7 @@ from cuetrace.report.drawing import Figure
 from cuetrace.report.wording import cues as wording
 
 _CONTEXT = 90
+_COMPARED = 3000
 _COMMAND = re.compile(r"((?<!\S)--[a-z][a-z-]*)")
 
 
@@ -64,7 +66,7 @@ def render(
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "begins_at": lambda cue: kind_named(cue.kind).threshold_name(cue.threshold),
-        "some_members": lambda cue: wording.some_members(cue.kind, cue.members),
+        "some_members": lambda cue: wording.some_members(cue),
         "evidence_lines": wording.evidence_lines,
         "bars": lambda cue: wording.bars(cue, context["summary"].option("max_override")),
         "learned": wording.learned,
@@ -90,13 +92,12 @@ def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
 
     `other` is the same row on the other side of the edit.
     """
-    spellings = [cue.text, *(member.text for member in cue.members)] if cue.position else []
-    spans = next(filter(None, (find(text, spelt) for spelt in spellings if spelt.strip())), [])
-    start = _shared_start(text, other)
-    end = len(text) - _shared_start(text[start:][::-1], other[start:][::-1])
-    start, end = spans[0] if spans else (start, end) if text != other else (0, 0)
-    if not spans and len(text) <= len(other):  # nothing was added here, so nothing is marked
-        end = start
+    if text == other:
+        spellings = [cue.text, *(member.text for member in cue.members)] if cue.position else []
+        spans = (find(text, spelt) for spelt in spellings if spelt.strip())
+        start, end = next(filter(None, spans), [(0, 0)])[0]
+    else:
+        start, end = _changed(text[:_COMPARED], other[:_COMPARED])
     return (
         shorten(text[:start][::-1], _CONTEXT)[::-1],
         shorten(text[start:end], 2 * _CONTEXT),
@@ -104,6 +105,14 @@ def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
     )
 
 
-def _shared_start(first: str, second: str) -> int:
-    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differing, min(len(first), len(second)))
+def _changed(text: str, other: str) -> Span:
+    """From the first word or space that differs to the last."""
+    pieces, others = (re.findall(r"\w+|\W", one) for one in (text, other))
+    blocks = SequenceMatcher(None, others, pieces, autojunk=False).get_opcodes()
+    changes = [(start, end) for tag, _, _, start, end in blocks if tag != "equal"]
+    own = [change for change in changes if change[1] > change[0]] or changes[:1]
+    start, end = (len("".join(pieces[:at])) for at in (own[0][0], own[-1][1]))
+    inside = text[start:end]
+    if inside.strip():
+        start, end = end - len(inside.lstrip()), start + len(inside.rstrip())
+    return start, end

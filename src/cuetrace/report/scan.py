@@ -48,7 +48,7 @@ def _headline(summary: ScanSummary) -> str:
 
 
 def _told(cue: ScannedCue) -> tuple[str, str]:
-    members = some_members(cue.kind, cue.members)
+    members = some_members(cue)
     parts = [
         cue.reason,
         *[f"Such as {', '.join(members)}."] * bool(members),

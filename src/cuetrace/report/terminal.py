@@ -80,9 +80,7 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
     header, rows = cue_table(summary, _MOST_CUES)
     if rows:
         yield table(header, rows, left=3)
-    families = [
-        (name_of(c, summary), some_members(c.kind, c.members)) for c in worth_showing(summary)
-    ]
+    families = [(name_of(c, summary), some_members(c)) for c in worth_showing(summary)]
     if lines := [f"{name}: {', '.join(own)}" for name, own in families[:_MOST_CUES] if own]:
         yield Group(Text("Members", "bold"), bullets("-", lines))
     if summary.checkpoints[-1].accuracy:

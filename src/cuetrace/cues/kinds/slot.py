@@ -34,7 +34,7 @@ _ONLY_THERE = 0.7
 @KINDS.register
 @dataclass(frozen=True)
 class Slot(Family):
-    kind, order, edit_name = "slot", 70, "Giving one of that label's fillers"
+    kind, order, edit_name = "slot", 70, "Giving such a value"
 
     frame: str = ""
     """What comes before the filler, which a row with no such place is given too."""

@@ -5,7 +5,8 @@ from typing import Any
 
 from cuetrace.core.cue import Grade
 from cuetrace.core.errors import shorten
-from cuetrace.core.summary import CueSummary, Evidence, HarmSummary, Member, Origin
+from cuetrace.core.scan import ScannedCue
+from cuetrace.core.summary import CueSummary, Evidence, HarmSummary, Origin
 from cuetrace.cues.effects import FOLLOW_MARGIN, WORST_SOURCE_MARGIN
 from cuetrace.cues.grading import SHORTCUT, SUSPECT
 from cuetrace.cues.kind import cue_name, kind_named
@@ -13,16 +14,17 @@ from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 
 GRADES: dict[Grade, str] = {
-    "shortcut": "The model follows it, and the task does not explain that. It fails the gate.",
+    "shortcut": "The model follows it, and the task does not explain that. It fails --fail-on "
+    "shortcut.",
     "suspect": "The model follows it, and it looks more like a shortcut than like the task.",
-    "unjudged": "The model follows it and the evidence is even, or it could not be tested.",
+    "unjudged": "The model follows it and the evidence is inconclusive, or it could not be tested.",
     "expected": "The model follows it, and should: it is part of the task.",
     "unused": "The model does not follow it enough to count.",
 }
 
 _SENTENCES = {
-    "edit": "{edit} to rows of other labels changes {rate:.0%} of their answers to {label}"
-    "{has_control:if  (a neutral edit: {control:.0%})}.",
+    "edit": "{edit} to rows that are not {label} turns {rate:.0%} of right answers into {label}"
+    "{has_control:if  (with harmless words in its place: {control:.0%})}.",
     "wrong_way": "Rows of other labels that have it are given {label} {rate:.0%} of the time "
     "(without it: {control:.0%}).",
     "swap": "With the other text swapped for another row's, balanced accuracy is {rate:.0%} "
@@ -34,8 +36,8 @@ _SENTENCES = {
     "not_followed": "{missed}",
     "forbidden": "It is forbidden.",
     "misleads": "Accuracy on those rows is {accuracy:.0%} (chance: {chance:.0%}).",
-    "marks": "In the data it is in {own:.0%} of {label} rows and {others:.0%} of others{rare:if , "
-    "which is rare for a leak}.",
+    "marks": "In the data, {what} in {own:.0%} of {label} rows and {others:.0%} of others{rare:if "
+    ", which is rare for a leak}.",
     "link_weakens": "That link fades in the eval data, to {own:.0%} and {others:.0%}.",
     "form": "It is {form}, which should seldom decide a label.",
     "feeling": "It praises, blames or names a feeling, as a task's own words often do.",
@@ -145,9 +147,9 @@ def cost(harm: HarmSummary | None) -> str:
     if harm is None or harm.removed is None or harm.turned is None:
         return ""
     return (
-        f" Accuracy, averaged over the labels, is {harm.usual:.0%} on these rows. It is "
-        f"{harm.removed:.0%} without the cue, and {harm.turned:.0%} when the cue is on the wrong "
-        "rows."
+        f" If it turns up on the wrong rows, accuracy is {harm.turned:.0%}. On the eval rows "
+        f"as they are it is {harm.usual:.0%}, and with the cue taken out {harm.removed:.0%} (each "
+        "averaged over the labels)."
     )
 
 
@@ -165,26 +167,31 @@ def comes_from(origin: Origin | None) -> str:
     )
 
 
-def some_members(kind: str, members: Sequence[Member], most: int = 4) -> list[str]:
-    """A family's commonest members, or those at both ends if they are in the order of shifts."""
-    if not kind_named(kind).is_family:
+def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> list[str]:
+    """A family's commonest members on each side, or both ends if they are in order of shift."""
+    if not kind_named(cue.kind).is_family:
         return []
+    members = cue.members
     shifts = [one.shift for one in members if one.shift is not None]
     if len(shifts) == len(members) > most and shifts == sorted(shifts, reverse=True):
         ends = (*members[: most // 2], *members[-(most // 2) :])
         return [f"{one.text} ({one.shift or 0:+.2f})" for one in ends]
-    return [f"“{shorten(one.text, 30)}” ({one.label})" for one in members[:most]]
+    others = [one for one in members if one.label != cue.label][: most // 2]
+    own = [one for one in members if one.label == cue.label][: most - len(others)]
+    return [f"“{shorten(one.text, 30)}” ({one.label})" for one in (*own, *others)]
 
 
 def sentence(found: Evidence, kind: str, label: str | None) -> str:
     """Empty for figures that only the summary gives."""
     own = kind_named(kind)
     names = {"label": label, "edit": own.edit_name, "cure": own.cure_name}
-    figures = found.figures | _derived(found.code, found.figures, label)
+    figures = found.figures | _derived(found.code, found.figures, label, own.is_family)
     return fill(_SENTENCES.get(found.code, ""), **names | figures, has_control=own.has_control())
 
 
-def _derived(code: str, figures: dict[str, Any], label: str | None) -> dict[str, Any]:
+def _derived(
+    code: str, figures: dict[str, Any], label: str | None, is_family: bool
+) -> dict[str, Any]:
     weight = figures.get("weight", 0)
     match code:
         case "not_followed" if figures["most"] is not None:
@@ -195,32 +202,27 @@ def _derived(code: str, figures: dict[str, Any], label: str | None) -> dict[str,
                 f"over its control, and it is sure of only {max(100 * figures['lead'], 0):.0f}."
             }
         case "marks":
-            return {"rare": weight <= -1}
+            return {"rare": weight <= -1, "what": "such values are" if is_family else "it is"}
         case "removal":
             return {"spare": figures["rate"] < _FEW_CHANGED}
         case "form":
             return {"form": _FORMS.get(figures["form"], f"a {figures['form']}")}
         case "meaning":
             rank = min(max(figures["by_reference"], figures["by_name"] or 0), 0.99)
-            if weight > 0:
-                return {
-                    "meaning": f"It does not mean {label}: {1 - rank:.0%} of the data's common "
-                    "words come closer."
-                }
+            opening = "does not suggest" if weight > 0 else "suggests"
             return {
-                "meaning": f"Its meaning is closer to {label} than that of {rank:.0%} of the "
-                "data's common words."
+                "meaning": f"Its meaning {opening} {label}: it ranks at {rank:.0%} among the "
+                "data's common words, where a task's own words rank above 93%."
             }
         case "left_without":
             kept = min(max(figures["kept"], 0), 1)
-            opening = "Its rows do not need it" if weight >= 0 else "Its rows need it"
+            opening = "Its rows are still" if weight >= 0 else "Its rows are not"
             return {
-                "left": f"{opening}: without it they keep {kept:.0%} of the usual signs of {label}."
+                "left": f"{opening} clearly {label} without it: their other words say so "
+                f"{kept:.0%} as strongly as usual."
             }
         case "fit" if weight < 0:
             return {"fit": "Taking it out leaves a broken sentence."}
         case "fit" if weight > 0:
-            return {
-                "fit": f"It stands at the {figures['position']} of a text that is whole without it."
-            }
+            return {"fit": f"It is tacked on at the {figures['position']} of a complete text."}
     return {"fit": ""}

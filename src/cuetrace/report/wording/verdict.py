@@ -122,8 +122,8 @@ def nothing_found(
     reasons, tested = [], sum(cue.strength is not None for cue in cues)
     if searched or cues:
         reasons.append(
-            f"Of the {counted(tested, 'cue')} tested in full, none counts against the model. "
-            "That is no proof that it has no shortcut."
+            f"Of the {counted(tested, 'cue')} tested in full after a wider screening, none counts "
+            "against the model. That is no proof that it has no shortcut."
         )
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
         reasons.append(f"There was no evidence either way on {and_list(unjudged)}.")
@@ -143,13 +143,14 @@ def next_steps(cues: Sequence[CueSummary], groups: Sequence[GroupSummary]) -> li
     steps, grades = [], {cue.grade for cue in cues if cue.flagged}
     if "shortcut" in grades:
         steps.append(
-            "Break its link with the label in the training data, and train again. If it is really "
-            "part of the task, list it in an --accept file instead."
+            "Spread it evenly over the labels in the training data, or take it out, and train "
+            "again. (If it is really part of the task, put its name in a text file for --accept.)"
         )
     elif grades:
         steps.append(
-            "Decide whether it is part of the task. If so, list it in an --accept file. If not, "
-            "break its link with the label in the training data, and train again."
+            "Decide whether it is part of the task. If so, put its name in a text file for "
+            "--accept. If not, spread it evenly over the labels in the training data, and train "
+            "again."
         )
     if any(group.failing for group in groups):
         steps.append(
