@@ -1,11 +1,13 @@
 """Rows that have several labels, or none: a list, joined names, or a 0/1 column for each."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Bools, Examples
 from cuetrace.data.columns import LABEL_NAMES, choose_columns
 from cuetrace.data.label_cells import JOINER, structured_labels
@@ -15,6 +17,7 @@ from cuetrace.data.source import Data, as_list
 from cuetrace.data.table import Table
 from cuetrace.data.unlabelled import unlabelled_examples
 
+_MOSTLY = 0.9
 _BITS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True, "": False}
 
 
@@ -51,18 +54,32 @@ def _with_sets(
 
 def _flag_columns(table: Table, data: Data) -> list[str]:
     """Those that `--label A,B` names, or with no label column, all that hold only 0 and 1."""
-    flags = [
-        name
-        for name, cells in zip(table.columns, table.cells, strict=True)
-        if len(values := set(cells)) < 10 and any(values) and {*map(label_key, values)} <= {*_BITS}
-    ]
     if data.label is None:
-        has_label = any(table.find(name) is not None for name in LABEL_NAMES)
-        return [] if has_label or len(flags) < 2 else flags
-    if "," not in str(data.label) or table.find(str(data.label)) is not None:
+        if any(table.find(name) is not None for name in LABEL_NAMES):
+            return []
+        flags = [
+            name for name, cells in zip(table.columns, table.cells, strict=True) if _is_flag(cells)
+        ]
+    elif "," in str(data.label) and table.find(str(data.label)) is None:
+        flags = [table.columns[table.require(x.strip(), "--label")] for x in data.label.split(",")]
+    else:
         return []
-    named = [table.columns[table.require(x.strip(), "--label")] for x in data.label.split(",")]
-    return named if set(named) <= set(flags) else []
+    for name in flags if len(flags) > 1 else ():
+        cells = table.cells[table.columns.index(name)]
+        for cell in (cell for cell in dict.fromkeys(cells) if label_key(cell) not in _BITS):
+            raise InputError(
+                f"{table.place(cells.index(cell))}: column {name!r} holds {listed([cell])}, where "
+                "a label's column has 0 or 1. Mend it, or name the labels' columns with --label "
+                "A,B."
+            )
+    return flags if len(flags) > 1 else []
+
+
+def _is_flag(cells: list[str]) -> bool:
+    """A few other values are mistakes in such a column, and must not make it pass unseen."""
+    counts = Counter(cell for cell in cells if cell.strip())
+    bits = sum(count for cell, count in counts.most_common(8) if label_key(cell) in _BITS)
+    return bits > _MOSTLY * counts.total()
 
 
 def label_matrix(

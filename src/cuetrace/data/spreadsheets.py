@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from cuetrace.data.table import Table
+from cuetrace.data.table import Table, name_key
 
 _FORMULA = r"(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _EDITS_HEADERS = (["text", "label", "cue"], ["text", "text_pair", "label", "cue"])
@@ -27,8 +27,12 @@ def edits_header(fields: int) -> list[str]:
 
 def with_edits_read(table: Table) -> Table:
     """An audit's edits.csv, with its texts as the model was given them."""
-    if table.columns not in _EDITS_HEADERS:
+    if not set(_EDITS_HEADERS[0]) <= set(map(name_key, table.columns)):
         return table
     guard = re.compile(f"^'(?='*{_FORMULA})")
-    cells = ([guard.sub("", cell) for cell in column] for column in table.cells)
-    return table.with_columns(dict(zip(table.columns, cells, strict=True)))
+    return table.with_columns(
+        {
+            name: [guard.sub("", cell) if cell.startswith("'") else cell for cell in cells]
+            for name, cells in zip(table.columns, table.cells, strict=True)
+        }
+    )
