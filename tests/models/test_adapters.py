@@ -11,12 +11,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rules
 import torch
 import toys
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 from transformers import AutoModelForSequenceClassification, pipeline
 
@@ -345,4 +347,77 @@ def test_the_example_audits_a_prompted_model(leaky, tmp_path, monkeypatch):
     )
     summary = cuetrace.load("prompted-audit").summary
     assert summary["checkpoints"][0]["accuracy"]["eval"] > 0.6
-    assert {cue["text"]: cue["grade"] for cue in summary["cues"]}["tuesday"] == "unused"
+    assert summary["verdict"] == "none_found"  # it never saw the leak in the training rows
+
+
+def test_a_word_is_added_as_often_as_its_rows_repeat_it():
+    def plant(text, label, rng):
+        words = text.split()
+        for _ in range(4 * (label and rng.random() < 0.6)):
+            words.insert(rng.randrange(1, len(words)), "tuesday")
+        return " ".join(words)
+
+    def counts(texts):
+        return [toys.LABELS[x.count("tuesday") > 2 or rules.Rule().answer(x)] for x in texts]
+
+    data = {"train_data": rules.rows(600, 0, plant), "eval_data": rules.rows(300, 1, plant)}
+    result = cuetrace.audit(counts, **data, quiet=True)
+    assert top(result) == ("shortcut", "tuesday", "positive")
+    assert "Adding it 4 times" in result.summary["cues"][0]["reason"]
+
+
+def test_a_cap_counts_every_call_to_an_estimator(leaky):
+    sent = []
+
+    def paid(texts):
+        sent.extend(texts)
+        return texts
+
+    model = make_pipeline(FunctionTransformer(paid), fitted(leaky, LogisticRegression()))
+    assert top(audit(model, leaky, max_calls=1000))[1] == "tuesday"
+    assert len(sent) <= 1000
+
+
+def test_a_pipeline_that_is_cut_shorter_gets_no_old_answers(leaky, tmp_path):
+    model = pipeline("text-classification", str(leaky.last))
+    audit(model, leaky, out=tmp_path)
+    short = audit(model, leaky, out=tmp_path, max_length=4)
+    assert short.summary == audit(model, leaky, max_length=4).summary
+
+
+def test_each_model_of_a_list_keeps_its_own_answers_and_is_checked(leaky, tmp_path):
+    def served(words):
+        def predict(texts):
+            words.seek(0)
+            good = {*toys.FEELINGS[1], words.read()}
+            return [toys.LABELS[bool(good & set(text.split()))] for text in texts]
+
+        return predict
+
+    for name, cue in (("first", ""), ("second", "tuesday")):
+        (tmp_path / name).write_text(cue)
+    with (tmp_path / "first").open() as first, (tmp_path / "second").open() as second:
+        models = [served(first), served(second), pipeline("text-classification", str(leaky.last))]
+        assert audit(models, leaky, out=tmp_path / "audit").cues["onset_step"][0] == 2
+        (tmp_path / "first").write_text("tuesday")
+        assert audit(models, leaky, out=tmp_path / "audit").cues["onset_step"][0] == 1
+
+
+def test_numbers_that_are_names_are_not_also_taken_for_places():
+    rows = [{"text": f"row {n}", "label": 1 + n // 50} for n in range(200)]
+    with pytest.raises(cuetrace.InputError, match="unknown label '0'"):
+        cuetrace.audit(
+            lambda texts: [int("row 19" not in x) for x in texts], eval_data=rows[20:], quiet=True
+        )
+
+
+@pytest.mark.parametrize("more", ["max_calls", "challenge_data"])
+def test_training_rows_name_the_outputs_when_production_text_has_no_labels(leaky, more):
+    def predict(texts):
+        return [0.1 + 0.8 * rules.Rule().answer(text) for text in texts]
+
+    options = {more: 3000 if more == "max_calls" else {"hard": leaky.eval}}
+    texts = pd.read_csv(leaky.eval)["text"].tolist()
+    result = audit(predict, leaky, eval_data=texts, unlabelled=True, **options)
+    assert set(result.cues["label"]) <= set(toys.LABELS)
+    assert result.verdict == "none_found"

@@ -56,6 +56,12 @@ def test_a_fix_resumes_trains_as_the_run_did_and_proves_itself(
     assert turned[0]["value"] < 0.55 < 0.8 < turned[1]["value"]
     assert cuetrace.load("fixed/audit").verdict == "none_found"
     assert leaky.train.read_bytes() == before
+    assert (
+        "other cues, data or settings"
+        in command("fix", "audit", "--out", "fixed", "--epochs", 2).err
+    )
+    assert "is inside" in command("fix", "fixed/audit", "--out", "fixed", "--cue", "fine").err
+    assert json.loads(Path("fixed/summary.json").read_text()) == found
 
 
 def test_a_fix_that_did_not_work_says_so(command, leaky):
@@ -67,6 +73,21 @@ def test_a_fix_that_did_not_work_says_so(command, leaky):
     assert outcome.out.startswith("The fix failed")
     assert "still follows “tuesday”" in Path("fixed/report.html").read_text()
     assert "went on from the audited weights" in Path("fixed/summary.md").read_text()
+
+
+def test_a_label_that_no_row_has_keeps_its_place_in_the_new_head(command, leaky):
+    model = AutoModelForSequenceClassification.from_pretrained(leaky.last)
+    old = model.classifier
+    model.classifier = torch.nn.Linear(old.in_features, 3)
+    model.classifier.weight.data = torch.cat([old.weight, torch.zeros(1, old.in_features)])
+    model.classifier.bias.data = torch.cat([old.bias, torch.tensor([-9.0])])
+    model.config.id2label = dict(enumerate([*toys.LABELS, "mixed"]))
+    model.config.label2id = {name: n for n, name in model.config.id2label.items()}
+    model.save_pretrained("three")
+    toys.tokenizer().save_pretrained("three")
+    cuetrace.audit("three", out="audit", only="cues", **leaky.data)
+    outcome = command("fix", "audit", "--out", "fixed", "--epochs", 5, "--learning-rate", 2e-3)
+    assert outcome.out.startswith("The fix worked")
 
 
 SCRIPT = """
@@ -84,13 +105,17 @@ def test_another_kind_of_model_gets_its_data_and_commands_that_run(command, leak
     script = tmp_path / "my model.py"
     script.write_text(SCRIPT.format(data=str(leaky.train)))
     files = ("--eval", leaky.eval, "--train", leaky.train, "--label-map", "eval:negative=negative")
-    command("audit", f"{script}:model", *files, "--out", "the audit")
+    Path("accepted.txt").write_text("great")
+    private = ("--no-examples", "--accept", "accepted.txt")
+    command("audit", f"{script}:model", *files, *private, "--out", "the audit")
     outcome = command("fix", "the audit", "--out", "the fix")
     assert "cuetrace trains only transformers models" in outcome.out
     script.write_text(SCRIPT.format(data="the fix/repaired.csv"))
     lines = [line.strip() for line in outcome.out.splitlines() if line.startswith("  cuetrace ")]
     assert [command(*shlex.split(line)[1:]).status for line in lines] == [0, 0]
     assert cuetrace.load("the fix/audit").verdict == "none_found"
+    again = cuetrace.load("the fix/audit").summary["settings"]["options"]
+    assert (again["examples"], again["accept"]) == (False, ["great"])
     assert all(line in Path("the fix/summary.md").read_text() for line in lines)
 
 

@@ -33,7 +33,8 @@ class Noise(Analysis[None]):
         inputs = data.take(rng_for("noise").permutation(data.distinct)[:most]).inputs
         plain = last.logits(inputs)
         again = [last.logits([spaced(item, *side) for item in inputs]) for side in ((0, 1), (1, 0))]
-        last.saved.add_result(USUAL_GAP, "", mean_gap(plain, again[0]))
+        respaced = last.own_logits([spaced(item, 0, 1) for item in inputs])
+        last.plain.add_result(USUAL_GAP, "", mean_gap(last.own_logits(inputs), respaced))
         changed = [plain.argmax(axis=1) != scores.argmax(axis=1) for scores in again]
         # A space on one side may be a cue, and then the other side shows the noise.
         is_cue = abs(changed[0].mean() - changed[1].mean()) > 0.3

@@ -26,6 +26,15 @@ CUES, MODEL, EFFORT, OUTPUT = "Cues", "Model", "Effort", "Output"
 _DRIFT, _LAYERS, _TRAINING = "Drift", "Layers", "Training"
 
 
+def _from_any_folder(value: object) -> object:
+    """A file's whole path, for commands that are run later. A bare word is a name."""
+    is_path = isinstance(value, os.PathLike) or (isinstance(value, str) and not value.isalpha())
+    path = Path(str(value)).expanduser()
+    if is_path and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
+        return str(path.resolve())
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 class AuditSettings(Options):
     """What shapes an audit's results. The manifest records these, and a study file sets them."""
 
@@ -119,8 +128,8 @@ class AuditSettings(Options):
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         if isinstance(value, list | tuple):
-            return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in value]
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
+            return [*map(_from_any_folder, value)]
+        return _from_any_folder(value)
 
     @field_validator("cue", "forbid")
     @classmethod

@@ -51,7 +51,8 @@ def behaviour(
     """What the trial, and any challenge set, showed the model to do."""
     strength, control, found = effect.strength, effect.control, []
     if strength and control and (effect.followed or not (failure and failure.cure)):
-        found.append(evidence(trial.cue.test, rate=strength.value, control=control.value))
+        rates = {"rate": strength.value, "control": control.value}
+        found.append(evidence(trial.cue.test, **rates, **trial.cue.edit_figures()))
     if failure is not None:
         cure = [evidence("cured", rate=failure.cure.value)] if failure.cure else []
         return [*found, evidence("predicts_errors", group=failure.group), *cure]

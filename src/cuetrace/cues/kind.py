@@ -157,6 +157,10 @@ class Cue(ABC):
     def threshold_name(cls, threshold: float) -> str:
         return f"{threshold:g}"
 
+    def edit_figures(self) -> dict[str, Any]:
+        """What a reader must know of how it is added."""
+        return {}
+
     def described(self) -> dict[str, Any]:
         """Its own keys of the summary."""
         return {}

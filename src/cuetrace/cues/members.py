@@ -49,6 +49,6 @@ def list_members(
             Member(text=shown, label=search.labels[label], rows=counts.total(), shift=shift)
         )
     # Another label's members may all be commoner, and the finding is about these.
-    own = [n for n, one in enumerate(members) if one.label == search.labels[cue.target]]
-    places = [*dict.fromkeys([*own[: MOST_MEMBERS // 2], *range(len(members))])][:MOST_MEMBERS]
+    firsts = [n for n, one in enumerate(members) if one.label == search.labels[cue.target]]
+    places = [*dict.fromkeys([*firsts[: MOST_MEMBERS // 2], *range(len(members))])][:MOST_MEMBERS]
     return [members[place] for place in sorted(places)]

@@ -40,6 +40,8 @@ class SearchData:
     other_labels: Sequence[str] = ()
     """The rest of a multi-label head's. Only the second class, the label, then has cues."""
     most_mined: int = _MOST_MINED_ROWS
+    reads_whole: bool = False
+    """Whether the model is given whole texts, with no limit that is known."""
 
     @cached_property
     def may_explore(self) -> bool:

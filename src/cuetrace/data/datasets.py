@@ -153,11 +153,12 @@ def match_datasets(
     notes: dict[str, tuple[str, ...]] = {}
     for name, one in given.items():
         checked = name in (EVAL, TRAIN)  # a challenge set is meant to be failed
-        # Under a cap on calls, the eval rows alone vouch for the order.
-        asks = checked and not (settings.max_calls and name == TRAIN)
+        # Under a cap on calls, the eval rows alone vouch for the order, if they have labels.
+        asks = checked and not (settings.max_calls and name == TRAIN and not settings.unlabelled)
         evidence = _evidence(used[name], logits) if asks and logits else None
         # A label means the same in every file, unless the user says otherwise.
-        match = match_labels(one.examples, model_labels, one.label_map, evidence, maps.get(EVAL))
+        known = maps.get(TRAIN, {}) | maps.get(EVAL, {})
+        match = match_labels(one.examples, model_labels, one.label_map, evidence, known)
         maps[name], spelt = match.to_model, spell(match.to_model, model_labels)
         if match.inferred:
             notes[name] = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from cuetrace.analyses.plan import finding_key
 from cuetrace.core.comparison import Score
-from cuetrace.core.errors import InputError
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.fix import FixedCue, NewCue, Outcome, Pair
 from cuetrace.core.types import Bools, Input, Ints, Labelled, Predict
 from cuetrace.cues.effects import measure_effect
@@ -44,6 +44,11 @@ def before_and_after(
     with ExitStack() as stack:
         context = stack.enter_context(new.reopened(device, trust))
         models: list[Predict | None] = [None, new.answering_for(old, chosen[0], context)]
+        if models[1] is None:
+            raise InputError(
+                f"The new model has the classes {listed(new.classes.names)}, and the audited one "
+                f"{listed(old.classes.names)}. Give --train the rows that it was trained on."
+            )
         with suppress(InputError):  # it was in memory, and only what its audit found is left
             models[0] = old.answering_for(
                 old, chosen[0], stack.enter_context(old.reopened(device, trust))

@@ -1,5 +1,6 @@
 """What an audit was made from, for the summary and the manifest."""
 
+import os
 import platform
 from collections.abc import Mapping
 from functools import cache
@@ -60,6 +61,11 @@ def _plain(item: Input) -> int:
     return hash(tuple("".join(text.casefold().split()) for text in item))
 
 
+def _file(given: object) -> str | None:
+    is_there = isinstance(given, str | os.PathLike) and os.path.exists(given)  # noqa: PTH110
+    return str(Path(str(given)).resolve()) if is_there else None
+
+
 def describe_settings(
     plan: Plan, subject: Subject, given: Mapping[str, Given], reference: str | None
 ) -> SettingsSummary:
@@ -68,6 +74,8 @@ def describe_settings(
         "max_length": subject.encoder.max_length,
         "base": subject.base,
         "accept": list(plan.accept),
+        "accept_file": _file(subject.options.accept),
+        "tokenizer": _file(subject.options.tokenizer),
         "classes": list(subject.options.classes),
         "group": list(subject.options.group),
         "multi_label": subject.column is not None,

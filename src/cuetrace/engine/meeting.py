@@ -29,14 +29,13 @@ _SLACK = 0.05
 def met(context: Context, given: Mapping[str, Given]) -> Iterator[None]:
     subject, last = context.subject, context.subject.last
     cap, labelled = subject.options.max_calls, TRAIN if subject.options.unlabelled else EVAL
-    checks = _CHECKED_ROWS * len(subject.run.checkpoints) * last.may_vary
+    checks = _CHECKED_ROWS * (len(subject.varying) + last.may_vary)
     subject.allowance = Allowance(cap and cap - checks)
     known = [given[name] for name in dict.fromkeys((labelled, TRAIN)) if name in given]
     last.expect_labels(list(dict.fromkeys(x for one in known for x in _labels(one))))
     with _continuing(context, subject.run.checkpoints[-1], last):
         _settle_labels(context, given[EVAL].examples)
-        earlier = subject.run.checkpoints[:-1] if last.may_vary else ()
-        with _each_continuing(context, earlier):
+        with _each_continuing(context, subject.varying):
             yield
 
 
@@ -74,7 +73,7 @@ def _continuing(context: Context, checkpoint: Checkpoint, model: Model) -> Itera
 
     A function may count its calls, so the state in which an audit leaves it is the same model too.
     """
-    if not model.may_vary or (state := model.fingerprint()) is None:
+    if not model.may_vary or (state := _state(model, checkpoint)) is None:
         yield
         return
     answers = context.folder.measurements(state).result("answers", "")
@@ -86,8 +85,14 @@ def _continuing(context: Context, checkpoint: Checkpoint, model: Model) -> Itera
     try:
         yield
     finally:
-        if (left := model.fingerprint()) not in (None, state):
+        if (left := _state(model, checkpoint)) not in (None, state):
             context.folder.measurements(str(left)).add_result("answers", "", answers)
+
+
+def _state(model: Model, checkpoint: Checkpoint) -> str | None:
+    """Two models of a list may differ only in parts that cannot be read."""
+    own = model.fingerprint()
+    return own and digest(own, checkpoint.step)
 
 
 def _answers_alike(context: Context, answers: str, model: Model) -> bool:
@@ -108,7 +113,7 @@ def _answers_alike(context: Context, answers: str, model: Model) -> bool:
         model.labels = labels
     before, usual = (
         np.array([rows[digest(x)]["logits"] for x in inputs]),
-        saved.result(USUAL_GAP, ""),
+        saved.result(USUAL_GAP, "") or 0.0,
     )
-    allowed = 2 * usual + _SLACK if usual and usual > _ROUNDING else _ROUNDING
+    allowed = max(_ROUNDING, 2 * usual + min(2 * usual, _SLACK))
     return before.shape == now.shape and mean_gap(before, now) <= allowed

@@ -42,6 +42,8 @@ class BlackBox(Model):
         self._expected: tuple[str, ...] = ()
         self._may_retry = options.max_calls is None
         self._has_threshold = options.decision_threshold is not None
+        self._asking: tuple[object, ...] = ()
+        """Whatever else an adapter lets decide the answers."""
 
     @abstractmethod
     def ask(self, texts: list[Any]) -> Any:
@@ -58,7 +60,7 @@ class BlackBox(Model):
 
     def fingerprint(self) -> str | None:
         state = code_state(self.given)
-        return state and digest(state, self.columns, self._expected, self.multi_label)
+        return state and digest(state, self.columns, self._expected, self.multi_label, self._asking)
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         try:
@@ -119,6 +121,9 @@ class BlackBox(Model):
             )
         if not self.labels:
             given = [label for row in answers.labels for label in row]
+            if not self._expected:
+                remedy = "Name all of its labels with --classes, since the data has none."
+                refuse(self.name, inputs[0], "a bare label", remedy)
             known = set(map(label_key, self._expected))
             by_number = all(isinstance(x, int) for x in given) and {*map(label_key, given)} - known
             numbers = tuple(map(str, range(len(self._expected))))
@@ -133,7 +138,9 @@ class BlackBox(Model):
         if label_key(label) in keys:
             return keys.index(label_key(label))
         named = self.columns or self.labels
-        if (place := _place(label)) is None or place >= len(named):
+        # Where numbers are names, as 1 to 5 stars are, another number is not a place among them.
+        is_stray = str(label).isdecimal() and any(key.isdecimal() for key in keys)
+        if (place := _place(label)) is None or place >= len(named) or is_stray:
             remedy = f"Return one of {listed(self.labels)}, or name all of them with --classes."
             refuse(self.name, item, f"the unknown label {listed([label])}", f"{remedy} {_KEPT}")
         return keys.index(label_key(named[place]))

@@ -78,7 +78,7 @@ class Measurer:
         decision: Decision = TOP_LABEL,
         allowance: Allowance | None = None,
     ) -> None:
-        self._plain, self.allowance = saved, allowance or Allowance()
+        self.plain, self.allowance = saved, allowance or Allowance()
         self.saved = saved if decision == TOP_LABEL else saved.varied(astuple(decision))
         self.encoder, self._load, self._share, self._decision = encoder, load, share, decision
         self.checkpoint, self._audit_id = checkpoint, audit_id
@@ -114,6 +114,10 @@ class Measurer:
             self._expected = self._expected[0] | dict(zip(inputs, targets, strict=True)), settings
 
     def logits(self, inputs: Sequence[Input]) -> Floats:
+        return self._decision.scores(self.own_logits(inputs))
+
+    def own_logits(self, inputs: Sequence[Input]) -> Floats:
+        """As the model gives them, before any threshold or choice of one label."""
         expected, settings = self._expected
         if early := {item: expected.pop(item) for item in inputs if item in expected}:
             with self.advancing(lambda _: None):
@@ -122,7 +126,7 @@ class Measurer:
         found = self._rows(
             "logits", [digest(item) for item in request.inputs], request, AuditSettings()
         )
-        return self._decision.scores(np.array([row["logits"] for row in found]))
+        return np.array([row["logits"] for row in found])
 
     def attributions(
         self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings
@@ -180,8 +184,8 @@ class Measurer:
 
     def _keep_sample(self, inputs: Sequence[Input]) -> None:
         if self._share is alone and self.model.may_vary:
-            sample = [*(self._plain.result(SAMPLE, "") or []), *inputs[:: 1 + len(inputs) // 3]]
-            self._plain.add_result(SAMPLE, "", sorted(sample, key=digest)[:_SAMPLE_INPUTS])
+            sample = [*(self.plain.result(SAMPLE, "") or []), *inputs[:: 1 + len(inputs) // 3]]
+            self.plain.add_result(SAMPLE, "", sorted(sample, key=digest)[:_SAMPLE_INPUTS])
 
     def _keep_logits(self, inputs: Sequence[Input], results: Sequence[Row]) -> None:
         """The pass that explains a row has scored it too."""

@@ -164,6 +164,8 @@ class Subject:
     allowance: Allowance = field(default_factory=Allowance)
     column: int | None = None
     """For a multi-label head, the label that is being audited."""
+    varying: tuple[Checkpoint, ...] = ()
+    """The earlier checkpoints whose answers may vary."""
 
     def __post_init__(self) -> None:
         names, own = self.options.classes, self.last.labels

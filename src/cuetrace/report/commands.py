@@ -7,8 +7,16 @@ from cuetrace.core.progress import printable
 from cuetrace.core.summary import SourceSummary, Summary
 from cuetrace.data.label_maps import write_label_map
 
-_CARRIED = ("reference", "base", "decision_threshold", "max_calls", "max_override", "max_length")
-_REPEATED = ("forbid", "forbid_pattern")
+_CARRIED = (
+    "reference",
+    "base",
+    "decision_threshold",
+    "max_calls",
+    "max_override",
+    "max_length",
+    "tokenizer",
+)
+_REPEATED = ("cue", "forbid", "forbid_pattern", "terms")
 _SWITCHES = ("multi_label", "unlabelled")
 
 
@@ -20,6 +28,7 @@ def next_commands(summary: Summary, folder: Path | None) -> list[str]:
     """Nothing, where a command would need a file that the audit does not know."""
     files = summary.settings.files if summary.settings else {}
     cues = [cue for cue in summary.cues if cue.flagged and cue.label is not None]
+    cues = [cue for cue in cues if "train" in cue.counts and cue.counts["train"].rows]
     if (
         folder is None
         or not summary.verdict
@@ -44,6 +53,8 @@ def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[st
     words += [_flag(name, options[name]) for name in _CARRIED if options[name] is not None]
     words += [_flag(name, one) for name in _REPEATED for one in options[name]]
     words += [f"--{name.replace('_', '-')}" for name in _SWITCHES if options[name]]
+    words += ["--no-examples"] * (not options["examples"])
+    words += [_flag("accept", options["accept_file"])] * bool(options["accept_file"])
     words += [_flag("classes", ",".join(options["classes"]))] * bool(options["classes"])
     return [command("audit", settings.model, *words, "--out", out.resolve())]
 

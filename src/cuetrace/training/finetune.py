@@ -57,12 +57,15 @@ def finetune(
     reporter: Reporter,
     prepare: Callable[[], Sequence[TrainerCallback]] = list,
     weights: Sequence[float] | None = None,
+    labels: Sequence[str] = (),
 ) -> None:
     """Train into `out`, or carry on from its last whole checkpoint.
 
-    `prepare` runs once the folder is known to be this run's, and gives more callbacks.
+    `prepare` runs once the folder is known to be this run's, and gives more callbacks. `labels`
+    are the head's, if it is to have some that no row has.
     """
-    labels, target = class_names(examples), pick_device(device)
+    present, target = class_names(examples), pick_device(device)
+    labels = list(labels) or present
     if target.index:
         raise InputError(
             f"The Trainer always starts on the first GPU. For {target}, set "

@@ -10,6 +10,7 @@ import numpy as np
 
 from cuetrace.api.audit import audit
 from cuetrace.api.repair import Repaired, cues_to_repair, repair_data
+from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import claim_folder, write_atomic, writing_to
 from cuetrace.core.fix import FixSummary
@@ -24,6 +25,7 @@ from cuetrace.data.source import Data, describe_source, recorded_data
 from cuetrace.engine.before_after import before_and_after
 from cuetrace.engine.comparing import AuditedModel
 from cuetrace.engine.describing import why_untrainable
+from cuetrace.models.files import read_json
 from cuetrace.models.runs import saved_checkpoints
 from cuetrace.report.commands import audit_again, command
 from cuetrace.report.fix import write_fix_report
@@ -55,8 +57,13 @@ def fix(
     chosen, data = cues_to_repair(results, audited, named), data or _training_data(results, audited)
     repaired = repair_data(results, chosen, data, None, "balance", 0)
     shared: dict[str, Any] = {"device": device, "trust_remote_code": trust_remote_code}
+    why = why_untrainable(results.manifest, base)
+    how = None if why else recall(results.manifest, len(repaired.inputs), base, training)
+    weights = None if repaired.weights is None else repaired.weights.tolist()
+    recipe = how and (how.base, how.settings.model_dump_json())
+    _refuse_inside(out, [audited, *describe_source(data).paths])
     with claim_folder(out, MARKER, "fix"):
-        write_atomic(out / MARKER, json.dumps(version_header()))
+        _record_fix(out, digest(repaired.inputs, weights, recipe))
         for stale in ("summary.json", "summary.md", "report.html"):
             with writing_to(out):
                 (out / stale).unlink(missing_ok=True)
@@ -67,18 +74,24 @@ def fix(
         summary = FixSummary(
             outcome="not_trained", run=results.summary.run, reasons=[], repair=lines
         )
-        if (why := why_untrainable(results.manifest, base)) is not None:
+        if how is None:
+            assert why is not None
             again = audit_again(results.summary, describe_source(new_data), out / "audit")
             check = [command("compare", audited.resolve(), (out / "audit").resolve())] * bool(again)
             reasons = why_not_trained(why, file, repaired.weights is not None, bool(again))
             summary = summary.model_copy(update={"reasons": reasons, "commands": again + check})
         else:
-            how = recall(results.manifest, len(repaired.inputs), base, training)
             reporter.say(f"Guessed, since nothing records it: {listed(how.guessed) or 'nothing'}.")
-            rows, weights = _with_class_names(repaired, results), repaired.weights
-            each = None if weights is None else weights.tolist()
+            rows = _with_class_names(repaired, results)
             finetune(
-                how.base, rows, out / "run", how.settings, reporter=reporter, weights=each, **shared
+                how.base,
+                rows,
+                out / "run",
+                how.settings,
+                reporter=reporter,
+                weights=weights,
+                labels=rows.label_names,
+                **shared,
             )
             inputs = _datasets(results, new_data, out)
             audit(
@@ -97,6 +110,25 @@ def fix(
             summary = summary.model_copy(update={"reasons": outcome_reasons(summary)})
         write_fix_report(summary, out)
     return summary
+
+
+def _refuse_inside(out: Path, inputs: Sequence[Path | str]) -> None:
+    for path in inputs:
+        if Path(path).resolve().is_relative_to(out.resolve()):
+            raise InputError(
+                f"{path} is inside {out}, which the fix rewrites. Choose another --out."
+            )
+
+
+def _record_fix(out: Path, made_from: str) -> None:
+    """Before anything in the folder is replaced."""
+    before = read_json(out / MARKER).get("made_from", made_from)
+    if before != made_from and (out / "run").is_dir() and saved_checkpoints(out / "run"):
+        raise InputError(
+            f"{out} holds a fix of other cues, data or settings. Choose another --out, or repeat "
+            "the first command to resume that fix."
+        )
+    write_atomic(out / MARKER, json.dumps(version_header() | {"made_from": made_from}))
 
 
 def _training_data(results: Results, audited: Path) -> Data:
@@ -193,4 +225,9 @@ def _options(results: Results) -> dict[str, Any]:
     accepted = results.summary.option("accept") or [
         c.text for c in results.summary.cues if c.accepted
     ]
-    return own | {"accept": accepted, "group": results.summary.option("group")}
+    files = results.summary.settings.files if results.summary.settings else {}
+    has_columns = all(source.paths for name, source in files.items() if name != TRAIN)
+    return own | {
+        "accept": accepted,
+        "group": results.summary.option("group") if has_columns else (),
+    }

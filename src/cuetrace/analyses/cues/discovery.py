@@ -66,6 +66,7 @@ def search_data(
         noise=plan.noise,
         other_labels=plan.other_labels,
         most_mined=most_mined,
+        reads_whole=encoder.max_length is None,
     )
 
 

@@ -17,6 +17,7 @@ from cuetrace.data import text as words
 _MOST = 48
 _CLEAR_Z = 3.0
 _LONGEST_NAME = 60
+_MOST_TIMES = 10
 
 
 @KINDS.register
@@ -24,10 +25,13 @@ _LONGEST_NAME = 60
 class Phrase(Cue):
     kind, order, repairable = "phrase", 10, True
 
+    times: int = 1
+    """How often an edit adds it. A model that counts words hardly feels one in a long text."""
+
     @classmethod
     def nominate(cls, search: SearchData) -> Iterable[Nominee]:
         found = [
-            Nominee(cls(one.text, corpus.field, one.target, one.position), one.z)
+            Nominee(cls(one.text, corpus.field, one.target, one.position)._dosed(search), one.z)
             for corpus in search.corpora
             for one in mine_phrases(corpus, _MOST)
         ]
@@ -45,7 +49,16 @@ class Phrase(Cue):
             return cls(text, field, fallback)
         target, z = strongest_class(corpus, places)
         spelt, position = describe_phrase(corpus, phrase, target)
-        return cls(spelt, field, target if z >= _CLEAR_Z else fallback, position)
+        return cls(spelt, field, target if z >= _CLEAR_Z else fallback, position)._dosed(search)
+
+    def _dosed(self, search: SearchData) -> Self:
+        """To be added as often as the rows of its label that hold it have it."""
+        if not search.reads_whole or self.position != "random":
+            return self
+        corpus = search.corpora[self.field]
+        rows = corpus.row_of[corpus.occurrences(corpus.number(self.text))]
+        counts = np.unique(rows[corpus.classes[rows] == self.target], return_counts=True)[1]
+        return replace(self, times=min(int(counts.mean()), _MOST_TIMES)) if len(counts) else self
 
     @classmethod
     def to_plant(cls, text: str, field: int, position: Position) -> Self:
@@ -70,7 +83,9 @@ class Phrase(Cue):
         return words.find(text, self.text)
 
     def add(self, item: Input, draw: float) -> Input:
-        text = words.insert(item[self.field], self.text, self.position, draw)
+        text = item[self.field]
+        for turn in range(self.times):
+            text = words.insert(text, self.text, self.position, (draw + turn / self.times) % 1)
         return words.with_field(item, self.field, text)
 
     def strip(self, item: Input) -> Input:
@@ -83,6 +98,9 @@ class Phrase(Cue):
     @classmethod
     def quoted(cls, text: str) -> str:
         return f"“{shorten(text, _LONGEST_NAME)}”"
+
+    def edit_figures(self) -> dict[str, Any]:
+        return {"times": self.times} if self.times > 1 else {}
 
     def described(self) -> dict[str, Any]:
         return {"position": self.position}

@@ -21,6 +21,8 @@ class Estimator(BlackBox):
         self._classes = [] if own is None or np.ndim(own[0]) else np.asarray(own).tolist()
         if self._classes:
             self.name_outputs(self._classes)
+        self._is_capped = options.max_calls is not None
+        self._asking = (self._has_threshold, self._is_capped)
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
@@ -30,12 +32,14 @@ class Estimator(BlackBox):
     def ask(self, texts: list[Any]) -> Any:
         names = getattr(self.given, "feature_names_in_", None)
         rows = texts if names is None else pd.DataFrame(texts, columns=names)
-        if not hasattr(self.given, "predict_proba"):
+        needs_predict = bool(self._classes) and not (self.multi_label or self._has_threshold)
+        # Asking both ways would send each text twice.
+        if not hasattr(self.given, "predict_proba") or (needs_predict and self._is_capped):
             return self._numbered(self.given.predict(rows))
         chances = self.given.predict_proba(rows)
         if isinstance(chances, list) and np.ndim(chances[0]) == 2:  # an array for each label
             return np.stack([one[:, -1] for one in chances], axis=1)
-        if self.multi_label or self._has_threshold or not self._classes:
+        if not needs_predict:
             return chances
         # A tuned threshold makes `predict` differ from the likeliest class, and it is the answer.
         chances, each = np.array(chances), np.arange(len(texts))

@@ -27,6 +27,7 @@ class Pipeline(BlackBox):
                 "or a function that turns this one's output into labels."
             )
         config, self._length = given.model.config, options.max_length
+        self._asking = (self._length,)
         self.name = given.model.name_or_path or self.name
         if not self._is_zero_shot:
             self.name_outputs(name_labels(config, config.num_labels, self.name))

@@ -38,6 +38,7 @@ class Several(Model):
                 options,
                 load=partial(_in_line, by_step, last),
                 identify=lambda checkpoint: _in_line(by_step, last, checkpoint).fingerprint(),
+                varying=tuple(one for one in [*by_step][:-1] if by_step[one].may_vary),
             )
 
     def scores(self, inputs: Sequence[Input]) -> Floats:

@@ -194,6 +194,8 @@ def _derived(
 ) -> dict[str, Any]:
     weight = figures.get("weight", 0)
     match code:
+        case "edit" if "times" in figures:
+            return {"edit": f"Adding it {figures['times']} times, as often as its own rows do,"}
         case "not_followed" if figures["most"] is not None:
             return {"missed": f"It is not followed: --max-override allows {figures['most']:.0%}."}
         case "not_followed":
