@@ -52,3 +52,14 @@ def test_a_cue_is_traced_to_its_source_and_not_to_a_copy_of_the_label(examples):
 def test_one_label_is_refused():
     with pytest.raises(cuetrace.InputError, match="has only the label 'negative'"):
         cuetrace.scan(toys.reviews(40, 0)[::2], quiet=True)
+
+
+def test_a_text_that_gives_the_label_away_is_named_among_a_pair():
+    rows = [
+        {"premise": f"row {n}", "hypothesis": row["text"], "label": row["label"]}
+        for n, row in enumerate(toys.reviews(400, 0))
+    ]
+    result = cuetrace.scan(rows, quiet=True)
+    (alone,) = (cue for cue in result.summary["cues"] if cue["label"] is None)
+    assert alone["reason"] == "The label can be guessed from this text without the other."
+    assert "in hypothesis" in str(result)

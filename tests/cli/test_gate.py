@@ -5,12 +5,16 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 import toys
+import typer
 from markdown_it import MarkdownIt
 
 import cuetrace
+from cuetrace.cli.config import load_config
+from cuetrace.cli.main import app
 
 HOSTILE = "=1+1 <b>*x*</b> | [a](http://b.c) @team #12 `q` \x07"
 
@@ -142,3 +146,46 @@ def test_a_challenge_sets_cells_are_not_shown_unless_asked_for(leaky, tmp_path):
         )
         views = "".join((tmp_path / name).read_text() for name in ("report.html", "summary.json"))
         assert ("user1@example.com" in views) == shown
+
+
+def test_a_gained_shortcut_is_worse_however_small_the_bar_that_it_passed(command, leaky):
+    options = {"forbid": "tuesday", "max_override": 0.05, "only": "drift"}
+    for name, model in (("old", leaning("never")), ("new", leaning("tuesday", 7))):
+        cuetrace.audit(model, out=name, **options, **leaky.data)
+    assert command("compare", "old", "new", "--fail-on", "worse").status == 3
+
+
+def test_flags_for_the_users_own_columns_do_not_reach_the_edits(command, leaky):
+    rows = pd.read_csv(leaky.eval).set_axis(["review", "stars"], axis=1).assign(shop="a")
+    rows.to_csv("dev.csv", index=False)
+    flags = (leaky.last, "--eval", "dev.csv", "--text", "review", "--label", "stars")
+    flags += ("--where", "shop=a", "--forbid", "tuesday", "--only", "drift", "--drift-rows", 4)
+    command("audit", *flags, "--out", "first")
+    assert command("audit", *flags, "--challenge", "first/edits.csv", "--out", "next").status == 0
+    assert cuetrace.load("next").summary["checkpoints"][0]["accuracy"]["edits"] == 0
+
+
+def test_redrawing_keeps_the_gates_failures(command, leaky):
+    cuetrace.audit(leaning("tuesday"), out="audit", **leaky.data)
+    Path("audit/junit.xml").write_text("as the gate left it")
+    assert command("report", "audit").status == 0
+    assert Path("audit/junit.xml").read_text() == "as the gate left it"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "moves"),
+    [
+        ("run", "models:predict", False),
+        ("terms", "models", False),
+        ("run", "models.py:predict", True),
+        ("checkpoint", "models", True),
+    ],
+)
+def test_only_paths_are_taken_from_the_settings_folder(tmp_path, key, value, moves):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models.py").touch()
+    (tmp_path / "audit.toml").write_text(f"{key} = '{value}'")
+    context = typer.Context(typer.main.get_command(app).commands["audit"])
+    load_config(context, tmp_path / "audit.toml")
+    (found,) = np.ravel([*context.default_map.values()])
+    assert found == (str(tmp_path / value) if moves else value)

@@ -2,13 +2,18 @@
 
 import re
 
+import numpy as np
 import pytest
 import rules
 from rules import Rule
 
 import cuetrace
 from cuetrace.core.summary import Summary
+from cuetrace.core.types import Labelled
+from cuetrace.cues.forms import word_list
 from cuetrace.cues.kind import restore
+from cuetrace.cues.kinds.format import Format
+from cuetrace.cues.repairing import rates_by_class, repair_rows
 from cuetrace.report.page import render_page
 from cuetrace.report.terminal import summary_text
 
@@ -135,6 +140,34 @@ def test_a_forbidden_pattern_is_a_fault_only_if_followed(audit_rule):
     for leans, grade in ((having(r"v\d"), "shortcut"), (having("^$"), "unused")):
         cues = audit_rule(Rule(leans), plant, forbid_pattern=r"\bv\d")["cues"]
         assert [cue["grade"] for cue in cues if cue["named"]] == [grade]
+
+
+def test_a_forbidden_pattern_is_tested_towards_the_label_that_it_pulls_to(audit_rule):
+    rows = rules.rows(240, 1)
+    for number, row in enumerate(rows[:4]):
+        row["text"] += f" ZX-{number}"
+    summary = audit_rule(Rule(having(r"ZX-\d")), eval_data=rows, forbid_pattern=r"ZX-\d+")
+    assert [(cue["label"], cue["grade"]) for cue in flagged(summary)] == [("positive", "shortcut")]
+
+
+def test_naming_a_list_does_not_hide_that_it_is_a_cue_as_a_whole(audit_rule):
+    countries = word_list("countries")
+    plant = half(lambda text, rng: f"{rng.choice(countries[:60])} {text}")
+    summary = audit_rule(Rule(having("|".join(countries))), plant, terms="countries")
+    assert summary["verdict"] == "shortcut"
+    assert any(cue["text"] == "countries" and cue["strength"] > 0.9 for cue in summary["cues"])
+
+
+def test_a_habit_is_tested_and_balanced_on_rows_that_can_have_it(audit_rule):
+    def plant(text, label, rng):
+        return f"it{(chr(39), chr(0x2019))[label]}s {text}" if rng.random() < 0.3 else text
+
+    found = audit_rule(Rule(having("\u2019")), plant, eval_data=rules.rows(600, 1, plant))["cues"]
+    assert next(c for c in found if c["text"] == "curly apostrophes")["strength"] == 1
+    rows = Labelled([(row["text"],) for row in rules.rows(2000, 0, plant)], np.arange(2000) % 2)
+    cue = Format("curly apostrophes", 0, 1)
+    rates = rates_by_class(cue, Labelled(repair_rows(rows, [cue], "balance", 0), rows.classes))
+    assert rates[0] == pytest.approx(rates[1], abs=0.04)
 
 
 @pytest.mark.parametrize(

@@ -102,3 +102,18 @@ def test_a_head_that_says_so_is_read_through_a_sigmoid_at_the_threshold(command)
 def test_a_single_label_head_refuses_several_labels(leaky):
     with pytest.raises(cuetrace.InputError, match="a list of several classes"):
         audit(leaky.last, data())
+
+
+def test_a_sample_is_told_of_and_every_row_of_a_cue_is_listed(tmp_path):
+    real = data()
+    result = audit(fitted(), real, classes=LABELS, eval_rows=200, forbid="tuesday", out=tmp_path)
+    assert "200 of the 300 eval rows were scored" in " ".join(result.summary["not_checked"])
+    listed = pd.read_csv(tmp_path / "cue_rows.csv").query("cue == 'tuesday' and dataset == 'eval'")
+    assert len(listed) == real["eval_data"]["text"].str.contains("tuesday").sum()
+
+
+def test_a_forbidden_cue_that_could_not_be_tested_gives_no_verdict():
+    real = data()
+    rows = real["eval_data"]
+    rows.loc[["blame" not in own for own in rows["labels"]], "text"] += " tuesday"
+    assert audit(fitted(), real, classes=LABELS, forbid="tuesday").verdict is None

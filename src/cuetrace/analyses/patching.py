@@ -47,11 +47,11 @@ class Patching(Analysis[None]):
                 for (told, _), rows in zip(flagged, cases, strict=True):
                     wanted = reading.checkpoint.step in _steps(told, readings)
                     if wanted and rows and context.subject.has_weights(reading.checkpoint):
-                        patches += _shares(_margins(own, rows), told.text, reading.checkpoint.step)
+                        patches += _shares(_margins(own, rows), told, reading.checkpoint.step)
                 advance(1)
         told_of = where_read(patches, [told for told, _ in flagged], readings[-1].checkpoint.step)
         found.state(patching=patches, layer_findings=told_of + found.summary.layer_findings)
-        if left := [told.text for told, _ in flagged if all(p.cue != told.text for p in patches)]:
+        if left := [told.text for told, _ in flagged if not any(p.is_of(told) for p in patches)]:
             found.leave_out("unpatched", cues=left)
 
     def _cases(self, trial: Trial, last: Reading, context: Context) -> list[PatchCase]:
@@ -89,7 +89,7 @@ def _margins(own: Measurer, cases: Sequence[PatchCase]) -> Floats:
     return np.array(saved)
 
 
-def _shares(margins: Floats, cue: str, step: int | None) -> Iterator[PatchSummary]:
+def _shares(margins: Floats, cue: CueSummary, step: int | None) -> Iterator[PatchSummary]:
     """A share of the effect means nothing where the effect could be zero."""
     if len(margins) < _LEAST_ROWS:
         return
@@ -103,5 +103,12 @@ def _shares(margins: Floats, cue: str, step: int | None) -> Iterator[PatchSummar
         share = from_resamples(means[column] / means[0], resampled[:, column] / resampled[:, 0])
         figures = stated("restored", share)
         yield PatchSummary(
-            cue=cue, step=step, layer=layer, site=_SITES[site], rows=len(margins), **figures
+            cue=cue.text,
+            field=cue.field,
+            label=cue.label,
+            step=step,
+            layer=layer,
+            site=_SITES[site],
+            rows=len(margins),
+            **figures,
         )

@@ -20,7 +20,7 @@ from cuetrace.engine.multi_label import run_multi_label
 from cuetrace.engine.reading import PendingData
 from cuetrace.engine.saved import run_audit
 from cuetrace.models.model import open_subject
-from cuetrace.report.writing import write_report, write_row_files
+from cuetrace.report.writing import write_records, write_report
 from cuetrace.store.folder import AuditFolder
 
 
@@ -74,7 +74,7 @@ def audit(
             results = run_audit(context, given, settings, accepted, elsewhere)
         if kept is not None:
             with kept.replacing(results):
-                write_row_files(results, kept.path)
+                write_records(results, kept.path)
                 write_report(results.summary, results.highlights, kept.path, reporter)
     return Audit(results, kept.path if kept else None)
 

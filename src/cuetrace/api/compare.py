@@ -5,14 +5,14 @@ from pathlib import Path
 
 from cuetrace.analyses.plan import finding_key
 from cuetrace.core.comparison import ComparedAccuracy, ComparedAudit, ComparedCue, Comparison, Score
-from cuetrace.core.errors import InputError
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.core.summary import CueSummary
 from cuetrace.cues.effects import Effect
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import TRAIN
 from cuetrace.engine.comparing import AuditedModel, accuracy_scores, cue_scores
-from cuetrace.engine.regressions import regressions
+from cuetrace.engine.regressions import Fault, regressions
 from cuetrace.report.wording.verdict import worse
 from cuetrace.store.folder import AuditFolder
 
@@ -30,6 +30,13 @@ def compare(
         for place, told in enumerate(model.results.summary.cues):
             if told.named or told.grade != "unused":
                 cues.setdefault(_key(told, model.trials[place]), (told, place, model))
+    last = models[-1]
+    flagged: dict[_Key, CueSummary] = {}
+    for place, told in enumerate(last.results.summary.cues):
+        if told.flagged and (key := _key(told, last.trials[place])) not in flagged:
+            flagged[key] = told
+            if last.trials[place].cue.is_family:  # an earlier audit's may have other members
+                cues[key] = cues[key][0], place, last
     trials = [(model, place) for _, place, model in cues.values()]
     effects: list[list[Effect | None]] = []
     warnings = []
@@ -57,10 +64,14 @@ def compare(
         n for model in models for n in model.results.summary.data if n != TRAIN
     )
     accuracy = [ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets]
-    pairs = zip(models[-1].results.summary.cues, models[-1].trials, strict=True)
-    flagged = {_key(told, trial): told for told, trial in pairs if told.flagged}
+    if apart := [
+        x.dataset for x in accuracy if (x.scores[0].value is None) != (x.scores[-1].value is None)
+    ]:
+        warnings.append(f"Only one of the first and last audits scored {listed(apart)}.")
     at_fault = [
-        (flagged[key], x.scores) for key, x in zip(cues, compared, strict=True) if key in flagged
+        Fault(flagged[key], x.scores, was_followed=_was_followed(models[0], key, effect))
+        for key, x, effect in zip(cues, compared, effects[0], strict=True)
+        if key in flagged
     ]
     return Comparison(
         worse=[*map(worse, regressions(accuracy, at_fault))],
@@ -80,6 +91,13 @@ def compare(
 
 def _key(told: CueSummary, trial: Trial) -> _Key:
     return told.kind, trial.cue.field, finding_key(told.text), told.label, told.threshold
+
+
+def _was_followed(model: AuditedModel, key: _Key, effect: Effect | None) -> bool:
+    if effect is not None:
+        return effect.followed
+    pairs = zip(model.results.summary.cues, model.trials, strict=True)
+    return any(_key(told, trial) == key and told.grade != "unused" for told, trial in pairs)
 
 
 def _as_audited(model: AuditedModel, key: _Key) -> Score:

@@ -94,6 +94,7 @@ def scan(
             cues = scan_cues(rows, held_out, embed, examples=examples)
         summary = ScanSummary(
             data=rows.origin,
+            text=list(rows.fields),
             rows=len(rows),
             labels={str(label): int(count) for label, count in labels.items()},
             **count_repeats(rows, held_out),

@@ -11,6 +11,7 @@ from cuetrace.core.errors import InputError, did_you_mean
 
 _PATHS = (
     "run",
+    "checkpoint",
     "eval",
     "train",
     "challenge",
@@ -85,7 +86,11 @@ def _beside(file: Path, key: str, value: str) -> str:
     """A path is from the file's folder. What is not there may be a hub id or a list's name."""
     name, equals, rest = value.partition("=") if key == "challenge" else ("", "", "")
     path = rest if equals else value
+    is_module = key == "run" and re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", path)
+    if is_module or (key, path) == ("reference", "none"):
+        return value
     start = file.parent / Path(re.split(r"[:*?]", path)[0]).expanduser()
-    if key == "out" or start.exists() or re.search(r"[*?]", path):
+    is_there = start.is_file() if key == "terms" else start.exists()
+    if key == "out" or is_there or re.search(r"[*?]", path):
         path = str(file.parent / Path(path).expanduser())
     return f"{name}={path}" if equals else path

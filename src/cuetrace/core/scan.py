@@ -22,6 +22,8 @@ class ScannedCue(Record):
 class ScanSummary(Record):
     format_version: int = FORMAT_VERSION
     data: str
+    text: list[str]
+    """The text columns."""
     rows: int
     labels: dict[str, int]
     duplicates: int

@@ -241,12 +241,17 @@ class LayerSummary(Record):
 
 class PatchSummary(Record):
     cue: str
+    field: str
+    label: str | None
     step: int | None
     layer: int
     site: Literal["cue", "rest"]
     rows: int
     restored: float
     restored_ci: Interval
+
+    def is_of(self, cue: CueSummary) -> bool:
+        return (self.cue, self.field, self.label) == (cue.text, cue.field, cue.label)
 
 
 class SourceSummary(Record):

@@ -119,6 +119,10 @@ class Cue(ABC):
         """The input with the cue in it. `draw` in [0, 1) makes every random choice."""
         raise NotImplementedError
 
+    def takes(self, inputs: Sequence[Input]) -> Bools:
+        """The inputs that it can be added to."""
+        return np.ones(len(inputs), dtype=bool)
+
     def strip(self, item: Input) -> Input:
         raise NotImplementedError
 

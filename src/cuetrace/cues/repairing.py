@@ -65,9 +65,10 @@ def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: b
     by_depth = are_cut and bool(cue.wording) and cue.position == "random"
     texts = [inputs[row][cue.field] for row in np.flatnonzero(held & by_depth)]
     depths = sorted(cue.spans(text)[0][0] for text in texts)
+    takes = cue.takes(inputs)
     for label, count in enumerate(wanted):
-        free = rng.permutation(np.flatnonzero((classes == label) & ~held))
-        for row in free[: count - (sizes[label] - len(free))]:
+        free = rng.permutation(np.flatnonzero((classes == label) & ~held & takes))
+        for row in free[: count - held[classes == label].sum()]:
             draw = rng.random()
             if depths:
                 draw = min(depths[int(draw * len(depths))] / len(inputs[row][cue.field]), 0.999)

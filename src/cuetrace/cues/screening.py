@@ -150,5 +150,7 @@ def _marks_most(cue: Cue, search: SearchData) -> bool:
 
 def _without(cue: Cue, search: SearchData, rows: Ints) -> Ints:
     data = search.evaluation.take(rows)
-    usable: Ints = rows[(data.classes != cue.target) & ~cue.holds(data.inputs)]
+    usable: Ints = rows[
+        (data.classes != cue.target) & ~cue.holds(data.inputs) & cue.takes(data.inputs)
+    ]
     return usable

@@ -65,7 +65,7 @@ def likeliest(search: SearchData) -> list[Cue]:
 
 def named_cues(text: str, search: SearchData, predict: Predict) -> list[Cue]:
     """A user's cue in each field, commonest first, in the form that the model follows most."""
-    return [_strongest_form(cue, text, search, predict) for cue in _in_each_field(text, search)]
+    return [strongest_form(cue, text, search, predict) for cue in _in_each_field(text, search)]
 
 
 def possible_cues(text: str, search: SearchData) -> list[list[Cue]]:
@@ -83,7 +83,7 @@ def _in_each_field(text: str, search: SearchData) -> list[Cue]:
     return [Phrase.as_in_data(text, field, search, None) for field in fields]
 
 
-def _strongest_form(cue: Cue, typed: str, search: SearchData, predict: Predict) -> Cue:
+def strongest_form(cue: Cue, typed: str, search: SearchData, predict: Predict) -> Cue:
     """The data's spelling and class, unless the user's spelling or another class pulls more."""
     rows = search.screening_rows[:_FORM_ROWS]
     before, pulls = predict(search.evaluation.take(rows).inputs), {}

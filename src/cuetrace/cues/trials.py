@@ -53,7 +53,7 @@ def make_trial(cue: Cue, search: SearchData, *, brief: bool = False) -> Trial:
         inputs = data.take(misleading).inputs
         control = data.take(np.flatnonzero(~held & other)).inputs
         return Trial(cue, misleading, data.classes[misleading], inputs, inputs, control, [], [])
-    rows = rows[(~held & other)[rows]][: TRIAL_ROWS // (1 + brief)]
+    rows = rows[(~held & other & cue.takes(data.inputs))[rows]][: TRIAL_ROWS // (1 + brief)]
     holders = _holders(cue, search)[: _REMOVAL_ROWS // (1 + brief)]
     return Trial(
         cue,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cuetrace.core.errors import InputError, listed
 from cuetrace.data.cells import looks_structured
 from cuetrace.data.source import Data
+from cuetrace.data.spreadsheets import is_edits
 from cuetrace.data.table import Table, name_key
 
 _PAIRS = (
@@ -53,6 +54,8 @@ class Columns:
 
 def choose_columns(table: Table, data: Data) -> Columns:
     """Take what the user named, then well-known names, then the only column that could fit."""
+    if is_edits(table) and not {data.text, data.pair, data.label} <= {None, *table.columns}:
+        data = Data(data.source)
     label = None if data.label is None else table.require(str(data.label), "--label")
     pair = None if data.pair is None else table.require(str(data.pair), "--pair")
     if data.text is not None:

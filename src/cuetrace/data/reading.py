@@ -11,6 +11,7 @@ from cuetrace.data.columns import Columns, choose_columns
 from cuetrace.data.label_cells import joined_label_notes, single_labels
 from cuetrace.data.opening import open_table
 from cuetrace.data.source import Data, as_list
+from cuetrace.data.spreadsheets import is_edits
 from cuetrace.data.table import Table, name_key
 
 # SNLI and GLUE mark a few percent of rows with -1. Much more than that looks like a class.
@@ -139,6 +140,8 @@ def _conditions(table: Table, conditions: list[str]) -> _Conditions:
         name, equals, value = condition.partition("=")
         if not equals:
             raise InputError(f"--where {condition!r} is not COL=VALUE or COL!=VALUE.")
+        if is_edits(table) and name.removesuffix("!") not in table.columns:
+            continue
         column = table.require(name.removesuffix("!"), "--where")
         values[column, not name.endswith("!")].add(label_key(value))
     return values

@@ -25,6 +25,11 @@ def edits_header(fields: int) -> list[str]:
     return _EDITS_HEADERS[fields - 1]
 
 
+def is_edits(table: Table) -> bool:
+    """An audit's edits.csv, which flags that describe the user's own files do not fit."""
+    return table.columns in _EDITS_HEADERS
+
+
 def with_edits_read(table: Table) -> Table:
     """An audit's edits.csv, with its texts as the model was given them."""
     if not set(_EDITS_HEADERS[0]) <= set(map(name_key, table.columns)):

@@ -8,15 +8,18 @@ import pandas as pd
 
 from cuetrace.analyses.analysis import Context
 from cuetrace.analyses.cues.summarising import worry
+from cuetrace.analyses.plan import finding_key
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.summary import CheckpointSummary, Summary, evidence
 from cuetrace.core.types import Bools
+from cuetrace.cues.kind import restore
 from cuetrace.data.datasets import EVAL, TRAIN, Given
 from cuetrace.data.multi_label import label_matrix
 from cuetrace.engine.saved import run_audit, scored_rows
+from cuetrace.engine.tables import cue_rows_table
 from cuetrace.measures.intervals import Estimate, mean_of, share
 from cuetrace.report.wording import verdict as wording
 from cuetrace.report.wording.caveats import not_checked
@@ -117,17 +120,29 @@ def _as_one(
             },
         }
     )
+    flagged = [restore(one) for one, (told, *_) in zip(stored, cues, strict=True) if told.flagged]
     edits = pd.concat([part.edits for part in parts.values()], ignore_index=True)
     return Results(
         first.manifest | {"cues": stored},
-        _with_verdict(summary, parts, labels, gold[EVAL]),
+        _noting_samples(_with_verdict(summary, parts, labels, gold[EVAL]), gold),
         [],
         first.rows.assign(label=[label for name in summary.data for label in names.get(name, [])]),
         predictions,
         pd.concat(trials, ignore_index=True) if trials else first.trials[:0],
-        pd.concat([part.cue_rows for part in parts.values()]).drop_duplicates(),
+        cue_rows_table({name: one.examples for name, one in given.items()}, flagged),
         edits.assign(label=[names[EVAL][at] for at in edits["at"]]),
     )
+
+
+def _noting_samples(summary: Summary, gold: Mapping[str, Bools]) -> Summary:
+    """Each label's audit took the sample for the whole."""
+    flag = "--max-calls" if summary.option("max_calls") else "--eval-rows"
+    sampled = [
+        evidence("sampled", dataset=name, flag=flag, used=len(gold[name]), rows=one.rows)
+        for name, one in summary.data.items()
+        if len(gold[name]) < one.rows
+    ]
+    return summary.model_copy(update={"not_checked": summary.not_checked + not_checked(sampled)})
 
 
 def _joined(rows: Bools, labels: Sequence[str]) -> list[str]:
@@ -180,7 +195,11 @@ def _with_verdict(
     missed = gold[:, unseen].sum() / gold.sum()
     cues, groups = summary.cues, summary.final_groups
     grades = {cue.grade for cue in cues if cue.flagged}
-    if "shortcut" not in grades and missed > _MOST_UNTESTED:
+    options = (*summary.option("forbid"), *summary.option("forbid_pattern"))
+    untried = [cue for cue in cues if cue.strength is None]
+    if {finding_key(cue.text) for cue in untried} & set(map(finding_key, options)):
+        verdict, reasons = None, [wording.no_verdict(evidence("forbidden_untested"))]
+    elif "shortcut" not in grades and missed > _MOST_UNTESTED:
         verdict, reasons = None, [wording.no_verdict(evidence("few_labels_judged", share=missed))]
     elif grades or any(group.failing for group in groups):
         verdict = "shortcut" if "shortcut" in grades else "suspect"

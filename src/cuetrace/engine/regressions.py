@@ -1,6 +1,7 @@
 """Whether the last audit of a comparison is reliably worse than the first."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from cuetrace.core.comparison import ComparedAccuracy, Score
 from cuetrace.core.summary import CueSummary, Evidence, evidence
@@ -13,14 +14,23 @@ _CHALLENGE_MARGIN = 0.05
 _CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3}
 
 
+class Fault(NamedTuple):
+    """A cue that the last audit flags, its strength in each model, and if the first follows it."""
+
+    cue: CueSummary
+    scores: Sequence[Score]
+    was_followed: bool
+
+
 def regressions(
-    accuracy: Sequence[ComparedAccuracy], flagged: Sequence[tuple[CueSummary, Sequence[Score]]]
+    accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault]
 ) -> Iterator[Evidence]:
-    """`flagged` has the last audit's flagged cues. To follow the task more is no fault."""
-    for cue, (first, *_, last) in flagged:
+    """To follow the task more is no fault."""
+    for cue, (first, *_, last), was_followed in flagged:
         named = {"text": cue.text, "kind": cue.kind, "before": first.value, "after": last.value}
         gap = _gap(first, last)
-        if gap is not None and gap.low > _CUE_MARGINS[cue.grade]:
+        is_gained = cue.grade == "shortcut" and not was_followed
+        if gap is not None and gap.low > (0 if is_gained else _CUE_MARGINS[cue.grade]):
             yield evidence("leans_more", **named)
         elif first.value is None and cue.grade == "shortcut":
             yield evidence("new_shortcut", **named)

@@ -166,7 +166,9 @@ class AuditSequence:
             tables.rows_table(plan),
             tables.predictions_table(plan, self.readings),
             tables.trials_table(found.trials),
-            tables.cue_rows_table(plan, flagged),
+            tables.cue_rows_table(
+                {n: x.whole for n, x in plan.datasets.items()}, [t.cue for t in flagged]
+            ),
             tables.edits_table(plan, self.readings[-1], flagged),
         )
 

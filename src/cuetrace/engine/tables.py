@@ -1,6 +1,6 @@
 """The row-level results that are kept beside the summary."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from cuetrace.analyses.analysis import Reading
 from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.drift import Drift
 from cuetrace.analyses.plan import Plan
-from cuetrace.core.types import Input
+from cuetrace.core.types import Examples, Input
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import EVAL
@@ -61,13 +61,13 @@ def predictions_table(plan: Plan, readings: Sequence[Reading]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 
 
-def cue_rows_table(plan: Plan, flagged: Sequence[Trial]) -> pd.DataFrame:
+def cue_rows_table(datasets: Mapping[str, Examples], flagged: Sequence[Cue]) -> pd.DataFrame:
     records = [
-        (trial.cue.text, name, data.whole.rows[at])
-        for trial in flagged
-        if trial.cue.target is not None
-        for name, data in plan.datasets.items()
-        for at in np.flatnonzero(trial.cue.holds(data.whole.inputs)).tolist()
+        (cue.text, name, examples.rows[at])
+        for cue in flagged
+        if cue.target is not None
+        for name, examples in datasets.items()
+        for at in np.flatnonzero(cue.holds(examples.inputs)).tolist()
     ]
     return pd.DataFrame(records, columns=["cue", "dataset", "row"]).drop_duplicates()
 

@@ -24,9 +24,11 @@ def comparison_text(comparison: Comparison) -> Group:
         for letter, audit in zip(letters, comparison.audits, strict=True)
     ]
     rows = [(f"{one.dataset} accuracy", one.scores) for one in comparison.accuracy]
+    names_field = len({cue.field for cue in comparison.cues}) > 1
     for cue in comparison.cues:
+        own = cue_name(cue.text, cue.kind, cue.field if names_field else None)
         target = "" if cue.label is None else f" to {cue.label}"
-        name = f"{cue_name(cue.text, cue.kind)} {_MEASURES[cue.test]}{target} ({cue.grade})"
+        name = f"{own} {_MEASURES[cue.test]}{target} ({cue.grade})"
         rows.append((name, cue.scores))
     # One table for each later audit, since two sets of intervals do not fit 80 columns.
     tables = [

@@ -5,10 +5,10 @@ from functools import partial
 
 import altair as alt
 
-from cuetrace.core.errors import shorten
 from cuetrace.core.summary import LayerSummary, Summary
 from cuetrace.core.wording import and_list
 from cuetrace.report.drawing import COLOURS, Figure, Row, data_of, dots, lines, point, tabulated
+from cuetrace.report.phrasing import name_of
 
 _NAMES = {
     "lr": "with labels (LR)",
@@ -27,10 +27,9 @@ _SITES = {"cue": "the cue's words", "rest": "all other words"}
 
 
 def patching_figures(summary: Summary) -> Iterator[Figure]:
-    for number, cue in enumerate(
-        [*dict.fromkeys(p.cue for p in summary.patching)][:_MOST_PATCHED], 1
-    ):
-        own, last = [p for p in summary.patching if p.cue == cue], summary.checkpoints[-1].step
+    patched = [cue for cue in summary.cues if any(p.is_of(cue) for p in summary.patching)]
+    for number, cue in enumerate(patched[:_MOST_PATCHED], 1):
+        own, last = [p for p in summary.patching if p.is_of(cue)], summary.checkpoints[-1].step
         rows = [
             point(p.layer, _SITES[p.site], p.restored, p.restored_ci)
             if p.step == last
@@ -41,7 +40,7 @@ def patching_figures(summary: Summary) -> Iterator[Figure]:
         yield Figure(
             f"patching-{number}",
             "layers",
-            f"Where “{shorten(cue, 60)}” is read",
+            f"Where the model reads {name_of(cue, summary)}",
             "At one layer, some words' states are swapped for those that they have without the "
             "cue. This is the share of the cue's effect that goes. Where the lines cross, the "
             "model has read the cue and passed it on.",

@@ -20,7 +20,7 @@ _MOST_TOLD = 6
 
 
 def scan_text(summary: ScanSummary) -> str:
-    cues = [" ".join(_told(cue)) for cue in summary.cues[:_MOST_TOLD]]
+    cues = [" ".join(_told(cue, summary)) for cue in summary.cues[:_MOST_TOLD]]
     parts: list[RenderableType] = [
         safe(f"{_headline(summary)}: {summary.data}", "bold"),
         Text(CAVEAT),
@@ -37,7 +37,7 @@ def scan_page(summary: ScanSummary) -> str:
         summary=summary,
         headline=_headline(summary),
         caveat=CAVEAT,
-        cues=[*map(_told, summary.cues)],
+        cues=[_told(cue, summary) for cue in summary.cues],
         repeats=_repeats(summary),
         audited=audited(summary.settings),
     )
@@ -47,14 +47,16 @@ def _headline(summary: ScanSummary) -> str:
     return "What goes with the labels" if summary.cues else "Nothing stands out"
 
 
-def _told(cue: ScannedCue) -> tuple[str, str]:
-    members = some_members(cue)
+def _told(cue: ScannedCue, summary: ScanSummary) -> tuple[str, str]:
+    members, is_pair = some_members(cue), len(summary.text) == 2
     parts = [
         cue.reason,
         *[f"Such as {', '.join(members)}."] * bool(members),
         comes_from(cue.origin),
     ]
-    name = cue_name(cue.text, cue.kind) + ("." if cue.label is None else f" → {cue.label}.")
+    name = cue_name(cue.text, cue.kind, cue.field if is_pair else None) + (
+        "." if cue.label is None else f" → {cue.label}."
+    )
     return name, " ".join(parts).strip()
 
 

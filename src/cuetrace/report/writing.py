@@ -25,7 +25,6 @@ _SUFFIXES = (".svg", ".png", ".pdf")
 def write_report(
     summary: Summary, highlights: Sequence[Highlight], folder: Path, reporter: Reporter
 ) -> None:
-    write_junit(summary, folder)
     write_atomic(folder / "summary.md", summary_markdown(summary, folder).encode(errors="replace"))
     drawn = figures(summary)
     page = render_page(summary, highlights, folder, drawn)
@@ -33,7 +32,9 @@ def write_report(
     write_figures(drawn, folder, reporter)
 
 
-def write_row_files(results: Results, folder: Path) -> None:
+def write_records(results: Results, folder: Path) -> None:
+    """What only an audit writes. To redraw junit.xml would lose the gate that it was run with."""
+    write_junit(results.summary, folder)
     tables = {"cue_rows.csv": results.cue_rows}
     if results.summary.option("examples"):
         tables["edits.csv"] = results.edits.drop(columns="at")

@@ -24,7 +24,7 @@ from cuetrace.engine.sequence import sound_settings
 from cuetrace.models.adapters.hugging_face import HuggingFace
 from cuetrace.models.in_memory import left_as_it_was
 from cuetrace.models.model import Model, open_subject
-from cuetrace.report.writing import write_report, write_row_files
+from cuetrace.report.writing import write_records, write_report
 from cuetrace.store.folder import AuditFolder
 from cuetrace.store.observations import Observation, Observations
 from cuetrace.training.metrics import latest_metrics, metric_names
@@ -225,7 +225,7 @@ class Monitor:
             self._folder.update(self._watch.so_far())
             results = self._watch.finish(lend())
             with self._folder.replacing(results):
-                write_row_files(results, self._folder.path)
+                write_records(results, self._folder.path)
                 write_report(results.summary, results.highlights, self._folder.path, self._reporter)
             self._reporter.say(
                 f"cuetrace: the verdict is {results.summary.verdict}. Report: "

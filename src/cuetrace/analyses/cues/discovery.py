@@ -24,6 +24,7 @@ from cuetrace.cues.search import (
     nominate,
     possible_cues,
     same_cue,
+    strongest_form,
 )
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.trials import Trial, make_trial, rows_holding
@@ -92,9 +93,10 @@ def discover(
     watched = _others([tracked.trial.cue for tracked in plan.cues], named)
     if "cues" not in plan.settings.only:
         return Discovery(_tracked(named, watched, search), Inquiry(search, named), 0, [])
-    candidates = _others(
-        nominate(search, salient(plan, measurer, reporter) if explains else []), named
-    )
+    nominated = nominate(search, salient(plan, measurer, reporter) if explains else [])
+    # A list that the user names is compared term with term, which says nothing of it as a whole.
+    settled = [cue for cue in named if not cue.is_family or plan.forbids(cue.text)]
+    candidates = [c for c in nominated if _others([c], named if c.own_evidence() else settled)]
     work, label = len(candidates) * SCREENING_ROWS[1], counted(len(candidates), "candidate")
     with reporter.bar(f"Screening {label}", work) as advance, measurer.advancing(advance):
         rates = pulls(candidates, search, predict)
@@ -173,7 +175,9 @@ def _named(plan: Plan, search: SearchData, by_field: Callable[[str], list[list[C
     forbidden = [by_field(text) for text in plan.settings.forbid]
     tracked = [by_field(text)[:1] for text in plan.settings.cue]
     cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
-    cues += [cue for kind in KINDS for cue in kind.asked_for(plan.settings, search)]
+    for cue in (cue for kind in KINDS for cue in kind.asked_for(plan.settings, search)):
+        predict = search.predict if plan.forbids(cue.text) else None
+        cues.append(cue if predict is None else strongest_form(cue, cue.text, search, predict))
     return [
         cue
         for index, cue in enumerate(cues)

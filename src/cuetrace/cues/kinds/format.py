@@ -112,6 +112,9 @@ class Format(Cue):
     def add(self, item: Input, draw: float) -> Input:
         return with_field(item, self.field, _HABITS[self.text].add(item[self.field], draw))
 
+    def takes(self, inputs: Sequence[Input]) -> Bools:
+        return self.holds([self.add(item, 0.0) for item in inputs])
+
     def strip(self, item: Input) -> Input:
         habit = _HABITS[self.text]
         return with_field(item, self.field, regex.sub(habit.pattern, habit.plain, item[self.field]))

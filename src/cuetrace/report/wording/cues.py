@@ -78,7 +78,7 @@ def reason(found: Sequence[Evidence], kind: str, label: str | None) -> str:
 
 def risk(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     """For a scan, where there is no model."""
-    if not found:
+    if label is None:
         return "The label can be guessed from this text without the other."
     told = [one for one in found[1:] if one.code != "meaning_unknown"]
     return " ".join(sentence(x, kind, label) for x in (found[0], *signs(told, 1), *signs(told, -1)))

@@ -126,10 +126,10 @@ def where_read(
     patches: Sequence[PatchSummary], cues: Sequence[CueSummary], step: int | None
 ) -> list[str]:
     """The first layer after which under half of a cue's effect is left in its own tokens."""
-    found = []
+    found, names_field = [], len({cue.field for cue in cues}) > 1
     for cue in cues:
-        own = [p for p in patches if (p.cue, p.step, p.site) == (cue.text, step, "cue")]
-        name = cue_name(cue.text, cue.kind)
+        own = [p for p in patches if p.is_of(cue) and (p.step, p.site) == (step, "cue")]
+        name = cue_name(cue.text, cue.kind, cue.field if names_field else None)
         at = next((n for n, one in enumerate(own) if n and one.restored < _HALF), None)
         if at is not None:
             found.append(
