@@ -17,7 +17,7 @@ from cuetrace.cues.grading import grade
 from cuetrace.cues.kinds.overlap import Overlap, overlaps
 from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.phrase_mining import mine_phrases
-from cuetrace.cues.reference import fit_reference, reference_pool
+from cuetrace.cues.reference import Pool, fit_reference
 from cuetrace.cues.screening import pulls, share_slots
 from cuetrace.cues.search import nominate
 from cuetrace.cues.search_data import SearchData
@@ -210,7 +210,7 @@ def test_a_hidden_footer_does_not_teach_the_reference_another():
     embed = bag_of(["via", "film", *toys.FEELINGS[0]])
 
     def pull(hidden):
-        reference = fit_reference(phone, reference_pool(search, hidden), embed, 2)
+        reference = fit_reference(phone, Pool(search, hidden).for_judging(phone), embed, 2)
         return np.diff(reference.scores([("so so",), ("so so via phone",)])[:, 1])[0]
 
     assert pull([]) > 0.001

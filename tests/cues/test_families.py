@@ -13,7 +13,12 @@ from cuetrace.core.types import Labelled
 from cuetrace.cues.forms import word_list
 from cuetrace.cues.kind import restore
 from cuetrace.cues.kinds.format import Format
+from cuetrace.cues.kinds.pattern import Pattern
+from cuetrace.cues.kinds.phrase import Phrase
+from cuetrace.cues.reference import Pool
 from cuetrace.cues.repairing import rates_by_class, repair_rows
+from cuetrace.cues.search_data import SearchData
+from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
 from cuetrace.report.terminal import summary_text
 
@@ -148,6 +153,20 @@ def test_a_forbidden_pattern_is_tested_towards_the_label_that_it_pulls_to(audit_
         row["text"] += f" ZX-{number}"
     summary = audit_rule(Rule(having(r"ZX-\d")), eval_data=rows, forbid_pattern=r"ZX-\d+")
     assert [(cue["label"], cue["grade"]) for cue in flagged(summary)] == [("positive", "shortcut")]
+
+
+def test_hiding_one_cue_leaves_no_scraps_of_another_to_teach_the_reference():
+    made = rules.rows(400, 0, half(lambda text, rng: f"{text} sent from my tablet"))
+    rows = Labelled([(row["text"],) for row in made], np.arange(400) % 2)
+    search = SearchData(("text",), rows, None, Preparer().make_room)
+    ending, footer = (
+        Pattern("nt", pattern=r"(?<=\w)nt\b"),
+        Phrase("sent from my tablet", 0, 1, "end"),
+    )
+    for hidden, left in (([ending], 1), ([footer, ending], 0)):
+        pool = Pool(search, hidden).for_judging(footer)
+        scraps = ["tablet" in text for (text,) in pool.inputs]
+        assert (footer.shows(pool.inputs).tolist(), any(scraps)) == (scraps, left)
 
 
 def test_naming_a_list_does_not_hide_that_it_is_a_cue_as_a_whole(audit_rule):

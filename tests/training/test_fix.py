@@ -142,6 +142,20 @@ def test_a_familys_members_are_dealt_out_anew():
     np.testing.assert_allclose(signed, 0.5, atol=0.06)
 
 
+@pytest.mark.parametrize("frame", ["{} on {}", "{} Order #{} (paid)"])
+def test_the_words_beside_a_familys_members_are_balanced_with_them(frame):
+    days = ["Monday", "Friday", "Sunday"]
+
+    def plant(text, label, rng):
+        return frame.format(text, rng.choice(days)) if label and rng.random() < 0.7 else text
+
+    rows = Labelled([(row["text"],) for row in rules.rows(2000, 0, plant)], np.arange(2000) % 2)
+    cue = Slot("days", 0, 1, "end", any_of(days), tuple(days))
+    texts = pd.Series([text for (text,) in repair_rows(rows, [cue], "balance", 0)])
+    rates = texts.str.endswith(tuple(frame.format("", day) for day in days)).groupby(rows.classes)
+    np.testing.assert_allclose(rates.mean(), 0.7, atol=0.03)
+
+
 def test_weights_take_away_what_length_says_of_the_label():
     rng, classes = np.random.default_rng(0), np.arange(3000) % 2
     sizes = rng.poisson(8 + 3 * classes) + 1

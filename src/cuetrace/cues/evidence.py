@@ -11,7 +11,7 @@ from cuetrace.cues import meaning
 from cuetrace.cues.forms import Forms
 from cuetrace.cues.grading import SHORTCUT, weight
 from cuetrace.cues.kind import Cue
-from cuetrace.cues.reference import Reference, fit_reference, reference_pool
+from cuetrace.cues.reference import Pool, Reference, fit_reference
 from cuetrace.cues.remainder import kept_without
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sentence_fit import sentence_fit
@@ -138,15 +138,18 @@ class Inquiry:
         # With no model to screen them, every candidate is asked about, so word counts must do.
         holders = holders.take(np.arange(len(holders) * (search.predict is not None)))
         bare = [cue.strip(item) for item in self._without_leaks(cue, holders).inputs]
-        kept = kept_without(cue, self._without_leaks(cue, self._pool), bare, reference)
+        kept = kept_without(cue, self._rows_for(cue), bare, reference)
         return found + [evidence("left_without", kept=kept)] * (kept is not None)
 
     def _reference(self, cue: Cue) -> Reference:
         assert self._search.embed is not None
         if cue not in self._references:
-            width, pool = len(self._search.labels), self._without_leaks(cue, self._pool)
+            width, pool = len(self._search.labels), self._rows_for(cue)
             self._references[cue] = fit_reference(cue, pool, self._search.embed, width)
         return self._references[cue]
+
+    def _rows_for(self, cue: Cue) -> Labelled:
+        return self._without_leaks(cue, self._pool.for_judging(cue))
 
     def _without_leaks(self, cue: Cue, rows: Labelled) -> Labelled:
         for leak in self._leaks.get(cue, ()):
@@ -154,11 +157,11 @@ class Inquiry:
         return rows
 
     @cached_property
-    def _pool(self) -> Labelled:
+    def _pool(self) -> Pool:
         """One footer teaches another, and one name the next, so all such are hidden together."""
         hidden = [cue for cue in self._candidates if cue.spellings and self._form(cue)]
         hidden = [cue for cue in hidden if marks_many(cue, self._search)]
-        return reference_pool(self._search, sorted(hidden, key=lambda cue: -len(cue.wording)))
+        return Pool(self._search, sorted(hidden, key=lambda cue: -len(cue.wording)))
 
 
 def _overlap(first: Cue, second: Cue) -> bool:

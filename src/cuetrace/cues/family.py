@@ -19,6 +19,11 @@ from cuetrace.data import text as words
 
 MOST_MEMBERS = 50
 
+_NEIGHBOUR = r"[^\s.,!?;]++"
+_BEFORE = [rf"(?<!\S)(?:{_NEIGHBOUR} ?){{{n}}}\Z" for n in (3, 2, 1)]
+_AFTER = [rf"\A(?: ?{_NEIGHBOUR}){{{n}}}" for n in (3, 2, 1)]
+_MOSTLY = 0.6
+
 _PATIENCE = 2.0
 _USUAL_POSITION = 0.6
 _MARKER_Z = 1.8
@@ -50,6 +55,16 @@ def matches(pattern: str, text: str) -> list[words.Span]:
 def any_of(spellings: Iterable[str]) -> str:
     """A pattern for whole words and phrases, in any letter case."""
     return words.whole(sorted(spellings, key=lambda text: (-len(text), text)))
+
+
+def _usual(patterns: Sequence[str], texts: Sequence[str]) -> str:
+    """The first pattern's match that most of the texts share."""
+    for pattern in patterns:
+        counts = Counter(match[0] for text in texts if (match := regex.search(pattern, text)))
+        for spelt, count in counts.most_common(1):
+            if count >= _MOSTLY * len(texts):
+                return str(spelt)
+    return ""
 
 
 @dataclass(frozen=True)
@@ -120,8 +135,9 @@ class Family(Cue):
         draw = len(item[self.field]) % len(self.strangers) / len(self.strangers)
         return self._put(self.strangers[int(draw * len(self.strangers))], item, draw)
 
-    def mixed(self, inputs: list[Input], rng: np.random.Generator) -> Cue:
+    def mixed(self, inputs: list[Input], rng: np.random.Generator, others: Sequence[Cue]) -> Cue:
         spans = [self.spans(item[self.field]) for item in inputs]
+        before, after = self._company(inputs, spans, others)
         found = [x[self.field][a:b] for x, own in zip(inputs, spans, strict=True) for a, b in own]
         dealt = (found[index] for index in rng.permutation(len(found)))
         for row, own in enumerate(spans):
@@ -129,7 +145,26 @@ class Family(Cue):
             for start, end in reversed(own):
                 text = text[:start] + next(dealt) + text[end:]
             inputs[row] = words.with_field(inputs[row], self.field, text)
-        return replace(self, members=tuple(found) or self.members, markers="")
+        members = tuple(before + member + after for member in found)
+        return replace(self, members=members or self.members, markers="")
+
+    def _company(
+        self, inputs: Sequence[Input], spans: Sequence[list[words.Span]], others: Sequence[Cue]
+    ) -> list[str]:
+        """What mostly stands before a member, as "on" before a day, and after it.
+
+        Added without these, members would leave them to tell the label.
+        """
+        placed = [(x[self.field], own[0]) for x, own in zip(inputs, spans, strict=True) if own]
+        sides = (
+            _usual(_BEFORE, [text[max(a - 200, 0) : a] for text, (a, _) in placed]),
+            _usual(_AFTER, [text[b : b + 200] for text, (_, b) in placed]),
+        )
+        frame = self.insert("", "", 0.0)
+        return [
+            "" if side.strip() in frame or any(cue.spans(side) for cue in others) else side
+            for side in sides
+        ]
 
     def control(self, neutral_words: Sequence[str], rng: np.random.Generator) -> Cue:
         like = shorten(pick(self.members, rng.random()), 60)

@@ -90,8 +90,13 @@ class Cue(ABC):
         """Groups of rows that have as much of it as each other."""
         return self.holds(inputs).astype(int)
 
-    def mixed(self, inputs: list[Input], rng: np.random.Generator) -> "Cue":
-        """Deal its members out anew among the rows, and give the cue of having any of them."""
+    def mixed(
+        self, inputs: list[Input], rng: np.random.Generator, others: Sequence["Cue"]
+    ) -> "Cue":
+        """Deal its members out anew among the rows, and give the cue of having any of them.
+
+        `others` are repaired too.
+        """
         return self
 
     def own_evidence(self) -> list[Evidence]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import solve
@@ -12,6 +13,7 @@ from cuetrace.core.types import Bools, Embed, Floats, Input, Ints, Labelled
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.sampling import stratified
+from cuetrace.data.text import is_word, tokens
 
 _POOL_ROWS = 800
 _POOL_ROWS_A_CLASS = 20
@@ -53,13 +55,32 @@ class Reference:
         return found
 
 
-def reference_pool(search: SearchData, hidden: Sequence[Cue]) -> Labelled:
+class Pool:
     """Rows to fit on, less the headers, tags and other cues that could teach it one another."""
-    source = search.mined
-    size = max(_POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
-    pool = source.take(stratified(source.classes, size, rng_for("reference")))
-    inputs = [reduce(lambda x, cue: cue.strip_unless_emptied(x), hidden, x) for x in pool.inputs]
-    return Labelled(inputs, pool.classes)
+
+    def __init__(self, search: SearchData, hidden: Sequence[Cue]) -> None:
+        source, self._hidden = search.mined, hidden
+        size = max(_POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
+        self._whole = source.take(stratified(source.classes, size, rng_for("reference")))
+        self._bare = [*map(self._hide, self._whole.inputs)]
+
+    def for_judging(self, cue: Cue) -> Labelled:
+        """A row stays whole if hiding would leave scraps of the cue, which nothing could find."""
+        whole, inputs = self._whole.inputs, list(self._bare)
+        changed = [row for row, item in enumerate(whole) if item != inputs[row]]
+        had, has = (cue.shows([part[row] for row in changed]) for part in (whole, inputs))
+        for row in compress(changed, had & ~has):
+            rest = self._hide(cue.strip_unless_emptied(whole[row]))
+            if cue.spellings and _words(inputs[row]) > _words(rest):
+                inputs[row] = whole[row]
+        return Labelled(inputs, self._whole.classes)
+
+    def _hide(self, item: Input) -> Input:
+        return reduce(lambda x, cue: cue.strip_unless_emptied(x), self._hidden, item)
+
+
+def _words(item: Input) -> int:
+    return sum(is_word(token) for text in item for token in tokens(text))
 
 
 def fit_reference(cue: Cue | None, pool: Labelled, embed: Embed, width: int) -> Reference:

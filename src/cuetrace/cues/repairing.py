@@ -28,7 +28,8 @@ def repair_rows(
         if strategy == "strip":
             _strip(cue, inputs)
         else:
-            any_member = cue.mixed(inputs, rng_for("mix", seed, cue.text, cue.field))
+            others = [other for other in cues if other != cue]
+            any_member = cue.mixed(inputs, rng_for("mix", seed, cue.text, cue.field), others)
             _balance(any_member, inputs, rows.classes, seed, are_cut)
     if strategy == "balance":
         _stack_alike([cue for cue in cues if not cue.is_family], inputs)
