@@ -20,7 +20,15 @@ from cuetrace.models.preparing import Preparer
 from cuetrace.models.runs import saved_checkpoints
 from cuetrace.training.finetune import finetune
 
-BASE = "sentence-transformers/all-MiniLM-L6-v2"
+BASE = "cross-encoder/nli-MiniLM2-L6-H768"
+"""Trained on MNLI and SNLI. One that a CPU trains from the start stays at chance on HANS."""
+
+
+def scores(model: Path | str, dev: str, hans: str) -> str:
+    data = {"eval_data": dev, "challenge_data": {"hans": hans}, "eval_rows": 1000}
+    result = cuetrace.audit(model, only="drift", drift_rows=2, quiet=True, **data)
+    found = result.summary["checkpoints"][0]["accuracy"]
+    return f"MNLI {found['eval']:.3f}, HANS {found['hans']:.3f}"
 
 
 def main() -> None:
@@ -28,43 +36,29 @@ def main() -> None:
     parser.add_argument("train", help="MNLI training rows")
     parser.add_argument("dev", help="MNLI dev rows")
     parser.add_argument("hans", help="HANS evaluation rows")
-    parser.add_argument("--rows", type=int, default=6000)
+    parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--ways", nargs="+", default=["untouched", "weighted", "plain"])
     parser.add_argument("--out", type=Path, default=Path("runs/reweighting"))
     arguments = parser.parse_args()
     examples = read_examples(cuetrace.Data(arguments.train), "train")
     examples = examples.take(stratified(examples.labels, arguments.rows, rng_for("reweighting")))
+    examples = replace(examples, label_names=())
     rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
     search = SearchData(examples.fields, rows, rows, Preparer().make_room)
-    high = next(iter(Overlap.nominate(search))).cue
-    for seed in arguments.seeds:
-        settings = TrainSettings(
-            epochs=1, learning_rate=1e-4, batch_size=16, max_length=64, seed=seed
-        )
-        for name, weights in (("plain", None), ("weighted", row_weights(rows, [high]).tolist())):
-            out = arguments.out / f"{name}-{seed}"
-            finetune(
-                BASE,
-                replace(examples, label_names=()),
-                out,
-                settings,
-                reporter=Reporter(quiet=True),
-                weights=weights,
+    weights = row_weights(rows, [next(iter(Overlap.nominate(search))).cue]).tolist()
+    quiet, files = Reporter(quiet=True), (arguments.dev, arguments.hans)
+    for way in arguments.ways:
+        if way == "untouched":
+            print(f"{way}: {scores(BASE, *files)}", flush=True)
+            continue
+        for seed in arguments.seeds:
+            settings = TrainSettings(
+                epochs=1, learning_rate=2e-5, batch_size=16, max_length=128, seed=seed
             )
-            result = cuetrace.audit(
-                saved_checkpoints(out)[-1],
-                eval_data=arguments.dev,
-                challenge_data={"hans": arguments.hans},
-                only="drift",
-                drift_rows=2,
-                eval_rows=1500,
-                quiet=True,
-            )
-            scores = result.summary["checkpoints"][0]["accuracy"]
-            print(
-                f"{name}, seed {seed}: MNLI {scores['eval']:.3f}, HANS {scores['hans']:.3f}",
-                flush=True,
-            )
+            out, each = arguments.out / f"{way}-{seed}", weights if way == "weighted" else None
+            finetune(BASE, examples, out, settings, reporter=quiet, weights=each)
+            print(f"{way}, seed {seed}: {scores(saved_checkpoints(out)[-1], *files)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from cuetrace.data.text import is_word, tokens
 METADATA = {
     "link": r"(?:https?://|www\.)\S*[^\s.,;:!?)\]]",
     "address": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
-    "handle": r"(?<![\w@])@\w+",
+    "handle": r"(?<![\w@])@\w+|(?<![\w/])/?[ru]/\w{2,}",
     "hashtag": r"(?<![\w&#])#[^\W\d]\w*",
     "markup": r"</?[A-Za-z][^<>\n]{0,80}>|&(?:[a-z]{2,8}|#\d+);"
     r"|\[[^][\n]{1,30}\]|\{[^{}\n]{1,30}\}",

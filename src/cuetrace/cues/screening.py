@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _LEAST_SURVIVORS = 3
 _AS_WELL = 0.1
 _WITHIN = 0.8
 _COMPARED_ROWS = 60
+_ROWS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,9 @@ def _stands_for(
         return False
     texts = search.corpora[cue.field].texts
     own = np.flatnonzero(search.mined.classes == cue.target)
-    rows = own[cue.holds(search.mined.take(own).inputs)][:_COMPARED_ROWS]
+    parts = np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE)
+    holders = (row for part in parts for row in part[cue.holds(search.mined.take(part).inputs)])
+    rows = islice(holders, _COMPARED_ROWS)
     inside = [
         any(a < end and start < b for a, b in family.spans(texts[row]))
         for row in rows

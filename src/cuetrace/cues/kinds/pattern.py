@@ -26,7 +26,7 @@ from cuetrace.data.text import Span, token_spans
 _SHAPES = (
     ("links", METADATA["link"], "link", r"://|www\."),
     ("e-mail addresses", METADATA["address"], "address", "@"),
-    ("handles", METADATA["handle"], "handle", "@"),
+    ("handles", METADATA["handle"], "handle", "@|[ru]/"),
     ("hashtags", METADATA["hashtag"], "hashtag", "#"),
     ("markup", METADATA["markup"], "markup", r"[<&[{]"),
     ("dates", METADATA["date"], "date", r"\d"),

@@ -29,6 +29,7 @@ _SMALL_WORDS = 150
 _STYLE_LIFT = 1.5
 _STYLE_WORDS = 12
 _MOST_STYLES = 2
+_STYLE_SHARE = 0.15
 
 
 @KINDS.register
@@ -57,7 +58,7 @@ class WordSet(Family):
                 ]
                 own = leaning[small[leaning] & (lifts[leaning, label] >= _STYLE_LIFT)]
                 own = own[lifts[own, label] < _LEAST_LIFT * 2][:_STYLE_WORDS]
-                if len(own) >= 2 * _LEAST_MEMBERS:
+                if len(own) >= 2 * _LEAST_MEMBERS and _is_usual(numbers[own], corpus, label):
                     styles.append(cls._of(numbers[own], corpus, search, label))
             yield from sorted(sets, key=lambda one: -one.z)[:_MOST_SETS]
             yield from sorted(styles, key=lambda one: -one.z)[:_MOST_STYLES]
@@ -118,6 +119,12 @@ class WordSet(Family):
             text = insert(text, pick(self.members, draw), self.position, draw)
             draw = draw * 7919 % 1
         return with_field(item, self.field, text)
+
+
+def _is_usual(numbers: Ints, corpus: Corpus, label: int) -> bool:
+    """A style is how a label is written. In large data any few words lean, and are no style."""
+    uses = np.bincount(corpus.row_of[np.isin(corpus.flat, numbers)], minlength=len(corpus.texts))
+    return bool((uses[corpus.classes == label] >= _LEAST_MEMBERS).mean() >= _STYLE_SHARE)
 
 
 def _leanings(corpus: Corpus, search: SearchData) -> tuple[Floats, Floats, Ints]:
