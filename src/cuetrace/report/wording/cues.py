@@ -213,15 +213,15 @@ def _derived(
             rank = min(max(figures["by_reference"], figures["by_name"] or 0), 0.99)
             opening = "does not suggest" if weight > 0 else "suggests"
             return {
-                "meaning": f"Its meaning {opening} {label}: it ranks at {rank:.0%} among the "
-                "data's common words, where a task's own words rank above 93%."
+                "meaning": f"Its meaning {opening} {label}: {1 - rank:.0%} of the data's common "
+                "words are closer to that label. For a word of the task, under 7% are."
             }
         case "left_without":
             kept = min(max(figures["kept"], 0), 1)
             opening = "Its rows are still" if weight >= 0 else "Its rows are not"
             return {
-                "left": f"{opening} clearly {label} without it: their other words say so "
-                f"{kept:.0%} as strongly as usual."
+                "left": f"{opening} clearly {label} without it: their other words keep "
+                f"{kept:.0%} of what usually tells that label."
             }
         case "fit" if weight < 0:
             return {"fit": "Taking it out leaves a broken sentence."}
