@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from data.saving import as_csv, as_lines, copy_with, pairs, read, save
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cuetrace import InputError
@@ -63,6 +63,7 @@ def fresh(tmp_path_factory):
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=25)
 @given(ROWS, TEXTS, st.sampled_from([None, "b.csv", "b.tsv", "b.jsonl", "b.parquet"]))
+@example([("word", "bad"), ("word", "good")] * 2, "\t\nword", "b.tsv")
 def test_rows_are_read_exactly_and_a_copy_differs_by_its_edit(fresh, name, rows, new, other):
     source = save(fresh(name), WRITERS[name](rows))
     assert pairs(source) == rows

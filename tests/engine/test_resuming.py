@@ -22,9 +22,11 @@ from pathlib import Path
 import torch, cuetrace
 torch.set_num_threads(1)
 run, eval_data, train_data, base, out, name = sys.argv[1:]
-replace = Path.replace
+replace, explained = Path.replace, set()
 def dying(self, target):
-    if len(list(Path(out).glob("measurements/*"))) == 4 and target.name.startswith(name):
+    if target.name.startswith(name):
+        explained.add(target.parent)
+    if len(explained) == 4:  # the last checkpoint comes first, so this is step 60
         os.kill(os.getpid(), signal.SIGKILL)
     return replace(self, target)
 Path.replace = dying

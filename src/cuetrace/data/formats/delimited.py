@@ -126,7 +126,9 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
         return bare if bare.ragged < quoted.ragged else quoted
     # Both fit. Quoting that swallows whole rows is chance, and a CSV writer would have wrapped
     # every cell that holds a quote.
-    stray = any('"' in cell and cell[0] != '"' for row in bare.rows for cell in row)
+    whole = {a for a, b in zip(quoted.first_lines, quoted.last_lines, strict=True) if a == b}
+    lone = (row for line, row in zip(bare.first_lines, bare.rows, strict=True) if line in whole)
+    stray = any('"' in cell and cell[0] != '"' for row in lone for cell in row)
     return bare if stray or _swallows_rows(quoted, bare) else quoted
 
 
