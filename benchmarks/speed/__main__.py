@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from benchmarks import speed
-from benchmarks.speed import audits, rivals, screening
+from benchmarks.speed import audits, growth, rivals, screening
 
 PARTS = {
     "attribution": rivals.attribution,
@@ -13,6 +13,7 @@ PARTS = {
     "screening": screening.screening,
     "audit": audits.default_audit,
     "scaling": audits.scaling,
+    "growth": growth.growth,
     "start": audits.start_up,
 }
 
