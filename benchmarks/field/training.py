@@ -30,7 +30,7 @@ def prepare(run: Run, data: Path, folder: Path) -> dict[str, Any]:
         train, scored = make_rows(run, data)
         for name, rows in (("train", train), ("eval", scored)):
             _write(rows, folder / f"{name}.jsonl")
-        model, tokenizer = _train(run, train)
+        model, tokenizer = trained(run, train)
         model.save_pretrained(folder / "model")
         tokenizer.save_pretrained(folder / "model")
         usual = balanced_accuracy(run, model, tokenizer, scored)
@@ -79,7 +79,7 @@ def _size(row: Row) -> int:
     return len(row.text) + len(row.first or "")
 
 
-def _train(run: Run, rows: list[Row]) -> tuple[Any, Any]:
+def trained(run: Run, rows: list[Row]) -> tuple[Any, Any]:
     torch.manual_seed(0)
     labels, rng = sorted({row.label for row in rows}), random.Random(0)
     numbers = {label: number for number, label in enumerate(labels)}
