@@ -15,7 +15,6 @@ from cuetrace.cues.kinds.overlap import Overlap
 from cuetrace.cues.repairing import row_weights
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.reading import read_examples
-from cuetrace.data.sampling import stratified
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.runs import saved_checkpoints
 from cuetrace.training.finetune import finetune
@@ -41,12 +40,10 @@ def main() -> None:
     parser.add_argument("--ways", nargs="+", default=["untouched", "weighted", "plain"])
     parser.add_argument("--out", type=Path, default=Path("runs/reweighting"))
     arguments = parser.parse_args()
-    examples = read_examples(cuetrace.Data(arguments.train), "train")
-    examples = examples.take(stratified(examples.labels, arguments.rows, rng_for("reweighting")))
-    examples = replace(examples, label_names=())
+    examples = replace(read_examples(cuetrace.Data(arguments.train), "train"), label_names=())
     rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
     search = SearchData(examples.fields, rows, rows, Preparer().make_room)
-    weights = row_weights(rows, [next(iter(Overlap.nominate(search))).cue]).tolist()
+    weights = row_weights(rows, [next(iter(Overlap.nominate(search))).cue])
     quiet, files = Reporter(quiet=True), (arguments.dev, arguments.hans)
     for way in arguments.ways:
         if way == "untouched":
@@ -56,8 +53,11 @@ def main() -> None:
             settings = TrainSettings(
                 epochs=1, learning_rate=2e-5, batch_size=16, max_length=128, seed=seed
             )
-            out, each = arguments.out / f"{way}-{seed}", weights if way == "weighted" else None
-            finetune(BASE, examples, out, settings, reporter=quiet, weights=each)
+            # Drawing by weight has the weighted loss as its mean, and sees more of the rare rows.
+            chances = weights / weights.sum() if way == "weighted" else None
+            drawn = rng_for("reweighting", seed).choice(len(rows), arguments.rows, p=chances)
+            out = arguments.out / f"{way}-{seed}"
+            finetune(BASE, examples.take(drawn), out, settings, reporter=quiet)
             print(f"{way}, seed {seed}: {scores(saved_checkpoints(out)[-1], *files)}", flush=True)
 
 

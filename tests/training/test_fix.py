@@ -163,9 +163,8 @@ def test_weights_take_away_what_length_says_of_the_label():
     weights = row_weights(rows, [Length("short text", target=0, style="low", threshold=8)])
     assert weights.mean() == pytest.approx(1)
     assert classes[sizes <= 8].mean() < 0.3
-    assert np.average(classes[sizes <= 8], weights=weights[sizes <= 8]) == pytest.approx(
-        0.5, abs=0.02
-    )
+    for part in (sizes <= 8, sizes <= 5):
+        assert np.average(classes[part], weights=weights[part]) == pytest.approx(0.5, abs=0.03)
 
 
 def test_training_heeds_the_weights(leaky, tmp_path):

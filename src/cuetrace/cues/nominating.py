@@ -10,6 +10,7 @@ from cuetrace.cues.corpus import LEAST_ROWS, association
 from cuetrace.cues.kind import Cue, Nominee
 
 _TAILS = (0.05, 0.1, 0.25, 0.5)
+_STEPS = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 
 
 def strongest(forms: Sequence[tuple[Cue, Bools]], rows: Labelled) -> Nominee:
@@ -32,8 +33,8 @@ def tails(values: Floats, rows: Labelled, make: Callable[[str, float], Cue]) -> 
 
 
 def in_steps(values: Floats, held: Bools) -> Ints:
-    """Fifths, split again where the cue begins."""
-    steps: Ints = 2 * np.digitize(values, np.quantile(values, [0.2, 0.4, 0.6, 0.8])) + held
+    """Finer at the ends, where a measure tells the label best, and split where the cue begins."""
+    steps: Ints = 2 * np.digitize(values, np.quantile(values, _STEPS)) + held
     return steps
 
 
