@@ -6,6 +6,9 @@ LOWEST := .venv-lowest
 DATA ?= ../shared/data
 MODEL ?= sentence-transformers/all-MiniLM-L6-v2
 
+# Modules are compiled as they are first imported, which spares the install minutes.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-lowest lint field bench
 
 demo: $(READY)
@@ -41,5 +44,5 @@ lint: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
