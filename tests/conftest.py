@@ -1,3 +1,4 @@
+import gc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # tiny models are slower on several
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all of torch and transformers
 
 
 @dataclass(frozen=True)

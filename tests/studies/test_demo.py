@@ -1,17 +1,22 @@
 import json
 
 import pytest
+from transformers import AutoModel, AutoTokenizer
 
 from cuetrace import InputError
 from cuetrace.models.files import model_folder
-from cuetrace.studies.demo import MODEL
+from cuetrace.studies.demo import MODEL, demo
 
 
-def test_the_demo_finds_its_leak_with_no_hint(command, tmp_path):
+def test_the_demo_finds_its_leak_with_no_hint(command, tmp_path, monkeypatch):
     try:
         model_folder(MODEL)
     except InputError:
         pytest.skip(f"{MODEL} cannot be downloaded here")
+    # The first two of its six layers learn the same leak, in a third of the time.
+    AutoModel.from_pretrained(model_folder(MODEL), num_hidden_layers=2).save_pretrained("short")
+    AutoTokenizer.from_pretrained(model_folder(MODEL)).save_pretrained("short")
+    monkeypatch.setitem(demo.__kwdefaults__, "model", "short")
     outcome = command("demo")
     summary = json.loads((tmp_path / "cuetrace-demo/audit/summary.json").read_text())
     assert outcome.status == 0

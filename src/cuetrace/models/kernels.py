@@ -15,6 +15,9 @@ from torch.overrides import TorchFunctionMode
 
 from cuetrace.core.types import Floats
 
+_LEAST_WEIGHTS = 256 * 256
+"""oneDNN compiles a kernel for each new shape, which a smaller layer never wins back."""
+
 
 def onednn_may_help(device: torch.device) -> bool:
     is_wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -70,7 +73,7 @@ class _FrozenLinear(torch.autograd.Function):
 
 class OneDnnLinear(LinearMode):
     def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if not inputs.dtype == weight.dtype == torch.float32:
+        if weight.numel() < _LEAST_WEIGHTS or not inputs.dtype == weight.dtype == torch.float32:
             return torch.nn.functional.linear(inputs, weight, bias)
         outputs: Tensor = _FrozenLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
         return outputs
