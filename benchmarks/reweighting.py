@@ -38,12 +38,13 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--ways", nargs="+", default=["untouched", "weighted", "plain"])
+    parser.add_argument("--power", type=float, default=1, help="raise each weight to this")
     parser.add_argument("--out", type=Path, default=Path("runs/reweighting"))
     arguments = parser.parse_args()
     examples = replace(read_examples(cuetrace.Data(arguments.train), "train"), label_names=())
     rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
     search = SearchData(examples.fields, rows, rows, Preparer().make_room)
-    weights = row_weights(rows, [next(iter(Overlap.nominate(search))).cue])
+    weights = row_weights(rows, [next(iter(Overlap.nominate(search))).cue]) ** arguments.power
     quiet, files = Reporter(quiet=True), (arguments.dev, arguments.hans)
     for way in arguments.ways:
         if way == "untouched":
