@@ -62,6 +62,11 @@ class Corpus:
         return sparse.csr_array((np.ones(len(pairs)), (item, self.classes[row])), shape=shape)
 
     @cached_property
+    def neighbours(self) -> tuple[Ints, Ints]:
+        """Each pair of neighbouring tokens as one number, sorted, and which starts at each place."""
+        return np.unique(self.flat[:-1] * len(self.words) + self.flat[1:], return_inverse=True)
+
+    @cached_property
     def word_counts(self) -> sparse.csr_array:
         places = np.flatnonzero(self.flat != EDGE)
         return self.rows_by_class(places, self.flat[places], len(self.words))

@@ -41,7 +41,19 @@ def _compiled(pattern: str) -> Any:
         ) from None
 
 
+class _WordPattern(str):
+    """Knows a word of each of its phrases, which rules most texts out in a tenth of the time."""
+
+    needed: frozenset[str]
+
+
 def matches(pattern: str, text: str) -> list[words.Span]:
+    if (
+        isinstance(pattern, _WordPattern)
+        and text.isascii()
+        and pattern.needed.isdisjoint(words.tokens(text))
+    ):
+        return []
     try:
         found = _compiled(pattern).finditer(text, timeout=_PATIENCE)
         return [match.span() for match in found if match.end() > match.start()]
@@ -54,7 +66,10 @@ def matches(pattern: str, text: str) -> list[words.Span]:
 
 def any_of(spellings: Iterable[str]) -> str:
     """A pattern for whole words and phrases, in any letter case."""
-    return words.whole(sorted(spellings, key=lambda text: (-len(text), text)))
+    phrases = sorted(spellings, key=lambda text: (-len(text), text))
+    pattern = _WordPattern(words.whole(phrases))
+    pattern.needed = frozenset(max(words.tokens(phrase), key=len) for phrase in phrases)
+    return pattern
 
 
 def _usual(patterns: Sequence[str], texts: Sequence[str]) -> str:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cuetrace.core.types import Ints
 from cuetrace.cues.corpus import EDGE, Corpus
 from cuetrace.cues.kind import Cue
 
@@ -20,32 +19,24 @@ def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
         return None
     phrase = corpus.number(cue.wording)
     places = corpus.occurrences(phrase)
-    free = ~np.isin(corpus.row_of, corpus.row_of[places])
+    free_rows = np.ones(len(corpus.texts), dtype=bool)
+    free_rows[corpus.row_of[places]] = False
+    free = free_rows[corpus.row_of[1:]]
     places = places[corpus.classes[corpus.row_of[places]] == cue.target]
-    width = len(corpus.words)
-    left, right = corpus.flat[:-1][free[1:]], corpus.flat[1:][free[1:]]
-    if len(places) < _LEAST_PLACES or not len(left):
+    if len(places) < _LEAST_PLACES or not free.any():
         return None
-    pairs, counts = np.unique(left * width + right, return_counts=True)
-
-    def familiarity(first: Ints, second: Ints, own: int) -> float:
-        at = np.minimum(np.searchsorted(pairs, first * width + second), len(pairs) - 1)
-        return float(
-            np.log1p(np.where(pairs[at] == first * width + second, counts[at] - own, 0)).mean()
-        )
-
-    alike = {
-        "start": left == EDGE,
-        "end": right == EDGE,
-        "random": (left != EDGE) & (right != EDGE),
-    }
-    ordinary = alike[cue.position]
+    pairs, pair_at = corpus.neighbours
+    counts = np.bincount(pair_at[free], minlength=len(pairs))
+    opens, closes = corpus.flat[:-1] == EDGE, corpus.flat[1:] == EDGE
+    ordinary = free & {"start": opens, "end": closes, "random": ~(opens | closes)}[cue.position]
     # Other labels may have a leak of their own in that place, which is no ordinary neighbour.
-    own = corpus.classes[corpus.row_of[1:][free[1:]]] == cue.target
-    ordinary = ordinary & own if (ordinary & own).sum() >= _LEAST_ORDINARY else ordinary
-    usual = familiarity(left[ordinary], right[ordinary], own=1) if ordinary.any() else 0.0
-    closed_up = familiarity(corpus.flat[places - 1], corpus.flat[places + len(phrase)], own=0)
-    return closed_up / usual if usual else None
+    own = ordinary & (corpus.classes == cue.target)[corpus.row_of[1:]]
+    ordinary = own if own.sum() >= _LEAST_ORDINARY else ordinary
+    usual = np.log(counts[pair_at[ordinary]]).mean() if ordinary.any() else 0.0
+    joined = corpus.flat[places - 1] * len(corpus.words) + corpus.flat[places + len(phrase)]
+    at = np.minimum(np.searchsorted(pairs, joined), len(pairs) - 1)
+    closed_up = np.log1p(np.where(pairs[at] == joined, counts[at], 0)).mean()
+    return float(closed_up / usual) if usual else None
 
 
 def is_needed(fit: float | None) -> bool:

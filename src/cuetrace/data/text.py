@@ -1,5 +1,6 @@
 """Words and phrases in any script: split, find, insert and remove."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from itertools import pairwise
@@ -19,6 +20,7 @@ _UNSPACED = (
 )
 _LETTER = rf"[\w--{_UNSPACED}]"
 _TOKEN = regex.compile(rf"(?V1){_LETTER}+|\S\p{{M}}*")
+_ASCII_TOKEN = re.compile(r"\w+|\S", re.ASCII)  # the same tokens, several times as fast
 _RUN = regex.compile(rf"(?V1){_LETTER}+|({_UNSPACED}[{_UNSPACED}\p{{M}}]*)|\S\p{{M}}*")
 _IS_LETTER = regex.compile(rf"(?V1){_LETTER}")
 _IS_UNSPACED = regex.compile(rf"(?V1){_UNSPACED}")
@@ -28,6 +30,8 @@ _SPACE = regex.compile(r"(?<=\S)(?=\s+\S)")
 def tokens(text: str) -> list[str]:
     """Lower-case words and punctuation marks."""
     text = text.lower()
+    if text.isascii():
+        return _ASCII_TOKEN.findall(text)
     if _has_unspaced(text):
         return [text[start:end] for start, end in token_spans(text)]
     found: list[str] = _TOKEN.findall(text)
@@ -73,7 +77,7 @@ def whole(phrases: Iterable[str]) -> str:
         return "".join([*(x + rf"(?!{_LETTER})" * word + r"\s*" for word, x in pieces), last[1]])
 
     edge = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
-    return f"(?V1)(?i-f:{edge}(?:{'|'.join(map(one, phrases))}){edge})"
+    return f"(?V1){edge}(?i-f:{'|'.join(map(one, phrases))}){edge}"
 
 
 @lru_cache(maxsize=4096)
