@@ -63,7 +63,7 @@ class Corpus:
 
     @cached_property
     def neighbours(self) -> tuple[Ints, Ints]:
-        """Each pair of neighbouring tokens as one number, sorted, and which starts at each place."""
+        """Every pair of neighbouring tokens as one number, sorted, and the pair at each place."""
         return np.unique(self.flat[:-1] * len(self.words) + self.flat[1:], return_inverse=True)
 
     @cached_property
