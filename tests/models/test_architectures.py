@@ -20,6 +20,7 @@ from transformers import (
 import cuetrace
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.aligning import token_spans
+from cuetrace.models.inspection import find_embedding
 from cuetrace.models.model import open_subject
 from cuetrace.models.precision import full_precision
 
@@ -163,6 +164,22 @@ def test_offloaded_and_quantised_weights_are_refused_by_name():
     for model, cause in ((offloaded, "offloaded"), (packed, "quantised")):
         with pytest.raises(cuetrace.InputError, match=cause), open_subject(model, options):
             pass
+
+
+def test_a_table_of_positions_that_is_given_the_ids_is_not_held_to_the_vocabulary():
+    class Positions(nn.Embedding):
+        def forward(self, ids):
+            return super().forward(torch.arange(ids.shape[1]))
+
+    tables = nn.ModuleList([nn.Embedding(100, 4), Positions(8, 4)])
+    ids = torch.tensor([[40, 50, 60]])
+
+    def run():
+        return tables[0](ids) + tables[1](ids)
+
+    assert find_embedding(tables, run, ids, 100, "It")[0] is tables[0]
+    with pytest.raises(cuetrace.InputError, match="embeddings for 100"):
+        find_embedding(tables, run, ids, 101, "It")
 
 
 def test_attention_with_no_fp32_kernel_is_set_aside_and_then_put_back():
