@@ -74,9 +74,10 @@ def test_attributions_are_the_slope_of_the_models_own_logit(family):
         stretch = torch.ones(len(scores), 1)
         ends = []
         for stretch[position] in (1.01, 0.99):
+            once = iter([stretch])  # a decoder may call the same table, on other tokens
             with (
                 encoder.get_input_embeddings().register_forward_hook(
-                    lambda _m, _a, out, by=stretch: out * by
+                    lambda _m, _a, out, by=once: out * next(by, 1)
                 ),
                 torch.no_grad(),
             ):
