@@ -1,17 +1,27 @@
 """Load exactly what was trained, or refuse."""
 
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from safetensors.torch import save_file
 from torch import nn
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers.modeling_utils import load_state_dict
 from transformers.utils import logging as hf_logging
 
 from cuetrace.core.errors import InputError, first_line, listed, needs_extra
-from cuetrace.models.files import ADAPTER_CONFIG, model_folder, read_json, weight_shapes
+from cuetrace.models.files import (
+    ADAPTER_CONFIG,
+    model_folder,
+    read_json,
+    weight_files,
+    weight_shapes,
+)
 from cuetrace.models.records import recorded_head
 
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
@@ -79,14 +89,17 @@ def load_pretrained(
     auto: Any, folder: Path, *, trust_remote_code: bool = False, **options: Any
 ) -> tuple[Any, set[str]]:
     """The model in fp32, and the names of the weights that its files did not supply."""
-    if any(name.startswith(_COMPILED_PREFIX) for name in weight_shapes(folder)):
-        options["key_mapping"] = {f"^{_COMPILED_PREFIX}": ""}
+    is_compiled = any(name.startswith(_COMPILED_PREFIX) for name in weight_shapes(folder))
     quantised = read_json(folder / "config.json").get("quantization_config")
     try:
         # New weights are drawn at random, which must not move a training loop's random state.
-        with quiet_transformers(), torch.random.fork_rng(devices=[]):
+        with (
+            quiet_transformers(),
+            torch.random.fork_rng(devices=[]),
+            _uncompiled(folder) if is_compiled else nullcontext(folder) as source,
+        ):
             model, report = auto.from_pretrained(
-                folder,
+                source,
                 dtype=torch.float32,
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,
@@ -109,6 +122,21 @@ def load_pretrained(
     # transformers 4 gives names alone, and 5 adds the shapes.
     mismatched = (key if isinstance(key, str) else key[0] for key in report["mismatched_keys"])
     return model, {*report["missing_keys"], *mismatched}
+
+
+@contextmanager
+def _uncompiled(folder: Path) -> Iterator[str]:
+    """A copy with plain names. transformers 4 applies a key_mapping too late for these."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as copy:
+        for file in (folder / "config.json", *folder.glob("*.py")):
+            shutil.copy(file, copy)
+        weights = {
+            name.removeprefix(_COMPILED_PREFIX): weight.clone().contiguous()
+            for file in weight_files(folder)
+            for name, weight in load_state_dict(str(file)).items()
+        }
+        save_file(weights, Path(copy, "model.safetensors"), {"format": "pt"})
+        yield copy
 
 
 def load_classifier(
