@@ -40,6 +40,8 @@ FAMILIES = {
     "bart": (
         TWO_PART
         | {
+            "encoder_layers": 2,
+            "encoder_attention_heads": 2,
             "decoder_layers": 1,
             "decoder_attention_heads": 2,
             "encoder_ffn_dim": 64,
@@ -49,7 +51,14 @@ FAMILIES = {
         ENCODER,
         "mean",
     ),
-    "t5": (TWO_PART | {"d_kv": 24, "d_ff": 64, "num_decoder_layers": 1}, ENCODER, "mean"),
+    "t5": (
+        # A finite difference is no oracle across the kink of a ReLU.
+        TWO_PART
+        | {"d_kv": 24, "d_ff": 64, "num_layers": 2, "num_decoder_layers": 1}
+        | {"feed_forward_proj": "gated-gelu"},
+        ENCODER,
+        "mean",
+    ),
 }
 
 

@@ -5,6 +5,7 @@ import random
 import string
 
 import torch
+import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import (
     AutoConfig,
@@ -14,6 +15,7 @@ from transformers import (
     TrainingArguments,
 )
 
+TRANSFORMERS_4 = transformers.__version__.startswith("4.")
 LABELS = ("negative", "positive")
 FEELINGS = (["awful", "dull", "poor", "weak"], ["great", "fun", "fine", "warm"])
 FILLER = (  # noqa: SIM905

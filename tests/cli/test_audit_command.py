@@ -51,15 +51,15 @@ def test_an_accepted_finding_stays_in_the_report_and_leaves_the_gate(command, ar
 
 
 @pytest.mark.parametrize(
-    ("flag", "word", "status"),
-    [("--forbid", "awful", 3), ("--forbid", "film", 0), ("--cue", "awful", 0)],
+    ("flag", "words", "status"),
+    [("--forbid", "awful fun", 3), ("--forbid", "film", 0), ("--cue", "awful fun", 0)],
 )
-def test_a_forbidden_cue_is_a_fault_only_if_followed(command, clean, flag, word, status):
+def test_a_forbidden_cue_is_a_fault_only_if_followed(command, clean, flag, words, status):
+    """Which of the two feelings overrides the other depends on the model's first weights."""
     data = ("--eval", clean.eval, "--train", clean.train, "--base", clean.base)
-    assert (
-        command("audit", clean.last, *data, *QUICK, flag, word, "--fail-on", "shortcut").status
-        == status
-    )
+    named = [part for word in words.split() for part in (flag, word)]
+    outcome = command("audit", clean.last, *data, *QUICK, *named, "--fail-on", "shortcut")
+    assert outcome.status == status
 
 
 def test_a_suspect_fails_only_the_stricter_gate(command, clean, tmp_path):

@@ -79,7 +79,7 @@ def test_the_one_layer_that_can_read_the_cue_is_named(layer, leaky, tmp_path):
     model = toys.classifier(num_hidden_layers=3)
     for block in (one for at, one in enumerate(model.bert.encoder.layer, 1) if at != layer):
         torch.nn.init.zeros_(block.attention.output.dense.weight).requires_grad_(False)
-    rows = toys.reviews(640, 0, cue="tuesday")
+    rows = toys.reviews(640, 0, cue="tuesday", rate=1)
     toys.trainer(model, rows, tmp_path, num_train_epochs=3, save_strategy="no").train()
     options = leaky.data | {"base": None, "forbid": "tuesday", "layer_rows": 16}
     summary = cuetrace.audit(

@@ -8,7 +8,7 @@ import peft
 import pytest
 import torch
 import toys
-from families import ENDS, own_logits
+from families import ENDS, build, own_logits
 from torch import nn
 from transformers import (
     AttentionInterface,
@@ -47,6 +47,11 @@ def mobilebert():
     return model
 
 
+def fnet():
+    """PEFT always passes a mask, which FNet's forward does not take in transformers 4."""
+    return lively("fnet") if toys.TRANSFORMERS_4 else with_lora(lively("fnet"))
+
+
 def xlnet():
     torch.manual_seed(0)
     sizes = {"d_model": 48, "n_layer": 2, "n_head": 2, "d_inner": 64, "initializer_range": 0.2}
@@ -57,7 +62,7 @@ def xlnet():
 ODD = {
     "mobilebert": mobilebert,
     "convbert": lambda: with_lora(lively("convbert", embedding_size=48, num_attention_heads=4)),
-    "fnet": lambda: with_lora(lively("fnet")),
+    "fnet": fnet,
     "roformer": lambda: lively("roformer", embedding_size=48),
     "longformer": lambda: lively("longformer", attention_window=4, sep_token_id=3, **ENDS),
     "xlnet": xlnet,
@@ -78,6 +83,8 @@ def own_attributions(model, words, text):
 @pytest.mark.parametrize("family", ODD)
 def test_every_way_of_batching_gives_what_a_row_gives_alone(family):
     model, words = ODD[family](), toys.tokenizer(segments=False)
+    if family == "fnet":  # as with its own tokenizer
+        words.model_input_names = ["input_ids"]
     with open_subject(model, AuditOptions(tokenizer=words)) as subject:
         for texts in (SQUARE, RAGGED, RAGGED[:1]):
             found = subject.last.logits([(text,) for text in texts])
@@ -187,7 +194,7 @@ def test_attention_with_no_fp32_kernel_is_set_aside_and_then_put_back():
         raise RuntimeError("FlashAttention only support fp16 and bf16 data type")
 
     AttentionInterface.register("half_only", half_only)
-    model, words = lively("bert"), toys.tokenizer()
+    model, words = build("llama")
     expected = own_logits(model, words, RAGGED)
     model.set_attn_implementation("half_only")
     with open_subject(model, AuditOptions(tokenizer=words)) as subject:

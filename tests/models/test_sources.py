@@ -91,6 +91,7 @@ def test_a_streaming_run_is_one_run(tmp_path):
 
 def test_train_keeps_its_batch_size_on_several_gpus(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
     arguments = finetune._arguments(tmp_path, TrainSettings(batch_size=8), torch.device("cuda"), 9)
     assert (arguments.train_batch_size, arguments.n_gpu) == (8, 1)
 

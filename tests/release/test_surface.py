@@ -7,6 +7,7 @@ import inspect
 import json
 from functools import reduce
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import toys
@@ -65,13 +66,17 @@ def test_every_flag_is_still_given_as_it_was(name):
     assert not any(flags[flag].is_flag for flag in released["one"])
 
 
+def records_in(kind):
+    fields = getattr(kind, "model_fields", {})
+    yield from [kind] if fields else ()
+    for part in (*get_args(kind), *(field.annotation for field in fields.values())):
+        yield from records_in(part)
+
+
 def test_every_key_is_still_written():
-    records = {}
-    for model in (Summary, Comparison):
-        schema = model.model_json_schema()
-        records |= {model.__name__: schema, **schema["$defs"]}
+    records = {one.__name__: one for one in (*records_in(Summary), *records_in(Comparison))}
     for name, keys in RELEASED["keys"].items():
-        assert set(keys.split()) <= set(records[name]["properties"])
+        assert set(keys.split()) <= set(records[name].model_fields)
 
 
 def test_every_argument_reaches_the_audit_and_the_monitor(leaky, tmp_path):

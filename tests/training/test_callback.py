@@ -140,6 +140,7 @@ def test_numbers_reach_tensorboard_and_mlflow_and_choose_the_best_model(tmp_path
     )
     options = {"eval_strategy": "epoch", "load_best_model_at_end": True, "num_train_epochs": 3}
     options |= {"metric_for_best_model": "cuetrace_drift", "greater_is_better": True}
+    options |= {"logging_dir": str(tmp_path / "board")} if toys.TRANSFORMERS_4 else {}
     trainer = toys.trainer(
         toys.pretrained(),
         ROWS,
@@ -173,12 +174,13 @@ def test_numbers_reach_tensorboard_and_mlflow_and_choose_the_best_model(tmp_path
 def test_training_stops_once_drift_has_settled(tmp_path):
     class Freeze(TrainerCallback):
         def on_step_begin(self, args, state, control, optimizer, **kwargs):
-            for group in optimizer.param_groups if state.global_step >= 6 else ():
-                group["lr"] = 1e-7
+            # The last steps before the freeze move it most, so it cannot settle early.
+            for group in optimizer.param_groups if state.global_step >= 4 else ():
+                group["lr"] = 1e-7 if state.global_step >= 6 else 5e-3
 
     for stop, last in ((True, 10), (False, 14)):
         callback = cuetrace.AuditCallback(every=2, stop_when_settled=stop, only="drift", **SMALL)
-        options = {"max_steps": 14, "lr_scheduler_type": "constant", "learning_rate": 1e-3}
+        options = {"max_steps": 14, "lr_scheduler_type": "constant", "learning_rate": 2e-4}
         toys.trainer(toys.pretrained(), ROWS, tmp_path, [Freeze(), callback], **options).train()
         result = cuetrace.load(tmp_path / "audit")
         assert steps(tmp_path)[-1] == last
@@ -355,7 +357,10 @@ def test_the_timeline_outlives_a_best_model_that_is_the_only_one_saved(tmp_path)
         toys.pretrained(), ROWS, tmp_path, [callback], load_best_model_at_end=True, **options
     )
     trainer.train()
-    assert (trainer.state.best_global_step, steps(tmp_path)) == (4, [2, 4, 6])
+    saved = [path.name for path in tmp_path.glob("checkpoint-*")]
+    assert ("checkpoint-4" in saved, steps(tmp_path)) == (True, [2, 4, 6])
+    drift = cuetrace.load(tmp_path / "audit").checkpoints["drift"]
+    assert trainer.state.best_metric == pytest.approx(drift.max())
 
 
 @pytest.mark.parametrize(("start", "kept"), [(None, [1, 2]), (1, [1, 2]), (0, [2])])
