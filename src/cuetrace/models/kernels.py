@@ -1,8 +1,9 @@
 """Faster linear layers on x86 processors.
 
 PyTorch sends fp32 matrix products to MKL, which leaves AVX-512 unused on AMD processors and so can
-reach under half the speed of oneDNN, also built in. With AVX2 alone, MKL is the faster. The entry
-point is private, so each model checks it before use.
+reach under half the speed of oneDNN, also built in. With AVX2 alone MKL is the faster, and on
+Intel's processors its backward pass is twice as fast. oneDNN's entry point is private, so each
+model checks it before use.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,9 @@ _LEAST_WEIGHTS = 256 * 256
 
 def onednn_may_help(device: torch.device) -> bool:
     is_wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return is_wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    described = getattr(torch.cpu, "get_capabilities", dict)()  # older versions do not say
+    is_intel = "Intel" in described.get("cpu_name", "")
+    return is_wide and not is_intel and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def agrees(found: Floats, expected: Floats) -> bool:
