@@ -22,8 +22,8 @@ _LEAST_WEIGHTS = 256 * 256
 
 def onednn_may_help(device: torch.device) -> bool:
     is_wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    described = getattr(torch.cpu, "get_capabilities", dict)()  # older versions do not say
-    is_intel = "Intel" in described.get("cpu_name", "")
+    describe: Any = getattr(torch.cpu, "get_capabilities", dict)  # older versions do not say
+    is_intel = "Intel" in describe().get("cpu_name", "")
     return is_wide and not is_intel and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
