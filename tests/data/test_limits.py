@@ -1,8 +1,11 @@
 """Input past a limit is refused before it is loaded, and input at the limit is read."""
 
+import bz2
 import gzip
 import json
+import lzma
 import shutil
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -21,6 +24,8 @@ FILES = {
     "a.csv.gz": gzip.compress(CSV.encode()),
     "a.jsonl": as_lines(RECORDS),
     "a.json": json.dumps(RECORDS, indent=1),
+    "wrapped.json": json.dumps({"version": "1, final", "data": RECORDS, "tags": ["a", "b"]}),
+    "columns.json": json.dumps({key: [r[key] for r in RECORDS] for key in ("text", "label")}),
     "a.parquet": pd.DataFrame(RECORDS).to_parquet(),
 }
 
@@ -64,17 +69,34 @@ def test_what_a_file_unpacks_to_is_its_size(tmp_path, monkeypatch):
         read(save(tmp_path / "a.parquet", repeats))
 
 
-def test_a_gzip_far_past_the_limit_is_not_unpacked_to_it(tmp_path, monkeypatch):
-    lines = "".join(f"film {hash((n, n)):x},1\n" for n in range(100_000))
-    file = File.at(save(tmp_path / "a.csv.gz", gzip.compress(lines.encode(), 1)))
-    monkeypatch.setattr(limits, "MAX_BYTES", len(lines))
-    with file.unpacked() as stream:
-        limits.Tally("a").add_text(stream, "a", file.size)
-    monkeypatch.setattr(limits, "MAX_BYTES", len(lines) // 2)
+def scanned(file):
+    """How much was unpacked, and whether the file was refused."""
     tally = limits.Tally("a")
-    with pytest.raises(InputError, match="unpacked"), file.unpacked() as stream:
-        tally.add_text(stream, "a", file.size)
-    assert tally.size < limits.MAX_BYTES
+    with file.unpacking() as (stream, packed):
+        try:
+            tally.add_text(stream, "a", packed, file.size)
+        except InputError as error:
+            return tally.size, "unpacked" in str(error)
+    return tally.size, False
+
+
+@pytest.mark.parametrize(
+    ("pack", "share"),
+    [
+        (partial(gzip.compress, compresslevel=1), 0.999),
+        (lambda x: gzip.compress(x[:-99], 1) + gzip.compress(x[-99:]), 0.5),
+        (partial(bz2.compress, compresslevel=1), 0.5),
+        (partial(lzma.compress, preset=0), 0.5),
+    ],
+)
+def test_a_packed_file_past_the_limit_is_not_unpacked_to_it(tmp_path, monkeypatch, pack, share):
+    lines = "".join(f"film {hash((n, n)):x},1\n" for n in range(100_000)).encode()
+    file = File.at(save(tmp_path / "a", pack(lines)))
+    monkeypatch.setattr(limits, "MAX_BYTES", len(lines))
+    assert scanned(file) == (len(lines), False)
+    monkeypatch.setattr(limits, "MAX_BYTES", int(len(lines) * share))
+    size, refused = scanned(file)
+    assert (size < 0.9 * limits.MAX_BYTES, refused) == (True, True)
 
 
 @pytest.mark.parametrize("form", ["text,label\n%s,1\n", '{"text": "%s", "label": 1}\n'])

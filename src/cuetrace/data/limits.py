@@ -1,17 +1,16 @@
 """The limits on input, checked on a stream so that too much is refused before it is loaded."""
 
 import gzip
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import IO, cast
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import IO
 
 from cuetrace.core.errors import InputError
+from cuetrace.data.counting import RowCounter
 
 MAX_BYTES = 4 * 2**30
 MAX_ROWS = 20_000_000
@@ -21,6 +20,7 @@ MAX_ARCHIVED_FILES = 200_000
 
 _CHUNK_BYTES = 2**18
 _MARGIN_OF_A_FORECAST = 1.1
+_MARGIN_WITH_A_TRAILER = 1.02
 _MOST_BYTES_PER_CHARACTER = 4
 _MOST_BYTES_IN_JSON = 12  # a pair of \u escapes
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)*(\{\s*["}]|\[\[)')
@@ -77,17 +77,19 @@ class Tally:
         for chunk in _chunks(stream):
             self.add(len(chunk))
 
-    def add_text(self, stream: IO[bytes], origin: str, packed_size: int) -> None:
+    def add_text(self, stream: IO[bytes], origin: str, packed: IO[bytes], packed_size: int) -> None:
+        """`stream` unpacks `packed`, or is the same."""
         chunks = _chunks(stream)
         first = next(chunks, b"")
         is_json = _JSON_START.match(first) is not None
-        counter, unbroken, rows = _RowCounter(), 0, 0
+        counter, unbroken, rows = RowCounter(), 0, 0
         self.rows -= not is_json  # the header
         for chunk in chain([first], chunks):
             ended = counter.objects(chunk) if is_json else counter.lines(chunk)
+            check_row_count(counter.longest, origin)
             rows += ended
             self.add(len(chunk), ended)
-            _check_forecast(stream, packed_size, origin)
+            _check_forecast(stream, packed, packed_size, origin)
             if is_json or (counter.in_quoted_cell and b"\t" not in chunk):
                 broken = b'"' in chunk
             else:
@@ -97,49 +99,26 @@ class Tally:
             check_cell_length(unbroken // width, f"{origin}, near row {max(rows + is_json, 1)}")
 
 
-def _check_forecast(stream: object, packed_size: int, origin: str) -> None:
-    """Unpacking all the way to the limit is slow, so judge a large gzip by its first part."""
-    if isinstance(stream, gzip.GzipFile) and stream.tell() > MAX_BYTES / 8:
-        done = cast(IO[bytes], stream.fileobj).tell() / packed_size
-        check_size(int(stream.tell() / done / _MARGIN_OF_A_FORECAST), origin)
+def _check_forecast(stream: IO[bytes], packed: IO[bytes], packed_size: int, origin: str) -> None:
+    """Unpacking all the way to the limit is slow, so judge a large file by its first part."""
+    is_gzip = isinstance(stream, gzip.GzipFile)  # the others are several times as slow
+    if stream is packed or stream.tell() <= MAX_BYTES / (16 if is_gzip else 80):
+        return
+    forecast = stream.tell() * packed_size / packed.tell()
+    check_size(int(forecast / _MARGIN_OF_A_FORECAST), origin)
+    if is_gzip and isinstance(packed, io.BufferedReader):
+        check_size(_size_in_trailer(packed, forecast), origin)
+
+
+def _size_in_trailer(packed: IO[bytes], forecast: float) -> int:
+    """A gzip ends with its size modulo 4 GiB. With several joined, that is only the last's."""
+    place = packed.tell()
+    packed.seek(-4, io.SEEK_END)
+    remainder = int.from_bytes(packed.read(4), "little")
+    packed.seek(place)
+    size = remainder + round((forecast - remainder) / 2**32) * 2**32
+    return size if size <= forecast * _MARGIN_WITH_A_TRAILER else 0
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _CHUNK_BYTES), b"")
-
-
-class _RowCounter:
-    """Counts the rows that end in each chunk of a file, without parsing them."""
-
-    def __init__(self) -> None:
-        self._quotes = self._depth = 0
-        self._escape = b""
-        self.in_quoted_cell = False
-
-    def lines(self, chunk: bytes) -> int:
-        ends = self._unquoted(chunk, b"\n" if b"\n" in chunk else b"\r")
-        if (last := chunk.rfind(b'"')) >= 0:
-            self.in_quoted_cell = bool(self._quotes) and chunk[last - 1] in b",;|\r\n"
-        # The shortest row is "a,0"; anything shorter is a blank line.
-        return int(np.count_nonzero(np.diff(ends, prepend=-4) > 3))
-
-    def objects(self, chunk: bytes) -> int:
-        chunk = self._escape + chunk
-        if b"\\" in chunk:
-            chunk = chunk.replace(b"\\\\", b"").replace(b'\\"', b"")
-        self._escape = b"\\" * chunk.endswith(b"\\")
-        braces = np.frombuffer(chunk, np.uint8)[self._unquoted(chunk, b"{}")]
-        depths = self._depth + np.cumsum(np.where(braces == ord("{"), 1, -1))
-        self._depth = int(depths[-1]) if len(depths) else self._depth
-        return int(np.count_nonzero(depths == 0))
-
-    def _unquoted(self, chunk: bytes, wanted: bytes) -> NDArray[np.intp]:
-        codes = np.frombuffer(chunk, np.uint8)
-        is_wanted = np.logical_or.reduce([codes == code for code in wanted])
-        if b'"' not in chunk:
-            return np.flatnonzero(is_wanted & (self._quotes == 0))
-        marks = np.flatnonzero(is_wanted | (codes == ord('"')))
-        is_quote = codes[marks] == ord('"')
-        inside = np.logical_xor.accumulate(is_quote) ^ bool(self._quotes)
-        self._quotes = int(inside[-1])
-        return np.extract(~(inside | is_quote), marks)

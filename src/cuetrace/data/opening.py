@@ -146,14 +146,14 @@ def _with_partition(table: Table, values: dict[str, str]) -> Table:
 
 def _tally_file(file: File, tally: Tally) -> None:
     tally.files.append(file.origin)
-    with file.unpacked() as stream:
+    with file.unpacking() as (stream, packed):
         head = peek(stream)
         if head.startswith(_PARQUET_START):
             arrow.tally_parquet(stream, file.origin, tally)
         elif head.startswith(_WORKBOOK_STARTS):
             tally.add_stream(stream)
         else:
-            tally.add_text(stream, file.origin, file.size)
+            tally.add_text(stream, file.origin, packed, file.size)
 
 
 def read_file(file: File, data: Data, part: str | None = None) -> Table:

@@ -37,7 +37,7 @@ def open_texts(data: Data, name: str) -> Table:
 def _one_column(path: Path, data: Data) -> list[str] | None:
     """Its name and its texts, or None for a file with several columns."""
     with path.open("rb") as stream:
-        Tally(str(path)).add_text(stream, str(path), path.stat().st_size)
+        Tally(str(path)).add_text(stream, str(path), stream, path.stat().st_size)
     content = decode(read_bytes(path), str(path), data.encoding).text
     lines = [line for line in re.split(r"\r\n|\r|\n", content) if line.strip()]
     if path.suffix.lower() == ".txt":

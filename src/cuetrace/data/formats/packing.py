@@ -58,14 +58,20 @@ class File:
 
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
+        with self.unpacking() as (stream, _):
+            yield stream
+
+    @contextmanager
+    def unpacking(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The content, and the stream that it is unpacked from."""
         check_size(self.size, self.origin)
         with _reading(self.origin), ExitStack() as stack:
-            stream = stack.enter_context(self.opener())
+            stream = packed = stack.enter_context(self.opener())
             head = peek(stream)
             for start, opener in _OPENERS.items():
                 if re.match(start, head):
                     stream = stack.enter_context(opener(stream))
-            yield stream
+            yield stream, packed
 
     def read(self) -> bytes:
         """The whole content, whose size the caller has checked."""
