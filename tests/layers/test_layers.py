@@ -114,6 +114,21 @@ def test_a_model_with_no_head_is_probed_by_the_published_protocol(leaky, tmp_pat
     assert len(probes) == 9
 
 
+@pytest.mark.parametrize(
+    ("options", "warned"),
+    [
+        ({"eval_rows": 40, "layer_rows": 80}, True),
+        ({"eval_rows": 40, "protocol": "published"}, True),
+        ({"eval_rows": 40, "layer_rows": 40}, False),
+        ({"eval_rows": 40}, False),
+        ({"layer_rows": 5000}, False),
+    ],
+)
+def test_a_pool_that_eval_rows_cuts_short_draws_a_warning(leaky, options, warned):
+    result = cuetrace.audit(leaky.last, eval_data=leaky.eval, only="layers", **options)
+    assert any("Raise --eval-rows" in one for one in result.summary["warnings"]) == warned
+
+
 @pytest.mark.parametrize("rows", [toys.reviews(10, 1), toys.reviews(100, 1)[::2]])
 @pytest.mark.parametrize("asked", [{"only": "layers"}, {"template": TEMPLATE}])
 def test_probes_that_were_asked_for_and_cannot_be_fitted_are_an_error(leaky, rows, asked):

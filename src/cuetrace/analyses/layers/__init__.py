@@ -76,6 +76,9 @@ class Layers(Analysis[None]):
         found.state(layers=layers, layer_findings=layer_findings(final))
         if missed := [n for n in self.plan.scored if not any(one.dataset == n for one in layers)]:
             found.leave_out("unprobed", datasets=missed)
+        if layers and self._eval_rows_shrink_the_pool():
+            settings = self.plan.settings
+            found.warn("small_pool", wanted=settings.probed_rows, scored=settings.eval_rows)
         if steps := len({one.step for one in layers}):
             found.leave_out(
                 "probed",
@@ -89,6 +92,15 @@ class Layers(Analysis[None]):
                 no_contrast=not self._contrast and len(self.plan.classes.names) == 2,
                 no_base=context.subject.base is None and Accuracy in readings[-1].measured,
             )
+
+    def _eval_rows_shrink_the_pool(self) -> bool:
+        """Only a size that was asked for counts; the default gives way to --eval-rows."""
+        settings = self.plan.settings
+        asked = settings.layer_rows is not None or settings.protocol == "published"
+        return asked and any(
+            len(data.rows) < min(len(data.whole), settings.probed_rows)
+            for data in self.plan.scored.values()
+        )
 
     def _probe(
         self, context: Context, readings: Sequence[Reading], tasks: Sequence[Task]

@@ -24,6 +24,8 @@ _WARNINGS = {
     "learned the task, so these findings say little.",
     "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",
     "spare_accepted": "--accept lists {lines:quoted}, which this audit did not find.",
+    "small_pool": "The probes were to get {wanted:,} rows of each dataset, but only {scored:,} are "
+    "scored, and fewer rows give lower scores. Raise --eval-rows.",
     "blind_to_scale": "{why} Gradient L2 was used in its place.",
     "reference_missing": "This verdict is weaker than it could be. The reference, {model}, is not "
     "cached and does not download{base:if , so --base stood in for it}. Run once with a network, "
