@@ -56,7 +56,8 @@ class Corpus:
 
     def rows_by_class(self, places: Ints, items: Ints, count: int) -> sparse.csr_array:
         """[items, classes]: how many rows hold each item, given the item at each place."""
-        pairs = np.unique(items * len(self.texts) + self.row_of[places])
+        # Asking for counts makes NumPy sort, which is many times quicker here than its hashing.
+        pairs, _ = np.unique(items * len(self.texts) + self.row_of[places], return_counts=True)
         item, row = np.divmod(pairs, len(self.texts))
         shape = (count, len(self.class_sizes))
         return sparse.csr_array((np.ones(len(pairs)), (item, self.classes[row])), shape=shape)
