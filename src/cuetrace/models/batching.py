@@ -46,7 +46,8 @@ class Batcher:
         """For a model that skips its padding. Larger products are nearer to a CPU's peak."""
         self.waste = _CHEAP_WASTE
         if self.device.type == "cpu" and sum(map(Tensor.numel, model.parameters())) < _LARGE_MODEL:
-            self.tokens *= 2
+            # A gradient pass keeps every layer's states, so its batches set the peak of memory.
+            self._scale[False] *= 2
 
     def collate(self, rows: Sequence[Encoded]) -> Batch:
         """Pad on the right whatever the tokenizer prefers, so that positions never shift."""
