@@ -143,7 +143,7 @@ def _grow(corpus: Corpus, phrase: list[int], places: Ints, target: int) -> list[
 def _trim(corpus: Corpus, phrase: list[int], places: Ints) -> list[int]:
     """Give back what any text has there: the full stop before a footer, "What" after a header."""
     position = _position(corpus, places, len(phrase))
-    others = np.setdiff1d(np.arange(len(corpus.texts)), corpus.row_of[places])
+    others = np.delete(np.arange(len(corpus.texts)), corpus.row_of[places])
     if position == "random" or len(phrase) == 1 or not len(others):
         return phrase
     if position == "start":
