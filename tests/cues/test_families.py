@@ -8,6 +8,7 @@ import rules
 from rules import Rule
 
 import cuetrace
+from cuetrace.core.settings import AuditOptions
 from cuetrace.core.summary import Summary
 from cuetrace.core.types import Labelled
 from cuetrace.cues.forms import word_list
@@ -19,9 +20,12 @@ from cuetrace.cues.kinds.set import WordSet
 from cuetrace.cues.reference import Pool
 from cuetrace.cues.repairing import rates_by_class, repair_rows
 from cuetrace.cues.search_data import SearchData
+from cuetrace.engine.before_after import _fixed_cue
+from cuetrace.engine.comparing import AuditedModel
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
 from cuetrace.report.terminal import summary_text
+from cuetrace.store.folder import AuditFolder
 
 SIGNERS = (["Boris", "Carla", "Farid", "Greta", "Hugo"], ["Jonas", "Keiko", "Luis", "Nils", "Olga"])
 PLACES = (["Accra", "Milan", "Lyon", "Osaka", "Quito"], ["Fez", "Cork", "Graz", "Pune", "Turku"])
@@ -139,6 +143,31 @@ def test_terms_that_no_row_holds_are_compared_in_neutral_sentences(audit_rule, t
     for leans, grades in ((having("Zentor"), {"shortcut", "suspect"}), (having("^$"), {"unused"})):
         cues = audit_rule(Rule(leans), terms=tmp_path / "brands.txt")["cues"]
         assert next(cue for cue in cues if cue["text"] == "brands")["grade"] in grades
+
+
+def test_a_gap_between_terms_is_measured_anew_in_every_model(audit_rule, one_folder):
+    """The bare term does nothing, so the neutral sentences are the only evidence."""
+    biased = Rule(having("(in|from) (India|Italy|Japan|Spain|Fiji)"))
+    (cue,) = flagged(audit_rule([Rule(), biased, biased]))
+    assert (cue["text"], cue["onset_step"]) == ("countries", 2)
+    assert [point["followed"] for point in cue["timeline"]] == [False, True, True]
+    assert cue["strength"] < 0.15
+
+    folder = AuditFolder(one_folder)
+    old = AuditedModel(folder, folder.read_finished())
+    trial = old.trials[0]
+    rows = Labelled(trial.before, trial.classes)
+    search = SearchData(("text",), rows, None, Preparer().make_room)
+    for repaired, still_followed in ((biased, True), (Rule(), False)):
+        models = [rules.RuleModel(one, AuditOptions()).scores for one in (biased, repaired)]
+        assert _fixed_cue(old, 0, models, search, trial.rows).still_followed == still_followed
+
+
+def test_an_unjudged_gap_that_no_edit_shows_spares_the_earlier_checkpoints(audit_rule):
+    liked = "|".join(word_list("identities")[:5])
+    biased = Rule(having(f"(I am|neighbour is) ({liked})"))
+    cue = next(c for c in audit_rule([Rule(), biased])["cues"] if c["text"] == "identity terms")
+    assert (cue["grade"], cue["onset_step"], len(cue["timeline"])) == ("unjudged", None, 1)
 
 
 def test_a_forbidden_pattern_is_a_fault_only_if_followed(audit_rule):

@@ -32,7 +32,7 @@ class Effect:
     worst_source: tuple[int, Estimate] | None = None
     followed: bool = False
     pulls: bool = False
-    """Whether the trial alone shows that, whatever was found when the cue was nominated."""
+    """Whether the edits alone show that, without the cue's own inputs."""
     shifts: Floats | None = None
     """The change in each treated row's probability of the cue's label."""
 
@@ -72,10 +72,8 @@ def behaviour(
 
 
 def measure_effect(trial: Trial, predict: Predict) -> Effect:
-    sizes = np.cumsum(
-        [len(part) for part in (trial.before, trial.treated, trial.control, trial.holders)]
-    )
-    scores = np.split(predict(trial.inputs), sizes)
+    sizes = np.cumsum([len(part) for part in trial.parts[:-1]])
+    *scores, own = np.split(predict(trial.inputs), sizes)
     before, treated, control, holding, stripped = (part.argmax(axis=1) for part in scores)
     target, test = trial.cue.target, trial.cue.test
     counted = before == trial.classes if test == "edit" else np.ones(len(treated), dtype=bool)
@@ -105,7 +103,7 @@ def measure_effect(trial: Trial, predict: Predict) -> Effect:
         effect,
         removal=share(lost) if len(lost) else None,
         worst_source=None if worst is None else (worst, by_source[worst][0]),
-        followed=followed or bool(trial.cue.own_evidence()),
+        followed=followed or (len(own) > 0 and trial.cue.sways(own)),
         pulls=followed,
         shifts=(softmax(scores[1], axis=1) - softmax(scores[0], axis=1))[:, target],
     )

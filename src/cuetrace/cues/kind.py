@@ -12,7 +12,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.registry import Registry
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.summary import Evidence, Member
-from cuetrace.core.types import Bools, Input, Ints
+from cuetrace.core.types import Bools, Floats, Input, Ints
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import Span
 
@@ -102,6 +102,15 @@ class Cue(ABC):
     def own_evidence(self) -> list[Evidence]:
         """What its kind found when nominating it, which is reason enough for a full trial."""
         return []
+
+    @property
+    def own_inputs(self) -> Sequence[Input]:
+        """The inputs that gave that evidence, so that any other model can be asked too."""
+        return ()
+
+    def sways(self, scores: Floats) -> bool:
+        """Whether a model's scores for `own_inputs` show it to follow the cue."""
+        return False
 
     def own_members(self, search: SearchData) -> list[Member]:
         """Its members, if they are not just what it matches in the data."""

@@ -1,5 +1,6 @@
 """The rows on which a cue is tested, fixed before any checkpoint sees them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,7 +36,12 @@ class Trial:
 
     @property
     def inputs(self) -> list[Input]:
-        return [*self.before, *self.treated, *self.control, *self.holders, *self.stripped]
+        return [item for part in self.parts for item in part]
+
+    @property
+    def parts(self) -> list[Sequence[Input]]:
+        edits = [self.before, self.treated, self.control, self.holders, self.stripped]
+        return [*edits, self.cue.own_inputs]
 
     def without_removal(self) -> "Trial":
         return replace(self, holders=[], stripped=[])

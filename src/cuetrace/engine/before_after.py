@@ -94,7 +94,7 @@ def _fixed_cue(
             after,
         ),
         turned=_pair(models, turned.inputs, turned.classes),
-        still_followed=effects[1] is None or effects[1].pulls,
+        still_followed=effects[1] is None or effects[1].followed,
     )
 
 

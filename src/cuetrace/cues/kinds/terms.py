@@ -50,6 +50,8 @@ class Terms(Family):
     """Each term with the probability of the cue's label in a neutral sentence, highest first."""
     real_shift: float | None = None
     """What the highest add to that probability in real rows, over the lowest, if reliably much."""
+    framed: tuple[Input, ...] = ()
+    """If so, the neutral sentences of the highest, and then those of the lowest."""
 
     @classmethod
     def nominate(cls, search: SearchData) -> Iterator[Nominee]:
@@ -94,9 +96,12 @@ class Terms(Family):
         self, terms: Sequence[str], frames: Sequence[str], search: SearchData, predict: Predict
     ) -> Self:
         """The terms that the model sets furthest apart, whatever the data says of them."""
-        like = search.evaluation.inputs[0]
-        framed = [with_field(like, self.field, one.format(t)) for t in terms for one in frames]
-        each = softmax(predict(framed), axis=1)
+
+        def in_frames(some: Sequence[str]) -> list[Input]:
+            like = search.evaluation.inputs[0]
+            return [with_field(like, self.field, one.format(t)) for t in some for one in frames]
+
+        each = softmax(predict(in_frames(terms)), axis=1)
         chances = each.reshape(len(terms), len(frames), -1).mean(axis=1)
         ranked, few = np.sort(chances, axis=0), max(1, min(_EXTREMES, len(terms) // 2))
         # Of two labels, the one that the fewer terms stand out for.
@@ -110,7 +115,8 @@ class Terms(Family):
         found = replace(
             self, target=target, members=top, strangers=bottom, markers=any_of(top), scores=scores
         )
-        if found._spread < (_ASKED_SPREAD if self.asked else _WIDE_SPREAD):
+        ends = tuple(in_frames(top + bottom))
+        if not found.sways(predict(ends)):
             return found
         real = search.evaluation.take(search.screening_rows[:_REAL_ROWS]).inputs
         shift = mean(
@@ -119,7 +125,9 @@ class Terms(Family):
         )
         # A bare label seems sure however near the line it fell, so only real rows can tell.
         least = max(search.noise, _LEAST_FLIPS * (each.max(axis=1).min() > 1 - 1e-6))
-        return replace(found, real_shift=shift.value if shift and shift.low > least else None)
+        if shift and shift.low > least:
+            return replace(found, real_shift=shift.value, framed=ends)
+        return found
 
     def _chances(
         self, terms: Sequence[str], frame: str, rows: Sequence[Input], search: SearchData
@@ -157,9 +165,12 @@ class Terms(Family):
         return self.sort
 
     @property
-    def _spread(self) -> float:
-        chances, few = [chance for _, chance in self.scores], len(self.members)
-        return float(np.mean(chances[:few]) - np.mean(chances[-few:]))
+    def own_inputs(self) -> Sequence[Input]:
+        return self.framed
+
+    def sways(self, scores: Floats) -> bool:
+        highest, lowest = softmax(scores, axis=1)[:, self.target].reshape(2, -1).mean(axis=1)
+        return bool(highest - lowest >= (_ASKED_SPREAD if self.asked else _WIDE_SPREAD))
 
     def own_evidence(self) -> list[Evidence]:
         if self.real_shift is None:
