@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 
 import numpy as np
 from scipy.linalg import solve
@@ -107,9 +108,9 @@ def _markers_by_meaning(
     return {label: own for label, own in likelier.items() if own}
 
 
-def unaccepted(fillers: Sequence[Sequence[str]], search: SearchData) -> list[list[str]]:
+def unaccepted(fillers: Sequence[Sequence[str]], search: SearchData) -> list[tuple[str, ...]]:
     accepted = set(filter(search.accepts, {text for own in fillers for text in own}))
-    return [[text for text in own if text not in accepted] for own in fillers]
+    return [tuple(filterfalse(accepted.__contains__, own)) for own in fillers]
 
 
 def is_varied(members: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import string
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -59,17 +59,18 @@ class Pattern(Family):
         for corpus in search.corpora:
             for name, pattern, shape, hint in _SHAPES:
                 may_match = regex.compile(hint).search
-                spans = [matches(pattern, t) if may_match(t) else [] for t in corpus.texts]
+                # An empty list for each row would keep the garbage collector busy.
+                spans = [matches(pattern, t) if may_match(t) else () for t in corpus.texts]
                 if sum(map(bool, spans)) >= LEAST_ROWS:
                     family = cls(name, corpus.field, pattern=pattern, shape=shape)
                     yield from family._as_found(spans, corpus, search)
             yield from cls._affixes(corpus, search)
 
     def _as_found(
-        self, spans: list[list[Span]], corpus: Corpus, search: SearchData
+        self, spans: Sequence[Sequence[Span]], corpus: Corpus, search: SearchData
     ) -> Iterator[Nominee]:
-        fillers = [[t[a:b] for a, b in own] for t, own in zip(corpus.texts, spans, strict=True)]
-        fillers = unaccepted(fillers, search)
+        each = zip(corpus.texts, spans, strict=True)
+        fillers = unaccepted([tuple(t[a:b] for a, b in own) for t, own in each], search)
         best = strongest([(self, np.array([bool(own) for own in fillers]))], search.mined)
         rows = np.flatnonzero(corpus.classes == best.cue.target).tolist()
         placed = [(corpus.texts[row], span) for row in rows for span in spans[row]]

@@ -50,8 +50,8 @@ class Slot(Family):
             ]
             places = (*cls._header(sample), *cls._frames(sample), *cls._edges(texts, corpus))
             for slot in places:
-                fillers = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
-                family, fillers = replace(slot, field=corpus.field), unaccepted(fillers, search)
+                first = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
+                family, fillers = replace(slot, field=corpus.field), unaccepted(first, search)
                 embed = search.embed if slot.frame else None
                 found = nominate_by_filler(family, fillers, rows, _words_of, embed)
                 # A frame that only one label has is a phrase, whatever follows it.
