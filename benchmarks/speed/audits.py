@@ -26,6 +26,8 @@ from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
 SCALING_FLAGS = ("--only", "drift,layers", "--eval-rows", "100", "--cue", "dull")
 
 _TIMED_ROWS = 1600
+# The first is what no search for cues can save. The second trades precision for time.
+_LIGHTER = (("--only", "drift"), ("--eval-rows", "300", "--drift-rows", "100"))
 
 # A child inherits its parent's peak memory, so a small process stands between.
 _MEASURE = """
@@ -87,9 +89,14 @@ def default_audit(data: Path, run: Path) -> Iterator[str]:
     plain = plain_pass(data, run)
     yield f"A plain pass over the training and eval rows: {plain:.0f} s"
     with released_source() as released:
-        audits = {"The last checkpoint": (saved_checkpoints(run)[-1], None), "The run": (run, None)}
-        for name, (model, source) in (audits | {"The run, by 0.2.1": (run, released)}).items():
-            seconds, told = timed_audit(data, model, source=source)
+        audits = {
+            "The last checkpoint": (saved_checkpoints(run)[-1], (), None),
+            "The run": (run, (), None),
+            "The run, by 0.2.1": (run, (), released),
+            **{f"The run, {' '.join(flags)}": (run, flags, None) for flags in _LIGHTER},
+        }
+        for name, (model, flags, source) in audits.items():
+            seconds, told = timed_audit(data, model, *flags, source=source)
             yield f"{name}: {seconds / plain:.2f} plain passes. {told}"
 
 
