@@ -74,7 +74,8 @@ def _best_threshold(signal: str, results: Results) -> float:
     def merit(least: float) -> float:
         audits = {name: _by_threshold(found, least) for name, found in tuning.items()}
         phrases, families, _, false, _ = _outcomes(audits, results)
-        return sum(phrases + families) / len(phrases + families) - sum(false) / len(false)
+        caught = phrases + families
+        return sum(caught) / max(len(caught), 1) - sum(false) / max(len(false), 1)
 
     return max((one["score"] for found in tuning.values() for one in found), key=merit, default=0)
 
