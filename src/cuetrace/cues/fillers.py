@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import filterfalse
 
 import numpy as np
 from scipy.linalg import solve
@@ -110,7 +109,7 @@ def _markers_by_meaning(
 
 def unaccepted(fillers: Sequence[Sequence[str]], search: SearchData) -> list[tuple[str, ...]]:
     accepted = set(filter(search.accepts, {text for own in fillers for text in own}))
-    return [tuple(filterfalse(accepted.__contains__, own)) for own in fillers]
+    return [tuple(text for text in own if text not in accepted) for own in fillers]
 
 
 def is_varied(members: Sequence[str]) -> bool:

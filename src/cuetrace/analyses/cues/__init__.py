@@ -90,8 +90,8 @@ class Cues(Analysis[dict[Cue, Effect]]):
         """A challenge set may yet flag what seems to be the task."""
         cue, is_challenged = tracked.trial.cue, len(self.plan.scored) > 1
         grade = self._facts[cue].grade
-        may_be_flagged = effect.pulls and (grade != "expected" or is_challenged)
-        matters = grade in ("shortcut", "suspect") or may_be_flagged
+        is_in_doubt = effect.pulls and (grade != "expected" or is_challenged)
+        matters = grade in ("shortcut", "suspect") or is_in_doubt
         is_vocabulary = cue.is_family and grade in ("expected", "unjudged")
         return replace(tracked, throughout=tracked.named or matters, may_explain=not is_vocabulary)
 
