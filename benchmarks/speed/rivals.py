@@ -108,11 +108,14 @@ def attribution(data: Path, run: Path) -> Iterator[str]:
         results[0]["Captum, one row at a time"] = timed(partial(contest.captum, 1))
         seconds = {way: np.median([r[way][1] for r in results if way in r]) for way in results[0]}
         yield f"Gradient times input, {contest.title}"
+        checked = seconds["cuetrace"] + contest.checking
         yield f"  cuetrace's checks, once as a model loads: {contest.checking:.1f} s"
         for way, (scores, _) in results[0].items():
             gap = np.abs(np.concatenate(scores) - np.concatenate(results[0]["cuetrace"][0])).max()
-            ratio = seconds[way] / seconds["cuetrace"]
-            yield f"  {way}: {seconds[way]:.1f} s, {ratio:.2f} times, scores within {gap:.0e}"
+            yield (
+                f"  {way}: {seconds[way]:.1f} s, {seconds[way] / seconds['cuetrace']:.2f} times, "
+                f"{seconds[way] / checked:.2f} with the checks, scores within {gap:.0e}"
+            )
 
 
 def integrated_gradients(data: Path, run: Path) -> Iterator[str]:

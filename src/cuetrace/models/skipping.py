@@ -101,7 +101,8 @@ class Skipping(LinearMode):
         if self._skips.stay_packed and len(weight) > weight.shape[1]:
             return packed
         blank = 0.0 if read == "unpadded" or packed.requires_grad else torch.nan
-        outputs = packed.new_full((size, len(weight)), blank).index_copy_(0, places, packed[0])
+        rows = packed.squeeze(0)  # the gradient of packed[0] would be a copy, and this is a view
+        outputs = rows.new_full((size, len(weight)), blank).index_copy_(0, places, rows)
 
         def guard(gradient: Tensor) -> None:
             if gradient.count_nonzero() > gradient[places].count_nonzero():
