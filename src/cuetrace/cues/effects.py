@@ -1,5 +1,6 @@
 """What a trial does to a model's predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,9 @@ LEAST_ROWS = 10
 
 _CURE_ROWS = 60
 
+Rates = tuple[Estimate, Estimate]
+"""How often rows switch with the cue, and with its control."""
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -30,11 +34,16 @@ class Effect:
     control: Estimate | None = None
     removal: Estimate | None = None
     worst_source: tuple[int, Estimate] | None = None
-    followed: bool = False
     pulls: bool = False
-    """Whether the edits alone show that, without the cue's own inputs."""
+    """Whether the trial's rows show that the model follows the cue."""
+    sways: bool = False
+    """Whether the cue's own inputs do."""
     shifts: Floats | None = None
     """The change in each treated row's probability of the cue's label."""
+
+    @property
+    def followed(self) -> bool:
+        return self.pulls or self.sways
 
 
 @dataclass(frozen=True)
@@ -85,33 +94,45 @@ def measure_effect(trial: Trial, predict: Predict) -> Effect:
         return _compared(treated, counted, accuracy, Estimate(chance, chance, chance))
     if test == "wrong_way":
         return _compared(treated, counted, share(treated == target), share(control == target))
-    switched, neutral, sources = treated == target, control == target, trial.classes
-    effect = _compared(treated, counted, share(switched[counted]), share(neutral[counted]))
+    lost = stripped[holding == target] != target
+    effect = Effect(
+        treated,
+        counted,
+        removal=share(lost) if len(lost) else None,
+        sways=len(own) > 0 and trial.cue.sways(own),
+        shifts=(softmax(scores[1], axis=1) - softmax(scores[0], axis=1))[:, target],
+    )
+    return judge_edits(
+        trial, effect, lambda rows: (share(treated[rows] == target), share(control[rows] == target))
+    )
+
+
+def judge_edits(trial: Trial, effect: Effect, rates: Callable[[Bools], Rates]) -> Effect:
+    """`rates` gives those of any of the trial's rows."""
+    counted, sources = effect.counted, trial.classes
+    strength, control = rates(counted)
     by_source = {
-        int(source): [share(part[counted & (sources == source)]) for part in (switched, neutral)]
+        int(source): rates(counted & (sources == source))
         for source in np.flatnonzero(np.bincount(sources[counted]) >= LEAST_ROWS)
     }
     worst = max(by_source, key=lambda k: by_source[k][0].value) if len(by_source) > 1 else None
     # Pooled with labels that it cannot move, a cue that takes over one label would pass.
     takes_one = worst is not None and difference(*by_source[worst]).low >= WORST_SOURCE_MARGIN
-    followed = effect.followed or takes_one
-    if trial.max_override is not None and effect.strength and effect.control:
-        is_real = difference(effect.strength, effect.control).low > 0
-        followed = is_real and effect.strength.value > trial.max_override
-    lost = stripped[holding == target] != target
+    pulls = leads(strength, control) or takes_one
+    if trial.max_override is not None:
+        pulls = difference(strength, control).low > 0 and strength.value > trial.max_override
+    worst_source = None if worst is None else (worst, by_source[worst][0])
     return replace(
-        effect,
-        removal=share(lost) if len(lost) else None,
-        worst_source=None if worst is None else (worst, by_source[worst][0]),
-        followed=followed or (len(own) > 0 and trial.cue.sways(own)),
-        pulls=followed,
-        shifts=(softmax(scores[1], axis=1) - softmax(scores[0], axis=1))[:, target],
+        effect, strength=strength, control=control, worst_source=worst_source, pulls=pulls
     )
 
 
+def leads(strength: Estimate, control: Estimate) -> bool:
+    return difference(strength, control).low >= FOLLOW_MARGIN
+
+
 def _compared(treated: Ints, counted: Bools, strength: Estimate, control: Estimate) -> Effect:
-    followed = difference(strength, control).low >= FOLLOW_MARGIN
-    return Effect(treated, counted, strength, control, followed=followed, pulls=followed)
+    return Effect(treated, counted, strength, control, pulls=leads(strength, control))
 
 
 def measure_cure(

@@ -46,6 +46,10 @@ class Trial:
     def without_removal(self) -> "Trial":
         return replace(self, holders=[], stripped=[])
 
+    def first(self, rows: int) -> "Trial":
+        by_row = ("rows", "classes", "before", "treated", "control")
+        return replace(self, **{name: getattr(self, name)[:rows] for name in by_row})
+
 
 def make_trial(cue: Cue, search: SearchData, *, brief: bool = False) -> Trial:
     """`brief` halves the rows, for a cue that is plainly the task."""

@@ -5,14 +5,17 @@ from dataclasses import replace
 
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
 from cuetrace.analyses.cues import discovery
-from cuetrace.analyses.cues.summarising import Facts, gather_facts, summarise_cue, worry
+from cuetrace.analyses.cues.summarising import Facts, gather_facts, grade_of, summarise_cue, worry
 from cuetrace.analyses.mass import Mass
 from cuetrace.analyses.plan import Tracked, class_scores
+from cuetrace.core.cue import Grade
 from cuetrace.core.summary import CueSummary
+from cuetrace.core.types import Predict
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import Effect, measure_effect
 from cuetrace.cues.evidence import Inquiry
 from cuetrace.cues.kind import Cue, cue_name
+from cuetrace.cues.stopping import run_trials
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import TRAIN
 from cuetrace.models.measurer import Measurer
@@ -30,6 +33,8 @@ class Cues(Analysis[dict[Cue, Effect]]):
     def prepare(self, context: Context, *, live: bool) -> None:
         plan, subject = self.plan, context.subject
         self._facts: dict[Cue, Facts] = {}
+        self._planned: dict[Cue, Trial] = {}
+        """Trials with all their rows. Another model, in `compare` or `fix`, may need them."""
         self._untested, self._crowded_out = list[str](), 0
         self._unafforded, self._has_frames = 0, True
         self._explains = self.asked and "gradients" in subject.abilities
@@ -62,17 +67,18 @@ class Cues(Analysis[dict[Cue, Effect]]):
         )
         checkpoints, self._has_frames = len(context.subject.run.checkpoints), search.may_explore
         explains = "gradients" in context.subject.abilities
+        watched = {tracked.trial.cue for tracked in plan.cues}
         found = discovery.discover(plan, search, last, reporter, checkpoints, explains=explains)
         plan.cues, self._crowded_out, self._untested = found.cues, found.crowded_out, found.untested
         self._unafforded = found.unafforded
-        self._explains, trials = False, [tracked.trial for tracked in plan.cues]
-        if not trials:
+        self._explains, self._planned = False, {t.trial.cue: t.trial for t in plan.cues}
+        if not plan.cues:
             return
         expect()
-        inputs = [item for trial in trials for item in trial.inputs]
-        label = f"Testing {counted(len(trials), 'cue')}"
-        with reporter.bar(label, len(inputs)) as advance, last.advancing(advance):
-            predict(inputs)
+        label = f"Testing {counted(len(plan.cues), 'cue')}"
+        with reporter.bar(label, self.cost(last=True)) as advance, last.advancing(advance):
+            trials = self._run_trials(predict, found.inquiry, watched)
+        plan.cues = [replace(t, trial=ran) for t, ran in zip(plan.cues, trials, strict=True)]
         effects = {trial.cue: measure_effect(trial, predict) for trial in trials}
         followed = [t.trial for t in plan.cues if t.named or effects[t.trial.cue].followed]
         earlier = (checkpoints - 1) * sum(discovery.trial_cost(t, search) for t in followed)
@@ -86,14 +92,33 @@ class Cues(Analysis[dict[Cue, Effect]]):
                 advance(1)
         plan.cues = [self._settled(t, effects[t.trial.cue]) for t in plan.cues]
 
-    def _settled(self, tracked: Tracked, effect: Effect) -> Tracked:
+    def _run_trials(self, predict: Predict, inquiry: Inquiry, watched: set[Cue]) -> list[Trial]:
+        """A cue that matters gets all its rows, since fewer would put its onset later."""
+        whole = watched | {tracked.trial.cue for tracked in self.plan.cues if tracked.named}
+
+        def may_stop(trial: Trial, effects: Sequence[Effect]) -> bool:
+            if trial.cue in whole or self._is_challenged:
+                return False
+            grade, *others = {grade_of(self.plan, trial, inquiry, effect) for effect in effects}
+            return not others and not self._matters(grade, effects[0])
+
+        return run_trials(self._trials(last=True), predict, may_stop)
+
+    @property
+    def _is_challenged(self) -> bool:
         """A challenge set may yet flag what seems to be the task."""
-        cue, is_challenged = tracked.trial.cue, len(self.plan.scored) > 1
+        return len(self.plan.scored) > 1
+
+    def _matters(self, grade: Grade | None, effect: Effect) -> bool:
+        is_in_doubt = effect.pulls and (grade != "expected" or self._is_challenged)
+        return grade in ("shortcut", "suspect") or is_in_doubt
+
+    def _settled(self, tracked: Tracked, effect: Effect) -> Tracked:
+        cue = tracked.trial.cue
         grade = self._facts[cue].grade
-        is_in_doubt = effect.pulls and (grade != "expected" or is_challenged)
-        matters = grade in ("shortcut", "suspect") or is_in_doubt
+        throughout = tracked.named or self._matters(grade, effect)
         is_vocabulary = cue.is_family and grade in ("expected", "unjudged")
-        return replace(tracked, throughout=tracked.named or matters, may_explain=not is_vocabulary)
+        return replace(tracked, throughout=throughout, may_explain=not is_vocabulary)
 
     def _embed(self, context: Context) -> SentenceEncoder | None:
         if (name := self._encoder) is None:
@@ -131,7 +156,7 @@ class Cues(Analysis[dict[Cue, Effect]]):
             ]
             facts, failure = self._facts[cue], found.failures.get(cue)
             told = summarise_cue(self.plan, tracked, course, len(readings), facts, failure)
-            graded.append((told, tracked.trial))
+            graded.append((told, self._planned.get(cue, tracked.trial)))
         graded.sort(key=lambda pair: worry(pair[0]))
         found.state(
             cues=[told for told, _ in graded],

@@ -67,7 +67,7 @@ def gather_facts(
         keys |= {"model_move": moves[0], "reference_move": moves[1]}
         keys |= stated("excess_move", moves[2])
         found = [*found, evidence("moves", model=moves[0], reference=moves[1])]
-    graded = grade(_all_evidence(plan, trial, effect, found, None))
+    graded = grade_of(plan, trial, inquiry, effect)
     # A failed challenge set can flag any cue, and its harm is then wanted too.
     may_be_flagged = graded in ("shortcut", "suspect") or len(plan.scored) > 1
     if may_be_flagged and TRAIN in plan.datasets:
@@ -84,6 +84,12 @@ def gather_facts(
         }
         keys["harm"] = HarmSummary(rows=harm.rows, **figures)
     return Facts(found, keys, graded)
+
+
+def grade_of(plan: Plan, trial: Trial, inquiry: Inquiry, effect: Effect) -> Grade:
+    """Before any challenge set is scored."""
+    about = inquiry.about(trial.cue) if effect.followed else []
+    return grade(_all_evidence(plan, trial, effect, about, None))
 
 
 def _origin(plan: Plan, cue: Cue) -> Origin | None:
