@@ -52,6 +52,11 @@ class Plan:
     def scored(self) -> dict[str, Dataset]:
         return {name: data for name, data in self.datasets.items() if name != TRAIN}
 
+    @property
+    def is_challenged(self) -> bool:
+        """A challenge set may yet flag any cue, even one that seems to be the task."""
+        return len(self.scored) > 1
+
     @cached_property
     def probe_rows(self) -> Ints:
         """No seed reaches these, so runs that differ in seed are probed on the same rows."""

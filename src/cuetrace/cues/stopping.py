@@ -1,4 +1,4 @@
-"""Run trials in stages, and stop each one whose other rows could not change its outcome."""
+"""Run trials in stages, and stop each one whose other rows could hardly change its outcome."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -42,7 +42,10 @@ def _goes_on(whole: Trial, seen: Trial, predict: Predict, may_stop: MayStop) -> 
     if len(seen.rows) == len(whole.rows):
         return False
     effect = measure_effect(seen, predict)
-    endings = (_swap_endings if whole.cue.test == "swap" else _edit_endings)(whole, effect, predict)
+    if whole.cue.test == "swap":
+        endings = _swap_endings(whole, effect)
+    else:
+        endings = _edit_endings(whole, effect, predict)
     is_agreed = bool(endings) and all(ending.pulls == effect.pulls for ending in endings)
     return not (is_agreed and may_stop(whole, [effect, *endings]))
 
@@ -69,7 +72,7 @@ def _edit_endings(whole: Trial, effect: Effect, predict: Predict) -> list[Effect
     return [judge_edits(whole, effect, partial(rates, strong=strong)) for strong in (False, True)]
 
 
-def _swap_endings(whole: Trial, effect: Effect, _predict: Predict) -> list[Effect]:
+def _swap_endings(whole: Trial, effect: Effect) -> list[Effect]:
     seen, strength, chance = len(effect.counted), effect.strength, effect.control
     if not (strength and chance and np.isin(whole.classes, whole.classes[:seen]).all()):
         return []

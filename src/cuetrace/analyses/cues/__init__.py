@@ -97,20 +97,15 @@ class Cues(Analysis[dict[Cue, Effect]]):
         whole = watched | {tracked.trial.cue for tracked in self.plan.cues if tracked.named}
 
         def may_stop(trial: Trial, effects: Sequence[Effect]) -> bool:
-            if trial.cue in whole or self._is_challenged:
+            if trial.cue in whole or self.plan.is_challenged:
                 return False
             grade, *others = {grade_of(self.plan, trial, inquiry, effect) for effect in effects}
             return not others and not self._matters(grade, effects[0])
 
         return run_trials(self._trials(last=True), predict, may_stop)
 
-    @property
-    def _is_challenged(self) -> bool:
-        """A challenge set may yet flag what seems to be the task."""
-        return len(self.plan.scored) > 1
-
     def _matters(self, grade: Grade | None, effect: Effect) -> bool:
-        is_in_doubt = effect.pulls and (grade != "expected" or self._is_challenged)
+        is_in_doubt = effect.pulls and (grade != "expected" or self.plan.is_challenged)
         return grade in ("shortcut", "suspect") or is_in_doubt
 
     def _settled(self, tracked: Tracked, effect: Effect) -> Tracked:

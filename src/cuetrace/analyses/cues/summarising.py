@@ -68,8 +68,7 @@ def gather_facts(
         keys |= stated("excess_move", moves[2])
         found = [*found, evidence("moves", model=moves[0], reference=moves[1])]
     graded = grade_of(plan, trial, inquiry, effect)
-    # A failed challenge set can flag any cue, and its harm is then wanted too.
-    may_be_flagged = graded in ("shortcut", "suspect") or len(plan.scored) > 1
+    may_be_flagged = graded in ("shortcut", "suspect") or plan.is_challenged
     if may_be_flagged and TRAIN in plan.datasets:
         keys["origin"] = _origin(plan, cue)
     if (
