@@ -1,9 +1,11 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
+import torch
 import toys
 
 from cuetrace.models.measurer import Measurer
@@ -186,3 +188,29 @@ def test_help_and_report_never_import_torch(audited, tmp_path):
         assert " typer\n" in done.stderr
     page = (folder / "report.html").read_text().replace(str(folder), str(audited.path))
     assert page == (audited.path / "report.html").read_text()
+
+
+REPEATS_A_SHAPE = """
+import contextlib
+from cuetrace.cli.main import main
+with contextlib.suppress(SystemExit):
+    main(["--version"])
+import torch
+for rows in [*range(2, 42), 2]:
+    torch.nn.functional.gelu(torch.ones(rows, 8))
+"""
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize(
+    ("own", "told"),
+    [({}, "cache_miss"), ({"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "100"}, "cache_hit")],
+)
+def test_the_command_lets_old_kernels_go_unless_the_user_says_otherwise(own, told):
+    inherited = {name: x for name, x in os.environ.items() if "CACHE_CAPACITY" not in name}
+    log = subprocess.check_output(
+        [sys.executable, "-c", REPEATS_A_SHAPE],
+        env=inherited | own | {"ONEDNN_VERBOSE": "profile_create"},
+        text=True,
+    )
+    assert told in log.splitlines()[-1]

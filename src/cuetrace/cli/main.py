@@ -13,6 +13,14 @@ from cuetrace.core.version import __version__
 
 BAD_INPUT = 2
 
+_USUAL_ENVIRONMENT = {
+    "HF_HUB_VERBOSITY": "error",
+    # oneDNN and PyTorch each keep 1,024 compiled kernels, one for a shape. Our batches seldom
+    # repeat a shape, and the kernels split up the heap so that freed memory cannot be used again.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16",
+    "LRU_CACHE_CAPACITY": "16",
+}
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -55,7 +63,8 @@ def _cuetrace(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    for name, value in _USUAL_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # an ASCII terminal must not end an hour's work
             stream.reconfigure(errors="backslashreplace")
