@@ -101,9 +101,7 @@ class Encoder(Preparer):
             return self._cut(inputs, max_length, _EVEN_CUT)
         # Where the text that is to stay whole leaves no room for the other, both must be cut.
         whole = int(self.pair_cut == "only_first")
-        sizes = map(
-            len, self._call([item[whole : whole + 1] for item in inputs], None)["input_ids"]
-        )
+        sizes = map(len, self._uncut([item[whole : whole + 1] for item in inputs]))
         special = self.tokenizer.num_special_tokens_to_add
         room = max_length - special(pair=True) + special(pair=False)
         return [
@@ -112,7 +110,14 @@ class Encoder(Preparer):
         ]
 
     def _cut(self, inputs: Sequence[Input], max_length: int, strategy: str) -> list[Encoded]:
-        batch, encoded = self._call(inputs, max_length, strategy), []
+        batch = self._call(
+            inputs,
+            truncation=strategy,
+            max_length=max_length,
+            return_attention_mask=True,
+            return_special_tokens_mask=not self.has_offsets,
+        )
+        encoded = []
         for row, item in enumerate(inputs):
             features = {name: values[row] for name, values in batch.items()}
             if self.has_offsets:
@@ -126,14 +131,14 @@ class Encoder(Preparer):
         return encoded
 
     def rival_lengths(self, inputs: Sequence[Input]) -> dict[int, Bools]:
-        sizes = np.array([len(ids) for ids in self._call(inputs, None)["input_ids"]])
+        sizes = np.array([len(ids) for ids in self._uncut(inputs)])
         rivals = [one for one in self._rivals or () if one < sizes.max()]
         rivals += [one for one in self._rivals or () if one >= sizes.max()][:1]
         changed = {one: sizes > min(one, self.max_length) for one in rivals}
         return {one: rows for one, rows in changed.items() if rows.any()}
 
     def fits(self, text: str) -> bool:
-        return len(self._call([(text,)], None)["input_ids"][0]) <= self.max_length
+        return len(self._uncut([(text,)])[0]) <= self.max_length
 
     def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
         cut = unknown = total = 0
@@ -141,7 +146,7 @@ class Encoder(Preparer):
         for start in range(0, len(inputs), _CHUNK_ROWS):
             chunk = self.prepare(inputs[start : start + _CHUNK_ROWS])
             special = self.tokenizer.num_special_tokens_to_add(len(chunk[0]) > 1)
-            for ids in self._call(chunk, None)["input_ids"]:
+            for ids in self._uncut(chunk):
                 cut += len(ids) > self.max_length
                 unknown += ids.count(unknown_id)
                 total += len(ids) - special
@@ -165,20 +170,17 @@ class Encoder(Preparer):
             roomy.append(item)
         return roomy
 
-    def _call(
-        self, inputs: Sequence[Input], max_length: int | None, strategy: str = _EVEN_CUT
-    ) -> Any:
+    def _uncut(self, inputs: Sequence[Input]) -> list[list[int]]:
+        """The ids alone. Masks take nearly as long again to build."""
+        bare = {"return_attention_mask": False, "return_token_type_ids": False}
+        ids: list[list[int]] = self._call(inputs, truncation=False, **bare)["input_ids"]
+        return ids
+
+    def _call(self, inputs: Sequence[Input], **options: Any) -> Any:
         columns = [list(column) for column in zip(*inputs, strict=True)]
         # A slow tokenizer logs a line for every pair that it cuts.
         with nullcontext() if self.has_offsets else quiet_transformers():
-            return self.tokenizer(
-                *columns,
-                truncation=max_length is not None and strategy,
-                max_length=max_length,
-                return_attention_mask=True,
-                return_special_tokens_mask=not self.has_offsets,
-                verbose=False,
-            )
+            return self.tokenizer(*columns, verbose=False, **options)
 
 
 def _own_copy(tokenizer: Any) -> Any:
