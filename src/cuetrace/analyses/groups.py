@@ -77,7 +77,7 @@ class Groups(Analysis[dict[tuple[str, Cue], Estimate]]):
                 found.failures[cue] = Failure(told.name, last[Groups].get((told.dataset, cue)))
         earlier = [pair for one in readings[:-1] for pair in _summarise(plan, groups, one, None)]
         found.state(groups=[told for told, _ in earlier + final])
-        if set(plan.scored) == {EVAL}:
+        if not plan.is_challenged:
             found.leave_out("no_challenge")
         small = Counter(g.data.whole.name for g in groups if g.is_challenge and not g.can_fail)
         for name, count in small.items():

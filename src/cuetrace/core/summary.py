@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from cuetrace.core.cue import Grade, Position, Test, Verdict
+from cuetrace.core.cue import FLAGGED_GRADES, Grade, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
 
 Interval = tuple[float, float]
@@ -193,7 +193,7 @@ class CueSummary(Record):
 
     @property
     def flagged(self) -> bool:
-        return self.grade in ("shortcut", "suspect") and not self.accepted
+        return self.grade in FLAGGED_GRADES and not self.accepted
 
 
 class GroupSummary(Record):

@@ -8,7 +8,7 @@ from cuetrace.analyses.cues import discovery
 from cuetrace.analyses.cues.summarising import Facts, gather_facts, grade_of, summarise_cue, worry
 from cuetrace.analyses.mass import Mass
 from cuetrace.analyses.plan import Tracked, class_scores
-from cuetrace.core.cue import Grade
+from cuetrace.core.cue import FLAGGED_GRADES, Grade
 from cuetrace.core.summary import CueSummary
 from cuetrace.core.types import Predict
 from cuetrace.core.wording import counted
@@ -106,7 +106,7 @@ class Cues(Analysis[dict[Cue, Effect]]):
 
     def _matters(self, grade: Grade | None, effect: Effect) -> bool:
         is_in_doubt = effect.pulls and (grade != "expected" or self.plan.is_challenged)
-        return grade in ("shortcut", "suspect") or is_in_doubt
+        return grade in FLAGGED_GRADES or is_in_doubt
 
     def _settled(self, tracked: Tracked, effect: Effect) -> Tracked:
         cue = tracked.trial.cue

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from cuetrace.analyses.plan import Plan, Tracked
-from cuetrace.core.cue import Grade
+from cuetrace.core.cue import FLAGGED_GRADES, Grade
 from cuetrace.core.summary import (
     CueCounts,
     CueExample,
@@ -68,7 +68,7 @@ def gather_facts(
         keys |= stated("excess_move", moves[2])
         found = [*found, evidence("moves", model=moves[0], reference=moves[1])]
     graded = grade_of(plan, trial, inquiry, effect)
-    may_be_flagged = graded in ("shortcut", "suspect") or plan.is_challenged
+    may_be_flagged = graded in FLAGGED_GRADES or plan.is_challenged
     if may_be_flagged and TRAIN in plan.datasets:
         keys["origin"] = _origin(plan, cue)
     if (
