@@ -13,8 +13,8 @@ from cuetrace.core.settings import AuditOptions
 from cuetrace.data.contrast import NLI, contrast_pair
 from cuetrace.data.reading import read_examples
 from cuetrace.measures.splits import balanced_sample
-from cuetrace.models.model import open_subject
-from cuetrace.models.states import StateReader
+from cuetrace.models.internals.states import StateReader
+from cuetrace.models.model import open_target
 
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 FITTING, TESTING = 1000, 300
@@ -29,8 +29,8 @@ def contrast_states(data: Path, cache: Path) -> dict[str, np.ndarray]:
         labels = (np.array(examples.labels) == "entailment").astype(int)
         rng = rng_for("ccs benchmark")
         rows = rng.permutation(balanced_sample(labels, FITTING + TESTING, rng))
-        with open_subject(MODEL, AuditOptions()) as subject:
-            reader, fits = StateReader.of_classifier(subject.last), subject.encoder.fits
+        with open_target(MODEL, AuditOptions()) as target:
+            reader, fits = StateReader.of_classifier(target.last), target.encoder.fits
             pairs = [contrast_pair(NLI, examples.inputs[row], ("No", "Yes"), fits) for row in rows]
             no, yes = (
                 reader.read([(text,) for text in side], "first")

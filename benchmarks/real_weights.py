@@ -10,9 +10,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.attribution import is_blind_to_scale
-from cuetrace.models.model import open_subject
-from cuetrace.models.states import StateReader, head_pooling
+from cuetrace.models.internals.attribution import is_blind_to_scale
+from cuetrace.models.internals.states import StateReader, head_pooling
+from cuetrace.models.model import open_target
 
 MODELS = ("roberta-base", "answerdotai/ModernBERT-base", "distilgpt2", "facebook/bart-large-mnli")
 TEXTS = ["A fine film.", "Dull, and far too long for what it has to say.", "Go."]
@@ -46,12 +46,12 @@ def check(name: str) -> str:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        with open_subject(folder, AuditOptions()) as subject:
+        with open_target(folder, AuditOptions()) as target:
             # A one-logit head, as distilgpt2 gets, is measured as two logits.
-            logits = subject.last.logits(inputs)[:, -model.config.num_labels :]
-            last = [subject.last.labels[-1]] * len(TEXTS)
-            states = StateReader.of_classifier(subject.last).read(inputs, "mean")
-            blind, pooling = is_blind_to_scale(subject.last), head_pooling(subject.last)
+            logits = target.last.logits(inputs)[:, -model.config.num_labels :]
+            last = [target.last.labels[-1]] * len(TEXTS)
+            states = StateReader.of_classifier(target.last).read(inputs, "mean")
+            blind, pooling = is_blind_to_scale(target.last), head_pooling(target.last)
         scores = cuetrace.attribute(model, tokenizer, TEXTS, last)[0].scores[1:4]
         data = cuetrace.Data(rows, label_map={0: 0, 1: 1})
         result = cuetrace.audit(folder, eval_data=data, only="drift,layers", quiet=True)

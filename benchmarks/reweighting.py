@@ -16,7 +16,7 @@ from cuetrace.cues.repairing import row_weights
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.reading import read_examples
 from cuetrace.models.preparing import Preparer
-from cuetrace.models.runs import saved_checkpoints
+from cuetrace.models.transformers.runs import saved_checkpoints
 from cuetrace.training.finetune import finetune
 
 BASE = "cross-encoder/nli-MiniLM2-L6-H768"

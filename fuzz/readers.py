@@ -19,9 +19,9 @@ import atheris
 
 with atheris.instrument_imports(include=["cuetrace"]):
     from cuetrace.core.errors import InputError
-    from cuetrace.data.label_maps import parse_label_map, write_label_map
+    from cuetrace.data.files.writing import Original
+    from cuetrace.data.labels.maps import parse_label_map, write_label_map
     from cuetrace.data.source import Data
-    from cuetrace.data.writing import Original
 
 NAMES = ("a.csv", "a.tsv", "a.jsonl", "a.json", "a.txt", "a.zip", "a.tar")
 

@@ -23,8 +23,8 @@ from cuetrace.cues.search import nominees
 from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
 from cuetrace.data.sampling import stratified
 from cuetrace.engine.saved import run_audit
-from cuetrace.models.model import open_subject
-from cuetrace.store.folder import AuditFolder
+from cuetrace.models.model import open_target
+from cuetrace.results.folder import AuditFolder
 
 TOP = 3
 
@@ -40,8 +40,8 @@ def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
     """As `cuetrace.audit`, less the drawing. Every audit of a run shares its saved answers."""
     options = AuditOptions(only="cues", max_length=run.max_length, **more)
     quiet, kept = Reporter(quiet=True), AuditFolder(folder / "audit")
-    with open_subject(folder / "model", options) as subject, kept.claimed():
-        context, settings = Context(subject, kept, quiet), AuditSettings.among(options)
+    with open_target(folder / "model", options) as target, kept.claimed():
+        context, settings = Context(target, kept, quiet), AuditSettings.among(options)
         summary = run_audit(context, _given(folder), settings, []).summary
     return _kept(summary.as_json(), run, data)
 
@@ -64,13 +64,13 @@ def audit_as_released(run: Run, folder: Path, data: Path) -> dict[str, Any]:
 def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
     """The best few by label correlation alone, and by attribution alone. Neither edits a row."""
     settings, quiet = AuditSettings(), Reporter(quiet=True)
-    with open_subject(folder / "model", AuditOptions(max_length=run.max_length)) as subject:
-        context = Context(subject, AuditFolder(folder / "audit"), quiet)
-        plan = Plan(settings, match_datasets(_given(folder), subject.last.labels, None, settings))
-        search = search_data(plan, subject.encoder)
+    with open_target(folder / "model", AuditOptions(max_length=run.max_length)) as target:
+        context = Context(target, AuditFolder(folder / "audit"), quiet)
+        plan = Plan(settings, match_datasets(_given(folder), target.last.labels, None, settings))
+        search = search_data(plan, target.encoder)
         # Training rows, since a cue that is only there would be hidden from eval attributions.
         rows = search.mined.take(stratified(search.mined.classes, _EXPLAINED_ROWS, rng_for("mass")))
-        explained = plan.explain(context.measurer(subject.run.checkpoints[-1]), rows)
+        explained = plan.explain(context.measurer(target.run.checkpoints[-1]), rows)
     by_label = sorted(nominees(search), key=lambda nominee: -nominee.z)[:TOP]
     return {
         "correlation": [

@@ -7,8 +7,8 @@ from scipy.stats import binomtest
 
 from benchmarks.field.leaks import Leak
 from benchmarks.field.runs import RUNS, Run
-from cuetrace.core.summary import Evidence
 from cuetrace.cues.grading import grade
+from cuetrace.results.summary import Evidence
 
 Audited = dict[str, Any]
 Results = dict[str, dict[str, Any]]

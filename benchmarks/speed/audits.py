@@ -20,7 +20,7 @@ from benchmarks.released import released_source
 from cuetrace import Data
 from cuetrace.core.run import RUN_FILE
 from cuetrace.data.reading import read_examples
-from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
+from cuetrace.models.transformers.runs import TRAINER_STATE, saved_checkpoints
 
 # The search for cues costs the same for any number of checkpoints, and would flatter the ratio.
 SCALING_FLAGS = ("--only", "drift,layers", "--eval-rows", "100", "--cue", "dull")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.speed.audits import command
-from cuetrace.models.runs import saved_checkpoints
+from cuetrace.models.transformers.runs import saved_checkpoints
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 

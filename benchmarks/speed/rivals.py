@@ -12,10 +12,10 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import cuetrace
 from cuetrace.data.reading import read_examples
-from cuetrace.models.attribution import attribute_rows
-from cuetrace.models.classifier import Classifier
-from cuetrace.models.encoding import Encoder
-from cuetrace.models.runs import saved_checkpoints
+from cuetrace.models.internals.attribution import attribute_rows
+from cuetrace.models.transformers.classifier import Classifier
+from cuetrace.models.transformers.encoding import Encoder
+from cuetrace.models.transformers.runs import saved_checkpoints
 
 FILES = {"SST-2": "sst2/dev.tsv", "IMDb": "imdb_counterfactual/orig/test.tsv"}
 MAX_LENGTH = 512

@@ -17,8 +17,8 @@ from cuetrace.cues.search import nominate
 from cuetrace.cues.trials import edit_in, make_trial
 from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
 from cuetrace.data.text import find
-from cuetrace.models.model import open_subject
-from cuetrace.store.folder import AuditFolder
+from cuetrace.models.model import open_target
+from cuetrace.results.folder import AuditFolder
 
 TOP = 5
 
@@ -28,12 +28,12 @@ def screening(data: Path, run: Path) -> Iterator[str]:
     quiet, settings = Reporter(quiet=True), AuditSettings()
     train = next(run.glob("train.jsonl"), data / "sst2/train.tsv.gz")
     given = read_datasets(name_sources(data / "sst2/dev.tsv", train, None), [], quiet)
-    with tempfile.TemporaryDirectory() as out, open_subject(run, AuditOptions()) as subject:
-        measurer = Context(subject, AuditFolder(Path(out)), quiet).measurer(
-            subject.run.checkpoints[-1]
+    with tempfile.TemporaryDirectory() as out, open_target(run, AuditOptions()) as target:
+        measurer = Context(target, AuditFolder(Path(out)), quiet).measurer(
+            target.run.checkpoints[-1]
         )
-        plan = Plan(settings, match_datasets(given, subject.last.labels, None, settings))
-        search, scores = search_data(plan, subject.encoder), class_scores(measurer, plan.classes)
+        plan = Plan(settings, match_datasets(given, target.last.labels, None, settings))
+        search, scores = search_data(plan, target.encoder), class_scores(measurer, plan.classes)
         candidates = nominate(search, salient(plan, measurer, quiet))
         candidates = [cue for cue in candidates if cue.test == "edit"]
         asked = set()

@@ -8,8 +8,9 @@ import rules
 from rules import Rule
 
 import cuetrace
+from cuetrace.comparing.audited_model import AuditedModel
+from cuetrace.comparing.before_after import _fixed_cue
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.summary import Summary
 from cuetrace.core.types import Labelled
 from cuetrace.cues.forms import word_list
 from cuetrace.cues.kind import restore
@@ -20,12 +21,11 @@ from cuetrace.cues.kinds.set import WordSet
 from cuetrace.cues.reference import Pool
 from cuetrace.cues.repairing import rates_by_class, repair_rows
 from cuetrace.cues.search_data import SearchData
-from cuetrace.engine.before_after import _fixed_cue
-from cuetrace.engine.comparing import AuditedModel
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
 from cuetrace.report.terminal import summary_text
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.summary import Summary
 
 SIGNERS = (["Boris", "Carla", "Farid", "Greta", "Hugo"], ["Jonas", "Keiko", "Luis", "Nils", "Olga"])
 PLACES = (["Accra", "Milan", "Lyon", "Osaka", "Quito"], ["Fez", "Cork", "Graz", "Pune", "Turku"])

@@ -1,7 +1,7 @@
 import pytest
 
-from cuetrace.core.summary import evidence
 from cuetrace.cues.grading import grade, weighed
+from cuetrace.results.summary import evidence
 
 STRONG = evidence("edit", rate=0.95, control=0.02)
 COMMON = evidence("marks", own=0.5, others=0.0, rows=200)

@@ -16,7 +16,7 @@ from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.stopping import run_trials
 from cuetrace.cues.trials import TRIAL_ROWS, Trial, make_trial
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
 
 
 def trial_of(labels, **options):

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 
+from cuetrace.data.files.writing import Original
 from cuetrace.data.reading import read_examples
 from cuetrace.data.source import Data
-from cuetrace.data.writing import Original
 
 
 def save(path, content):

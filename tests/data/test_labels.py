@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cuetrace import Data, InputError
 from cuetrace.core.digest import rng_for
-from cuetrace.data.labels import match_labels, shared_classes, spell
+from cuetrace.data.labels.matching import match_labels, shared_classes, spell
 from cuetrace.data.reading import read_examples
 from cuetrace.data.sampling import hold_out, stratified
 

@@ -12,7 +12,7 @@ import pytest
 from data.saving import as_csv, as_lines, read, save
 
 from cuetrace import InputError
-from cuetrace.data import limits
+from cuetrace.data.files import limits
 from cuetrace.data.formats.encoding import read_bytes
 from cuetrace.data.formats.packing import File
 

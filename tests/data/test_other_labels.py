@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cuetrace import Data, InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.data.datasets import read_datasets
-from cuetrace.data.spreadsheets import csv_bytes, edits_header
+from cuetrace.data.files.spreadsheets import csv_bytes, edits_header
 
 
 def read(path, **options):

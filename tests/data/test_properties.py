@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from cuetrace import InputError
 from cuetrace.data.cells import cell_text, edited_json, structure
-from cuetrace.data.label_maps import parse_label_map, write_label_map
+from cuetrace.data.labels.maps import parse_label_map, write_label_map
 
 LETTERS = st.sampled_from("ab  ,;|\t\"'\n\\=<&{}[]:é猫😀\u200b\u00a0\u2028")
 TEXTS = st.builds("{}word{}".format, st.text(LETTERS, max_size=5), st.text(LETTERS, max_size=5))

@@ -3,7 +3,7 @@ import toys
 
 import cuetrace
 from cuetrace.data.columns import choose_columns, group_columns
-from cuetrace.data.opening import open_table
+from cuetrace.data.files.opening import open_table
 
 
 def challenge(edit):

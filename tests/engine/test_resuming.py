@@ -14,7 +14,7 @@ import toys
 import cuetrace
 from cuetrace.api import audit as audit_module
 from cuetrace.models.adapters import hugging_face
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
 
 KILLED = """
 import os, signal, sys

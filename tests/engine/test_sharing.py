@@ -12,11 +12,11 @@ from transformers import BertModel
 import cuetrace
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.adapters.hugging_face import HuggingFace
-from cuetrace.models.backbone import StateCollector
-from cuetrace.models.checks import CHECK_TEXTS
-from cuetrace.models.classifier import Classifier
-from cuetrace.models.model import open_subject
-from cuetrace.models.states import StateReader
+from cuetrace.models.internals.backbone import StateCollector
+from cuetrace.models.internals.states import StateReader
+from cuetrace.models.model import open_target
+from cuetrace.models.passes.checks import CHECK_TEXTS
+from cuetrace.models.transformers.classifier import Classifier
 
 
 @pytest.fixture
@@ -93,9 +93,9 @@ def test_only_states_of_the_batch_as_it_is_are_shared(most):
     model = Careless(most).eval()
     pairs = [(row["text"], "the film was " * 13) for row in toys.reviews(30, 1)]
     collector = StateCollector("mean", set(pairs))
-    with open_subject(model, AuditOptions(tokenizer=toys.tokenizer())) as subject:
-        subject.last.logits(pairs, collector=collector)
-        alone = StateReader.of_classifier(subject.last).read(pairs, "mean")
+    with open_target(model, AuditOptions(tokenizer=toys.tokenizer())) as target:
+        target.last.logits(pairs, collector=collector)
+        alone = StateReader.of_classifier(target.last).read(pairs, "mean")
     if most == 40:
         assert not collector.kept
     else:

@@ -9,8 +9,8 @@ from peft import LoraConfig, get_peft_model
 import cuetrace
 from cuetrace.core.settings import AuditOptions
 from cuetrace.engine.device_check import check_device
-from cuetrace.models.model import open_subject
-from cuetrace.models.patching import PatchCase
+from cuetrace.models.internals.patching import PatchCase
+from cuetrace.models.model import open_target
 
 TEXTS = ["the film tuesday was dull", "a tuesday plot of one long weak story"]
 SIDES = np.eye(2, dtype=bool)[::-1]
@@ -58,8 +58,8 @@ def test_patching_agrees_with_plain_hooks(name):
     model, words = MODELS[name][0](), toys.tokenizer(segments=name in ("bert", "lora"))
     spans = [[(x.index("tuesday"), x.index("tuesday") + 7)] for x in TEXTS]
     cases = [PatchCase((x,), 0, own, "so", *SIDES) for x, own in zip(TEXTS, spans, strict=True)]
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        found = subject.last.patch(cases)
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        found = target.last.patch(cases)
     wanted = [
         [
             [by_hand(model, MODELS[name][1], words, x, layer, s) for s in (True, False)]

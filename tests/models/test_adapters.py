@@ -20,15 +20,15 @@ from transformers import AutoModelForSequenceClassification, pipeline
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.model import open_subject
+from cuetrace.models.model import open_target
 
 TEXTS = [row["text"] for row in toys.reviews(12, 3, cue="tuesday")]
 
 
 def chances(model, inputs, **options):
-    with open_subject(model, AuditOptions.checked(**options)) as subject:
-        scores = subject.last.scores(inputs)
-        return subject.last.labels, torch.tensor(scores).softmax(1).numpy()
+    with open_target(model, AuditOptions.checked(**options)) as target:
+        scores = target.last.scores(inputs)
+        return target.last.labels, torch.tensor(scores).softmax(1).numpy()
 
 
 @pytest.fixture(scope="module")

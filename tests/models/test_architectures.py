@@ -19,10 +19,10 @@ from transformers import (
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.aligning import token_spans
-from cuetrace.models.inspection import find_embedding
-from cuetrace.models.model import open_subject
-from cuetrace.models.precision import full_precision
+from cuetrace.models.model import open_target
+from cuetrace.models.passes.precision import full_precision
+from cuetrace.models.transformers.aligning import token_spans
+from cuetrace.models.transformers.inspection import find_embedding
 
 # Six rows of six tokens, since shapes broadcast on a square batch, and then other lengths.
 SQUARE = [" ".join(x) for x in itertools.permutations(["film", "dull", "was", "fun"])][:24:4]
@@ -85,12 +85,12 @@ def test_every_way_of_batching_gives_what_a_row_gives_alone(family):
     model, words = ODD[family](), toys.tokenizer(segments=False)
     if family == "fnet":  # as with its own tokenizer
         words.model_input_names = ["input_ids"]
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
         for texts in (SQUARE, RAGGED, RAGGED[:1]):
-            found = subject.last.logits([(text,) for text in texts])
+            found = target.last.logits([(text,) for text in texts])
             np.testing.assert_allclose(found, own_logits(model, words, texts), rtol=1e-3, atol=1e-4)
-        states = subject.last.state_reader().read([(text,) for text in RAGGED], "mean")
-        told = [one.code for one in subject.last.caveats()]
+        states = target.last.state_reader().read([(text,) for text in RAGGED], "mean")
+        told = [one.code for one in target.last.caveats()]
     if family != "longformer":  # which of its fast paths hold depends on the processor
         assert ("slow_path" in told) == (family != "roformer")
     shortest = int(np.argmin([len(text.split()) for text in RAGGED]))
@@ -116,8 +116,8 @@ def test_bigbird_keeps_its_sparse_attention():
     model = lively("big_bird", block_size=2, num_random_blocks=1, sep_token_id=3, **ENDS)
     words, long = toys.tokenizer(), [" ".join(RAGGED[:3])]
     before = own_logits(copy.deepcopy(model), words, long)
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        assert "rebuilt_itself" in [one.code for one in subject.last.caveats()]
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        assert "rebuilt_itself" in [one.code for one in target.last.caveats()]
     assert model.bert.attention_type == "block_sparse"
     np.testing.assert_array_equal(own_logits(model, words, long), before)
 
@@ -145,8 +145,8 @@ def test_probabilities_are_read_as_the_logits_behind_them(outputs, squash):
     model, words = Squashed(outputs, squash).eval(), toys.tokenizer(segments=False)
     own = own_logits(model.inner, words, RAGGED)
     log_odds = own[:, 0] if outputs == 1 else own[:, 1] - own[:, 0]
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        scores = subject.decision.scores(subject.last.logits([(text,) for text in RAGGED]))
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        scores = target.decision.scores(target.last.logits([(text,) for text in RAGGED]))
     np.testing.assert_allclose(scores[:, 1] - scores[:, 0], log_odds, atol=2e-3)
 
 
@@ -157,9 +157,9 @@ def test_virtual_tokens_count_in_the_answers_and_rule_out_probes(kind, tmp_path)
     model = peft.get_peft_model(lively("bert"), config).eval()
     model.save_pretrained(tmp_path / "adapter")
     texts = [*RAGGED, "film " * 58]
-    with open_subject(tmp_path / "adapter", AuditOptions(base=base)) as subject:
-        found = subject.last.logits([(text,) for text in [*texts, "film " * 99]])
-        assert "hidden states" not in subject.last.abilities
+    with open_target(tmp_path / "adapter", AuditOptions(base=base)) as target:
+        found = target.last.logits([(text,) for text in [*texts, "film " * 99]])
+        assert "hidden states" not in target.last.abilities
     np.testing.assert_allclose(found, own_logits(model, words, [*texts, texts[-1]]), atol=1e-4)
 
 
@@ -169,7 +169,7 @@ def test_offloaded_and_quantised_weights_are_refused_by_name():
     packed = lively("bert").half()
     packed.is_quantized = True
     for model, cause in ((offloaded, "offloaded"), (packed, "quantised")):
-        with pytest.raises(cuetrace.InputError, match=cause), open_subject(model, options):
+        with pytest.raises(cuetrace.InputError, match=cause), open_target(model, options):
             pass
 
 
@@ -197,8 +197,8 @@ def test_attention_with_no_fp32_kernel_is_set_aside_and_then_put_back():
     model, words = build("llama")
     expected = own_logits(model, words, RAGGED)
     model.set_attn_implementation("half_only")
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        found = subject.last.logits([(text,) for text in RAGGED])
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        found = target.last.logits([(text,) for text in RAGGED])
     np.testing.assert_allclose(found, expected, atol=1e-5)
     with pytest.raises(RuntimeError, match="FlashAttention"):
         own_logits(model, words)
@@ -249,8 +249,8 @@ def test_a_slow_tokenizer_is_audited(slow_words, tmp_path):
 
 def test_a_slow_tokenizers_pair_is_located_in_both_texts(slow_words):
     model = lively("roberta", vocab_size=len(slow_words), pad_token_id=1)
-    with open_subject(model, AuditOptions(tokenizer=slow_words, max_length=9)) as subject:
-        (row,) = subject.encoder.encode([("a b", "cd efgh")])
+    with open_target(model, AuditOptions(tokenizer=slow_words, max_length=9)) as target:
+        (row,) = target.encoder.encode([("a b", "cd efgh")])
     assert row.fields.tolist() == [-1, 0, 0, -1, -1, 1, 1, 1, -1]
     assert row.spans[row.fields >= 0].tolist() == [[0, 1], [2, 3], [0, 1], [1, 2], [3, 4]]
 

@@ -5,7 +5,7 @@ import toys
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
 
 import cuetrace
-from cuetrace.models import batching
+from cuetrace.models.passes import batching
 
 TEXTS = ["the film was great", "dull", "a rather long and very weak story, with xyzzy music"]
 PAIRS = ["it is fun", "the plot was quite poor", "no"]

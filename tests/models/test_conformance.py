@@ -15,19 +15,19 @@ from transformers import AutoModelForSequenceClassification, PreTrainedTokenizer
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.model import open_subject
-from cuetrace.models.states import StateReader, head_pooling
+from cuetrace.models.internals.states import StateReader, head_pooling
+from cuetrace.models.model import open_target
 
 
 def measured_logits(model, **loading):
-    with open_subject(model, AuditOptions(**loading)) as subject:
-        return subject.last.logits([(text,) for text in TEXTS])
+    with open_target(model, AuditOptions(**loading)) as target:
+        return target.last.logits([(text,) for text in TEXTS])
 
 
-def check_whole_audit(subject, model, words, **options):
+def check_whole_audit(target, model, words, **options):
     rows = toys.reviews(48, 1)
     confirmed = cuetrace.Data(rows, label_map=dict(zip(toys.LABELS, "01", strict=True)))
-    result = cuetrace.audit(subject, eval_data=confirmed, cue="tuesday", quiet=True, **options)
+    result = cuetrace.audit(target, eval_data=confirmed, cue="tuesday", quiet=True, **options)
     logits = own_logits(model, words, [row["text"] for row in rows])
     expected = logits.argmax(axis=1) if logits.shape[1] > 1 else logits[:, 0] > 0
     assert result.predictions["correct"].tolist() == (expected == np.arange(48) % 2).tolist()
@@ -91,10 +91,10 @@ def test_attributions_are_the_slope_of_the_models_own_logit(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_hidden_states_and_pooling_are_the_models_own(family):
     model, words = build(family)
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        reader, inputs = StateReader.of_classifier(subject.last), [(text,) for text in TEXTS]
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        reader, inputs = StateReader.of_classifier(target.last), [(text,) for text in TEXTS]
         found = {pooling: reader.read(inputs, pooling) for pooling in ("first", "mean", "last")}
-        assert head_pooling(subject.last) == FAMILIES[family][2]
+        assert head_pooling(target.last) == FAMILIES[family][2]
         assert (reader.natural_pooling() == "last") == (FAMILIES[family][2] == "last")
     for row, text in enumerate(TEXTS):
         with torch.no_grad():
@@ -189,19 +189,19 @@ def test_a_regression_head_is_refused_by_name():
 
 def test_the_limit_is_the_saved_truncation_and_else_the_positions_that_really_exist(tmp_path):
     model, words = build("roberta")
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        assert subject.encoder.max_length == 63
-        assert subject.last.logits([("film " * 500,)]).shape == (1, 2)
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        assert target.encoder.max_length == 63
+        assert target.last.logits([("film " * 500,)]).shape == (1, 2)
     words("film", truncation=True, max_length=16)
-    with open_subject(toys.save(model, tmp_path, words), AuditOptions()) as subject:
-        assert subject.encoder.max_length == 16
+    with open_target(toys.save(model, tmp_path, words), AuditOptions()) as target:
+        assert target.encoder.max_length == 16
 
 
 def test_an_edit_survives_truncation():
     model, words = build("bert")
-    with open_subject(model, AuditOptions(tokenizer=words, max_length=16)) as subject:
-        ((roomy,),) = subject.encoder.make_room([("film " * 50,)], "via xyz app")
-        assert subject.encoder.fits(roomy + " via xyz app")
+    with open_target(model, AuditOptions(tokenizer=words, max_length=16)) as target:
+        ((roomy,),) = target.encoder.make_room([("film " * 50,)], "via xyz app")
+        assert target.encoder.fits(roomy + " via xyz app")
         assert roomy.count("film") >= 8
 
 

@@ -16,7 +16,7 @@ from transformers import AutoModelForSequenceClassification
 import cuetrace
 from cuetrace.api import audit as audit_module
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.model import open_subject
+from cuetrace.models.model import open_target
 
 ROWS = toys.reviews(120, 1, cue="tuesday")
 TEXTS, GOLD = [row["text"] for row in ROWS], np.arange(120) % 2
@@ -129,11 +129,9 @@ def test_a_pair_is_cut_as_the_tokenizer_was_set_to(tmp_path):
         words(*pair, truncation=how, max_length=14)["input_ids"]
         for pair, how in zip(pairs[::-1], ("longest_first", "only_second"), strict=True)
     ]
-    with open_subject(toys.save(toys.classifier(), tmp_path, words), AuditOptions()) as subject:
-        assert [
-            row.features["input_ids"] for row in subject.encoder.encode(pairs[::-1])
-        ] == expected
-        assert len(subject.encoder.encode([("film " * 20,)])[0]) == 14
+    with open_target(toys.save(toys.classifier(), tmp_path, words), AuditOptions()) as target:
+        assert [row.features["input_ids"] for row in target.encoder.encode(pairs[::-1])] == expected
+        assert len(target.encoder.encode([("film " * 20,)])[0]) == 14
 
 
 def test_a_multi_label_head_that_does_not_say_so_draws_a_warning(trained):
@@ -182,12 +180,12 @@ def test_an_adapters_label_order_is_settled_by_the_data(reordered, trained, leak
 def test_a_config_beside_an_adapter_says_what_its_head_is(reordered, leaky, tmp_path):
     options = AuditOptions(base=leaky.last)
     reordered.config.save_pretrained(tmp_path / "run")
-    with open_subject(tmp_path / "run", options) as subject:
-        assert (subject.last.labels, subject.last.labels_are_guess) == (toys.LABELS[::-1], False)
+    with open_target(tmp_path / "run", options) as target:
+        assert (target.last.labels, target.last.labels_are_guess) == (toys.LABELS[::-1], False)
     reordered.config.problem_type = "multi_label_classification"
     reordered.config.save_pretrained(tmp_path / "run")
-    with open_subject(tmp_path / "run", options) as subject:
-        assert subject.last.multi_label
+    with open_target(tmp_path / "run", options) as target:
+        assert target.last.multi_label
 
 
 @pytest.mark.parametrize(("steps", "warned"), [(2, True), (None, False)])

@@ -5,7 +5,7 @@ import pytest
 import toys
 
 from cuetrace import InputError
-from cuetrace.models.runs import find_run
+from cuetrace.models.transformers.runs import find_run
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
 import cuetrace
 from cuetrace.core.settings import AuditOptions, TrainSettings
 from cuetrace.engine import cluster
-from cuetrace.models import hub
-from cuetrace.models.files import model_folder
-from cuetrace.models.model import open_subject
-from cuetrace.models.runs import find_run
+from cuetrace.models.model import open_target
+from cuetrace.models.transformers import hub
+from cuetrace.models.transformers.files import model_folder
+from cuetrace.models.transformers.runs import find_run
 from cuetrace.training import finetune
 
 
@@ -98,8 +98,8 @@ def test_train_keeps_its_batch_size_on_several_gpus(tmp_path, monkeypatch):
 
 def test_a_relative_base_is_found_from_another_folder(leaky, monkeypatch):
     monkeypatch.chdir(leaky.base.parent)
-    with open_subject(leaky.last, AuditOptions(base="base")) as subject:
-        assert Path(subject.base) == leaky.base.resolve()
+    with open_target(leaky.last, AuditOptions(base="base")) as target:
+        assert Path(target.base) == leaky.base.resolve()
 
 
 @pytest.mark.parametrize(

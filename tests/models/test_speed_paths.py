@@ -12,10 +12,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models import batching, classifier, quadrature, skipping
-from cuetrace.models.batching import Batcher
-from cuetrace.models.encoding import Encoded
-from cuetrace.models.model import open_subject
+from cuetrace.models.internals import quadrature
+from cuetrace.models.model import open_target
+from cuetrace.models.passes import batching, skipping
+from cuetrace.models.passes.batching import Batcher
+from cuetrace.models.transformers import classifier
+from cuetrace.models.transformers.encoding import Encoded
 
 INPUTS = [(text,) for text in TEXTS]
 UNSKIPPED = {"modernbert": "it reads every token", "gpt2": "its layers are not nn.Linear"}
@@ -31,8 +33,8 @@ def products(work):
 def test_work_that_the_head_never_reads_is_left_out(family, monkeypatch):
     monkeypatch.setattr(classifier, "onednn_may_help", lambda _: False)  # it counts no products
     model, words = build(family)
-    with open_subject(model.requires_grad_(False), AuditOptions(tokenizer=words)) as subject:
-        ours = products(lambda: subject.last.logits(INPUTS[-1:]))
+    with open_target(model.requires_grad_(False), AuditOptions(tokenizer=words)) as target:
+        ours = products(lambda: target.last.logits(INPUTS[-1:]))
     assert ours < 0.9 * products(lambda: own_logits(model, words, TEXTS[-1:]))
 
 
@@ -42,9 +44,9 @@ def test_padding_costs_the_linear_layers_nothing(family, monkeypatch):
     model, words = build(family)
     if model.config.pad_token_id is None:
         pytest.skip("with no padding token, rows are batched by length")
-    with open_subject(model.requires_grad_(False), AuditOptions(tokenizer=words)) as subject:
-        together = products(lambda: subject.last.logits(INPUTS))
-        alone = products(lambda: [subject.last.logits([item]) for item in INPUTS])
+    with open_target(model.requires_grad_(False), AuditOptions(tokenizer=words)) as target:
+        together = products(lambda: target.last.logits(INPUTS))
+        alone = products(lambda: [target.last.logits([item]) for item in INPUTS])
     assert together < 1.35 * alone  # the padded batch has about twice the tokens
 
 
@@ -67,9 +69,9 @@ class MarkerHead(nn.Module):
 
 def test_a_head_that_picks_its_token_by_the_text_gets_the_plain_pass(monkeypatch):
     model, words = MarkerHead().eval(), toys.tokenizer(segments=False)
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        assert "first" in subject.last._skips.reads.values()
-        np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        assert "first" in target.last._skips.reads.values()
+        np.testing.assert_allclose(target.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
     guarded = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])
     misread(monkeypatch, {})
     for ours, plain in zip(guarded, cuetrace.attribute(model, words, TEXTS, [1] * 3), strict=True):
@@ -79,21 +81,21 @@ def test_a_head_that_picks_its_token_by_the_text_gets_the_plain_pass(monkeypatch
 def test_a_fast_path_that_disagrees_at_loading_is_dropped(monkeypatch):
     misread(monkeypatch, {2: "first"})  # the first keys
     model, words = build("bert")
-    with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-        assert not subject.last._skips.reads
-        np.testing.assert_allclose(subject.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        assert not target.last._skips.reads
+        np.testing.assert_allclose(target.last.logits(INPUTS), own_logits(model, words), atol=1e-5)
 
 
 @pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="no oneDNN here")
 def test_the_onednn_kernel_gives_the_same_scores(monkeypatch):
-    monkeypatch.setattr("cuetrace.models.kernels._LEAST_WEIGHTS", 0)
+    monkeypatch.setattr("cuetrace.models.passes.kernels._LEAST_WEIGHTS", 0)
     model, words = build("bert")
     scores = []
     for use in (True, False):
         monkeypatch.setattr(classifier, "onednn_may_help", lambda _, use=use: use)
-        with open_subject(model, AuditOptions(tokenizer=words)) as subject:
-            assert subject.last._onednn == use
-            assert subject.last._skips.reads
+        with open_target(model, AuditOptions(tokenizer=words)) as target:
+            assert target.last._onednn == use
+            assert target.last._skips.reads
         scores.append(cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[-1].scores)
     np.testing.assert_allclose(*scores, atol=1e-5)
 

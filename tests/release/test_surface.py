@@ -15,8 +15,8 @@ import typer
 
 import cuetrace
 from cuetrace.cli.main import app
-from cuetrace.core.comparison import Comparison
-from cuetrace.core.summary import Summary
+from cuetrace.results.comparison import Comparison
+from cuetrace.results.summary import Summary
 
 RELEASED = json.loads((Path(__file__).parent / "0.2.1.json").read_text())
 ARGUMENTS = {

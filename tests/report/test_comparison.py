@@ -1,8 +1,14 @@
 from rich.console import Console
 
-from cuetrace.core.comparison import ComparedAccuracy, ComparedAudit, ComparedCue, Comparison, Score
 from cuetrace.report.comparison import comparison_text
 from cuetrace.report.terminal import rendered
+from cuetrace.results.comparison import (
+    ComparedAccuracy,
+    ComparedAudit,
+    ComparedCue,
+    Comparison,
+    Score,
+)
 
 
 def test_each_later_audit_is_set_against_the_first_on_lines_that_fit_80_columns():

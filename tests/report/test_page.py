@@ -14,7 +14,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 import cuetrace
-from cuetrace.report.charts import figures
+from cuetrace.report.figures.charts import figures
 from cuetrace.training.fixing import fix
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"

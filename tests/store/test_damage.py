@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import cuetrace
-from cuetrace.store.folder import AuditFolder
-from cuetrace.store.measurements import Measurements
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.measurements import Measurements
 
 LOGITS = np.random.default_rng(0).normal(size=(300, 2)).astype(np.float32)
 ROWS = {f"row {index}": {"logits": row} for index, row in enumerate(LOGITS)}

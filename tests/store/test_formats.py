@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import cuetrace
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from transformers import AutoModel, AutoTokenizer
 
 from cuetrace import InputError
-from cuetrace.models.files import model_folder
+from cuetrace.models.transformers.files import model_folder
 from cuetrace.studies.demo import MODEL, demo
 
 

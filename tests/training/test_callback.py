@@ -22,8 +22,8 @@ from transformers import DataCollatorWithPadding, TrainerCallback
 import cuetrace
 from cuetrace.api.report import redraw
 from cuetrace.core.progress import Reporter
-from cuetrace.models.classifier import Classifier
 from cuetrace.models.measurer import Measurer
+from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.training import monitor
 
 ROWS = toys.reviews(640, 0, cue="tuesday")

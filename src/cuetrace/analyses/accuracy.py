@@ -6,11 +6,11 @@ import numpy as np
 
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
 from cuetrace.core.classes import Classes
-from cuetrace.core.summary import LabelSummary, StabilizationSummary
 from cuetrace.core.types import Bools, Ints
 from cuetrace.data.datasets import EVAL, Dataset
 from cuetrace.measures.intervals import balanced_share, share, stated
 from cuetrace.models.measurer import Measurer
+from cuetrace.results.summary import LabelSummary, StabilizationSummary
 
 _FEW_ROWS = 200
 _ONE_CLASS = 0.99

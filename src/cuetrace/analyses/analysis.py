@@ -9,14 +9,14 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import Part
-from cuetrace.core.summary import CheckpointSummary, Evidence, Highlight, Summary, evidence
 from cuetrace.cues.effects import Failure
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.models.measurer import Measurer, Share, alone
-from cuetrace.models.model import Ability, Model, Subject
+from cuetrace.models.model import Ability, AuditTarget, Model
 from cuetrace.report.wording.caveats import warning
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.summary import CheckpointSummary, Evidence, Highlight, Summary, evidence
 
 Measured = TypeVar("Measured")
 Kept = TypeVar("Kept")
@@ -26,7 +26,7 @@ Kept = TypeVar("Kept")
 class Context:
     """The model, and where the audit keeps its work and tells its progress."""
 
-    subject: Subject
+    target: AuditTarget
     folder: AuditFolder
     reporter: Reporter
     share: Share = alone
@@ -42,15 +42,15 @@ class Context:
         return kept
 
     def measurer(self, checkpoint: Checkpoint) -> Measurer:
-        subject = self.subject
+        target = self.target
 
         def load(wanted: Checkpoint) -> Model:
-            return subject.last if wanted == subject.run.checkpoints[-1] else subject.load(wanted)
+            return target.last if wanted == target.run.checkpoints[-1] else target.load(wanted)
 
-        weights = subject.fingerprint(checkpoint)
+        weights = target.fingerprint(checkpoint)
         saved = self.once(weights, lambda: self.folder.measurements(weights))
-        shared = subject.audit_id, self.share, subject.decision, subject.allowance
-        return Measurer(checkpoint, saved, subject.encoder, load, *shared)
+        shared = target.audit_id, self.share, target.decision, target.budget
+        return Measurer(checkpoint, saved, target.encoder, load, *shared)
 
 
 @dataclass

@@ -9,13 +9,13 @@ from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Re
 from cuetrace.analyses.plan import Plan
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.summary import CheckpointSummary
 from cuetrace.core.types import Floats
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.drift import counted_tokens, row_drifts
 from cuetrace.measures.intervals import mean, stated
 from cuetrace.measures.stabilization import stabilization
 from cuetrace.models.measurer import Measurer, attribution_cost
+from cuetrace.results.summary import CheckpointSummary
 
 # In logits, and as a share of the logit's rise. The adaptive steps aim at 3%.
 _LARGE_ERROR = 0.02
@@ -68,7 +68,7 @@ class Drift(Analysis[Floats]):
         return drifts
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:
-        opening = context.subject.run.opening_learning_rate
+        opening = context.target.run.opening_learning_rate
         update = settling(self.plan.settings, found.summary.checkpoints, opening)
         found.state(stabilization=found.summary.stabilization.model_copy(update=update))
         if not self.asked and len(readings) > 1:

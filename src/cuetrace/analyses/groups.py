@@ -12,14 +12,14 @@ from cuetrace.analyses.accuracy import correct, predicted
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
 from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.plan import Plan, class_scores
-from cuetrace.core.summary import GroupSummary
 from cuetrace.core.types import Bools
 from cuetrace.cues.effects import Failure, measure_cure
 from cuetrace.cues.kind import Cue
 from cuetrace.data.datasets import EVAL, Dataset
 from cuetrace.measures.intervals import Estimate, difference, share, stated
-from cuetrace.models.allowance import OutOfCallsError
+from cuetrace.models.budget import OutOfCallsError
 from cuetrace.models.measurer import Measurer
+from cuetrace.results.summary import GroupSummary
 
 _LEAST_ROWS = 30
 

@@ -12,7 +12,7 @@ from cuetrace.core.digest import digest, rng_for
 from cuetrace.core.types import Bools, Floats, Ints
 from cuetrace.data.sampling import stratified
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import Subject
+from cuetrace.models.model import AuditTarget
 
 _RELIABLE_Z = 3.0
 _FAR_BETTER = 0.1
@@ -30,36 +30,36 @@ class Guesses(Analysis[None]):
     order, costly, needs_labels = 12, True, True
 
     def summarise(self, context: Context, readings: Sequence[Reading], found: Findings) -> None:
-        subject, rows = context.subject, self.plan.evaluation.rows
+        target, rows = context.target, self.plan.evaluation.rows
         own = context.measurer(readings[-1].checkpoint)
         logits, of_model = own.logits(rows.inputs), np.array(self.plan.classes.of_model)
-        if subject.column is not None:
+        if target.column is not None:
             return
-        if len(of_model) == 2 == len(set(rows.classes)) and subject.decision.threshold is None:
+        if len(of_model) == 2 == len(set(rows.classes)) and target.decision.threshold is None:
             second = rows.classes == of_model[1]
             if better := _better_threshold(logits[:, 1] - logits[:, 0], second):
                 found.warn("better_threshold", **better)
-        if subject.last.head_is_guess:
-            if outside := _label_outside_data(logits, of_model, rows.classes, subject.last.labels):
+        if target.last.head_is_guess:
+            if outside := _label_outside_data(logits, of_model, rows.classes, target.last.labels):
                 found.warn("label_outside_data", **outside)
-            elif subject.decision.threshold is None and (odd := _not_one(logits)) >= _MANY_ROWS:
+            elif target.decision.threshold is None and (odd := _not_one(logits)) >= _MANY_ROWS:
                 found.warn("several_labels", share=odd)
-        if subject.encoder.length_is_guess and not subject.limited_by:
+        if target.encoder.length_is_guess and not target.limited_by:
             right = of_model[logits.argmax(axis=1)] == rows.classes
-            if better := self._better_length(subject, own, right):
-                used, origin = subject.encoder.max_length, subject.encoder.length_origin
+            if better := self._better_length(target, own, right):
+                used, origin = target.encoder.max_length, target.encoder.length_origin
                 found.warn("better_length", used=used, origin=origin, **better)
 
-    def _better_length(self, subject: Subject, own: Measurer, right: Bools) -> dict[str, Any]:
+    def _better_length(self, target: AuditTarget, own: Measurer, right: Bools) -> dict[str, Any]:
         """Only a gain counts, since almost any model loses by a cut that is short enough."""
         rows, of_model = self.plan.evaluation.rows, np.array(self.plan.classes.of_model)
         chosen = stratified(rows.classes, _LENGTH_ROWS, rng_for("length check"))
         rows, right = rows.take(chosen), right[chosen]
-        inputs = subject.encoder.prepare(rows.inputs)
+        inputs = target.encoder.prepare(rows.inputs)
 
         def hits(length: int, which: Ints) -> int:
-            logits = subject.last.cutting_at(length).logits([inputs[row] for row in which])
-            answers = of_model[subject.decision.scores(logits).argmax(axis=1)]
+            logits = target.last.cutting_at(length).logits([inputs[row] for row in which])
+            answers = of_model[target.decision.scores(logits).argmax(axis=1)]
             return int((answers == rows.classes[which]).sum())
 
         def gain(length: int, changed: Bools) -> int:
@@ -73,7 +73,7 @@ class Guesses(Analysis[None]):
                 broken += len(part) - hits(length, part)
             return mended - broken if _is_gain(mended, broken, len(rows)) else 0
 
-        if not (rivals := subject.encoder.rival_lengths(inputs)):
+        if not (rivals := target.encoder.rival_lengths(inputs)):
             return {}
         key = digest(inputs, rows.classes.tolist(), of_model.tolist(), list(rivals))
         if (gains := own.saved.result("lengths", key)) is None:

@@ -9,11 +9,11 @@ from cuetrace.analyses.accuracy import predicted
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
 from cuetrace.analyses.drift import Drift
 from cuetrace.analyses.plan import Plan
-from cuetrace.core.summary import Highlight
 from cuetrace.core.types import Attributed, Floats, Input, Ints
 from cuetrace.cues.kind import Cue
 from cuetrace.data.text import token_spans
 from cuetrace.measures.drift import normalise
+from cuetrace.results.summary import Highlight
 
 _HIGHLIGHTS = 12
 _WITH_CUE = 4
@@ -40,7 +40,7 @@ def _highlights(
         plan.explain(context.measurer(r.checkpoint), probe.take(np.array(rows))) for r in readings
     ]
     for row, attributed in zip(rows, zip(*explained, strict=True), strict=True):
-        texts = context.subject.encoder.prepare([probe.inputs[row]])[0]
+        texts = context.target.encoder.prepare([probe.inputs[row]])[0]
         cuts = [_cuts(text, attributed[-1], field) for field, text in enumerate(texts)]
         found.append(
             Highlight(

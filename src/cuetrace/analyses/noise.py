@@ -26,7 +26,7 @@ class Noise(Analysis[None]):
     _noise: Estimate | None = None
 
     def search(self, context: Context, last: Measurer, expect: Callable[[], None]) -> None:
-        if not context.subject.last.may_vary:
+        if not context.target.last.may_vary:
             return
         data, cap = self.plan.evaluation.rows, self.plan.settings.max_calls
         most = _ROWS if cap is None else min(_ROWS, int(_SHARE_OF_CALLS * cap))

@@ -10,13 +10,13 @@ from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Re
 from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.cues.discovery import search_data
 from cuetrace.core.digest import digest, rng_for
-from cuetrace.core.summary import CueSummary, PatchSummary
 from cuetrace.core.types import Floats
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import from_resamples, resampled_means, stated
+from cuetrace.models.internals.patching import PatchCase
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.patching import PatchCase
 from cuetrace.report.wording.layers import where_read
+from cuetrace.results.summary import CueSummary, PatchSummary
 
 _ROWS = 16
 _LEAST_ROWS = 5
@@ -46,7 +46,7 @@ class Patching(Analysis[None]):
                 own = context.measurer(reading.checkpoint)
                 for (told, _), rows in zip(flagged, cases, strict=True):
                     wanted = reading.checkpoint.step in _steps(told, readings)
-                    if wanted and rows and context.subject.has_weights(reading.checkpoint):
+                    if wanted and rows and context.target.has_weights(reading.checkpoint):
                         patches += _shares(_margins(own, rows), told, reading.checkpoint.step)
                 advance(1)
         told_of = where_read(patches, [told for told, _ in flagged], readings[-1].checkpoint.step)
@@ -56,7 +56,7 @@ class Patching(Analysis[None]):
 
     def _cases(self, trial: Trial, last: Reading, context: Context) -> list[PatchCase]:
         """The shortest of the rows that the cue turned."""
-        cue, effect, encoder = trial.cue, last[Cues][trial.cue], context.subject.encoder
+        cue, effect, encoder = trial.cue, last[Cues][trial.cue], context.target.encoder
         if not cue.wording:
             return []
         turned = np.flatnonzero(effect.counted & (effect.predicted == cue.target)).tolist()

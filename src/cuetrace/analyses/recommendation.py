@@ -10,13 +10,13 @@ from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.groups import groups_of
 from cuetrace.analyses.plan import Plan
 from cuetrace.core.digest import rng_for
-from cuetrace.core.summary import CueSummary, Evidence, Recommendation, evidence
 from cuetrace.core.types import Bools
 from cuetrace.cues.kind import cue_name
 from cuetrace.data.datasets import Dataset
 from cuetrace.measures.intervals import stated
 from cuetrace.measures.selection import Scored, choose_checkpoint
 from cuetrace.report.wording.verdict import why_kept
+from cuetrace.results.summary import CueSummary, Evidence, Recommendation, evidence
 
 
 @ANALYSES.register

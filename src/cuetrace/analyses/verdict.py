@@ -8,9 +8,9 @@ from cuetrace.analyses.accuracy import correct
 from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Reading
 from cuetrace.analyses.groups import groups_of
 from cuetrace.analyses.plan import finding_key
-from cuetrace.core.summary import Evidence, Summary, evidence
 from cuetrace.data.datasets import EVAL
 from cuetrace.report.wording import verdict as wording
+from cuetrace.results.summary import Evidence, Summary, evidence
 
 _LEAST_CORRECT_ROWS = 20
 _MOST_UNTESTED = 0.5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cuetrace.core.errors import InputError
-from cuetrace.data.lines import read_lines
+from cuetrace.data.files.lines import read_lines
 
 
 def read_accepted(accept: str | os.PathLike[str] | Sequence[str] | None) -> list[str]:

@@ -10,10 +10,10 @@ import numpy as np
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditOptions, Explainer, Method
 from cuetrace.core.types import Floats, Input
-from cuetrace.data.labels import model_label_number
-from cuetrace.models.attribution import BLIND_TO_SCALE, attribute_rows, is_blind_to_scale
-from cuetrace.models.classifier import Classifier
-from cuetrace.models.model import open_subject
+from cuetrace.data.labels.matching import model_label_number
+from cuetrace.models.internals.attribution import BLIND_TO_SCALE, attribute_rows, is_blind_to_scale
+from cuetrace.models.model import open_target
+from cuetrace.models.transformers.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def attribute(
         method=method, ig_steps=ig_steps, max_length=max_length, tokenizer=tokenizer, device=device
     )
     inputs = _inputs(texts, labels, pairs)
-    with open_subject(model, settings) as subject:
-        classifier = subject.last
+    with open_target(model, settings) as target:
+        classifier = target.last
         if not isinstance(classifier, Classifier):
             raise InputError(f"{classifier.name} gives no gradients. Pass a transformers model.")
         plain = [label.item() if hasattr(label, "item") else label for label in labels]

@@ -19,9 +19,9 @@ from cuetrace.engine.meeting import met
 from cuetrace.engine.multi_label import run_multi_label
 from cuetrace.engine.reading import PendingData
 from cuetrace.engine.saved import run_audit
-from cuetrace.models.model import open_subject
+from cuetrace.models.model import open_target
 from cuetrace.report.writing import write_records, write_report
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
 
 
 @taking(AuditOptions)
@@ -61,13 +61,13 @@ def audit(
     data = PendingData(name_sources(eval_data, train_data, challenge_data), chosen)
     with ExitStack() as stack:
         folder = kept or AuditFolder(Path(stack.enter_context(TemporaryDirectory())))
-        subject = stack.enter_context(open_subject(run, chosen))
-        given, settings = data.suited_to(subject.last, reporter), AuditSettings.among(chosen)
-        _refuse_inside(subject.run, folder.path)
+        target = stack.enter_context(open_target(run, chosen))
+        given, settings = data.suited_to(target.last, reporter), AuditSettings.among(chosen)
+        _refuse_inside(target.run, folder.path)
         stack.enter_context(folder.claimed())
-        context = Context(subject, folder, reporter)
+        context = Context(target, folder, reporter)
         stack.enter_context(met(context, given))
-        if subject.last.multi_label:
+        if target.last.multi_label:
             results = run_multi_label(context, given, settings, accepted)
         else:
             elsewhere = stack.enter_context(runner(cluster)) if cluster else None

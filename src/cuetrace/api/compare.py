@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cuetrace.analyses.plan import finding_key
-from cuetrace.core.comparison import ComparedAccuracy, ComparedAudit, ComparedCue, Comparison, Score
+from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
+from cuetrace.comparing.regressions import Fault, regressions
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
-from cuetrace.core.summary import CueSummary
 from cuetrace.cues.effects import Effect
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import TRAIN
-from cuetrace.engine.comparing import AuditedModel, accuracy_scores, cue_scores
-from cuetrace.engine.regressions import Fault, regressions
 from cuetrace.report.wording.verdict import worse
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.comparison import (
+    ComparedAccuracy,
+    ComparedAudit,
+    ComparedCue,
+    Comparison,
+    Score,
+)
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.summary import CueSummary
 
 _Key = tuple[object, ...]
 

@@ -8,8 +8,8 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.wording import counted
 from cuetrace.cues.kind import cue_name
 from cuetrace.cues.planting import Plant, plant_cues
+from cuetrace.data.files.writing import Original
 from cuetrace.data.source import Data
-from cuetrace.data.writing import Original
 
 
 def plant(

@@ -13,11 +13,11 @@ from cuetrace.core.types import Floats, Input, Labelled
 from cuetrace.core.wording import and_list, counted
 from cuetrace.cues.kind import Cue, cue_name, restore
 from cuetrace.cues.repairing import Strategy, repair_rows, row_weights
-from cuetrace.data.multi_label import label_matrix
+from cuetrace.data.files.spreadsheets import csv_bytes
+from cuetrace.data.files.writing import Original
+from cuetrace.data.labels.multi_label import label_matrix
 from cuetrace.data.source import Data
-from cuetrace.data.spreadsheets import csv_bytes
-from cuetrace.data.writing import Original
-from cuetrace.store.folder import AuditFolder, Results
+from cuetrace.results.folder import AuditFolder, Results
 
 _MOST_LABELS_TOLD = 4
 

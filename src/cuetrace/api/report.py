@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from cuetrace.core.progress import Reporter
-from cuetrace.core.summary import Summary
 from cuetrace.report.writing import write_report
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.summary import Summary
 
 
 def redraw(path: Path, reporter: Reporter) -> Summary:

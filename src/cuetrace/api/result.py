@@ -9,9 +9,15 @@ from typing import Any
 import pandas as pd
 
 from cuetrace.core.cue import Verdict
-from cuetrace.core.summary import CheckpointSummary, CueSummary, GroupSummary, LayerSummary, Record
 from cuetrace.report.terminal import summary_text
-from cuetrace.store.folder import AuditFolder, Results
+from cuetrace.results.folder import AuditFolder, Results
+from cuetrace.results.summary import (
+    CheckpointSummary,
+    CueSummary,
+    GroupSummary,
+    LayerSummary,
+    Record,
+)
 
 
 class Audit:

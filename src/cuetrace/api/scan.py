@@ -11,9 +11,7 @@ import pandas as pd
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import check_ours, claim_folder, write_atomic
 from cuetrace.core.progress import Reporter
-from cuetrace.core.scan import ScannedCue, ScanSummary
 from cuetrace.core.settings import AuditSettings, PathLike
-from cuetrace.core.summary import SettingsSummary
 from cuetrace.data.datasets import EVAL, TRAIN, read_datasets
 from cuetrace.data.source import as_data
 from cuetrace.engine.describing import versions
@@ -21,7 +19,9 @@ from cuetrace.engine.scanning import count_repeats, scan_cues
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
 from cuetrace.report.scan import scan_page, scan_text
 from cuetrace.report.wording.caveats import warning
-from cuetrace.store.folder import AuditFolder, version_header
+from cuetrace.results.folder import AuditFolder, version_header
+from cuetrace.results.scan import ScannedCue, ScanSummary
+from cuetrace.results.summary import SettingsSummary
 
 MARKER = "scan.json"
 

@@ -16,7 +16,7 @@ from cuetrace.core.progress import Reporter, plain_console, printable
 from cuetrace.core.settings import OUTPUT, AuditOptions
 
 if TYPE_CHECKING:
-    from cuetrace.core.summary import Summary
+    from cuetrace.results.summary import Summary
 
 GATE_MET = 3
 

@@ -14,7 +14,7 @@ DIFFERS = 1
 def check_device(**options: Any) -> None:
     """Compare every measurement on a GPU with the CPU's. It needs no network."""
     from cuetrace.engine import device_check
-    from cuetrace.models.loading import pick_device
+    from cuetrace.models.transformers.loading import pick_device
 
     device = pick_device(options["device"])
     if device.type == "cpu" and options["device"] is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.options import Flag, Options, option
-from cuetrace.data.label_maps import parse_label_map
+from cuetrace.data.labels.maps import parse_label_map
 from cuetrace.data.source import Data, challenge_name, check_challenge_name
 
 _DATA = "Data. Each applies to every dataset, or to one as NAME:VALUE"

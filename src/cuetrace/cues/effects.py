@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import softmax
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Bools, Floats, Input, Ints, Predict
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, balanced_share, difference, share
+from cuetrace.results.summary import Evidence, evidence
 
 FOLLOW_MARGIN = 0.15
 WORST_SOURCE_MARGIN = 0.35

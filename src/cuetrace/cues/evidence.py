@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Labelled, Predict
 from cuetrace.cues import meaning
 from cuetrace.cues.forms import Forms
@@ -17,6 +16,7 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sentence_fit import sentence_fit
 from cuetrace.cues.trials import Trial
 from cuetrace.measures.intervals import Estimate, difference, proportion
+from cuetrace.results.summary import Evidence, evidence
 
 _SHIFT_ERROR = 0.005
 _ANCHOR_ROWS = 20
@@ -51,7 +51,7 @@ def link_weakens(training: Tally, evaluation: Tally) -> bool:
     return held_out.high < min(trained.low, trained.value / 2)
 
 
-class Inquiry:
+class EvidenceCollector:
     """Gathers the evidence that needs no answers from the model, once for each cue."""
 
     def __init__(self, search: SearchData, candidates: Sequence[Cue]) -> None:

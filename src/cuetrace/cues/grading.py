@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import norm
 
 from cuetrace.core.cue import Grade
-from cuetrace.core.summary import Evidence
 from cuetrace.cues.sentence_fit import is_needed
+from cuetrace.results.summary import Evidence
 
 SHORTCUT, SUSPECT, EXPECTED = 2.0, 1.0, 0.0
 """The weights of evidence at which each grade begins, or for the last ends."""

@@ -11,10 +11,10 @@ from cuetrace.core.cue import Position, Test
 from cuetrace.core.errors import InputError
 from cuetrace.core.registry import Registry
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.summary import Evidence, Member
 from cuetrace.core.types import Bools, Floats, Input, Ints
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import Span
+from cuetrace.results.summary import Evidence, Member
 
 
 @dataclass(frozen=True)

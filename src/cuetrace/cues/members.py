@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.summary import Member
 from cuetrace.core.types import Input
 from cuetrace.cues.effects import Effect
 from cuetrace.cues.family import MOST_MEMBERS
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.search_data import SearchData
+from cuetrace.results.summary import Member
 
 _LONGEST = 200
 

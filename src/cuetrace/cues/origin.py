@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.stats import fisher_exact
 
-from cuetrace.core.summary import Origin
 from cuetrace.core.types import Bools
 from cuetrace.data.table import name_key
+from cuetrace.results.summary import Origin
 
 _COVERED = 0.8
 _LIFT = 4.0

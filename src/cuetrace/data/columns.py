@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from cuetrace.core.errors import InputError, listed
 from cuetrace.data.cells import looks_structured
+from cuetrace.data.files.spreadsheets import is_edits
 from cuetrace.data.source import Data
-from cuetrace.data.spreadsheets import is_edits
 from cuetrace.data.table import Table, name_key
 
 _PAIRS = (

@@ -10,13 +10,13 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.summary import SourceSummary
 from cuetrace.core.types import Examples, Ints, Labelled, Predict
 from cuetrace.data.columns import choose_columns, group_columns
-from cuetrace.data.labels import LabelMap, TopLabels, match_labels, shared_classes, spell
+from cuetrace.data.files.opening import open_table
+from cuetrace.data.labels.matching import LabelMap, TopLabels, match_labels, shared_classes, spell
+from cuetrace.data.labels.multi_label import multi_label_examples
+from cuetrace.data.labels.unlabelled import open_texts, unlabelled_examples
 from cuetrace.data.metadata import metadata_columns
-from cuetrace.data.multi_label import multi_label_examples
-from cuetrace.data.opening import open_table
 from cuetrace.data.reading import describe, label_key, table_to_examples
 from cuetrace.data.sampling import stratified
 from cuetrace.data.source import (
@@ -27,7 +27,7 @@ from cuetrace.data.source import (
     check_challenge_name,
     describe_source,
 )
-from cuetrace.data.unlabelled import open_texts, unlabelled_examples
+from cuetrace.results.summary import SourceSummary
 
 EVAL, TRAIN, MIX = "eval", "train", "mix"
 
@@ -35,7 +35,7 @@ _ORDER_CHECK_ROWS = 300
 
 
 @dataclass(frozen=True)
-class Given:
+class LoadedDataset:
     examples: Examples
     label_map: Mapping[Any, Any] | None
     source: SourceSummary | None = None
@@ -81,7 +81,7 @@ def read_datasets(
     multi_label: bool = False,
     unlabelled: bool = False,
     own_groups: bool = True,
-) -> dict[str, Given]:
+) -> dict[str, LoadedDataset]:
     """`groups` go to each scored dataset that has them.
 
     With `own_groups`, a challenge set that has none of them is grouped by its other columns.
@@ -107,7 +107,7 @@ def read_datasets(
             examples = replace(examples, metadata=metadata_columns(table, used, examples.rows))
         in_memory = examples.origin == f"the {name} data"
         source = SourceSummary(paths=[]) if in_memory else describe_source(data)
-        given[name] = Given(examples, data.label_map, source)
+        given[name] = LoadedDataset(examples, data.label_map, source)
         reporter.say(describe(examples))
     if unused:
         raise InputError(
@@ -129,7 +129,7 @@ def _check_alike(datasets: list[Examples]) -> None:
             )
 
 
-def refuse_file_names(settings: AuditSettings, given: Mapping[str, Given]) -> None:
+def refuse_file_names(settings: AuditSettings, given: Mapping[str, LoadedDataset]) -> None:
     """A file of phrases would be taken for one phrase, which a gate would then pass."""
     for flag, phrases in (("--cue", settings.cue), ("--forbid", settings.forbid)):
         for name in (x for x in phrases if ("." in x or "/" in x) and isfile(x)):  # noqa: PTH113
@@ -142,7 +142,7 @@ def refuse_file_names(settings: AuditSettings, given: Mapping[str, Given]) -> No
 
 
 def match_datasets(
-    given: Mapping[str, Given],
+    given: Mapping[str, LoadedDataset],
     model_labels: Sequence[str],
     logits: Predict | None,
     settings: AuditSettings,
@@ -190,7 +190,7 @@ def _are_numbers(labels: Iterable[str]) -> bool:
     return all(label.isdecimal() for label in labels)
 
 
-def _check_label_maps(given: Mapping[str, Given]) -> None:
+def _check_label_maps(given: Mapping[str, LoadedDataset]) -> None:
     """A misspelt file label would otherwise be passed over in silence."""
     known = {label_key(label) for one in given.values() for label in set(one.examples.labels)}
     known |= {str(i) for one in given.values() for i in range(len(one.examples.label_names))}

@@ -8,10 +8,10 @@ from cuetrace.core.types import Examples
 from cuetrace.data.cells import whole_characters
 from cuetrace.data.checks import check_complete, check_texts
 from cuetrace.data.columns import Columns, choose_columns
-from cuetrace.data.label_cells import joined_label_notes, single_labels
-from cuetrace.data.opening import open_table
+from cuetrace.data.files.opening import open_table
+from cuetrace.data.files.spreadsheets import is_edits
+from cuetrace.data.labels.cells import joined_label_notes, single_labels
 from cuetrace.data.source import Data, as_list
-from cuetrace.data.spreadsheets import is_edits
 from cuetrace.data.table import Table, name_key
 
 # SNLI and GLUE mark a few percent of rows with -1. Much more than that looks like a class.

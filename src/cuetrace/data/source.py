@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.summary import SourceSummary
-from cuetrace.data.label_maps import as_label_map
+from cuetrace.data.labels.maps import as_label_map
+from cuetrace.results.summary import SourceSummary
 
 
 @dataclass(frozen=True)

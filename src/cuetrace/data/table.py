@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from cuetrace.core.errors import InputError, did_you_mean, listed
 from cuetrace.data.cells import Edit, cell_text, edited
-from cuetrace.data.limits import check_cell_length, check_row_count
+from cuetrace.data.files.limits import check_cell_length, check_row_count
 
 Edits = Mapping[int, Mapping[int, Edit]]
 """Changes to cells, by row and then by column."""

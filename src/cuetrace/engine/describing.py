@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.analyses.plan import Plan
-from cuetrace.core.summary import DataSummary, SettingsSummary, SourceSummary
 from cuetrace.core.types import Input
 from cuetrace.core.version import __version__
-from cuetrace.data.datasets import TRAIN, Given
-from cuetrace.models.files import ADAPTER_CONFIG
-from cuetrace.models.model import Subject
+from cuetrace.data.datasets import TRAIN, LoadedDataset
+from cuetrace.models.model import AuditTarget
 from cuetrace.models.preparing import Preparer
+from cuetrace.models.transformers.files import ADAPTER_CONFIG
 from cuetrace.report.wording.caveats import warning
+from cuetrace.results.summary import DataSummary, SettingsSummary, SourceSummary
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "scikit-learn")
 _MANY_TRUNCATED = 0.1
@@ -67,26 +67,26 @@ def _file(given: object) -> str | None:
 
 
 def describe_settings(
-    plan: Plan, subject: Subject, given: Mapping[str, Given], reference: str | None
+    plan: Plan, target: AuditTarget, given: Mapping[str, LoadedDataset], reference: str | None
 ) -> SettingsSummary:
     """What made the result. Where the work ran, and where it is kept, did not."""
     options = plan.settings.as_json() | {
-        "max_length": subject.encoder.max_length,
-        "base": subject.base,
+        "max_length": target.encoder.max_length,
+        "base": target.base,
         "accept": list(plan.accept),
-        "accept_file": _file(subject.options.accept),
-        "tokenizer": _file(subject.options.tokenizer),
-        "classes": list(subject.options.classes),
-        "group": list(subject.options.group),
-        "multi_label": subject.column is not None,
+        "accept_file": _file(target.options.accept),
+        "tokenizer": _file(target.options.tokenizer),
+        "classes": list(target.options.classes),
+        "group": list(target.options.group),
+        "multi_label": target.column is not None,
     }
     return SettingsSummary(
-        model=subject.place or subject.run.name,
+        model=target.place or target.run.name,
         files={name: one.source or SourceSummary(paths=[]) for name, one in given.items()},
         options=options,
         reference=reference,
         versions=versions(),
-        trainable=why_untrainable(describe_setup(plan, subject), None) is None,
+        trainable=why_untrainable(describe_setup(plan, target), None) is None,
     )
 
 
@@ -96,11 +96,11 @@ def versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def describe_setup(plan: Plan, subject: Subject) -> dict[str, Any]:
+def describe_setup(plan: Plan, target: AuditTarget) -> dict[str, Any]:
     return {
-        "settings": plan.settings.as_json() | {"max_length": subject.encoder.max_length},
+        "settings": plan.settings.as_json() | {"max_length": target.encoder.max_length},
         "libraries": {name: versions()[name] for name in _LIBRARIES},
-        "device": subject.last.device,
+        "device": target.last.device,
         "data": {
             name: {
                 "fingerprint": data.whole.fingerprint,
@@ -110,15 +110,15 @@ def describe_setup(plan: Plan, subject: Subject) -> dict[str, Any]:
             }
             for name, data in plan.datasets.items()
         },
-        "multi_label": subject.column is not None,
-        "adapter": type(subject.last).__name__,
-        "base": subject.base,
-        "tokenizer": subject.tokenizer_path,
-        "preprocess": subject.options.preprocess is not None,
-        "model_labels": subject.last.labels,
+        "multi_label": target.column is not None,
+        "adapter": type(target.last).__name__,
+        "base": target.base,
+        "tokenizer": target.tokenizer_path,
+        "preprocess": target.options.preprocess is not None,
+        "model_labels": target.last.labels,
         "checkpoints": [
-            {"name": c.name, "path": c.path and str(c.path), "fingerprint": subject.fingerprint(c)}
-            for c in subject.run.checkpoints
+            {"name": c.name, "path": c.path and str(c.path), "fingerprint": target.fingerprint(c)}
+            for c in target.run.checkpoints
         ],
     }
 

@@ -16,8 +16,8 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.settings import AuditOptions, AuditSettings, Method
 from cuetrace.core.types import Floats, Input
 from cuetrace.cues.forms import word_list
-from cuetrace.models.model import Model, open_subject
-from cuetrace.models.patching import PatchCase
+from cuetrace.models.internals.patching import PatchCase
+from cuetrace.models.model import Model, open_target
 
 TOLERANCE = 2e-3
 """Of the largest value. Rounding in fp32 stays well under it, and a wrong kernel does not."""
@@ -50,8 +50,8 @@ def check_device(device: str, *, rows: int = 128, width: int = 384) -> Iterator[
     for family in _FAMILIES:
         model = _random_model(family, len(ids), width)
         with (
-            open_subject(model, AuditOptions(tokenizer=tokenizer, device="cpu")) as plain,
-            open_subject(
+            open_target(model, AuditOptions(tokenizer=tokenizer, device="cpu")) as plain,
+            open_target(
                 copy.deepcopy(model), AuditOptions(tokenizer=tokenizer, device=device)
             ) as other,
         ):

@@ -8,22 +8,22 @@ from cuetrace.analyses.analysis import Context
 from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
-from cuetrace.data.datasets import Given
+from cuetrace.data.datasets import LoadedDataset
 from cuetrace.engine.sequence import AuditSequence
-from cuetrace.models.classifier import Classifier
-from cuetrace.models.encoding import Encoder
-from cuetrace.models.in_memory import live_fingerprint
 from cuetrace.models.model import Model, WeightsGoneError
+from cuetrace.models.transformers.classifier import Classifier
+from cuetrace.models.transformers.encoding import Encoder
+from cuetrace.models.transformers.in_memory import live_fingerprint
 from cuetrace.report.wording.caveats import warning
-from cuetrace.store.folder import Results
-from cuetrace.store.observations import Observation, Observations
+from cuetrace.results.folder import Results
+from cuetrace.results.observations import Observation, Observations
 
 
 class LiveAudit(AuditSequence):
     def __init__(
         self,
         context: Context,
-        given: Mapping[str, Given],
+        given: Mapping[str, LoadedDataset],
         settings: AuditSettings,
         accept: Sequence[str],
     ) -> None:
@@ -31,8 +31,8 @@ class LiveAudit(AuditSequence):
         self._gaps: list[Observation] = []
 
     def note(self, text: str) -> None:
-        subject = self.context.subject
-        subject.run = replace(subject.run, notes=(*subject.run.notes, text))
+        target = self.context.target
+        target.run = replace(target.run, notes=(*target.run.notes, text))
 
     def replay(self, log: Observations) -> None:
         """Take up a resumed run's earlier observations, from their saved measurements."""
@@ -71,13 +71,13 @@ class LiveAudit(AuditSequence):
         self.context.measurer(self.readings[-1].checkpoint).saved.copy_to(saved)
 
     def so_far(self) -> Results:
-        with self._showing([r.checkpoint for r in self.readings], self.context.subject.last):
+        with self._showing([r.checkpoint for r in self.readings], self.context.target.last):
             return self.conclude(finished=False)
 
     def finish(self, model: Model) -> Results:
         """The full search, on the weights of the last observation."""
         last = self.readings[-1].checkpoint
-        if model.fingerprint() != self.context.subject.fingerprint(last):
+        if model.fingerprint() != self.context.target.fingerprint(last):
             raise InputError(
                 f"the weights have changed since {last.name}, the last one measured. "
                 "Call observe after the last step and before finish"
@@ -89,27 +89,25 @@ class LiveAudit(AuditSequence):
     @contextmanager
     def _showing(self, checkpoints: Sequence[Checkpoint], model: Model) -> Iterator[None]:
         """Only for this long is the model the last of these checkpoints."""
-        subject, steps = self.context.subject, dict[str | None, list[str]]()
+        target, steps = self.context.target, dict[str | None, list[str]]()
         for gap in self._gaps:
             steps.setdefault(gap.fault, []).append(str(gap.step))
         gaps = [warning("gap", steps=at, fault=fault) for fault, at in steps.items()]
-        run = replace(
-            subject.run, checkpoints=tuple(checkpoints), notes=(*subject.run.notes, *gaps)
-        )
-        self.context.subject = replace(subject, run=run, last=model)
+        run = replace(target.run, checkpoints=tuple(checkpoints), notes=(*target.run.notes, *gaps))
+        self.context.target = replace(target, run=run, last=model)
         try:
             yield
         finally:
-            self.context.subject = subject
+            self.context.target = target
 
     def _known(self, seen: Observation, weights: str) -> Checkpoint:
         checkpoint = Checkpoint(
             f"step {seen.step}", None, seen.step, seen.epoch, seen.learning_rate
         )
-        self.context.subject.fingerprints[checkpoint] = self._identify(weights)
+        self.context.target.fingerprints[checkpoint] = self._identify(weights)
         return checkpoint
 
     def _identify(self, weights: str) -> str:
-        encoder = self.context.subject.encoder
+        encoder = self.context.target.encoder
         assert isinstance(encoder, Encoder)
         return encoder.identify([weights])

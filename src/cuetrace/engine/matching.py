@@ -10,13 +10,13 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Predict
-from cuetrace.data.datasets import EVAL, Dataset, Given, match_datasets
-from cuetrace.data.labels import is_generic
+from cuetrace.data.datasets import EVAL, Dataset, LoadedDataset, match_datasets
+from cuetrace.data.labels.matching import is_generic
 from cuetrace.models.model import Model
 
 
 def match_to_model(
-    given: Mapping[str, Given],
+    given: Mapping[str, LoadedDataset],
     model: Model,
     labels: Sequence[str],
     logits: Predict | None,
@@ -42,8 +42,8 @@ def match_to_model(
 
 
 def as_answered(
-    one: Given, labels: Sequence[str], logits: Predict, settings: AuditSettings
-) -> Given:
+    one: LoadedDataset, labels: Sequence[str], logits: Predict, settings: AuditSettings
+) -> LoadedDataset:
     """Unlabelled rows, with the model's own answers for labels."""
     rows = np.sort(rng_for("scored rows").permutation(len(one.examples))[: settings.eval_rows])
     examples = one.examples.take(rows)
@@ -54,7 +54,7 @@ def as_answered(
     return replace(one, examples=replace(examples, labels=said), label_map=label_map)
 
 
-def _refuse_regression(data: Given, model: Model) -> None:
+def _refuse_regression(data: LoadedDataset, model: Model) -> None:
     values = set(data.examples.labels)
     if model.one_logit and len(values) > 2 and not data.label_map:
         raise InputError(

@@ -12,10 +12,10 @@ from cuetrace.analyses.noise import USUAL_GAP, mean_gap, spaced
 from cuetrace.core.digest import digest
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.types import Examples
-from cuetrace.data.datasets import EVAL, TRAIN, Given
-from cuetrace.data.labels import labels_without_model
-from cuetrace.models.allowance import Allowance
+from cuetrace.data.datasets import EVAL, TRAIN, LoadedDataset
+from cuetrace.data.labels.matching import labels_without_model
 from cuetrace.models.answers import AnswerError
+from cuetrace.models.budget import CallBudget
 from cuetrace.models.measurer import SAMPLE
 from cuetrace.models.model import Model
 
@@ -26,20 +26,20 @@ _SLACK = 0.05
 
 
 @contextmanager
-def met(context: Context, given: Mapping[str, Given]) -> Iterator[None]:
-    subject, last = context.subject, context.subject.last
-    cap, labelled = subject.options.max_calls, TRAIN if subject.options.unlabelled else EVAL
-    checks = _CHECKED_ROWS * (len(subject.varying) + last.may_vary)
-    subject.allowance = Allowance(cap and cap - checks)
+def met(context: Context, given: Mapping[str, LoadedDataset]) -> Iterator[None]:
+    target, last = context.target, context.target.last
+    cap, labelled = target.options.max_calls, TRAIN if target.options.unlabelled else EVAL
+    checks = _CHECKED_ROWS * (len(target.varying) + last.may_vary)
+    target.budget = CallBudget(cap and cap - checks)
     known = [given[name] for name in dict.fromkeys((labelled, TRAIN)) if name in given]
     last.expect_labels(list(dict.fromkeys(x for one in known for x in _labels(one))))
-    with _continuing(context, subject.run.checkpoints[-1], last):
+    with _continuing(context, target.run.checkpoints[-1], last):
         _settle_labels(context, given[EVAL].examples)
-        with _each_continuing(context, subject.varying):
+        with _each_continuing(context, target.varying):
             yield
 
 
-def _labels(one: Given) -> list[str]:
+def _labels(one: LoadedDataset) -> list[str]:
     sets = one.examples.label_sets
     flat = one.examples if sets is None else replace(one.examples, labels=[*set().union(*sets)])
     return labels_without_model(flat, one.label_map)
@@ -47,11 +47,11 @@ def _labels(one: Given) -> list[str]:
 
 def _settle_labels(context: Context, examples: Examples) -> None:
     """A function shows what it has for labels only by answering."""
-    model = context.subject.last
+    model = context.target.last
     if model.labels or "answers" not in model.abilities:
         return
-    own = context.measurer(context.subject.run.checkpoints[-1])
-    saved = context.folder.measurements(context.subject.fingerprint(own.checkpoint))
+    own = context.measurer(context.target.run.checkpoints[-1])
+    saved = context.folder.measurements(context.target.fingerprint(own.checkpoint))
     model.labels = tuple(saved.result("labels", "") or ())
     if not model.labels and saved.rows("logits"):  # its columns could be in any order
         saved.drop("logits")
@@ -63,7 +63,7 @@ def _settle_labels(context: Context, examples: Examples) -> None:
 def _each_continuing(context: Context, checkpoints: tuple[Checkpoint, ...]) -> Iterator[None]:
     with ExitStack() as stack:
         for checkpoint in checkpoints:
-            stack.enter_context(_continuing(context, checkpoint, context.subject.load(checkpoint)))
+            stack.enter_context(_continuing(context, checkpoint, context.target.load(checkpoint)))
         yield
 
 
@@ -80,7 +80,7 @@ def _continuing(context: Context, checkpoint: Checkpoint, model: Model) -> Itera
     if answers is not None and not _answers_alike(context, answers, model):
         context.reporter.say(f"{model.name} no longer answers as it did, so it is asked afresh.")
         answers = None
-    context.subject.fingerprints[checkpoint] = answers = answers or uuid.uuid4().hex
+    context.target.fingerprints[checkpoint] = answers = answers or uuid.uuid4().hex
     context.folder.measurements(state).add_result("answers", "", answers)
     try:
         yield

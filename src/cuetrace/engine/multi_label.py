@@ -13,17 +13,17 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.summary import CheckpointSummary, Summary, evidence
 from cuetrace.core.types import Bools
 from cuetrace.cues.kind import restore
-from cuetrace.data.datasets import EVAL, TRAIN, Given
-from cuetrace.data.multi_label import label_matrix
+from cuetrace.data.datasets import EVAL, TRAIN, LoadedDataset
+from cuetrace.data.labels.multi_label import label_matrix
 from cuetrace.engine.saved import run_audit, scored_rows
 from cuetrace.engine.tables import cue_rows_table
 from cuetrace.measures.intervals import Estimate, mean_of, share
 from cuetrace.report.wording import verdict as wording
 from cuetrace.report.wording.caveats import not_checked
-from cuetrace.store.folder import Results
+from cuetrace.results.folder import Results
+from cuetrace.results.summary import CheckpointSummary, Summary, evidence
 
 _LEAST_ROWS = 10
 _MOST_UNTESTED = 0.5
@@ -31,14 +31,17 @@ _CALLS_A_LABEL = 300
 
 
 def run_multi_label(
-    context: Context, given: Mapping[str, Given], settings: AuditSettings, accept: Sequence[str]
+    context: Context,
+    given: Mapping[str, LoadedDataset],
+    settings: AuditSettings,
+    accept: Sequence[str],
 ) -> Results:
-    subject, labels, allowance = (
-        context.subject,
-        context.subject.last.labels,
-        context.subject.allowance,
+    target, labels, budget = (
+        context.target,
+        context.target.last.labels,
+        context.target.budget,
     )
-    most = scored_rows(settings, subject, given)
+    most = scored_rows(settings, target, given)
     used = {name: one if name == TRAIN else _sampled(one, most) for name, one in given.items()}
     gold = {name: label_matrix(one.examples, one.label_map, labels) for name, one in used.items()}
     if settings.unlabelled:
@@ -53,40 +56,38 @@ def run_multi_label(
             f"{_LEAST_ROWS}. Pass more eval rows."
         )
     for name, one in used.items():  # every label's audit needs these, so they are no one's share
-        for checkpoint in subject.run.checkpoints if name != TRAIN else ():
+        for checkpoint in target.run.checkpoints if name != TRAIN else ():
             context.measurer(checkpoint).logits(one.examples.inputs)
-    if allowance.left < _CALLS_A_LABEL * len(columns):
+    if budget.left < _CALLS_A_LABEL * len(columns):
         raise InputError(f"--max-calls is too low for {len(columns)} labels. Raise it.")
     parts, held = dict[int, Results](), dict[str, object]()
     with context.reporter.bar(f"Auditing {len(columns)} labels", len(columns)) as advance:
         for done, column in enumerate(columns):
-            view = replace(subject, column=column)
+            view = replace(target, column=column)
             binary = {
                 name: _binary(one, gold[name][:, column], view.labels) for name, one in used.items()
             }
-            own = replace(context, subject=view, reporter=Reporter(quiet=True), held=held)
-            with allowance.setting_aside(allowance.left * (1 - 1 / (len(columns) - done))):
+            own = replace(context, target=view, reporter=Reporter(quiet=True), held=held)
+            with budget.setting_aside(budget.left * (1 - 1 / (len(columns) - done))):
                 parts[column] = run_audit(own, binary, settings, accept)
             advance(1)
     return _as_one(parts, labels, gold, given)
 
 
-def _sampled(one: Given, most: int) -> Given:
+def _sampled(one: LoadedDataset, most: int) -> LoadedDataset:
     rows = np.sort(rng_for("scored rows").permutation(len(one.examples))[:most])
     return replace(one, examples=one.examples.take(rows))
 
 
-def _answers(context: Context, one: Given) -> Bools:
-    subject, said = context.subject, []
-    for column in range(len(subject.last.labels)):
-        view = replace(context, subject=replace(subject, column=column))
-        said.append(
-            view.measurer(subject.run.checkpoints[-1]).logits(one.examples.inputs).argmax(1)
-        )
+def _answers(context: Context, one: LoadedDataset) -> Bools:
+    target, said = context.target, []
+    for column in range(len(target.last.labels)):
+        view = replace(context, target=replace(target, column=column))
+        said.append(view.measurer(target.run.checkpoints[-1]).logits(one.examples.inputs).argmax(1))
     return np.array(said, dtype=bool).T
 
 
-def _binary(one: Given, has: Bools, names: Sequence[str]) -> Given:
+def _binary(one: LoadedDataset, has: Bools, names: Sequence[str]) -> LoadedDataset:
     labels = [names[int(own)] for own in has]
     examples = replace(one.examples, labels=labels, label_sets=None, label_names=())
     return replace(one, examples=examples, label_map={x: k for k, x in enumerate(names)})
@@ -96,7 +97,7 @@ def _as_one(
     parts: Mapping[int, Results],
     labels: Sequence[str],
     gold: Mapping[str, Bools],
-    given: Mapping[str, Given],
+    given: Mapping[str, LoadedDataset],
 ) -> Results:
     first = next(iter(parts.values()))
     cues = [(told, k, n) for k, part in parts.items() for n, told in enumerate(part.summary.cues)]

@@ -6,8 +6,8 @@ from functools import cached_property
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
-from cuetrace.data.datasets import Given, read_datasets
-from cuetrace.data.label_cells import joined_label_notes
+from cuetrace.data.datasets import LoadedDataset, read_datasets
+from cuetrace.data.labels.cells import joined_label_notes
 from cuetrace.data.reading import describe, label_key
 from cuetrace.data.source import Data
 from cuetrace.models.model import Model
@@ -26,7 +26,7 @@ class PendingData:
                 raise
             self._fault = error
 
-    def suited_to(self, model: Model, reporter: Reporter) -> dict[str, Given]:
+    def suited_to(self, model: Model, reporter: Reporter) -> dict[str, LoadedDataset]:
         """Also settles a head that nothing else describes."""
         if self._options.multi_label:
             model.multi_label = True
@@ -40,7 +40,7 @@ class PendingData:
             reporter.say(describe(one.examples))
         return given
 
-    def _read(self, *, multi_label: bool) -> dict[str, Given]:
+    def _read(self, *, multi_label: bool) -> dict[str, LoadedDataset]:
         options = self._options
         return read_datasets(
             self._sources,
@@ -52,7 +52,7 @@ class PendingData:
         )
 
     @cached_property
-    def _as_sets(self) -> dict[str, Given]:
+    def _as_sets(self) -> dict[str, LoadedDataset]:
         return self._read(multi_label=True)
 
     @cached_property

@@ -12,34 +12,34 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.files import require_shared
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.wording import counted
-from cuetrace.data.datasets import EVAL, TRAIN, Given
+from cuetrace.data.datasets import EVAL, TRAIN, LoadedDataset
 from cuetrace.engine.cluster import Runner
 from cuetrace.engine.matching import as_answered
 from cuetrace.engine.sequence import AuditSequence, read_checkpoint
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import Subject
-from cuetrace.store.folder import AuditFolder, Results
+from cuetrace.models.model import AuditTarget
+from cuetrace.results.folder import AuditFolder, Results
 
 _SHARE_FOR_SCORES = 0.25
 
 
 def run_audit(
     context: Context,
-    given: Mapping[str, Given],
+    given: Mapping[str, LoadedDataset],
     settings: AuditSettings,
     accept: Sequence[str],
     elsewhere: Runner | None = None,
 ) -> Results:
-    subject, reporter, encoder = context.subject, context.reporter, context.subject.encoder
-    *earlier, final = subject.run.checkpoints
+    target, reporter, encoder = context.target, context.reporter, context.target.encoder
+    *earlier, final = target.run.checkpoints
     origin = "a guess: " * encoder.length_is_guess + encoder.length_origin
     cut = f", cut at {encoder.max_length} tokens ({origin})" * bool(encoder.max_length)
-    reporter.say(f"model: {counted(len(earlier) + 1, 'checkpoint')} on {subject.last.device}{cut}")
+    reporter.say(f"model: {counted(len(earlier) + 1, 'checkpoint')} on {target.last.device}{cut}")
     last = context.measurer(final)
-    if settings.max_calls and subject.column is None:
-        settings = settings.model_copy(update={"eval_rows": scored_rows(settings, subject, given)})
-    if settings.unlabelled and subject.column is None:
-        given = {**given, EVAL: as_answered(given[EVAL], subject.labels, last.logits, settings)}
+    if settings.max_calls and target.column is None:
+        settings = settings.model_copy(update={"eval_rows": scored_rows(settings, target, given)})
+    if settings.unlabelled and target.column is None:
+        given = {**given, EVAL: as_answered(given[EVAL], target.labels, last.logits, settings)}
     audit = AuditSequence(context, given, settings, accept, last)
     for name, data in audit.plan.datasets.items():
         if name == EVAL or data.label_map != audit.plan.evaluation.label_map:
@@ -48,41 +48,43 @@ def run_audit(
             ]
             reporter.say(f"{name} labels: " + (", ".join(changed) or "the model's own"))
     scored = [item for data in audit.plan.scored.values() for item in data.rows.inputs]
-    if settings.max_calls and "answers" in subject.abilities:
+    if settings.max_calls and "answers" in target.abilities:
         last.logits(scored)
-    with subject.allowance.setting_aside(len(earlier) * len(scored) * (subject.column is None)):
+    with target.budget.setting_aside(len(earlier) * len(scored) * (target.column is None)):
         audit.search(last)
     if elsewhere is not None:
         _read_elsewhere(audit, elsewhere)
     work = audit.cost(last=True) + len(earlier) * audit.cost(last=False)
     with reporter.bar("Measuring checkpoints", work) as advance:
-        for checkpoint in subject.run.checkpoints:
+        for checkpoint in target.run.checkpoints:
             own = last if checkpoint == final else context.measurer(checkpoint)
             with own.advancing(advance):
                 audit.read(own, last=checkpoint == final)
     return audit.conclude()
 
 
-def scored_rows(settings: AuditSettings, subject: Subject, given: Mapping[str, Given]) -> int:
+def scored_rows(
+    settings: AuditSettings, target: AuditTarget, given: Mapping[str, LoadedDataset]
+) -> int:
     """The most rows to score of each dataset. Under a cap, most calls are kept for edits."""
     if settings.max_calls is None:
         return settings.eval_rows
-    passes = len(subject.run.checkpoints) * len(given.keys() - {TRAIN})
+    passes = len(target.run.checkpoints) * len(given.keys() - {TRAIN})
     return min(settings.eval_rows, max(int(_SHARE_FOR_SCORES * settings.max_calls / passes), 2))
 
 
 def _read_elsewhere(audit: AuditSequence, run: Runner) -> None:
     """The tasks leave their measurements in the folder, where this process then finds them."""
-    subject, folder = audit.context.subject, AuditFolder(audit.context.folder.path.resolve())
-    earlier, analyses = subject.run.checkpoints[:-1], list(map(copy, audit.analyses))
+    target, folder = audit.context.target, AuditFolder(audit.context.folder.path.resolve())
+    earlier, analyses = target.run.checkpoints[:-1], list(map(copy, audit.analyses))
     without_training_rows = replace(audit.plan, datasets=audit.plan.scored)
     for analysis in analyses:
         analysis.plan = without_training_rows
     jobs = []
     for one in earlier:
-        saved = folder.measurements(subject.fingerprint(one))
-        own = partial(Measurer, one, saved, subject.encoder, subject.load, subject.audit_id)
-        jobs.append(partial(_read, folder.path, analyses, partial(own, decision=subject.decision)))
+        saved = folder.measurements(target.fingerprint(one))
+        own = partial(Measurer, one, saved, target.encoder, target.load, target.audit_id)
+        jobs.append(partial(_read, folder.path, analyses, partial(own, decision=target.decision)))
     with audit.context.reporter.bar("Measuring checkpoints on Ray", len(jobs)) as advance:
         for index, fault in run(jobs):
             if fault is not None:

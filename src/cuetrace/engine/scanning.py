@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.scan import ScannedCue
-from cuetrace.core.summary import CueCounts
 from cuetrace.core.types import Embed, Examples, Input, Labelled
-from cuetrace.cues.evidence import Inquiry, tally
+from cuetrace.cues.evidence import EvidenceCollector, tally
 from cuetrace.cues.grading import weighed, weight
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.members import list_members
@@ -21,6 +19,8 @@ from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.data.reading import label_key
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.wording.cues import risk
+from cuetrace.results.scan import ScannedCue
+from cuetrace.results.summary import CueCounts
 
 _MINED_ROWS = 20_000
 _MOST_CUES = 12
@@ -47,15 +47,15 @@ def scan_cues(
         most_mined=_MINED_ROWS,
     )
     found = [one.cue for one in sorted(nominees(search), key=lambda one: -one.z)]
-    inquiry = Inquiry(search, found)
-    inquiry.look_past_leaks()
-    worries = {cue: weight(inquiry.about(cue)) for cue in found}
+    collector = EvidenceCollector(search, found)
+    collector.look_past_leaks()
+    worries = {cue: weight(collector.about(cue)) for cue in found}
     ranked = one_for_each(dict.fromkeys(found, 1.0), worries, search)[:_MOST_CUES]
 
     def describe(cue: Cue) -> ScannedCue:
         label, evidence = (
             None if cue.target is None else labels[cue.target],
-            weighed(inquiry.about(cue)),
+            weighed(collector.about(cue)),
         )
         tallies = {name: tally(cue, rows) for name, rows in datasets.items() if label is not None}
         origin = None

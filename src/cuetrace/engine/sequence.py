@@ -10,24 +10,24 @@ from cuetrace.analyses.analysis import ANALYSES, Analysis, Context, Findings, Re
 from cuetrace.analyses.plan import Plan
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.summary import (
+from cuetrace.data.datasets import EVAL, LoadedDataset, match_datasets, refuse_file_names
+from cuetrace.data.labels.matching import labels_without_model
+from cuetrace.engine import tables
+from cuetrace.engine.describing import describe_data, describe_settings, describe_setup
+from cuetrace.engine.matching import match_to_model
+from cuetrace.models.internals.attribution import BLIND_TO_SCALE
+from cuetrace.models.measurer import Measurer
+from cuetrace.models.model import Model
+from cuetrace.report.wording.caveats import not_checked, warning
+from cuetrace.report.wording.verdict import no_verdict, why_kept
+from cuetrace.results.folder import Results
+from cuetrace.results.summary import (
     CheckpointSummary,
     Recommendation,
     StabilizationSummary,
     Summary,
     evidence,
 )
-from cuetrace.data.datasets import EVAL, Given, match_datasets, refuse_file_names
-from cuetrace.data.labels import labels_without_model
-from cuetrace.engine import tables
-from cuetrace.engine.describing import describe_data, describe_settings, describe_setup
-from cuetrace.engine.matching import match_to_model
-from cuetrace.models.attribution import BLIND_TO_SCALE
-from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import Model
-from cuetrace.report.wording.caveats import not_checked, warning
-from cuetrace.report.wording.verdict import no_verdict, why_kept
-from cuetrace.store.folder import Results
 
 
 def sound_settings(settings: AuditSettings, model: Model) -> AuditSettings:
@@ -61,23 +61,23 @@ class AuditSequence:
     def __init__(
         self,
         context: Context,
-        given: Mapping[str, Given],
+        given: Mapping[str, LoadedDataset],
         asked: AuditSettings,
         accept: Sequence[str],
         last: Measurer | None,
     ) -> None:
         """`last` is None while the model has yet to learn, and cannot vouch for label order."""
         self.context, self._given, self._live = context, given, last is None
-        subject, model = context.subject, context.subject.last
+        target, model = context.target, context.target.last
         refuse_file_names(asked, given)
-        if asked.decision_threshold is not None and len(subject.labels) != 2:
+        if asked.decision_threshold is not None and len(target.labels) != 2:
             raise InputError(
                 f"--decision-threshold is for a model with two labels or a multi-label head, and "
                 f"{model.name} has {len(model.labels)} labels. Leave it out."
             )
-        settings = asked if subject.limited_by else sound_settings(asked, model)
+        settings = asked if target.limited_by else sound_settings(asked, model)
         self._notes = [warning("blind_to_scale", why=BLIND_TO_SCALE)] * (settings is not asked)
-        labels = subject.labels or labels_without_model(given[EVAL].examples, given[EVAL].label_map)
+        labels = target.labels or labels_without_model(given[EVAL].examples, given[EVAL].label_map)
         logits = last.logits if last is not None and "answers" in model.abilities else None
         if last is not None and logits is not None:
             # Checking the order is the first pass of some eval rows, so take it on trust till then.
@@ -85,7 +85,7 @@ class AuditSequence:
                 trusted = match_datasets({EVAL: given[EVAL]}, labels, None, settings)
                 _expect(self._prepared(Plan(settings, trusted)), last)
         self.plan = Plan(settings, match_to_model(given, model, labels, logits, settings), accept)
-        if subject.column is not None:
+        if target.column is not None:
             self.plan.other_labels = tuple(x for x in model.labels if x != labels[1])
         self.analyses = self._prepared(self.plan)
         self._data, self._data_warnings = describe_data(self.plan, model.encoder)
@@ -93,7 +93,7 @@ class AuditSequence:
         self._before: Measurer | None = None
 
     def _prepared(self, plan: Plan) -> list[Analysis[Any]]:
-        able = [kind for kind in ANALYSES if kind.needs <= self.context.subject.abilities]
+        able = [kind for kind in ANALYSES if kind.needs <= self.context.target.abilities]
         analyses = [
             kind(plan) for kind in able if not (kind.needs_labels and plan.settings.unlabelled)
         ]
@@ -119,7 +119,7 @@ class AuditSequence:
         if self._before is None and self.readings:
             self._before = self.context.measurer(self.readings[-1].checkpoint)
         self.readings.append(read_checkpoint(self.analyses, own, self._before, last=last))
-        own.release(self.context.subject.load)
+        own.release(self.context.target.load)
         self._before = own
 
     def keep_first(self, count: int) -> None:
@@ -127,19 +127,19 @@ class AuditSequence:
             self.readings, self._before = self.readings[:count], None
 
     def conclude(self, *, finished: bool = True) -> Results:
-        plan, subject, last = self.plan, self.context.subject, self.readings[-1].checkpoint
+        plan, target, last = self.plan, self.context.target, self.readings[-1].checkpoint
         only = Recommendation(
             step=last.step,
             name=last.name,
             reason=why_kept(evidence("last" if self.readings[1:] else "only")),
         )
-        caveats = [warning(one.code, **one.figures) for one in subject.last.caveats()]
+        caveats = [warning(one.code, **one.figures) for one in target.last.caveats()]
         found = Findings(
             Summary(
-                run=subject.run.name,
+                run=target.run.name,
                 verdict=None,
                 reasons=[no_verdict(evidence("no_head"))],
-                warnings=[*subject.run.notes, *self._notes, *self._data_warnings, *caveats],
+                warnings=[*target.run.notes, *self._notes, *self._data_warnings, *caveats],
                 not_checked=[],
                 data=self._data,
                 checkpoints=[reading.summary for reading in self.readings],
@@ -156,11 +156,11 @@ class AuditSequence:
         else:
             waiting = [no_verdict(evidence("in_progress"))]
             found.state(in_progress=True, verdict=None, reasons=waiting, next_steps=[])
-        found.state(settings=describe_settings(plan, subject, self._given, found.summary.reference))
+        found.state(settings=describe_settings(plan, target, self._given, found.summary.reference))
         graded = zip(found.summary.cues, found.trials, strict=True)
         flagged = [trial for told, trial in graded if told.flagged and finished]
         return Results(
-            describe_setup(plan, subject) | {"cues": [t.cue.stored() for t in found.trials]},
+            describe_setup(plan, target) | {"cues": [t.cue.stored() for t in found.trials]},
             found.summary,
             found.highlights,
             tables.rows_table(plan),
@@ -173,12 +173,12 @@ class AuditSequence:
         )
 
     def _list_unmet_needs(self, found: Findings) -> None:
-        subject, unmet = self.context.subject, dict[str, list[str]]()
+        target, unmet = self.context.target, dict[str, list[str]]()
         for kind in ANALYSES:
-            lacking = kind.needs - subject.abilities
+            lacking = kind.needs - target.abilities
             if lacking and kind.title and kind(self.plan).asked:
                 unmet.setdefault(min(lacking), []).append(kind.title)
         for ability, titles in unmet.items():
-            has_it, flag = ability in subject.last.abilities, subject.limited_by
+            has_it, flag = ability in target.last.abilities, target.limited_by
             code = "switched_off" if has_it else "unable"
             found.leave_out(code, ability=ability, analyses=titles, flag=flag)

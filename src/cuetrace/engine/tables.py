@@ -14,7 +14,7 @@ from cuetrace.core.types import Examples, Input
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import EVAL
-from cuetrace.data.spreadsheets import edits_header
+from cuetrace.data.files.spreadsheets import edits_header
 
 _TRIAL_PARTS = ("before", "treated", "control")
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.stats import binomtest, bootstrap
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.summary import LayerSummary
 from cuetrace.core.types import Bools, Floats, Ints
+from cuetrace.results.summary import LayerSummary
 
 Z95 = 1.959963984540054
 _RESAMPLES = 2000

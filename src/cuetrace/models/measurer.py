@@ -12,15 +12,15 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
-from cuetrace.models.allowance import Allowance
 from cuetrace.models.answers import AnswerError
-from cuetrace.models.backbone import StateCollector
+from cuetrace.models.budget import CallBudget
 from cuetrace.models.decision import TOP_LABEL, Decision
+from cuetrace.models.internals.backbone import StateCollector
+from cuetrace.models.internals.quadrature import USUAL_STEPS
+from cuetrace.models.internals.state_cache import StateCache
 from cuetrace.models.model import Model
 from cuetrace.models.preparing import Preparer
-from cuetrace.models.quadrature import USUAL_STEPS
-from cuetrace.models.state_cache import StateCache
-from cuetrace.store.measurements import Measurements, Row
+from cuetrace.results.measurements import Measurements, Row
 
 SAMPLE = "sample"
 """A few of the inputs that a model which may vary has answered."""
@@ -76,9 +76,9 @@ class Measurer:
         audit_id: str,
         share: Share = alone,
         decision: Decision = TOP_LABEL,
-        allowance: Allowance | None = None,
+        budget: CallBudget | None = None,
     ) -> None:
-        self.plain, self.allowance = saved, allowance or Allowance()
+        self.plain, self.budget = saved, budget or CallBudget()
         self.saved = saved if decision == TOP_LABEL else saved.varied(astuple(decision))
         self.encoder, self._load, self._share, self._decision = encoder, load, share, decision
         self.checkpoint, self._audit_id = checkpoint, audit_id
@@ -147,7 +147,7 @@ class Measurer:
             self.saved.rows(kind),
             1 if request.targets is None else attribution_cost(settings),
         )
-        self.allowance.take((self.checkpoint.name, key) for key in keys)
+        self.budget.take((self.checkpoint.name, key) for key in keys)
         missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
 
         def do(part: Request) -> list[Row]:

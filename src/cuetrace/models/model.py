@@ -15,16 +15,16 @@ from cuetrace.core.progress import Advance
 from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
-from cuetrace.core.summary import Evidence
 from cuetrace.core.types import Attributed, Bools, Floats, Input
-from cuetrace.models.allowance import Allowance
+from cuetrace.models.budget import CallBudget
 from cuetrace.models.decision import Decision
 from cuetrace.models.preparing import Preparer
+from cuetrace.results.summary import Evidence
 
 if TYPE_CHECKING:
-    from cuetrace.models.backbone import StateCollector
-    from cuetrace.models.patching import PatchCase
-    from cuetrace.models.states import StateReader
+    from cuetrace.models.internals.backbone import StateCollector
+    from cuetrace.models.internals.patching import PatchCase
+    from cuetrace.models.internals.states import StateReader
 
 Ability = Literal["answers", "gradients", "hidden states"]
 
@@ -68,12 +68,12 @@ class Model(ABC):
 
     @classmethod
     @contextmanager
-    def open(cls, given: Any, options: AuditOptions) -> Iterator["Subject"]:
+    def open(cls, given: Any, options: AuditOptions) -> Iterator["AuditTarget"]:
         """The run that `given` stands for: by default, the one model."""
         model = cls(given, options)
         is_path = isinstance(given, str | os.PathLike)
         place = str(Path(given).expanduser().resolve()) if is_path else None
-        yield Subject(Run(model.name, (Checkpoint(model.name),)), model, options, place=place)
+        yield AuditTarget(Run(model.name, (Checkpoint(model.name),)), model, options, place=place)
 
     @abstractmethod
     def scores(self, inputs: Sequence[Input]) -> Floats:
@@ -145,7 +145,7 @@ def _gone(checkpoint: Checkpoint) -> Model:
 
 
 @dataclass
-class Subject:
+class AuditTarget:
     """What is audited: a run's checkpoints, with the last one loaded."""
 
     run: Run
@@ -161,7 +161,7 @@ class Subject:
     fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
     place: str | None = None
     """The path or name by which it can be found again."""
-    allowance: Allowance = field(default_factory=Allowance)
+    budget: CallBudget = field(default_factory=CallBudget)
     column: int | None = None
     """For a multi-label head, the label that is being audited."""
     varying: tuple[Checkpoint, ...] = ()
@@ -211,7 +211,7 @@ class Subject:
         return self.load is not _gone or checkpoint == self.run.checkpoints[-1]
 
 
-def open_subject(given: Any, options: AuditOptions) -> AbstractContextManager[Subject]:
+def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[AuditTarget]:
     """Load and check the last checkpoint, so that a fault shows before any long work."""
     adapter = next((adapter for adapter in MODELS if adapter.accepts(given)), None)
     if adapter is None:

@@ -11,10 +11,15 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import Floats
 from cuetrace.data.text import is_word, tokens
-from cuetrace.models.files import model_folder, read_json, weight_shapes, weights_fingerprint
-from cuetrace.models.loading import pick_device
-from cuetrace.models.states import StateReader
-from cuetrace.store.measurements import Measurements
+from cuetrace.models.internals.states import StateReader
+from cuetrace.models.transformers.files import (
+    model_folder,
+    read_json,
+    weight_shapes,
+    weights_fingerprint,
+)
+from cuetrace.models.transformers.loading import pick_device
+from cuetrace.results.measurements import Measurements
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

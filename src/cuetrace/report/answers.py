@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cuetrace.core.summary import CueSummary, Summary
 from cuetrace.core.wording import and_list
 from cuetrace.report.commands import next_commands
 from cuetrace.report.phrasing import name_of, percent
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
+from cuetrace.results.summary import CueSummary, Summary
 
 _MOST_SIGNS = 3
 _NOT_WEIGHED = ("forbidden", "predicts_errors", "cured", "misleads")

@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 
 from cuetrace.core.progress import printable
-from cuetrace.core.summary import SourceSummary, Summary
-from cuetrace.data.label_maps import write_label_map
+from cuetrace.data.labels.maps import write_label_map
+from cuetrace.results.summary import SourceSummary, Summary
 
 _CARRIED = (
     "reference",

@@ -3,10 +3,10 @@
 from rich.console import Group
 from rich.text import Text
 
-from cuetrace.core.comparison import Comparison, Score
 from cuetrace.cues.kind import cue_name
 from cuetrace.report.phrasing import MISSING, percent
 from cuetrace.report.terminal import bullets, safe, table
+from cuetrace.results.comparison import Comparison, Score
 
 _MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy"}
 _HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."

@@ -6,15 +6,15 @@ from pathlib import Path
 from rich.console import Group
 from rich.text import Text
 
-from cuetrace.core.comparison import Score
 from cuetrace.core.files import write_atomic
-from cuetrace.core.fix import FixSummary
 from cuetrace.cues.kind import cue_name
 from cuetrace.report import markdown
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, percent, span
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
 from cuetrace.report.wording.fix import HEADLINES
+from cuetrace.results.comparison import Score
+from cuetrace.results.fix import FixSummary
 
 _HEADER = ("Measure", "Before", "After")
 

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from cuetrace.core.files import write_atomic
 from cuetrace.core.progress import printable
-from cuetrace.core.summary import Summary
 from cuetrace.report.phrasing import HEADLINES, name_of
+from cuetrace.results.summary import Summary
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

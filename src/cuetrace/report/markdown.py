@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cuetrace.core.progress import printable
-from cuetrace.core.summary import Summary
 from cuetrace.report.answers import answers
 from cuetrace.report.phrasing import HEADLINES, audited, cue_table
+from cuetrace.results.summary import Summary
 
 _MOST_CUES = 10
 # A code host links addresses, mentions and issue numbers even when they are escaped, bar in code.

@@ -9,16 +9,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.summary import CueSummary, Highlight, Summary
 from cuetrace.core.version import __version__
 from cuetrace.cues.kind import kind_named
 from cuetrace.data.text import Span, find
 from cuetrace.report import phrasing
 from cuetrace.report.answers import answers
-from cuetrace.report.charts import figures
-from cuetrace.report.converter import chart_library
-from cuetrace.report.drawing import Figure
+from cuetrace.report.figures.charts import figures
+from cuetrace.report.figures.converter import chart_library
+from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.wording import cues as wording
+from cuetrace.results.summary import CueSummary, Highlight, Summary
 
 _CONTEXT = 90
 _COMPARED = 3000

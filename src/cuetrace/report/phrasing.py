@@ -2,8 +2,8 @@
 
 from cuetrace.core.cue import Verdict
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.summary import CueSummary, Interval, SettingsSummary, Summary
 from cuetrace.cues.kind import cue_name
+from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
 
 HEADLINES: dict[Verdict | None, str] = {
     "shortcut": "Shortcut found",

@@ -3,13 +3,13 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cuetrace.core.scan import ScannedCue, ScanSummary
 from cuetrace.core.wording import counted
 from cuetrace.cues.kind import cue_name
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import audited
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe
 from cuetrace.report.wording.cues import comes_from, some_members
+from cuetrace.results.scan import ScannedCue, ScanSummary
 
 CAVEAT = (
     "These are risks in the data, and not findings about a model: one may never learn them, and "

@@ -8,7 +8,6 @@ from rich.table import Table
 from rich.text import Text
 
 from cuetrace.core.progress import printable
-from cuetrace.core.summary import Summary
 from cuetrace.report.answers import answers
 from cuetrace.report.phrasing import (
     HEADLINES,
@@ -22,6 +21,7 @@ from cuetrace.report.phrasing import (
     worth_showing,
 )
 from cuetrace.report.wording.cues import some_members
+from cuetrace.results.summary import Summary
 
 _STYLES = {"shortcut": "bold red", "suspect": "bold yellow", "none_found": "bold green"}
 _MOST_CUES = 6

@@ -6,17 +6,17 @@ from typing import Any
 
 from cuetrace.core.files import write_atomic, writing_to
 from cuetrace.core.progress import Reporter, printable
-from cuetrace.core.summary import Highlight, Summary
-from cuetrace.data.spreadsheets import csv_bytes
-from cuetrace.report.charts import figures
+from cuetrace.data.files.spreadsheets import csv_bytes
 from cuetrace.report.commands import command
-from cuetrace.report.converter import DrawingError, svg_png_pdf
-from cuetrace.report.drawing import Figure
+from cuetrace.report.figures.charts import figures
+from cuetrace.report.figures.converter import DrawingError, svg_png_pdf
+from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.junit import write_junit
 from cuetrace.report.markdown import summary_markdown
 from cuetrace.report.page import render_page
 from cuetrace.report.wording.caveats import warning
-from cuetrace.store.folder import Results
+from cuetrace.results.folder import Results
+from cuetrace.results.summary import Highlight, Summary
 
 _WIDTH = 480
 _SUFFIXES = (".svg", ".png", ".pdf")

@@ -9,7 +9,7 @@ from typing import Any
 
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.files import check_ours, claim_folder, write_atomic
-from cuetrace.store.folder import check_version, version_header
+from cuetrace.results.folder import check_version, version_header
 
 INDEX = "study.json"
 

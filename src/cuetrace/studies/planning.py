@@ -10,10 +10,10 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, Pooling, TrainSettings
 from cuetrace.core.version import __version__
 from cuetrace.cues.planting import Plant
-from cuetrace.data.datasets import EVAL, MIX, TRAIN, Given, read_datasets
-from cuetrace.data.opening import split_part
+from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset, read_datasets
+from cuetrace.data.files.opening import split_part
 from cuetrace.data.source import Data, check_challenge_name
-from cuetrace.models.files import model_config, weights_fingerprint
+from cuetrace.models.transformers.files import model_config, weights_fingerprint
 from cuetrace.studies.builtin import local_copy
 from cuetrace.studies.definition import NONE, Cell, SourceEntry, StudyFile
 from cuetrace.training.preparing import Planting, Recipe, Rows, choose_rows
@@ -40,7 +40,7 @@ class Job:
 class Planner:
     def __init__(self, study: StudyFile, data: Path | None) -> None:
         self._study, self._data = study, data
-        self._read: dict[tuple[str | int, ...], tuple[Data, Given]] = {}
+        self._read: dict[tuple[str | int, ...], tuple[Data, LoadedDataset]] = {}
         self._models: dict[str, tuple[str, dict[str, Any], str | None]] = {}
 
     def jobs(self) -> list[Job]:
@@ -112,7 +112,7 @@ class Planner:
         plants += [Plant(style, label, "case") for style, label in entry.case.items()]
         return Planting(tuple(plants), entry.rate, entry.agreement, entry.position, entry.field)
 
-    def _source(self, name: str, entry: SourceEntry, *place: str) -> tuple[Data, Given]:
+    def _source(self, name: str, entry: SourceEntry, *place: str) -> tuple[Data, LoadedDataset]:
         if place not in self._read:
             with self._study.at(*place):
                 data = Data(self._locate(entry.source), **entry.model_dump(exclude={"source"}))

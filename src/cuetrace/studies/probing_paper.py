@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cuetrace.report.drawing import COLOURS, Figure, dots
+from cuetrace.report.figures.drawing import COLOURS, Figure, dots
 from cuetrace.studies.results import StudyResults, mean_and_sd
 from cuetrace.studies.rsp_paper import published
 from cuetrace.studies.tables import StudyTable, TableOrFigure, line_figure, records, spread

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cuetrace.core.files import write_atomic
 from cuetrace.core.progress import Reporter
-from cuetrace.report.drawing import Figure
+from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.page import render
 from cuetrace.report.writing import remove_others, write_figures
 from cuetrace.studies.folder import StudyFolder

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from cuetrace.core.summary import Summary
-from cuetrace.store.folder import AuditFolder
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.summary import Summary
 from cuetrace.studies.folder import Entry, StudyFolder
 
 SETTING = ["model", "dataset", "train_rows", "mix", "plant", "schedule", "pooling"]

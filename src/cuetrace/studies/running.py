@@ -12,8 +12,8 @@ from cuetrace.core.files import require_shared
 from cuetrace.core.progress import Reporter
 from cuetrace.core.wording import counted
 from cuetrace.engine.cluster import Cluster, runner
-from cuetrace.models.loading import pick_device
-from cuetrace.store.folder import AuditFolder
+from cuetrace.models.transformers.loading import pick_device
+from cuetrace.results.folder import AuditFolder
 from cuetrace.studies import estimate
 from cuetrace.studies.definition import StudyFile
 from cuetrace.studies.folder import Entry, StudyFolder

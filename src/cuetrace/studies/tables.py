@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from cuetrace.report.drawing import COLOURS, MOST_SERIES, Figure, Row, dots, lines, point
+from cuetrace.report.figures.drawing import COLOURS, MOST_SERIES, Figure, Row, dots, lines, point
 from cuetrace.studies.results import SETTING, StudyResults, mean_and_sd
 
 

@@ -9,7 +9,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from transformers.trainer_callback import CallbackHandler
 
 from cuetrace.core.errors import InputError, listed
-from cuetrace.models.in_memory import SHARDED
+from cuetrace.models.transformers.in_memory import SHARDED
 from cuetrace.training.monitor import Monitor, live_options
 
 _OBSERVATIONS = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import TrainerControl, TrainerState, TrainingArguments
 
-from cuetrace.models.files import weights_fingerprint
+from cuetrace.models.transformers.files import weights_fingerprint
 from cuetrace.training.callback import AuditCallback
 
 

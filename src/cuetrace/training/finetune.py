@@ -24,12 +24,17 @@ from cuetrace.core.progress import Advance, Reporter
 from cuetrace.core.run import RUN_FILE
 from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Examples
-from cuetrace.data.labels import labels_without_model
-from cuetrace.models.encoding import Encoder
-from cuetrace.models.files import model_folder, read_json
-from cuetrace.models.lengths import choose_max_length, hard_limit
-from cuetrace.models.loading import load_pretrained, load_tokenizer, pick_device, quiet_transformers
-from cuetrace.models.runs import TRAINER_STATE, saved_checkpoints
+from cuetrace.data.labels.matching import labels_without_model
+from cuetrace.models.transformers.encoding import Encoder
+from cuetrace.models.transformers.files import model_folder, read_json
+from cuetrace.models.transformers.lengths import choose_max_length, hard_limit
+from cuetrace.models.transformers.loading import (
+    load_pretrained,
+    load_tokenizer,
+    pick_device,
+    quiet_transformers,
+)
+from cuetrace.models.transformers.runs import TRAINER_STATE, saved_checkpoints
 
 _LOGS_PER_EPOCH = 10
 _WEIGHT = "weight"

@@ -10,27 +10,27 @@ import numpy as np
 
 from cuetrace.api.audit import audit
 from cuetrace.api.repair import Repaired, cues_to_repair, repair_data
+from cuetrace.comparing.audited_model import AuditedModel
+from cuetrace.comparing.before_after import before_and_after
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import claim_folder, write_atomic, writing_to
-from cuetrace.core.fix import FixSummary
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Examples
-from cuetrace.data.converting import CONVERSIONS
 from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.data.files.converting import CONVERSIONS
+from cuetrace.data.files.layout import TABLE_SUFFIXES
 from cuetrace.data.formats.packing import format_suffix
-from cuetrace.data.layout import TABLE_SUFFIXES
 from cuetrace.data.source import Data, describe_source, recorded_data
-from cuetrace.engine.before_after import before_and_after
-from cuetrace.engine.comparing import AuditedModel
 from cuetrace.engine.describing import why_untrainable
-from cuetrace.models.files import read_json
-from cuetrace.models.runs import saved_checkpoints
+from cuetrace.models.transformers.files import read_json
+from cuetrace.models.transformers.runs import saved_checkpoints
 from cuetrace.report.commands import audit_again, command
 from cuetrace.report.fix import write_fix_report
 from cuetrace.report.wording.fix import outcome_reasons, why_not_trained
-from cuetrace.store.folder import AuditFolder, Results, version_header
+from cuetrace.results.fix import FixSummary
+from cuetrace.results.folder import AuditFolder, Results, version_header
 from cuetrace.training.finetune import finetune
 from cuetrace.training.recalling import recall
 

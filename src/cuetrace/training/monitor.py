@@ -22,11 +22,11 @@ from cuetrace.data.datasets import name_sources, read_datasets
 from cuetrace.engine.live import LiveAudit
 from cuetrace.engine.sequence import sound_settings
 from cuetrace.models.adapters.hugging_face import HuggingFace
-from cuetrace.models.in_memory import left_as_it_was
-from cuetrace.models.model import Model, open_subject
+from cuetrace.models.model import Model, open_target
+from cuetrace.models.transformers.in_memory import left_as_it_was
 from cuetrace.report.writing import write_records, write_report
-from cuetrace.store.folder import AuditFolder
-from cuetrace.store.observations import Observation, Observations
+from cuetrace.results.folder import AuditFolder
+from cuetrace.results.observations import Observation, Observations
 from cuetrace.training.metrics import latest_metrics, metric_names
 from cuetrace.training.ranks import Ranks
 
@@ -95,7 +95,7 @@ class Monitor:
             self._folder.check_writable()
             sources = name_sources(eval_data, train_data, challenge_data)
             given = read_datasets(sources, chosen.group, self._reporter, own_groups=chosen.examples)
-            context = Context(subject, self._folder, self._reporter, self._ranks.share)
+            context = Context(target, self._folder, self._reporter, self._ranks.share)
             self._watch = LiveAudit(context, given, settings, read_accepted(chosen.accept))
             self._claim.enter_context(self._folder.claimed_for_training())
             self._log = Observations.read(self._folder.path)
@@ -111,19 +111,19 @@ class Monitor:
             }
             return metric_names(self._watch)
 
-        with open_subject(model, chosen) as subject:
-            if not isinstance(subject.last, HuggingFace):
+        with open_target(model, chosen) as target:
+            if not isinstance(target.last, HuggingFace):
                 raise InputError(
                     "Monitor watches a PyTorch model. Pass one, or use cuetrace.audit."
                 )
-            if subject.last.multi_label:
+            if target.last.multi_label:
                 raise InputError(
                     "The model has a multi-label head, which cannot be watched as it trains. Save "
                     "checkpoints, and use cuetrace.audit."
                 )
             self._encoder, self._settings = (
-                subject.last.encoder,
-                sound_settings(settings, subject.last),
+                target.last.encoder,
+                sound_settings(settings, target.last),
             )
             self._metric_names = self._ranks.together(start, lambda _: [])
 

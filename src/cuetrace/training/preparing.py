@@ -13,8 +13,8 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples
 from cuetrace.cues.planting import Plant, plant_cues
-from cuetrace.data.datasets import EVAL, MIX, TRAIN, Given
-from cuetrace.data.labels import LabelMap, match_labels
+from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset
+from cuetrace.data.labels.matching import LabelMap, match_labels
 from cuetrace.data.reading import label_key
 from cuetrace.data.sampling import hold_out, stratified
 from cuetrace.data.source import Data
@@ -45,17 +45,17 @@ class Recipe:
 @dataclass(frozen=True)
 class Rows:
     training: Examples
-    scored: dict[str, Given]
+    scored: dict[str, LoadedDataset]
     maps: dict[str, LabelMap]
     """Each dataset's labels to those that the model will have."""
 
 
-def choose_rows(read: Mapping[str, Given], recipe: Recipe, seed: int) -> Rows:
+def choose_rows(read: Mapping[str, LoadedDataset], recipe: Recipe, seed: int) -> Rows:
     given = _without_labels(read, recipe.drop_label)
     training = _renamed(given[TRAIN])
     if recipe.holdout is not None:
         kept, held = hold_out(training, recipe.holdout, seed)
-        given[EVAL] = Given(replace(training.take(held), name=EVAL), None)
+        given[EVAL] = LoadedDataset(replace(training.take(held), name=EVAL), None)
         training = training.take(kept)
     training = _limited(training, recipe.train_rows, seed)
     labels = class_names(training)
@@ -79,7 +79,7 @@ def choose_rows(read: Mapping[str, Given], recipe: Recipe, seed: int) -> Rows:
     return Rows(training, scored, maps)
 
 
-def _match(one: Given, training: Examples, labels: Sequence[str]) -> LabelMap:
+def _match(one: LoadedDataset, training: Examples, labels: Sequence[str]) -> LabelMap:
     match = match_labels(one.examples, labels, one.label_map, None)
     if match.by_number and not training.label_names:  # the model's order is just the alphabet's
         raise InputError(
@@ -90,7 +90,9 @@ def _match(one: Given, training: Examples, labels: Sequence[str]) -> LabelMap:
     return match.to_model
 
 
-def _without_labels(given: Mapping[str, Given], dropped: Sequence[str]) -> dict[str, Given]:
+def _without_labels(
+    given: Mapping[str, LoadedDataset], dropped: Sequence[str]
+) -> dict[str, LoadedDataset]:
     keys = {label_key(label) for label in dropped}
     known = {label for one in given.values() for label in set(one.examples.labels)}
     if unknown := keys - set(map(label_key, known)):
@@ -108,7 +110,7 @@ def _without_labels(given: Mapping[str, Given], dropped: Sequence[str]) -> dict[
     return kept
 
 
-def _renamed(one: Given) -> Examples:
+def _renamed(one: LoadedDataset) -> Examples:
     """With no model yet, a label map on the training data gives the model's labels."""
     names = {label_key(old): new for old, new in (one.label_map or {}).items()}
     names |= {
@@ -143,7 +145,9 @@ def _limited(examples: Examples, rows: int | None, seed: int) -> Examples:
     return examples.take(stratified(examples.labels, rows, rng_for("training rows", seed)))
 
 
-def _mixed(training: Examples, extra: Examples, labels: Sequence[str], given: Given) -> Examples:
+def _mixed(
+    training: Examples, extra: Examples, labels: Sequence[str], given: LoadedDataset
+) -> Examples:
     """Add another dataset's rows, under the training data's labels."""
     to_model = _match(replace(given, examples=extra), training, labels)
     if unclear := [name for name, own in to_model.items() if len(own) > 1]:

@@ -12,7 +12,7 @@ import torch.distributed as dist
 
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.models.measurer import Request
-from cuetrace.store.measurements import Row
+from cuetrace.results.measurements import Row
 
 Result = TypeVar("Result")
 Do = Callable[[Request], list[Row]]

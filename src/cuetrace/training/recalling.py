@@ -7,8 +7,8 @@ from typing import Any
 
 from cuetrace.core.run import RUN_FILE
 from cuetrace.core.settings import TrainSettings
-from cuetrace.models.files import read_json
-from cuetrace.models.runs import TRAINER_STATE
+from cuetrace.models.transformers.files import read_json
+from cuetrace.models.transformers.runs import TRAINER_STATE
 
 _WORTH_TELLING = ("epochs", "batch_size", "learning_rate", "schedule", "weight_decay")
 _STREAMED = 2**31 - 1

@@ -11,7 +11,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, TrainSettings
 from cuetrace.core.types import Examples
-from cuetrace.data.datasets import EVAL, MIX, TRAIN, Given, read_datasets
+from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset, read_datasets
 from cuetrace.data.source import Data
 from cuetrace.training.epochs import AuditAtSaves
 from cuetrace.training.finetune import finetune
@@ -98,7 +98,10 @@ def audit_inputs(sources: Mapping[str, Data], out: Path, recipe: Recipe) -> dict
 
 
 def _on_disk(
-    final: Mapping[str, Examples], read: Mapping[str, Given], sources: Mapping[str, Data], out: Path
+    final: Mapping[str, Examples],
+    read: Mapping[str, LoadedDataset],
+    sources: Mapping[str, Data],
+    out: Path,
 ) -> dict[str, Data]:
     data = {}
     for number, (name, examples) in enumerate(final.items()):

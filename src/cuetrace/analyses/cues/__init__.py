@@ -9,17 +9,17 @@ from cuetrace.analyses.cues.summarising import Facts, gather_facts, grade_of, su
 from cuetrace.analyses.mass import Mass
 from cuetrace.analyses.plan import Tracked, class_scores
 from cuetrace.core.cue import FLAGGED_GRADES, Grade
-from cuetrace.core.summary import CueSummary
 from cuetrace.core.types import Predict
 from cuetrace.core.wording import counted
 from cuetrace.cues.effects import Effect, measure_effect
-from cuetrace.cues.evidence import Inquiry
+from cuetrace.cues.evidence import EvidenceCollector
 from cuetrace.cues.kind import Cue, cue_name
 from cuetrace.cues.stopping import run_trials
 from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import TRAIN
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
+from cuetrace.results.summary import CueSummary
 
 _LANGUAGE_ROWS = 500
 
@@ -31,26 +31,26 @@ class Cues(Analysis[dict[Cue, Effect]]):
     order, title, part, follows_search = 40, "cues", "cues", True
 
     def prepare(self, context: Context, *, live: bool) -> None:
-        plan, subject = self.plan, context.subject
+        plan, target = self.plan, context.target
         self._facts: dict[Cue, Facts] = {}
         self._planned: dict[Cue, Trial] = {}
         """Trials with all their rows. Another model, in `compare` or `fix`, may need them."""
         self._untested, self._crowded_out = list[str](), 0
         self._unafforded, self._has_frames = 0, True
-        self._explains = self.asked and "gradients" in subject.abilities
+        self._explains = self.asked and "gradients" in target.abilities
         self._encoder = self._missing = None
         if self.asked or plan.settings.names_cues:
             inputs = plan.evaluation.rows.inputs
             texts = [text for item in inputs[:: 1 + len(inputs) // _LANGUAGE_ROWS] for text in item]
             self._encoder, self._missing = choose_encoder(
-                plan.settings.reference, texts, subject.base
+                plan.settings.reference, texts, target.base
             )
         if live:
-            search = discovery.search_data(plan, subject.encoder)
+            search = discovery.search_data(plan, target.encoder)
             plan.cues = discovery.watch_list(plan, search)
-            inquiry, self._explains = Inquiry(search, []), False
+            collector, self._explains = EvidenceCollector(search, []), False
             self._facts = {
-                t.trial.cue: gather_facts(plan, t.trial, search, inquiry) for t in plan.cues
+                t.trial.cue: gather_facts(plan, t.trial, search, collector) for t in plan.cues
             }
 
     def expect(self, measurer: Measurer) -> None:
@@ -63,10 +63,10 @@ class Cues(Analysis[dict[Cue, Effect]]):
             discovery.search_data(plan, last.encoder),
             embed=self._embed(context),
             predict=predict,
-            calls_left=lambda: last.allowance.left,
+            calls_left=lambda: last.budget.left,
         )
-        checkpoints, self._has_frames = len(context.subject.run.checkpoints), search.may_explore
-        explains = "gradients" in context.subject.abilities
+        checkpoints, self._has_frames = len(context.target.run.checkpoints), search.may_explore
+        explains = "gradients" in context.target.abilities
         watched = {tracked.trial.cue for tracked in plan.cues}
         found = discovery.discover(plan, search, last, reporter, checkpoints, explains=explains)
         plan.cues, self._crowded_out, self._untested = found.cues, found.crowded_out, found.untested
@@ -77,29 +77,31 @@ class Cues(Analysis[dict[Cue, Effect]]):
         expect()
         label = f"Testing {counted(len(plan.cues), 'cue')}"
         with reporter.bar(label, self.cost(last=True)) as advance, last.advancing(advance):
-            trials = self._run_trials(predict, found.inquiry, watched)
+            trials = self._run_trials(predict, found.collector, watched)
         plan.cues = [replace(t, trial=ran) for t, ran in zip(plan.cues, trials, strict=True)]
         effects = {trial.cue: measure_effect(trial, predict) for trial in trials}
         followed = [t.trial for t in plan.cues if t.named or effects[t.trial.cue].followed]
         earlier = (checkpoints - 1) * sum(discovery.trial_cost(t, search) for t in followed)
         with (
             reporter.bar("Weighing the evidence", len(trials)) as advance,
-            last.allowance.setting_aside(earlier),
+            last.budget.setting_aside(earlier),
         ):
             for trial in trials:
                 effect = effects[trial.cue]
-                self._facts[trial.cue] = gather_facts(plan, trial, search, found.inquiry, effect)
+                self._facts[trial.cue] = gather_facts(plan, trial, search, found.collector, effect)
                 advance(1)
         plan.cues = [self._settled(t, effects[t.trial.cue]) for t in plan.cues]
 
-    def _run_trials(self, predict: Predict, inquiry: Inquiry, watched: set[Cue]) -> list[Trial]:
+    def _run_trials(
+        self, predict: Predict, collector: EvidenceCollector, watched: set[Cue]
+    ) -> list[Trial]:
         """A cue that matters gets all its rows, since fewer would put its onset later."""
         whole = watched | {tracked.trial.cue for tracked in self.plan.cues if tracked.named}
 
         def may_stop(trial: Trial, effects: Sequence[Effect]) -> bool:
             if trial.cue in whole or self.plan.is_challenged:
                 return False
-            grade, *others = {grade_of(self.plan, trial, inquiry, effect) for effect in effects}
+            grade, *others = {grade_of(self.plan, trial, collector, effect) for effect in effects}
             return not others and not self._matters(grade, effects[0])
 
         return run_trials(self._trials(last=True), predict, may_stop)
@@ -118,9 +120,9 @@ class Cues(Analysis[dict[Cue, Effect]]):
     def _embed(self, context: Context) -> SentenceEncoder | None:
         if (name := self._encoder) is None:
             return None
-        subject, saved = context.subject, context.folder.measurements
-        place = subject.encoder.max_length, subject.options.device or subject.last.device
-        trust = subject.options.trust_remote_code
+        target, saved = context.target, context.folder.measurements
+        place = target.encoder.max_length, target.options.device or target.last.device
+        trust = target.options.trust_remote_code
         return context.once(
             name, lambda: SentenceEncoder(name, saved, *place, trust_remote_code=trust)
         )

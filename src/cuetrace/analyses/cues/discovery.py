@@ -9,11 +9,10 @@ import numpy as np
 from cuetrace.analyses.plan import Plan, Tracked, class_scores
 from cuetrace.core.digest import rng_for
 from cuetrace.core.progress import Reporter
-from cuetrace.core.summary import evidence
 from cuetrace.core.types import Labelled
 from cuetrace.core.wording import counted
 from cuetrace.cues.corpus import LEAST_ROWS
-from cuetrace.cues.evidence import Inquiry, marks_many
+from cuetrace.cues.evidence import EvidenceCollector, marks_many
 from cuetrace.cues.grading import weight
 from cuetrace.cues.kind import KINDS, Cue
 from cuetrace.cues.salience import Salient, salient_words
@@ -32,6 +31,7 @@ from cuetrace.data.datasets import TRAIN
 from cuetrace.data.sampling import stratified
 from cuetrace.models.measurer import Measurer, attribution_cost
 from cuetrace.models.preparing import Preparer
+from cuetrace.results.summary import evidence
 
 _SHARE_FOR_HARM = 0.15
 _SALIENCE_ROWS = 200
@@ -42,7 +42,7 @@ _FOUND_MASS_ROWS = 24
 @dataclass(frozen=True)
 class Discovery:
     cues: list[Tracked]
-    inquiry: Inquiry
+    collector: EvidenceCollector
     crowded_out: int
     untested: list[str]
     """The labels for which a cue could have gone unseen."""
@@ -92,7 +92,7 @@ def discover(
     named = _named(plan, search, lambda text: [[cue] for cue in named_cues(text, search, predict)])
     watched = _others([tracked.trial.cue for tracked in plan.cues], named)
     if "cues" not in plan.settings.only:
-        return Discovery(_tracked(named, watched, search), Inquiry(search, named), 0, [])
+        return Discovery(_tracked(named, watched, search), EvidenceCollector(search, named), 0, [])
     nominated = nominate(search, salient(plan, measurer, reporter) if explains else [])
     # A list that the user names is compared term with term, which says nothing of it as a whole.
     settled = [cue for cue in named if not cue.is_family or plan.forbids(cue.text)]
@@ -102,13 +102,15 @@ def discover(
         rates = pulls(candidates, search, predict)
     # A leak that the model ignores would still mislead the reference.
     common = [cue for cue in rates if marks_many(cue, search)]
-    inquiry = Inquiry(search, [*dict.fromkeys([*named, *promising(rates, search), *common])])
+    collector = EvidenceCollector(
+        search, [*dict.fromkeys([*named, *promising(rates, search), *common])]
+    )
 
     def worry(cue: Cue) -> float:
-        return weight([evidence("edit", rate=rates[cue], control=0), *inquiry.about(cue)])
+        return weight([evidence("edit", rate=rates[cue], control=0), *collector.about(cue)])
 
     with reporter.bar("Asking what they mean", None):
-        inquiry.look_past_leaks()
+        collector.look_past_leaks()
         screened = share_slots(rates, search, worry)
     found = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
     worrying = {cue for cue in screened.worrying if not cue.own_evidence()}
@@ -121,7 +123,7 @@ def discover(
     untested |= {int(k) for k in np.unique(search.evaluation.classes) if sizes[k] < LEAST_ROWS}
     return Discovery(
         tracked,
-        inquiry,
+        collector,
         len(screened.crowded_out),
         [name for label, name in enumerate(search.labels) if label in untested],
         len(dropped) + sum(cue.test == "edit" and cue not in rates for cue in candidates),

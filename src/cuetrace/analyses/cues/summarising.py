@@ -8,19 +8,9 @@ import numpy as np
 
 from cuetrace.analyses.plan import Plan, Tracked
 from cuetrace.core.cue import FLAGGED_GRADES, Grade
-from cuetrace.core.summary import (
-    CueCounts,
-    CueExample,
-    CuePoint,
-    CueSummary,
-    Evidence,
-    HarmSummary,
-    Origin,
-    evidence,
-)
 from cuetrace.core.types import Floats
 from cuetrace.cues.effects import Effect, Failure, behaviour
-from cuetrace.cues.evidence import Inquiry, tally
+from cuetrace.cues.evidence import EvidenceCollector, tally
 from cuetrace.cues.grading import grade, weighed
 from cuetrace.cues.harm import measure_harm
 from cuetrace.cues.kind import Cue
@@ -31,6 +21,16 @@ from cuetrace.cues.trials import Trial
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.measures.intervals import mean, stated
 from cuetrace.report.wording.cues import reason
+from cuetrace.results.summary import (
+    CueCounts,
+    CueExample,
+    CuePoint,
+    CueSummary,
+    Evidence,
+    HarmSummary,
+    Origin,
+    evidence,
+)
 
 _EXAMPLES = 3
 
@@ -47,7 +47,11 @@ class Facts:
 
 
 def gather_facts(
-    plan: Plan, trial: Trial, search: SearchData, inquiry: Inquiry, effect: Effect | None = None
+    plan: Plan,
+    trial: Trial,
+    search: SearchData,
+    collector: EvidenceCollector,
+    effect: Effect | None = None,
 ) -> Facts:
     cue, predict, keys = trial.cue, search.predict, dict[str, Any]()
     datasets = {TRAIN: search.training, EVAL: search.evaluation}
@@ -60,14 +64,14 @@ def gather_facts(
     if plan.settings.examples:
         keys["members"] = list_members(cue, search, trial.treated, effect)
     if effect is None or predict is None:
-        return Facts(inquiry.about(cue), keys)
-    found = inquiry.about(cue) if effect.followed else []
+        return Facts(collector.about(cue), keys)
+    found = collector.about(cue) if effect.followed else []
     is_capped = plan.settings.max_calls is not None
-    if effect.followed and not is_capped and (moves := inquiry.moves(trial, predict)):
+    if effect.followed and not is_capped and (moves := collector.moves(trial, predict)):
         keys |= {"model_move": moves[0], "reference_move": moves[1]}
         keys |= stated("excess_move", moves[2])
         found = [*found, evidence("moves", model=moves[0], reference=moves[1])]
-    graded = grade_of(plan, trial, inquiry, effect)
+    graded = grade_of(plan, trial, collector, effect)
     may_be_flagged = graded in FLAGGED_GRADES or plan.is_challenged
     if may_be_flagged and TRAIN in plan.datasets:
         keys["origin"] = _origin(plan, cue)
@@ -85,9 +89,9 @@ def gather_facts(
     return Facts(found, keys, graded)
 
 
-def grade_of(plan: Plan, trial: Trial, inquiry: Inquiry, effect: Effect) -> Grade:
+def grade_of(plan: Plan, trial: Trial, collector: EvidenceCollector, effect: Effect) -> Grade:
     """Before any challenge set is scored."""
-    about = inquiry.about(trial.cue) if effect.followed else []
+    about = collector.about(trial.cue) if effect.followed else []
     return grade(_all_evidence(plan, trial, effect, about, None))
 
 

@@ -13,15 +13,15 @@ from cuetrace.analyses.layers.prober import Prober
 from cuetrace.analyses.layers.scoring import score, with_gaps
 from cuetrace.analyses.layers.tasks import Task
 from cuetrace.core.run import Checkpoint
-from cuetrace.core.summary import LayerSummary
 from cuetrace.core.types import Input
 from cuetrace.cues.kind import Cue
 from cuetrace.models.adapters.pretrained import base_fingerprint, base_reader
-from cuetrace.models.backbone import StateCollector
+from cuetrace.models.internals.backbone import StateCollector
+from cuetrace.models.internals.state_cache import clear_state_caches
+from cuetrace.models.internals.states import StateReader
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.state_cache import clear_state_caches
-from cuetrace.models.states import StateReader
 from cuetrace.report.wording.layers import layer_findings
+from cuetrace.results.summary import LayerSummary
 
 _MOST_CUES = 2
 
@@ -32,10 +32,10 @@ class Layers(Analysis[None]):
     needs, needs_labels = frozenset({"hidden states"}), True
 
     def prepare(self, context: Context, *, live: bool) -> None:
-        subject, settings = context.subject, self.plan.settings
-        self._encoder, self._contrast = subject.encoder, contrast_tasks(self.plan, subject.encoder)
-        self._probed = self._among(subject.run.checkpoints) if self.asked and not live else []
-        self._pooling = (settings.pooling or subject.last.pooling) if self._probed else None
+        target, settings = context.target, self.plan.settings
+        self._encoder, self._contrast = target.encoder, contrast_tasks(self.plan, target.encoder)
+        self._probed = self._among(target.run.checkpoints) if self.asked and not live else []
+        self._pooling = (settings.pooling or target.last.pooling) if self._probed else None
 
     def expect(self, measurer: Measurer) -> None:
         if self._pooling and measurer.checkpoint in self._probed:
@@ -88,9 +88,9 @@ class Layers(Analysis[None]):
                     len(data.rows) > self.plan.settings.probed_rows
                     for data in self.plan.scored.values()
                 ),
-                more_steps=steps < sum(context.subject.has_weights(r.checkpoint) for r in readings),
+                more_steps=steps < sum(context.target.has_weights(r.checkpoint) for r in readings),
                 no_contrast=not self._contrast and len(self.plan.classes.names) == 2,
-                no_base=context.subject.base is None and Accuracy in readings[-1].measured,
+                no_base=context.target.base is None and Accuracy in readings[-1].measured,
             )
 
     def _eval_rows_shrink_the_pool(self) -> bool:
@@ -105,10 +105,10 @@ class Layers(Analysis[None]):
     def _probe(
         self, context: Context, readings: Sequence[Reading], tasks: Sequence[Task]
     ) -> list[LayerSummary]:
-        plan, subject, last = self.plan, context.subject, readings[-1].checkpoint
-        prober = Prober(tasks, plan.settings, plan.settings.pooling or subject.last.pooling)
-        probed = self._among([r.checkpoint for r in readings if subject.has_weights(r.checkpoint)])
-        work, scores = prober.work * (len(probed) + (subject.base is not None)), []
+        plan, target, last = self.plan, context.target, readings[-1].checkpoint
+        prober = Prober(tasks, plan.settings, plan.settings.pooling or target.last.pooling)
+        probed = self._among([r.checkpoint for r in readings if target.has_weights(r.checkpoint)])
+        work, scores = prober.work * (len(probed) + (target.base is not None)), []
         with context.reporter.bar(f"Probing layers ({prober.pooling} pooling)", work) as advance:
             for reading in (reading for reading in readings if reading.checkpoint in probed):
                 own, step = context.measurer(reading.checkpoint), reading.checkpoint.step
@@ -118,9 +118,9 @@ class Layers(Analysis[None]):
                 for task in (t for t in tasks if not t.misled and Accuracy in reading.measured):
                     answers = own_answers(task, predicted(reading, plan.datasets[task.dataset]))
                     scores.append(score(task, answers, step))
-            if subject.base is not None:
-                saved, key = context.measurer(last).saved, base_fingerprint(subject.base)
-                reader = partial(base_reader, subject.base, subject.last, subject.options)
+            if target.base is not None:
+                saved, key = context.measurer(last).saved, base_fingerprint(target.base)
+                reader = partial(base_reader, target.base, target.last, target.options)
                 scores += prober.base(saved, key, reader, last.step, advance)
         return with_gaps(scores + prober.bags_of_words(plan, last.step))
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from cuetrace.analyses.layers.tasks import Task
 from cuetrace.core.digest import rng_for
-from cuetrace.core.summary import Control, Probe
 from cuetrace.core.types import Floats, Ints
 from cuetrace.data.text import tokens
 from cuetrace.measures import probes
 from cuetrace.measures.splits import UNTESTED, Split
+from cuetrace.results.summary import Control, Probe
 
 
 class Fitted(TypedDict):

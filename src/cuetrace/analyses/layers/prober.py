@@ -11,10 +11,10 @@ from cuetrace.analyses.plan import Plan
 from cuetrace.core.digest import digest
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import AuditSettings, Pooling
-from cuetrace.core.summary import LayerSummary
-from cuetrace.models.state_cache import StateCache
-from cuetrace.models.states import StateReader
-from cuetrace.store.measurements import Measurements
+from cuetrace.models.internals.state_cache import StateCache
+from cuetrace.models.internals.states import StateReader
+from cuetrace.results.measurements import Measurements
+from cuetrace.results.summary import LayerSummary
 
 Fit = Callable[..., list[Fitted]]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from cuetrace.analyses.layers.fitting import Fitted
 from cuetrace.analyses.layers.tasks import Task
-from cuetrace.core.summary import LayerSummary
 from cuetrace.measures.intervals import difference, estimate_of, stated
 from cuetrace.measures.splits import score_predictions
+from cuetrace.results.summary import LayerSummary
 
 
 def score(task: Task, fitted: Fitted, step: int | None) -> LayerSummary:

@@ -11,7 +11,6 @@ from scipy.special import softmax
 from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.summary import Evidence, Member, evidence
 from cuetrace.core.types import Floats, Input, Predict
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus
 from cuetrace.cues.family import MOST_MEMBERS, Family, any_of, commonest
@@ -19,9 +18,10 @@ from cuetrace.cues.forms import word_list
 from cuetrace.cues.kind import KINDS, Cue, Nominee
 from cuetrace.cues.nominating import strongest
 from cuetrace.cues.search_data import SearchData
-from cuetrace.data.lines import read_lines
+from cuetrace.data.files.lines import read_lines
 from cuetrace.data.text import insert, with_field
 from cuetrace.measures.intervals import mean
+from cuetrace.results.summary import Evidence, Member, evidence
 
 _LEAST_FLIPS = 0.1
 _PLACE_FRAMES = ("This was made in {}.", "It is from {}.")

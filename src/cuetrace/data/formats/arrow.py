@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 from cuetrace.core.errors import InputError, first_line, listed, needs_extra
 from cuetrace.core.files import parquet_bytes
 from cuetrace.data.cells import Keys, cell_text, edited
+from cuetrace.data.files.limits import Tally, check_cell_length, check_row_count
 from cuetrace.data.formats.records import records_to_table
-from cuetrace.data.limits import Tally, check_cell_length, check_row_count
 from cuetrace.data.table import Edits, Table
 
 

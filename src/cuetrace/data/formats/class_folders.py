@@ -1,9 +1,9 @@
 """A folder for each class, with a file for each text."""
 
+from cuetrace.data.files.layout import natural_order
+from cuetrace.data.files.limits import Tally, check_cell_length
 from cuetrace.data.formats.encoding import decode
 from cuetrace.data.formats.packing import File
-from cuetrace.data.layout import natural_order
-from cuetrace.data.limits import Tally, check_cell_length
 from cuetrace.data.table import Table
 
 _UNLABELLED = ("unsup", "unlabeled", "unlabelled")

@@ -10,8 +10,8 @@ from functools import partial
 from itertools import islice
 
 from cuetrace.core.errors import InputError
-from cuetrace.data import limits
 from cuetrace.data.cells import edited
+from cuetrace.data.files import limits
 from cuetrace.data.formats.encoding import Decoded
 from cuetrace.data.formats.grid import filled_width, grid_to_table
 from cuetrace.data.table import Edits, Table

@@ -7,8 +7,8 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from cuetrace.core.errors import InputError
+from cuetrace.data.files.limits import Tally
 from cuetrace.data.formats.packing import File
-from cuetrace.data.limits import Tally
 
 # Left to choose among all encodings, the library takes Western files for Chinese ones.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]

@@ -16,7 +16,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, Self
 
 from cuetrace.core.errors import InputError, first_line
-from cuetrace.data.limits import check_file_count, check_size
+from cuetrace.data.files.limits import check_file_count, check_size
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
 

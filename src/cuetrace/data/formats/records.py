@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from cuetrace.core.errors import InputError, listed
-from cuetrace.data import limits
 from cuetrace.data.cells import Edit, Keys, Nested, Spelled, cell_text, edited, edited_json
 from cuetrace.data.columns import LABEL_NAMES
+from cuetrace.data.files import limits
 from cuetrace.data.formats.encoding import Decoded
 from cuetrace.data.table import Edits, Record, Table, name_key
 

@@ -9,9 +9,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from cuetrace.core.errors import InputError, first_line, listed
 from cuetrace.data.cells import cell_text, edited
+from cuetrace.data.files.limits import check_size
 from cuetrace.data.formats.grid import filled_width, grid_to_table
 from cuetrace.data.formats.workbook_editing import with_texts
-from cuetrace.data.limits import check_size
 from cuetrace.data.table import Edits, Table
 
 

@@ -6,8 +6,8 @@ import torch
 
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.black_box import BlackBox, is_from
-from cuetrace.models.inspection import name_labels
 from cuetrace.models.model import MODELS
+from cuetrace.models.transformers.inspection import name_labels
 
 
 @MODELS.register

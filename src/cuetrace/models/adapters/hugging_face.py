@@ -16,29 +16,34 @@ from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
-from cuetrace.core.summary import Evidence, evidence
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.adapters.pretrained import Pretrained
-from cuetrace.models.attribution import attribute_rows, is_blind_to_scale
-from cuetrace.models.classifier import Classifier
-from cuetrace.models.encoding import Encoder
-from cuetrace.models.files import (
+from cuetrace.models.internals.attribution import attribute_rows, is_blind_to_scale
+from cuetrace.models.internals.patching import PatchCase, patched_margins
+from cuetrace.models.internals.states import StateReader, head_pooling
+from cuetrace.models.model import MODELS, AuditTarget, Model
+from cuetrace.models.passes.precision import full_precision
+from cuetrace.models.transformers.classifier import Classifier
+from cuetrace.models.transformers.encoding import Encoder
+from cuetrace.models.transformers.files import (
     ADAPTER_CONFIG,
     model_folder,
     weight_files,
     weight_shapes,
     weights_fingerprint,
 )
-from cuetrace.models.in_memory import left_as_it_was, live_fingerprint
-from cuetrace.models.inspection import find_config, says_multi_label, virtual_tokens
-from cuetrace.models.lengths import choose_max_length
-from cuetrace.models.loading import NoHeadError, load_classifier, load_tokenizer, pick_device
-from cuetrace.models.model import MODELS, Model, Subject
-from cuetrace.models.patching import PatchCase, patched_margins
-from cuetrace.models.precision import full_precision
-from cuetrace.models.records import recorded_caveats, recorded_head, recorded_length
-from cuetrace.models.runs import checkpoint_around, find_run
-from cuetrace.models.states import StateReader, head_pooling
+from cuetrace.models.transformers.in_memory import left_as_it_was, live_fingerprint
+from cuetrace.models.transformers.inspection import find_config, says_multi_label, virtual_tokens
+from cuetrace.models.transformers.lengths import choose_max_length
+from cuetrace.models.transformers.loading import (
+    NoHeadError,
+    load_classifier,
+    load_tokenizer,
+    pick_device,
+)
+from cuetrace.models.transformers.records import recorded_caveats, recorded_head, recorded_length
+from cuetrace.models.transformers.runs import checkpoint_around, find_run
+from cuetrace.results.summary import Evidence, evidence
 
 
 @MODELS.register
@@ -70,7 +75,7 @@ class HuggingFace(Classifier, Model):
 
     @classmethod
     @contextmanager
-    def open(cls, given: Any, options: AuditOptions) -> Iterator[Subject]:
+    def open(cls, given: Any, options: AuditOptions) -> Iterator[AuditTarget]:
         if not isinstance(given, nn.Module):
             with full_precision():
                 yield _from_disk(os.fspath(given), options)
@@ -81,7 +86,7 @@ class HuggingFace(Classifier, Model):
             if options.tokenizer is None and options.base is None:
                 raise InputError("A model in memory needs its tokenizer. Pass tokenizer=.")
             name = type(live).__name__
-            yield _subject(Run(name, (Checkpoint(name),)), live, name, [], None, options)
+            yield _target(Run(name, (Checkpoint(name),)), live, name, [], None, options)
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         return self.logits(inputs)
@@ -117,7 +122,7 @@ class HuggingFace(Classifier, Model):
         return head_pooling(self)
 
 
-def _from_disk(spec: str, options: AuditOptions) -> Subject:
+def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
     run = find_run(spec, [os.fspath(path) for path in options.checkpoint])
     path, base = _folder(run.checkpoints[-1]), _base(run, options)
     try:
@@ -125,22 +130,22 @@ def _from_disk(spec: str, options: AuditOptions) -> Subject:
     except NoHeadError:
         if set(options.only) != {"layers"} or options.checkpoint or options.cue or options.forbid:
             raise
-        return Subject(Run(spec, (Checkpoint(spec),)), Pretrained(spec, options), options)
+        return AuditTarget(Run(spec, (Checkpoint(spec),)), Pretrained(spec, options), options)
     around = checkpoint_around(path)
     beside = around.parent if around.name.startswith("checkpoint-") else None
     places = [path, around, run.folder, beside]
-    subject = _subject(run, model, str(path), places, recorded_length(path), options)
-    last = subject.last
+    target = _target(run, model, str(path), places, recorded_length(path), options)
+    last = target.last
     assert isinstance(last, HuggingFace)
     last.known_caveats += recorded_caveats(path, base)
     last.labels_are_guess = _has_the_bases_names(path, last.labels)
     encoder = last.encoder
     # A Ray task's device is whatever Ray gave it.
     device = None if options.ray else options.device
-    subject.place = str(run.folder.resolve()) if run.folder and Path(spec).is_dir() else spec
-    subject.load = partial(_load_checkpoint, encoder, base, device, options.trust_remote_code)
-    subject.identify = partial(_identify, encoder, base)
-    return subject
+    target.place = str(run.folder.resolve()) if run.folder and Path(spec).is_dir() else spec
+    target.load = partial(_load_checkpoint, encoder, base, device, options.trust_remote_code)
+    target.identify = partial(_identify, encoder, base)
+    return target
 
 
 def _has_the_bases_names(path: Path, labels: Sequence[str]) -> bool:
@@ -178,18 +183,18 @@ def _load_checkpoint(
 
 
 def _load(path: Path, base: str | None, device: str | None, trust: bool) -> nn.Module:
-    target = pick_device(device)
-    return load_classifier(path, base=base, trust_remote_code=trust).to(target)
+    place = pick_device(device)
+    return load_classifier(path, base=base, trust_remote_code=trust).to(place)
 
 
-def _subject(
+def _target(
     run: Run,
     model: nn.Module,
     name: str,
     places: list[Path | None],
     recorded: tuple[int, str] | None,
     options: AuditOptions,
-) -> Subject:
+) -> AuditTarget:
     tokenizer, path, base = options.tokenizer, None, _base(run, options)
     if tokenizer is None or isinstance(tokenizer, str | Path):
         looked = [*places, base] if tokenizer is None else [tokenizer]
@@ -199,7 +204,7 @@ def _subject(
         run = replace(run, notes=run.notes + _check_base(base, run))
     length = choose_max_length(model, tokenizer, options.max_length, recorded)
     encoder = Encoder.as_trained(tokenizer, length, options.preprocess)
-    return Subject(run, HuggingFace(model, encoder, name), options, base, tokenizer_path=path)
+    return AuditTarget(run, HuggingFace(model, encoder, name), options, base, tokenizer_path=path)
 
 
 def _check_base(base: str, run: Run) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from typing import Any
 from cuetrace.core.errors import InputError, did_you_mean, first_line
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.model import MODELS, Model, Subject, open_subject
+from cuetrace.models.model import MODELS, AuditTarget, Model, open_target
 
 _SPEC = re.compile(r"(?P<home>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)", re.DOTALL)
 
@@ -34,7 +34,7 @@ class Imported(Model):
 
     @classmethod
     @contextmanager
-    def open(cls, given: Any, options: AuditOptions) -> Iterator[Subject]:
+    def open(cls, given: Any, options: AuditOptions) -> Iterator[AuditTarget]:
         if not (spec := _SPEC.fullmatch(os.fspath(given))):
             raise InputError(f"Name the function or model in {given}, as in {given}:predict.")
         home, name = spec["home"], spec["name"]
@@ -42,10 +42,10 @@ class Imported(Model):
         folder = str(file.parent if file else Path.cwd())
         sys.path.insert(0, folder)  # as for a script, so that it finds the modules beside it
         try:
-            with open_subject(_find(_load(home, file), home, name), options) as subject:
-                subject.run = replace(subject.run, name=f"{Path(home).name}:{name}")
-                subject.place = f"{file or home}:{name}"
-                yield subject
+            with open_target(_find(_load(home, file), home, name), options) as target:
+                target.run = replace(target.run, name=f"{Path(home).name}:{name}")
+                target.place = f"{file or home}:{name}"
+                yield target
         finally:
             sys.path.remove(folder)
 

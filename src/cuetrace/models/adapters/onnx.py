@@ -13,12 +13,12 @@ from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError, first_line, listed, needs_extra
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.encoding import Encoded, Encoder
-from cuetrace.models.files import read_json, weight_files
-from cuetrace.models.inspection import name_labels, says_multi_label
-from cuetrace.models.lengths import length_from_files
-from cuetrace.models.loading import load_tokenizer
 from cuetrace.models.model import MODELS, Model
+from cuetrace.models.transformers.encoding import Encoded, Encoder
+from cuetrace.models.transformers.files import read_json, weight_files
+from cuetrace.models.transformers.inspection import name_labels, says_multi_label
+from cuetrace.models.transformers.lengths import length_from_files
+from cuetrace.models.transformers.loading import load_tokenizer
 
 _BATCH_ROWS = 32
 _TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}

@@ -6,8 +6,8 @@ from typing import Any
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.black_box import BlackBox, is_from
-from cuetrace.models.inspection import name_labels, says_multi_label
 from cuetrace.models.model import MODELS
+from cuetrace.models.transformers.inspection import name_labels, says_multi_label
 
 _BATCH_ROWS = 16
 

@@ -7,11 +7,11 @@ from typing import Any
 from cuetrace.core.digest import digest
 from cuetrace.core.settings import AuditOptions, Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.encoding import Encoder
-from cuetrace.models.files import model_folder, weights_fingerprint
-from cuetrace.models.loading import pick_device
+from cuetrace.models.internals.states import StateReader
 from cuetrace.models.model import Model
-from cuetrace.models.states import StateReader
+from cuetrace.models.transformers.encoding import Encoder
+from cuetrace.models.transformers.files import model_folder, weights_fingerprint
+from cuetrace.models.transformers.loading import pick_device
 
 
 class Pretrained(Model):

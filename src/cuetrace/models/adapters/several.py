@@ -10,7 +10,7 @@ from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input
 from cuetrace.models.black_box import BlackBox
-from cuetrace.models.model import MODELS, Model, Subject, open_subject
+from cuetrace.models.model import MODELS, AuditTarget, Model, open_target
 
 
 @MODELS.register
@@ -23,16 +23,16 @@ class Several(Model):
 
     @classmethod
     @contextmanager
-    def open(cls, given: Any, options: AuditOptions) -> Iterator[Subject]:
+    def open(cls, given: Any, options: AuditOptions) -> Iterator[AuditTarget]:
         with ExitStack() as stack:
-            models = [stack.enter_context(open_subject(one, options)).last for one in given]
+            models = [stack.enter_context(open_target(one, options)).last for one in given]
             by_step = {
                 Checkpoint(f"{step}: {model.name}", step=step): model
                 for step, model in enumerate(models, 1)
             }
             last = models[-1]
             last.abilities &= {"answers"}  # their tokens and layers need not line up
-            yield Subject(
+            yield AuditTarget(
                 Run(last.name, tuple(by_step)),
                 last,
                 options,

@@ -5,9 +5,9 @@ from string import Formatter
 from typing import Any
 
 from cuetrace.core.errors import listed
-from cuetrace.core.summary import Evidence
 from cuetrace.core.wording import and_list, counted
 from cuetrace.report.wording.model_caveats import MODEL_WARNINGS
+from cuetrace.results.summary import Evidence
 
 _WARNINGS = {
     "truncated": "{share:.0%} of the {dataset} rows are cut at {max_length} tokens, so the model "

@@ -5,13 +5,13 @@ from typing import Any
 
 from cuetrace.core.cue import Grade
 from cuetrace.core.errors import shorten
-from cuetrace.core.scan import ScannedCue
-from cuetrace.core.summary import CueSummary, Evidence, HarmSummary, Origin
 from cuetrace.cues.effects import FOLLOW_MARGIN, WORST_SOURCE_MARGIN
 from cuetrace.cues.grading import SHORTCUT, SUSPECT
 from cuetrace.cues.kind import cue_name, kind_named
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
+from cuetrace.results.scan import ScannedCue
+from cuetrace.results.summary import CueSummary, Evidence, HarmSummary, Origin
 
 GRADES: dict[Grade, str] = {
     "shortcut": "The model follows it, and the task does not explain that. It fails --fail-on "

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cuetrace.core.fix import FixSummary, Outcome
 from cuetrace.core.wording import and_list
 from cuetrace.cues.kind import cue_name
+from cuetrace.results.fix import FixSummary, Outcome
 
 HEADLINES: dict[Outcome, str] = {
     "fixed": "The fix worked",

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from scipy.stats import norm
 
-from cuetrace.core.summary import Control, CueSummary, LayerSummary, PatchSummary
 from cuetrace.cues.kind import cue_name
 from cuetrace.measures.intervals import Z95, difference, estimate_of
+from cuetrace.results.summary import Control, CueSummary, LayerSummary, PatchSummary
 
 _HALF = 0.5
 _GIVES_WAY = 0.2

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from cuetrace.core.summary import CheckpointSummary, CueSummary, Evidence, GroupSummary
 from cuetrace.core.wording import BLANK, and_list, counted
 from cuetrace.cues.kind import cue_name
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
+from cuetrace.results.summary import CheckpointSummary, CueSummary, Evidence, GroupSummary
 
 MOST_CUES_TOLD = 5
 

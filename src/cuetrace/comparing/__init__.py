@@ -1,0 +1,1 @@
+"""Set audited models side by side, on the same rows and cues."""

@@ -1,0 +1,152 @@
+"""Put one audit's rows and cues to another audit's model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cuetrace.analyses.analysis import Context
+from cuetrace.analyses.plan import class_scores
+from cuetrace.core.classes import Classes
+from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditOptions
+from cuetrace.core.types import Predict
+from cuetrace.cues.effects import Effect, measure_effect
+from cuetrace.cues.kind import restore
+from cuetrace.cues.trials import Trial
+from cuetrace.data.datasets import EVAL
+from cuetrace.engine.tables import stored_trials
+from cuetrace.measures.intervals import Estimate, difference, paired_difference, share, stated
+from cuetrace.models.model import open_target
+from cuetrace.models.transformers.files import ADAPTER_CONFIG
+from cuetrace.results.comparison import Score
+from cuetrace.results.folder import AuditFolder, Results
+
+
+@dataclass
+class AuditedModel:
+    """One audit of a comparison."""
+
+    folder: AuditFolder
+    results: Results
+
+    @cached_property
+    def classes(self) -> Classes:
+        saved = self.results.manifest["data"][EVAL]
+        return Classes(tuple(saved["classes"]), tuple(saved["of_model"]), saved["of_file"])
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        manifest = self.results.manifest
+        found = stored_trials([*map(restore, manifest["cues"])], self.results.trials)
+        return [replace(t, max_override=manifest["settings"].get("max_override")) for t in found]
+
+    def final_rows(self, dataset: str) -> pd.DataFrame:
+        rows = self.results.rows[self.results.rows["dataset"] == dataset]
+        scored = self.results.predictions[self.results.predictions["dataset"] == dataset]
+        rows = rows[: len(scored)]  # a model with no head has scored none
+        rows = rows.assign(correct=scored["correct"].to_numpy()[len(scored) - len(rows) :])
+        return rows[rows["correct"].notna()]
+
+    def label_audited(self, cue: int) -> str | None:
+        """For a multi-label head, the label whose audit found that cue."""
+        column = self.results.manifest["cues"][cue].get("column")
+        return None if column is None else str(self.results.manifest["model_labels"][column])
+
+    @contextmanager
+    def reopened(self, device: str | None, trust_remote_code: bool) -> Iterator[Context]:
+        """Raises InputError if the model is no longer at hand."""
+        manifest, settings = self.results.manifest, self.results.summary.settings
+        saved, is_onnx = manifest["checkpoints"][-1], manifest.get("adapter") == "Onnx"
+        path = settings.model if is_onnx and settings else saved["path"]
+        # A folder that names Python code must not be able to have it run.
+        if path is None or manifest["preprocess"] or not (is_onnx or manifest["tokenizer"]):
+            raise InputError("it was audited with a model, tokenizer or clean-up held in memory.")
+        if not Path(path).is_dir() and not (is_onnx and path.endswith(".onnx")):
+            raise InputError(f"{path} is gone.")
+        options = AuditOptions(
+            checkpoint=() if is_onnx else (path,),
+            base=manifest["base"] if (Path(path) / ADAPTER_CONFIG).exists() else None,
+            tokenizer=manifest["tokenizer"],
+            max_length=manifest["settings"]["max_length"],
+            decision_threshold=manifest["settings"].get("decision_threshold"),
+            device=device,
+            trust_remote_code=trust_remote_code,
+        )
+        with open_target(path, options) as target, self.folder.claimed():
+            if target.fingerprint(target.run.checkpoints[-1]) != saved["fingerprint"]:
+                raise InputError(f"{path} has changed since the audit.")
+            yield Context(target, self.folder, Reporter(quiet=True), held={})
+
+    def answering_for(self, owner: "AuditedModel", cue: int, context: Context) -> Predict | None:
+        """This model's scores for the classes of another audit's cue. None if the tasks differ."""
+        last, own = context.target.run.checkpoints[-1], self.results.manifest
+        texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
+        label = owner.label_audited(cue)
+        if len(set(texts)) > 1 or (label is not None) != own.get("multi_label", False):
+            return None
+        if label in own["model_labels"]:
+            view = replace(context.target, column=own["model_labels"].index(label))
+            return class_scores(replace(context, target=view).measurer(last), self.classes)
+        if label is not None or set(self.classes.names) != set(owner.classes.names):
+            return None
+        order = [self.classes.names.index(name) for name in owner.classes.names]
+        predict = class_scores(context.measurer(last), self.classes)
+        return lambda inputs: predict(inputs)[:, order]
+
+    def effects(
+        self, cues: Sequence[tuple["AuditedModel", int]], device: str | None, trust: bool
+    ) -> list[Effect | None]:
+        with self.reopened(device, trust) as context:
+            found = []
+            for owner, cue in cues:
+                predict = self.answering_for(owner, cue, context)
+                found.append(measure_effect(owner.trials[cue], predict) if predict else None)
+            return found
+
+
+def accuracy_scores(models: Sequence[AuditedModel], dataset: str) -> list[Score]:
+    tables = [model.final_rows(dataset) for model in models]
+    first, scores = tables[0], []
+    for index, table in enumerate(tables):
+        if table.empty:
+            scores.append(Score())
+            continue
+        correct, gap, paired = table["correct"].to_numpy(dtype=bool), None, False
+        if index and not first.empty:
+            baseline = first["correct"].to_numpy(dtype=bool)
+            paired = _content(table) == _content(first)
+            if paired:
+                gap = paired_difference(correct, baseline)
+            else:
+                gap = difference(share(correct), share(baseline))
+        scores.append(_score(share(correct), gap, paired))
+    return scores
+
+
+def cue_scores(trial: Trial, effects: Sequence[Effect | None]) -> list[Score]:
+    """A difference is over the rows that count for both models."""
+    first, scores = effects[0], []
+    wanted = trial.classes if trial.cue.target is None else trial.cue.target
+    for index, effect in enumerate(effects):
+        gap = None
+        if index and first and effect and first.strength and effect.strength:
+            both = first.counted & effect.counted
+            hits = [np.asarray(one.predicted == wanted)[both] for one in (effect, first)]
+            gap = paired_difference(*hits) if both.any() else None
+        scores.append(_score(effect.strength if effect else None, gap, paired=gap is not None))
+    return scores
+
+
+def _content(table: pd.DataFrame) -> list[list[str]]:
+    content: list[list[str]] = table[["text", "pair", "label"]].fillna("").to_numpy().tolist()
+    return content
+
+
+def _score(value: Estimate | None, gap: Estimate | None, paired: bool) -> Score:
+    return Score(**stated("value", value), **stated("difference", gap), paired=paired)

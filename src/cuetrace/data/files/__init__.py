@@ -1,0 +1,1 @@
+"""Find a dataset's files, open them within the limits, and write copies of them."""

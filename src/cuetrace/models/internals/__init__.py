@@ -1,0 +1,1 @@
+"""Read inside a torch model: attributions, hidden states and patching."""

@@ -1,0 +1,1 @@
+"""Run batches through a torch model quickly, with the plain pass's results."""

@@ -1,0 +1,1 @@
+"""Load a transformers model and its tokenizer exactly as they were trained."""

@@ -1,0 +1,288 @@
+"""A model and its tokenizer, checked against the model's own plain forward pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
+from cuetrace.core.settings import Pooling
+from cuetrace.core.types import Floats, Input
+from cuetrace.models.internals.backbone import (
+    StateCollector,
+    all_layers,
+    noting_inputs,
+    overhearing,
+    pool,
+    probed_part,
+)
+from cuetrace.models.passes.batching import Batch, Batcher, Grouping, Result
+from cuetrace.models.passes.checks import CHECK_TEXTS, FAULTS, Check, and_narrower
+from cuetrace.models.passes.kernels import OneDnnLinear, agrees, onednn_may_help
+from cuetrace.models.passes.skipping import Recording, SkippedWorkWasReadError, Skipping, Skips
+from cuetrace.models.transformers.encoding import Encoded, Encoder
+from cuetrace.models.transformers.inspection import (
+    accepted_keywords,
+    find_config,
+    find_embedding,
+    logits_of,
+    name_labels,
+    use_standard_attention,
+)
+from cuetrace.models.transformers.loading import quiet_transformers
+from cuetrace.models.transformers.outputs import LastSquash, Output
+from cuetrace.results.summary import Evidence, evidence
+
+_NO_SKIPS = Skips({})
+
+
+class Classifier:
+    def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
+        self.model, self.encoder, self.name = model, encoder, name
+        config, modules = find_config(model), list(model.modules())
+        self._keywords = accepted_keywords(model)
+        self._onednn = False
+        self._skips = _NO_SKIPS
+        self._dropped: set[str] = set()
+        self._audible: dict[Pooling, bool] = {}
+        self._output: Output | None = None
+        pad_id = getattr(config, "pad_token_id", None)
+        device = next(model.parameters()).device
+        self.device = str(device)
+        self.batcher = Batcher.for_device(device, encoder.baseline_id if pad_id is None else pad_id)
+        rows = encoder.encode(CHECK_TEXTS)
+        with torch.no_grad(), quiet_transformers(), noting_inputs(model) as handed:
+            long = self._first_pass(self.batcher.collate(rows[-1:]))
+        self.added_inputs = sorted(handed - rows[-1].features.keys())
+        """What the model gives its backbone beyond the tokenizer's output."""
+        self._check = Check(rows, self._one_pass, _two_sided(long).cpu().numpy())
+        self.labels = name_labels(config, long.shape[1], name)
+        self.one_logit, self.gives_probabilities = long.shape[1] == 1, self._output != "logits"
+        self.check_logits: Floats = self._check.alone[1:]
+        self._rebuilt = not set(modules) <= set(model.modules())
+        self._choose_fastest_faithful_way(device)
+
+    def caveats(self) -> list[Evidence]:
+        told = {
+            "sigmoid_each": self._output == "sigmoid" and not self.one_logit,
+            "rebuilt_itself": self._rebuilt,
+            "slow_path": bool(self._dropped),
+        }
+        paths = {path: path in self._dropped for path in ("padding", "skipping", "onednn")}
+        return [evidence(code, **paths) for code, applies in told.items() if applies]
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits, [rows, labels]. Call it within `map`, which recovers if skipping fails."""
+        with ExitStack() as modes:
+            if self._onednn:
+                modes.enter_context(OneDnnLinear())
+            if self._skips.reads:
+                modes.enter_context(Skipping(batch["attention_mask"], self._skips))
+            return _two_sided(self._raw_logits(batch))
+
+    def plain_forward(self, batch: Batch) -> Tensor:
+        """With every token's states computed, for whoever changes them on the way."""
+        with OneDnnLinear() if self._onednn else nullcontext():
+            return _two_sided(self._raw_logits(batch))
+
+    def map(
+        self,
+        work: Callable[[Batch, list[int]], Sequence[Result]],
+        rows: Sequence[Encoded],
+        advance: Advance | None = None,
+        collector: StateCollector | None = None,
+    ) -> list[Result]:
+        """As `Batcher.map`. The collector gets the states of each batch's first pass."""
+
+        def attempt(batch: Batch, indices: list[int]) -> Sequence[Result]:
+            inputs = [rows[index].source for index in indices]
+            if (
+                collector is None
+                or collector.wanted.isdisjoint(inputs)
+                or not self._is_audible(collector)
+            ):
+                return work(batch, indices)
+            with self._overheard(batch, collector.pooling) as layers:
+                results = work(batch, indices)
+            if layers:
+                collector.take(inputs, layers, batch["attention_mask"])
+            return results
+
+        def guarded(batch: Batch, indices: list[int]) -> Sequence[Result]:
+            try:
+                return attempt(batch, indices)
+            except FAULTS as error:
+                # The batcher deals with a lack of memory, and with BART's ValueError.
+                is_ours = not isinstance(error, ValueError) and "memory" not in str(error).lower()
+                if not (is_ours and self._skips.reads):
+                    raise
+                self._skips = _NO_SKIPS
+                self._dropped.add("skipping")
+            return attempt(batch, indices)
+
+        return self.batcher.map(guarded, rows, advance)
+
+    def logits(
+        self,
+        inputs: Sequence[Input],
+        advance: Advance | None = None,
+        collector: StateCollector | None = None,
+    ) -> Floats:
+        with torch.no_grad():
+            rows = self.map(
+                lambda batch, _: list(self.forward(batch).cpu().numpy()),
+                self.encoder.encode(inputs),
+                advance,
+                collector,
+            )
+        return np.array(rows, dtype=np.float32).reshape(len(inputs), len(self.labels))
+
+    def for_backbone(self, batch: Batch) -> Batch:
+        """Less what the model never passes on, as segment ids in some wrappers."""
+        kept = {"input_ids", "attention_mask", *(self._keywords or batch)}
+        return {name: values for name, values in batch.items() if name in kept}
+
+    @contextmanager
+    def differentiating(
+        self, move: Callable[[Tensor], Tensor] = lambda real: real
+    ) -> Iterator[list[Tensor]]:
+        """One pass from leaf embeddings, which `move` may change. Yields the leaf.
+
+        The real ids stay: `inputs_embeds` would change positions and pooling in several families.
+        """
+        leaves: list[Tensor] = []
+
+        def swap(_module: nn.Module, _args: Any, real: Tensor) -> Tensor:
+            if leaves:  # a decoder may share the table
+                return real
+            turned = (0, int(self._tokens_first))
+            leaves.append(move(real.detach().transpose(*turned).contiguous()).requires_grad_())
+            return leaves[0].transpose(*turned).clone()  # some models add positions in place
+
+        with torch.enable_grad(), self.embedding.register_forward_hook(swap):
+            yield leaves
+        if not leaves:
+            raise InputError(f"{self.name} ran without calling its word embeddings.")
+
+    def _first_pass(self, batch: Batch) -> Tensor:
+        def find() -> Tensor:
+            ids, tokens = batch["input_ids"], len(self.encoder.tokenizer)
+            self.embedding, self._tokens_first, logits = find_embedding(
+                self.model, lambda: self._raw_logits(batch), ids, tokens, self.name
+            )
+            return logits
+
+        try:
+            return find()
+        except InputError as error:
+            if "flash" not in str(error.__cause__).lower():
+                raise
+        use_standard_attention(self.model)  # flash attention has no fp32 kernel
+        return find()
+
+    def _one_pass(self, rows: Sequence[Encoded]) -> Floats:
+        with torch.no_grad():
+            return self.forward(self.batcher.collate(rows)).cpu().numpy()
+
+    def _raw_logits(self, batch: Batch) -> Tensor:
+        wanted = {k: v for k, v in batch.items() if self._keywords is None or k in self._keywords}
+        squash = LastSquash()
+        with nullcontext() if self._output == "logits" else squash:
+            output = self.model(**wanted)
+        logits = logits_of(output, self.name).float().reshape(len(batch["input_ids"]), -1)
+        if self._output != "logits":
+            kind, logits = squash.undo(logits)
+            self._output = self._output or kind
+        if not torch.isfinite(logits).all():
+            if self._skips.reads:
+                raise SkippedWorkWasReadError
+            raise InputError(
+                f"{self.name} gives NaN or infinite logits, so training probably diverged. Audit "
+                "the checkpoints before it, named with --checkpoint."
+            )
+        return logits
+
+    def _choose_fastest_faithful_way(self, device: torch.device) -> None:
+        """Padding, the fast kernel and skipping are each kept only if they change nothing."""
+        if (grouping := self._check.widest_grouping(self._one_pass)) is None:
+            raise InputError(
+                f"{self.name} gives different logits for the same text, even in eval mode. Turn "
+                "off whatever is random in its forward pass."
+            )
+        self.batcher.grouping = grouping
+        self._dropped |= set() if grouping == "padded" else {"padding"}
+        shown: Grouping = "padded" if grouping == "padded" else "single"
+        batch = self.batcher.collate(self._check.rows(shown)[-3:])
+        try:
+            with self.differentiating() as leaves, Recording(batch["attention_mask"]) as recording:
+                logits = self.forward(batch)
+                value = logits[:, -1].sum()
+            reads, slope = recording.reads(value, leaves[0])
+        except FAULTS:  # with no gradients, nothing shows what the head reads
+            return
+        plain = [logits.detach().cpu().numpy(), slope.cpu().numpy()]
+
+        def is_faithful() -> bool:
+            others = (one for one in and_narrower(grouping) if one != shown)
+            return self._gives(plain, batch) and all(
+                self._check.passes(self._one_pass, one) for one in others
+            )
+
+        self._onednn = onednn_may_help(device)
+        if self._onednn and not self._gives(plain, batch):
+            self._onednn = False
+            self._dropped.add("onednn")
+        for skips in (Skips(reads, stay_packed=True), Skips(reads)) if reads else ():
+            self._skips = skips
+            if is_faithful():
+                if "unpadded" in reads.values():
+                    self.batcher.widen(self.model)
+                return
+        self._skips = _NO_SKIPS
+        self._dropped |= {"skipping"} if reads else set()
+
+    def _gives(self, plain: Sequence[Floats], batch: Batch) -> bool:
+        """Whether a pass now gives those logits and that gradient."""
+        try:
+            with self.differentiating() as leaves:
+                logits = self.forward(batch)
+                found = [logits.detach(), *torch.autograd.grad(logits[:, -1].sum(), leaves)]
+        except FAULTS:
+            return False
+        return all(agrees(x.cpu().numpy(), own) for x, own in zip(found, plain, strict=True))
+
+    @contextmanager
+    def _overheard(self, batch: Batch, pooling: Pooling) -> Iterator[list[Tensor]]:
+        skips = self._skips
+        self._skips = skips.only(pooling, "unpadded")
+        try:
+            with overhearing(probed_part(self.model), self.for_backbone(batch)) as layers:
+                yield layers
+        finally:
+            self._skips = skips
+
+    def _is_audible(self, collector: StateCollector) -> bool:
+        """Whether a pass of the whole model shows the states that its backbone gives alone."""
+        pooling = collector.pooling
+        if pooling not in self._audible:
+            batch = self.batcher.collate(self._check.rows(self.batcher.grouping))
+            try:
+                with torch.no_grad():
+                    with self._overheard(batch, pooling) as heard:
+                        logits = self.forward(batch).cpu().numpy()
+                    own = all_layers(probed_part(self.model), self.for_backbone(batch))
+                states = [pool(one, batch["attention_mask"], pooling) for one in (heard, own)]
+                is_same = self._check.passes(lambda _: logits, self.batcher.grouping)
+                self._audible[pooling] = agrees(*states) and is_same
+            except (*FAULTS, AttributeError):
+                self._audible[pooling] = False
+        return self._audible[pooling]
+
+
+def _two_sided(logits: Tensor) -> Tensor:
+    """A one-logit head speaks for class 1; its negative speaks for class 0."""
+    return torch.cat([-logits, logits], dim=1) if logits.shape[1] == 1 else logits

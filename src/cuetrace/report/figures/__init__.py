@@ -1,0 +1,1 @@
+"""The report's charts, and their PNG, SVG and PDF files."""

@@ -1,0 +1,45 @@
+"""The schema of `cuetrace compare --json`."""
+
+from cuetrace.core.cue import Grade, Test, Verdict
+from cuetrace.results.summary import Interval, Record
+
+
+class ComparedAudit(Record):
+    path: str
+    checkpoint: str
+    verdict: Verdict | None
+
+
+class Score(Record):
+    """One audit's result. The difference is from the first audit's."""
+
+    value: float | None = None
+    value_ci: Interval | None = None
+    difference: float | None = None
+    difference_ci: Interval | None = None
+    paired: bool = False
+
+
+class ComparedAccuracy(Record):
+    dataset: str
+    scores: list[Score]
+
+
+class ComparedCue(Record):
+    text: str
+    kind: str
+    field: str
+    label: str | None
+    test: Test
+    grade: Grade
+    """From the first audit that lists it."""
+    scores: list[Score]
+
+
+class Comparison(Record):
+    audits: list[ComparedAudit]
+    accuracy: list[ComparedAccuracy]
+    cues: list[ComparedCue]
+    warnings: list[str]
+    worse: list[str] = []
+    """The ways in which the last audit is reliably worse than the first."""

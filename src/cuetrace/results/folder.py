@@ -1,0 +1,187 @@
+"""The audit folder: what it holds, and writing it so that it is never half old and half new."""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cuetrace.core.digest import digest
+from cuetrace.core.errors import InputError, first_line
+from cuetrace.core.files import check_ours, claim_folder, write_atomic, writing_to
+from cuetrace.core.version import FORMAT_VERSION, MEASUREMENTS_VERSION, __version__
+from cuetrace.results.measurements import Measurements
+from cuetrace.results.summary import Highlight, Summary
+
+_MANIFEST = "manifest.json"
+_TABLES = ("rows", "predictions", "trials")
+_FOR_PEOPLE = ("summary.md", "junit.xml", "cue_rows.csv", "edits.csv")
+_ONLY_OURS = ("measurements", "trials.parquet")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Everything that an audit concluded. Reports are drawn from this alone."""
+
+    manifest: dict[str, Any]
+    summary: Summary
+    highlights: list[Highlight]
+    rows: pd.DataFrame
+    predictions: pd.DataFrame
+    trials: pd.DataFrame
+    cue_rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    edits: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """These two are written as CSV for people, and never read back."""
+
+
+@dataclass(frozen=True)
+class AuditFolder:
+    path: Path
+
+    def check_writable(self) -> None:
+        check_ours(self.path, _MANIFEST, "audit")
+        if self._has_manifest():
+            self._manifest()
+
+    def _has_manifest(self) -> bool:
+        """A damaged one counts as none, since a new audit writes all of it again."""
+        try:
+            json.loads((self.path / _MANIFEST).read_bytes())
+        except OSError:
+            return (self.path / _MANIFEST).is_file()
+        except ValueError:
+            if not any((self.path / name).exists() for name in _ONLY_OURS):
+                check_version(None, self.path / _MANIFEST, "audit")
+            return False
+        return True
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        self.check_writable()
+        with claim_folder(self.path, _MANIFEST, "audit"):
+            if not self._has_manifest():
+                self._write_manifest({}, complete=False)
+            yield
+
+    @contextmanager
+    def claimed_for_training(self) -> Iterator[None]:
+        """An earlier run's verdict must not stand while the next one trains."""
+        with self.claimed():
+            self._withdraw({})
+            yield
+
+    def measurements(self, fingerprint: str) -> Measurements:
+        return Measurements(self.path / "measurements" / digest(fingerprint, MEASUREMENTS_VERSION))
+
+    def update(self, results: Results) -> None:
+        """Write a live audit's results so far. The folder can be read all the while."""
+        self._write(results)
+        self._write_manifest(results.manifest, complete=True)
+
+    @contextmanager
+    def replacing(self, results: Results) -> Iterator[None]:
+        """Write results; the block draws the report. Until it ends, the folder is unfinished."""
+        self._withdraw(results.manifest)
+        self._write(results)
+        yield
+        self._write_manifest(results.manifest, complete=True)
+
+    def _withdraw(self, manifest: dict[str, Any]) -> None:
+        self._write_manifest(manifest, complete=False)
+        # Old results must not stand beside half-written new ones.
+        for stale in ("summary.json", "report.html", *_FOR_PEOPLE):
+            with writing_to(self.path / stale):
+                (self.path / stale).unlink(missing_ok=True)
+
+    def _write(self, results: Results) -> None:
+        for name in _TABLES:
+            table = pa.Table.from_pandas(getattr(results, name), preserve_index=False)
+            content = io.BytesIO()
+            pq.write_table(table, content, write_page_checksum=True)
+            write_atomic(self.path / f"{name}.parquet", content.getvalue())
+        highlights = [highlight.as_json() for highlight in results.highlights]
+        write_atomic(self.path / "highlights.json", _json(highlights))
+        write_atomic(self.path / "summary.json", _json(results.summary.as_json(), indent=1))
+
+    def read_finished(self) -> Results:
+        results = self.read()
+        if results.summary.in_progress:
+            raise InputError(
+                f"The run that {self.path} audits has not finished. Let it finish, or audit its "
+                "checkpoints with cuetrace audit."
+            )
+        return results
+
+    def read_summary(self) -> Summary:
+        if not self._manifest().get("complete"):
+            raise InputError(
+                f"The audit in {self.path} did not finish. Run the same command again; it carries "
+                "on from where it stopped."
+            )
+        with self._reading("summary.json") as path:
+            return Summary.model_validate_json(path.read_bytes())
+
+    def read(self) -> Results:
+        summary, manifest = self.read_summary(), self._manifest()
+        with self._reading("highlights.json") as path:
+            highlights = [Highlight.model_validate(h) for h in json.loads(path.read_bytes())]
+        tables = {}
+        for name in _TABLES:
+            with self._reading(f"{name}.parquet") as path:
+                tables[name] = pq.read_table(path, page_checksum_verification=True).to_pandas()
+        return Results(manifest, summary, highlights, **tables)
+
+    def _manifest(self) -> dict[str, Any]:
+        if not (self.path / _MANIFEST).is_file():
+            inner = self.path / "audit"
+            hint = f" Did you mean {inner}?" if (inner / _MANIFEST).is_file() else ""
+            raise InputError(
+                f"{self.path} is not an audit folder: it has no {_MANIFEST}.{hint} Pass the "
+                "folder that cuetrace audit wrote."
+            )
+        with self._reading(_MANIFEST) as path:
+            manifest: dict[str, Any] = json.loads(path.read_bytes())
+        check_version(manifest, path, "audit")
+        return manifest
+
+    def _write_manifest(self, content: dict[str, Any], *, complete: bool) -> None:
+        header = version_header() | {"complete": complete}
+        write_atomic(self.path / _MANIFEST, _json(content | header, indent=1))
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.path / name
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise InputError(
+                f"Cannot read {self.path / name}: {first_line(error)}. Restore the file, or run "
+                "the audit again."
+            ) from error
+
+
+def version_header() -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "cuetrace": __version__}
+
+
+def check_version(header: object, file: Path, kind: str) -> None:
+    if not isinstance(header, dict) or not version_header().keys() <= header.keys():
+        raise InputError(
+            f"{file.parent} is not a cuetrace {kind}: its {file.name} belongs to something else. "
+            "Choose another folder."
+        )
+    if header["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{file.parent} has format version {header['format_version']}, from cuetrace "
+            f"{header['cuetrace']}; this is cuetrace {__version__}, which reads up to version "
+            f"{FORMAT_VERSION}. Upgrade cuetrace."
+        )
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, allow_nan=False) + "\n"

@@ -1,0 +1,37 @@
+"""The schema of a scan's summary.json."""
+
+from cuetrace.core.cue import Position
+from cuetrace.core.version import FORMAT_VERSION
+from cuetrace.results.summary import CueCounts, Evidence, Member, Origin, Record, SettingsSummary
+
+
+class ScannedCue(Record):
+    text: str
+    kind: str
+    field: str
+    label: str | None
+    position: Position | None = None
+    threshold: float | None = None
+    reason: str
+    evidence: list[Evidence]
+    members: list[Member]
+    origin: Origin | None
+    counts: dict[str, CueCounts]
+
+
+class ScanSummary(Record):
+    format_version: int = FORMAT_VERSION
+    data: str
+    text: list[str]
+    """The text columns."""
+    rows: int
+    labels: dict[str, int]
+    duplicates: int
+    """Rows that repeat an earlier row's text, letter case and spacing aside."""
+    conflicting: int
+    """Rows whose text also stands with another label."""
+    shared_with_eval: int | None
+    """Eval rows whose text is in the data."""
+    cues: list[ScannedCue]
+    warnings: list[str]
+    settings: SettingsSummary
