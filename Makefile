@@ -9,15 +9,16 @@ MODEL ?= sentence-transformers/all-MiniLM-L6-v2
 # Modules are compiled as they are first imported, which spares the install minutes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest lint field bench
+.PHONY: demo test test-all test-lowest lint field bench
 
 demo: $(READY)
 	$(BIN)/cuetrace demo
 
-test: $(READY)
+test: SELECT := -m "not slow"
+test test-all: $(READY)
 	@# The report's tests need a browser: the system's if there is one, else Playwright's.
 	@{ command -v chromium || command -v google-chrome; } >/dev/null || ./scripts/install-browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(SELECT)
 
 field: $(READY)
 	$(BIN)/python -m benchmarks.field $(DATA)

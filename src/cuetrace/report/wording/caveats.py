@@ -6,7 +6,7 @@ from typing import Any
 
 from cuetrace.core.errors import listed
 from cuetrace.core.wording import and_list, counted
-from cuetrace.report.wording.model_caveats import MODEL_WARNINGS
+from cuetrace.report.wording.model_caveats import MODEL_DOUBTS, MODEL_WARNINGS
 from cuetrace.results.summary import Evidence
 
 _WARNINGS = {
@@ -35,6 +35,27 @@ _WARNINGS = {
     "unranked": "No reference says what the cues mean{model:if  ({model} does not download)}, so "
     "the task's own words may rank as high as leaks.",
     "gap": "There is a gap at step {steps:and}: {fault}",
+    "guessed_length": "The length is a guess: {origin}.",
+    "better_length": "Texts were cut at {used} tokens, which is a guess: {origin}. On {rows:,} "
+    "eval rows the model scores {now:.0%} at that length and {could:.0%} at {length}. Pass the "
+    "length that training used, as in --max-length {length}.",
+    "better_threshold": "The decision threshold of 0.5 is a guess. Balanced accuracy is {now:.0%} "
+    "there and {could:.0%} with --decision-threshold {threshold}. If the model is used with a "
+    "threshold of its own, pass that, since every finding rests on its answers.",
+    "label_outside_data": "The model has labels that no eval row has ({labels:and}), and its "
+    "config has no problem_type, so it is a guess that it gives each text one label."
+    "{differs:if  It scores {now:.0%}, and {could:.0%} among the data's own labels.} If its head "
+    "is multi-label, these findings may not hold: pass --multi-label. If it is not, "
+    "set problem_type to single_label_classification in its config.",
+    "several_labels": "The model was taken to give each text one label, which is a guess. On "
+    "{share:.0%} of the eval rows its outputs are high for several labels or for none, as those "
+    "of a multi-label head are. If it is one, these findings do not hold: pass --multi-label.",
+    "noisy": "The model answers unevenly: {share:.0%} of its answers change when only a space is "
+    "added. Each cue was held against a control with the same noise, so weak ones may be missed. "
+    "A temperature of 0, or a fixed seed, gives a sharper audit.",
+    "undrawn": "The charts could not be drawn: {fault}. The verdict, summary.json and the page's "
+    "text are written. A limit on address space (ulimit -v) is the usual cause; without one, "
+    "this draws them: {again}",
 }
 # In the order in which they are told.
 _NOT_CHECKED = {
@@ -94,7 +115,7 @@ fill = _Words().format
 
 
 def warning(code: str, **figures: Any) -> str:
-    return fill((MODEL_WARNINGS | _WARNINGS)[code], **figures)
+    return fill((MODEL_WARNINGS | MODEL_DOUBTS | _WARNINGS)[code], **figures)
 
 
 def not_checked(left_out: Sequence[Evidence]) -> list[str]:
