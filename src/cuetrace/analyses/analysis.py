@@ -13,7 +13,8 @@ from cuetrace.cues.effects import Failure
 from cuetrace.cues.kind import Cue
 from cuetrace.cues.trials import Trial
 from cuetrace.models.measurer import Measurer, Share, alone
-from cuetrace.models.model import Ability, AuditTarget, Model
+from cuetrace.models.model import Ability, Model
+from cuetrace.models.target import AuditTarget
 from cuetrace.report.wording.caveats import warning
 from cuetrace.results.folder import AuditFolder
 from cuetrace.results.summary import CheckpointSummary, Evidence, Highlight, Summary, evidence

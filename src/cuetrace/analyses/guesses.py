@@ -12,7 +12,7 @@ from cuetrace.core.digest import digest, rng_for
 from cuetrace.core.types import Bools, Floats, Ints
 from cuetrace.data.sampling import stratified
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import AuditTarget
+from cuetrace.models.target import AuditTarget
 
 _RELIABLE_Z = 3.0
 _FAR_BETTER = 0.1

@@ -12,8 +12,8 @@ from cuetrace.analyses.plan import Plan
 from cuetrace.core.types import Input
 from cuetrace.core.version import __version__
 from cuetrace.data.datasets import TRAIN, LoadedDataset
-from cuetrace.models.model import AuditTarget
 from cuetrace.models.preparing import Preparer
+from cuetrace.models.target import AuditTarget
 from cuetrace.models.transformers.files import ADAPTER_CONFIG
 from cuetrace.report.wording.caveats import warning
 from cuetrace.results.summary import DataSummary, SettingsSummary, SourceSummary

@@ -10,7 +10,8 @@ from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.data.datasets import LoadedDataset
 from cuetrace.engine.sequence import AuditSequence
-from cuetrace.models.model import Model, WeightsGoneError
+from cuetrace.models.model import Model
+from cuetrace.models.target import WeightsGoneError
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.encoding import Encoder
 from cuetrace.models.transformers.in_memory import live_fingerprint

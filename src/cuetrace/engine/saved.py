@@ -17,7 +17,7 @@ from cuetrace.engine.cluster import Runner
 from cuetrace.engine.matching import as_answered
 from cuetrace.engine.sequence import AuditSequence, read_checkpoint
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import AuditTarget
+from cuetrace.models.target import AuditTarget
 from cuetrace.results.folder import AuditFolder, Results
 
 _SHARE_FOR_SCORES = 0.25

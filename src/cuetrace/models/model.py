@@ -1,24 +1,20 @@
 """What an audit needs of a model. Each kind of model is one file in `adapters`."""
 
 import os
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
 from cuetrace.core.types import Attributed, Bools, Floats, Input
-from cuetrace.models.budget import CallBudget
-from cuetrace.models.decision import Decision
 from cuetrace.models.preparing import Preparer
+from cuetrace.models.target import AuditTarget
 from cuetrace.results.summary import Evidence
 
 if TYPE_CHECKING:
@@ -27,10 +23,6 @@ if TYPE_CHECKING:
     from cuetrace.models.internals.states import StateReader
 
 Ability = Literal["answers", "gradients", "hidden states"]
-
-
-class WeightsGoneError(InputError):
-    """A live audit was asked for more of a step that training has moved on from."""
 
 
 class Model(ABC):
@@ -68,7 +60,7 @@ class Model(ABC):
 
     @classmethod
     @contextmanager
-    def open(cls, given: Any, options: AuditOptions) -> Iterator["AuditTarget"]:
+    def open(cls, given: Any, options: AuditOptions) -> Iterator[AuditTarget]:
         """The run that `given` stands for: by default, the one model."""
         model = cls(given, options)
         is_path = isinstance(given, str | os.PathLike)
@@ -138,77 +130,6 @@ class Model(ABC):
 
 
 MODELS = Registry[Model]("cuetrace.models.adapters")
-
-
-def _gone(checkpoint: Checkpoint) -> Model:
-    raise WeightsGoneError(f"The weights of {checkpoint.name} are gone.")
-
-
-@dataclass
-class AuditTarget:
-    """What is audited: a run's checkpoints, with the last one loaded."""
-
-    run: Run
-    last: Model
-    options: AuditOptions
-    base: str | None = None
-    load: Callable[[Checkpoint], Model] = _gone
-    """Loads an earlier checkpoint. Ray is sent this, so it holds no weights."""
-    identify: Callable[[Checkpoint], str | None] | None = None
-    """Any checkpoint's fingerprint, where there are several."""
-    tokenizer_path: str | None = None
-    audit_id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    fingerprints: dict[Checkpoint, str] = field(default_factory=dict)
-    place: str | None = None
-    """The path or name by which it can be found again."""
-    budget: CallBudget = field(default_factory=CallBudget)
-    column: int | None = None
-    """For a multi-label head, the label that is being audited."""
-    varying: tuple[Checkpoint, ...] = ()
-    """The earlier checkpoints whose answers may vary."""
-
-    def __post_init__(self) -> None:
-        names, own = self.options.classes, self.last.labels
-        if names and own and sorted(names) != sorted(own):
-            if len(names) != len(own):
-                raise InputError(
-                    f"--classes gives {len(names)} names, and {self.last.name} has {len(own)} "
-                    "outputs. Name each of them, in order."
-                )
-            self.last.labels = names
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        own = self.last.labels
-        return own if self.column is None else (f"not {own[self.column]}", own[self.column])
-
-    @property
-    def limited_by(self) -> str | None:
-        """The flag under which a model is asked for nothing but answers."""
-        capped = "--max-calls" if self.options.max_calls else None
-        return "--multi-label" if self.column is not None else capped
-
-    @property
-    def abilities(self) -> frozenset[Ability]:
-        return self.last.abilities & {"answers"} if self.limited_by else self.last.abilities
-
-    @property
-    def decision(self) -> Decision:
-        return Decision(self.options.decision_threshold, self.last.one_logit, self.column)
-
-    @property
-    def encoder(self) -> Preparer:
-        return self.last.encoder
-
-    def fingerprint(self, checkpoint: Checkpoint) -> str:
-        """Covers all that decides a checkpoint's output for a given text."""
-        if checkpoint not in self.fingerprints:
-            own = self.identify(checkpoint) if self.identify else self.last.fingerprint()
-            self.fingerprints[checkpoint] = own or digest(self.audit_id, checkpoint.name)
-        return self.fingerprints[checkpoint]
-
-    def has_weights(self, checkpoint: Checkpoint) -> bool:
-        return self.load is not _gone or checkpoint == self.run.checkpoints[-1]
 
 
 def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[AuditTarget]:

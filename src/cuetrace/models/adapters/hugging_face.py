@@ -21,8 +21,9 @@ from cuetrace.models.adapters.pretrained import Pretrained
 from cuetrace.models.internals.attribution import attribute_rows, is_blind_to_scale
 from cuetrace.models.internals.patching import PatchCase, patched_margins
 from cuetrace.models.internals.states import StateReader, head_pooling
-from cuetrace.models.model import MODELS, AuditTarget, Model
+from cuetrace.models.model import MODELS, Model
 from cuetrace.models.passes.precision import full_precision
+from cuetrace.models.target import AuditTarget
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.encoding import Encoder
 from cuetrace.models.transformers.files import (

@@ -15,7 +15,8 @@ from typing import Any
 from cuetrace.core.errors import InputError, did_you_mean, first_line
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.model import MODELS, AuditTarget, Model, open_target
+from cuetrace.models.model import MODELS, Model, open_target
+from cuetrace.models.target import AuditTarget
 
 _SPEC = re.compile(r"(?P<home>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)", re.DOTALL)
 

@@ -10,7 +10,8 @@ from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input
 from cuetrace.models.black_box import BlackBox
-from cuetrace.models.model import MODELS, AuditTarget, Model, open_target
+from cuetrace.models.model import MODELS, Model, open_target
+from cuetrace.models.target import AuditTarget
 
 
 @MODELS.register
