@@ -9,18 +9,13 @@ from benchmarks.field.runs import FIXED, RUNS, Run
 from benchmarks.field.tables import tables
 
 STORED = Path(__file__).parent / "results"
-PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "released", "scan", "fix")
+PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "scan", "fix")
 
 
 def measure(run: Run, part: str, data: Path, folder: Path) -> Any:
     from benchmarks.field import auditing, fixing
 
-    others = {
-        "signals": auditing.one_signal,
-        "released": auditing.audit_as_released,
-        "scan": auditing.scan,
-        "fix": fixing.fix_and_judge,
-    }
+    others = {"signals": auditing.one_signal, "scan": auditing.scan, "fix": fixing.fix_and_judge}
     if part in others:
         return others[part](run, folder, data)
     more = {"base": run.base} if part == "with base" else {"seed": int(part.split()[1])}

@@ -1,9 +1,5 @@
 """Audit a run with no hint, and keep what scoring needs: each finding and its evidence."""
 
-import json
-import os
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +7,6 @@ from typing import Any
 import cuetrace
 from benchmarks.field.runs import Run
 from benchmarks.field.task_words import is_task_word
-from benchmarks.released import released_source
 from cuetrace.analyses.analysis import Context
 from cuetrace.analyses.cues.discovery import search_data
 from cuetrace.analyses.plan import Plan
@@ -30,10 +25,6 @@ TOP = 3
 
 _EXPLAINED_ROWS = 100
 _MEMBERS = 10
-_AS_RELEASED = """
-import json, sys, cuetrace
-print(json.dumps(cuetrace.audit(sys.argv[1], **json.loads(sys.argv[2])).summary))
-"""
 
 
 def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
@@ -44,21 +35,6 @@ def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
         context, settings = Context(target, kept, quiet), AuditSettings.among(options)
         summary = run_audit(context, _given(folder), settings, []).summary
     return _kept(summary.as_json(), run, data)
-
-
-def audit_as_released(run: Run, folder: Path, data: Path) -> dict[str, Any]:
-    """With the last release's code, from this repository's history, given `--base` too."""
-    options = {name: str(folder / f"{name[:-5]}.jsonl") for name in ("eval_data", "train_data")}
-    options |= {"base": run.base, "only": "cues", "max_length": run.max_length, "quiet": True}
-    with released_source() as source:
-        options["out"] = str(folder / "audit")
-        done = subprocess.run(
-            [sys.executable, "-c", _AS_RELEASED, str(folder / "model"), json.dumps(options)],
-            env=os.environ | {"PYTHONPATH": source},
-            stdout=subprocess.PIPE,
-            check=True,
-        )
-    return _kept(json.loads(done.stdout), run, data)
 
 
 def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
@@ -102,10 +78,10 @@ def _kept(summary: dict[str, Any], run: Run, data: Path) -> dict[str, Any]:
     """Members are left out, since they are the datasets' own text."""
     cues = []
     for cue in (cue for cue in summary["cues"] if cue["grade"] != "unused"):
-        harm = cue.get("harm") or {}
+        harm = cue["harm"] or {}
         cues.append(
             _what(cue["text"], _members(cue), run, data)
-            | {key: cue.get(key) for key in ("kind", "label", "grade", "evidence")}
+            | {key: cue[key] for key in ("kind", "label", "grade", "evidence")}
             | {"cost": harm["usual"] - harm["turned"] if harm.get("turned") is not None else 0.0}
         )
     return {"verdict": summary["verdict"], "cues": cues}

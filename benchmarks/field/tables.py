@@ -87,7 +87,6 @@ def _methods(results: Results) -> dict[str, tuple[str, Callable[[Any], Audited]]
         "cuetrace, with `--base`": ("with base", regraded),
         "cuetrace, seed 1": ("seed 1", regraded),
         "cuetrace, seed 2": ("seed 2", regraded),
-        "Version 0.2.1, with `--base`": ("released", dict),
         f"Label correlation, z of {by_label:.1f}": (
             "signals",
             lambda found: _by_threshold(found["correlation"], by_label),

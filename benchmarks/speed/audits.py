@@ -1,7 +1,6 @@
 """The command's own time and peak memory, from start to exit."""
 
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -16,7 +15,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from benchmarks.released import released_source
 from cuetrace import Data
 from cuetrace.core.run import RUN_FILE
 from cuetrace.data.reading import read_examples
@@ -38,12 +36,11 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def command(*arguments: object, source: str | None = None) -> tuple[float, float]:
-    """Seconds, and peak megabytes. `source` holds another version of the package."""
+def command(*arguments: object) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
     program = (sys.executable, "-m", "cuetrace")
     words = [str(word) for word in (sys.executable, "-c", _MEASURE, *program, *arguments)]
-    variables = os.environ | ({} if source is None else {"PYTHONPATH": source})
-    done = subprocess.run(words, stdout=subprocess.PIPE, check=True, env=variables)
+    done = subprocess.run(words, stdout=subprocess.PIPE, check=True)
     seconds, peak = done.stdout.split()
     return float(seconds), int(peak) / 1024
 
@@ -52,15 +49,12 @@ def _files(data: Path) -> tuple[Path, Path]:
     return data / "sst2/dev.tsv", data / "sst2/train.tsv.gz"
 
 
-def timed_audit(
-    data: Path, run: Path, *flags: object, source: str | None = None
-) -> tuple[float, str]:
+def timed_audit(data: Path, run: Path, *flags: object) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as out:
         scored, train = _files(data)
         seconds, peak = command(
             *("audit", run, "--eval", scored, "--train", train),
             *("--label-names", "negative,positive", "--out", out, "--quiet", *flags),
-            source=source,
         )
         summary = json.loads(Path(out, "summary.json").read_text())
         followed = sum(len(cue["timeline"]) > 1 for cue in summary["cues"])
@@ -88,16 +82,14 @@ def plain_pass(data: Path, run: Path) -> float:
 def default_audit(data: Path, run: Path) -> Iterator[str]:
     plain = plain_pass(data, run)
     yield f"A plain pass over the training and eval rows: {plain:.0f} s"
-    with released_source() as released:
-        audits = {
-            "The last checkpoint": (saved_checkpoints(run)[-1], (), None),
-            "The run": (run, (), None),
-            "The run, by 0.2.1": (run, (), released),
-            **{f"The run, {' '.join(flags)}": (run, flags, None) for flags in _LIGHTER},
-        }
-        for name, (model, flags, source) in audits.items():
-            seconds, told = timed_audit(data, model, *flags, source=source)
-            yield f"{name}: {seconds / plain:.2f} plain passes. {told}"
+    audits = {
+        "The last checkpoint": (saved_checkpoints(run)[-1], ()),
+        "The run": (run, ()),
+        **{f"The run, {' '.join(flags)}": (run, flags) for flags in _LIGHTER},
+    }
+    for name, (model, flags) in audits.items():
+        seconds, description = timed_audit(data, model, *flags)
+        yield f"{name}: {seconds / plain:.2f} plain passes. {description}"
 
 
 def scaling(data: Path, run: Path) -> Iterator[str]:
