@@ -9,16 +9,18 @@ MODEL ?= sentence-transformers/all-MiniLM-L6-v2
 # Modules are compiled as they are first imported, which spares the install minutes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-lowest lint field bench
+.PHONY: demo install test test-all test-lowest lint field bench
 
 demo: $(READY)
 	$(BIN)/cuetrace demo
+
+install: $(READY)
 
 test: SELECT := -m "not slow"
 test test-all: $(READY)
 	@# The report's tests need a browser: the system's if there is one, else Playwright's.
 	@{ command -v chromium || command -v google-chrome; } >/dev/null || ./scripts/install-browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(SELECT)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(SELECT)
 
 field: $(READY)
 	$(BIN)/python -m benchmarks.field $(DATA)
@@ -35,7 +37,7 @@ test-lowest: $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dev]'
 	@{ command -v chromium || command -v google-chrome; } >/dev/null || $(LOWEST)/bin/playwright install chromium
-	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -43,7 +45,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# uv installs in a fraction of pip's time. It reads none of pip's settings, so local wheels are passed on.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python .venv $(addprefix --find-links=,$(PIP_FIND_LINKS)) \
+		--constraint constraints.txt --editable '.[dev]'
 	touch $@
