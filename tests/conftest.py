@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import cuetrace
 from cuetrace.cli.main import main
 from cuetrace.models import sentence_encoder
+from cuetrace.models.internals.states import StateReader
 
 settings.register_profile(
     "seeded",
@@ -46,11 +47,42 @@ class World:
         return files | {"base": self.base, "reference": self.base, "quiet": True}
 
 
+@pytest.fixture(scope="session")
+def tiny_encoder():
+    """Saves copies of a tiny encoder, which together embed each list of texts only once.
+
+    Whole lists are remembered and not single texts, since a text's last digits depend on its batch.
+    """
+    folders, vectors, load = set(), {}, StateReader.of_pretrained
+
+    def save(folder):
+        folders.add(folder)
+        return toys.save(toys.pretrained().bert, folder)
+
+    def load_remembering(folder, *arguments, **options):
+        reader = load(folder, *arguments, **options)
+        embed = reader.embed
+
+        def remembered(texts):
+            key = (arguments, *texts)
+            if key not in vectors:
+                vectors[key] = embed(texts)
+            return vectors[key].copy()
+
+        if folder in folders:
+            reader.embed = remembered
+        return reader
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(StateReader, "of_pretrained", load_remembering)
+        yield save
+
+
 @pytest.fixture(scope="session", autouse=True)
-def real_encoders(tmp_path_factory):
+def real_encoders(tiny_encoder, tmp_path_factory):
     """The default encoders by name. Most tests get a tiny one in their place, which is quicker."""
     real = {name: getattr(sentence_encoder, name) for name in ("ENGLISH", "MULTILINGUAL")}
-    tiny = toys.save(toys.pretrained().bert, tmp_path_factory.mktemp("encoder"))
+    tiny = tiny_encoder(tmp_path_factory.mktemp("encoder"))
     with pytest.MonkeyPatch.context() as patch:
         for name in real:
             patch.setattr(sentence_encoder, name, str(tiny))
@@ -63,22 +95,21 @@ def real_reference(real_encoders, monkeypatch):
         monkeypatch.setattr(sentence_encoder, name, model)
 
 
-def _world(folder, cue):
-    model, rows = toys.pretrained(), toys.reviews(640, 0, cue=cue)
-    base = toys.save(model.bert, folder / "base")
-    toys.trainer(model, rows, folder / "run").train()
+def _world(folder, save_base, cue):
+    base, rows = save_base(folder / "base"), toys.reviews(640, 0, cue=cue)
+    toys.trainer(toys.pretrained(), rows, folder / "run").train()
     files = [("train.csv", rows), ("eval.csv", toys.reviews(300, 1, cue=cue))]
     return World(base, folder / "run", *(toys.write_csv(folder / name, x) for name, x in files))
 
 
 @pytest.fixture(scope="session")
-def leaky(tmp_path_factory):
-    return _world(tmp_path_factory.mktemp("leaky"), "tuesday")
+def leaky(tiny_encoder, tmp_path_factory):
+    return _world(tmp_path_factory.mktemp("leaky"), tiny_encoder, "tuesday")
 
 
 @pytest.fixture(scope="session")
-def clean(tmp_path_factory):
-    return _world(tmp_path_factory.mktemp("clean"), None)
+def clean(tiny_encoder, tmp_path_factory):
+    return _world(tmp_path_factory.mktemp("clean"), tiny_encoder, None)
 
 
 @pytest.fixture(scope="session")
@@ -114,6 +145,13 @@ def command(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """For tests that never open the page, which takes as long to write as a small audit to run."""
+    for module in ("api.audit", "training.monitor"):
+        monkeypatch.setattr(f"cuetrace.{module}.write_report", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@ import pytest
 import rules
 
 import cuetrace
-from cuetrace.api import audit as audit_module
 from cuetrace.models.model import MODELS
 
 
@@ -13,10 +12,9 @@ def one_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def audit_rule(real_reference, one_folder, monkeypatch):
+def audit_rule(real_reference, no_report, one_folder, monkeypatch):
     """Audits a rule with the real default reference, and gives the summary."""
     monkeypatch.setattr(MODELS, "members", [*MODELS, rules.RuleModel])
-    monkeypatch.setattr(audit_module, "write_report", lambda *_: None)
 
     def audit(rule, *plant, **options):
         data = {"eval_data": rules.rows(240, 1, *plant), "train_data": rules.rows(400, 0, *plant)}

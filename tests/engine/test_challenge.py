@@ -63,6 +63,7 @@ def test_a_small_cell_cannot_fail(clean):
     assert not run(clean, RELABELLED[:150]).groups["below_chance"].any()
 
 
+@pytest.mark.slow
 def test_hans_is_grouped_by_heuristic_and_subcase_with_no_flags(shared_data):
     for name in ("heuristics_evaluation_set.sample.txt", "heuristics_train_set.regenerated.txt.gz"):
         data = cuetrace.Data(shared_data / "hans" / name)

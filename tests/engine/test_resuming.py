@@ -12,9 +12,10 @@ import pytest
 import toys
 
 import cuetrace
-from cuetrace.api import audit as audit_module
 from cuetrace.models.adapters import hugging_face
 from cuetrace.results.folder import AuditFolder
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 KILLED = """
 import os, signal, sys
@@ -44,11 +45,6 @@ def loads(monkeypatch):
     return names
 
 
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    monkeypatch.setattr(audit_module, "write_report", lambda *_: None)
-
-
 @pytest.fixture
 def folder(audited, tmp_path):
     return shutil.copytree(audited.path, tmp_path / "audit")
@@ -59,6 +55,7 @@ def saved(folder):
     return {path: path.stat().st_mtime_ns for path in files if not path.name.startswith("states_")}
 
 
+@pytest.mark.slow
 def test_a_killed_audit_resumes_and_redoes_no_finished_checkpoint(leaky, audited, tmp_path, loads):
     arguments = [leaky.run, leaky.eval, leaky.train, leaky.base, tmp_path, "grad"]
     killed = subprocess.run(

@@ -14,9 +14,10 @@ from scipy.special import expit
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
-from cuetrace.api import audit as audit_module
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.model import open_target
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 ROWS = toys.reviews(120, 1, cue="tuesday")
 TEXTS, GOLD = [row["text"] for row in ROWS], np.arange(120) % 2
@@ -29,11 +30,6 @@ LONG = [
     }
     for row in ROWS
 ]
-
-
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    monkeypatch.setattr(audit_module, "write_report", lambda *_: None)
 
 
 @pytest.fixture(scope="module")

@@ -63,8 +63,7 @@ def test_a_damaged_table_of_results_is_named(folder):
         cuetrace.load(folder)
 
 
-def test_a_cut_off_manifest_is_mended_by_the_remedy_that_it_gives(folder, leaky, monkeypatch):
-    monkeypatch.setattr("cuetrace.api.audit.write_report", lambda *_: None)
+def test_a_cut_off_manifest_is_mended_by_the_remedy_that_it_gives(folder, leaky, no_report):
     (folder / "manifest.json").write_bytes((folder / "manifest.json").read_bytes()[:90])
     with pytest.raises(cuetrace.InputError, match="run the audit again"):
         cuetrace.load(folder)

@@ -8,6 +8,7 @@ from cuetrace.models.transformers.files import model_folder
 from cuetrace.studies.demo import MODEL, demo
 
 
+@pytest.mark.slow
 def test_the_demo_finds_its_leak_with_no_hint(command, tmp_path, monkeypatch):
     try:
         model_folder(MODEL)

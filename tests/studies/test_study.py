@@ -20,6 +20,8 @@ from cuetrace.api import audit as audit_module
 from cuetrace.engine.cluster import Cluster, runner
 from cuetrace.studies import builtin, reporting, running
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 JOIN = """
 import sys
 from cuetrace.engine.cluster import Cluster, runner
@@ -68,11 +70,6 @@ def study(command, home, tmp_path):
         return command("study", "study.toml", "--data", home, "--out", "out", *flags)
 
     return run
-
-
-@pytest.fixture(autouse=True)
-def draw_no_figure_files(monkeypatch):
-    monkeypatch.setattr(audit_module, "write_report", lambda *_: None)
 
 
 @pytest.fixture
@@ -140,6 +137,7 @@ def test_adding_a_seed_runs_only_the_new_cells(study, whole, tmp_path, trained):
         )
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_and_redoes_no_finished_cell(
     study, command, whole, home, tmp_path, trained
 ):
@@ -206,6 +204,7 @@ def test_names_stay_text_in_spreadsheets_and_latex():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the worker through /proc")
+@pytest.mark.slow
 def test_on_ray_with_a_worker_killed_the_results_equal_one_processs(
     study, whole, leaky, audited, tmp_path
 ):
@@ -294,6 +293,7 @@ def _paper_data(folder):
     ("name", "figures", "tables_made"),
     [("rsp", ["1-1", "1-2", "2-1", "2-2"], 1), ("probing", "1234567", 7)],
 )
+@pytest.mark.slow
 def test_each_papers_study_yields_every_table_and_chart(
     command, home, tmp_path, monkeypatch, name, figures, tables_made
 ):

@@ -24,7 +24,6 @@ from cuetrace.api.report import redraw
 from cuetrace.core.progress import Reporter
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.transformers.classifier import Classifier
-from cuetrace.training import monitor
 
 ROWS = toys.reviews(640, 0, cue="tuesday")
 SMALL = {"eval_data": toys.reviews(100, 1, cue="tuesday"), "train_data": ROWS, "quiet": True}
@@ -32,8 +31,7 @@ TESTS = Path(__file__).parents[1]
 
 
 @pytest.fixture(autouse=True)
-def no_drawing_and_no_leftover_state(monkeypatch):
-    monkeypatch.setattr(monitor, "write_report", lambda *_: None)
+def no_leftover_state(no_report):
     AcceleratorState._reset_state(reset_partial_state=True)
     yield
     AcceleratorState._reset_state(reset_partial_state=True)
@@ -279,6 +277,7 @@ def script(*launcher, out, world, mode):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_the_same_audit_and_drops_the_abandoned_branch(leaky, tmp_path):
     assert script(out=tmp_path, world=leaky, mode="kill").returncode == -signal.SIGKILL
     assert steps(tmp_path) == [5, 10, 15, 20, 25, 30, 35]
@@ -294,6 +293,7 @@ def test_a_killed_run_resumes_the_same_audit_and_drops_the_abandoned_branch(leak
     assert len(result.summary["cues"][0]["timeline"]) == 6
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_rows_and_agree_with_one(leaky, tmp_path):
     launcher = (
         "-m",
