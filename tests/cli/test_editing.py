@@ -3,11 +3,13 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import rules
 import toys
 
 import cuetrace
@@ -177,3 +179,44 @@ def test_the_part_of_a_long_text_that_is_read_is_balanced_too():
     repaired = repair_rows(rows, [Phrase("horror", 0, 0, "random")], "balance", 0, are_cut=True)
     read = np.array(["horror" in text.split()[:16] for (text,) in repaired])
     assert read[100:].mean() == pytest.approx(read[:100].mean(), abs=0.12)
+
+
+def test_compare_passes_only_if_every_check_of_the_first_audit_ran(command, leaky):
+    def predict(texts):
+        return [toys.LABELS[rules.Rule().answer(text)] for text in texts]
+
+    def audit(name, **options):
+        cuetrace.audit(predict, out=name, **leaky.data | {"base": None} | options)
+
+    def gate(first, last):
+        outcome = command("compare", first, last, "--fail-on", "worse")
+        return outcome.status, outcome.err
+
+    hard = {"challenge_data": {"hard": toys.reviews(200, 5)}}
+    audit("plain", only="cues")
+    audit("challenged", only="drift", **hard)
+    audit("forbidding", only="drift", forbid="via", **hard)
+    assert gate("challenged", "forbidding")[0] == 0
+    for first, last, cause in (
+        ("challenged", "plain", "Only the first audit scored hard"),
+        ("plain", "challenged", "did not search for cues"),
+        ("forbidding", "challenged", "Only the first audit has --forbid 'via'"),
+    ):
+        status, message = gate(first, last)
+        assert (status, cause in message) == (2, True)
+
+
+def test_scans_of_two_files_of_one_name_are_kept_apart_and_a_failed_one_leaves_no_report(command):
+    for seed, folder in enumerate(map(Path, "ab")):
+        folder.mkdir()
+        toys.write_csv(folder / "train.csv", toys.reviews(100 + seed, seed))
+    for folder in "aba":
+        command("scan", f"{folder}/train.csv", "--reference", "none")
+    summaries = sorted(Path().glob("*/summary.json"))
+    assert {x.parent.name: json.loads(x.read_text())["rows"] for x in summaries} == {
+        "train-scan": 100,
+        "train-scan-2": 101,
+    }
+    assert "is inside" in command("scan", summaries[0], "--out", summaries[0].parent).err
+    assert command("scan", "a/train.csv", "--label", "missing").status == 2
+    assert [path.parent.name for path in Path().glob("*/report.html")] == ["train-scan-2"]

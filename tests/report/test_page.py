@@ -263,5 +263,5 @@ def test_every_view_suggests_one_command_and_a_shell_runs_it(open_page, others, 
     assert re.findall(r"```sh\n(.*)\n```", markdown) == shown
     echo = f"cuetrace() {{ printf '%s\\0' \"$@\"; }}; {shown[0]}"
     words = subprocess.run(["sh", "-c", echo], capture_output=True, text=True, check=True).stdout
-    assert command(*words.split("\0")[:-1]).status == 0
+    assert command(*words.split("\0")[:-1]).status == {"run": 0, "function": 3}[name]
     assert Path(f"{others[name].parent}-fix/repaired.csv").is_file()

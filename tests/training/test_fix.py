@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 import rules
 import torch
 import toys
+from sklearn.metrics import balanced_accuracy_score
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
@@ -19,6 +21,8 @@ from cuetrace.cues.family import any_of
 from cuetrace.cues.kinds.length import Length
 from cuetrace.cues.kinds.slot import Slot
 from cuetrace.cues.repairing import repair_rows, row_weights
+from cuetrace.results.comparison import Score
+from cuetrace.results.fix import FixSummary, NewCue
 from cuetrace.training import finetune
 
 
@@ -44,7 +48,7 @@ def test_a_fix_resumes_trains_as_the_run_did_and_proves_itself(
         assert command("fix", "audit", "--out", "fixed").status == 130
     outcome = command("fix", "audit", "--out", "fixed")
     assert "Resuming from" in outcome.err
-    assert outcome.out.startswith("The fix worked")
+    assert (outcome.status, outcome.out.startswith("The fix worked")) == (0, True)
     found = json.loads(Path("fixed/summary.json").read_text())
     recipe = [
         found["training"][key] for key in ("epochs", "batch_size", "learning_rate", "schedule")
@@ -56,12 +60,22 @@ def test_a_fix_resumes_trains_as_the_run_did_and_proves_itself(
     assert turned[0]["value"] < 0.55 < 0.8 < turned[1]["value"]
     assert cuetrace.load("fixed/audit").verdict == "none_found"
     assert leaky.train.read_bytes() == before
-    assert (
-        "other cues, data or settings"
-        in command("fix", "audit", "--out", "fixed", "--epochs", 2).err
-    )
     assert "is inside" in command("fix", "fixed/audit", "--out", "fixed", "--cue", "fine").err
     assert json.loads(Path("fixed/summary.json").read_text()) == found
+    assert "Accuracy on 300 eval rows as they are" in outcome.out
+    in_the_audit = audited.summary["checkpoints"][-1]["balanced_accuracy"]["eval"]
+    assert found["usual"][0]["value"] == pytest.approx(in_the_audit)
+
+
+@pytest.fixture(scope="module")
+def quick_audit(leaky, tmp_path_factory):
+    """Of cues alone, so that the audits of its fixes are quick."""
+    folder = tmp_path_factory.mktemp("quick audit")
+    return cuetrace.audit(leaky.last, out=folder, only="cues", **leaky.data).path
+
+
+def fixed_summary():
+    return json.loads(Path("fixed/summary.json").read_text())
 
 
 def test_a_fix_that_did_not_work_says_so(command, leaky):
@@ -70,9 +84,117 @@ def test_a_fix_that_did_not_work_says_so(command, leaky):
     assert "Pass --train" in command("fix", "audit", "--out", "fixed").err
     flags = ("--train", leaky.train, "--epochs", 1, "--learning-rate", 1e-9)
     outcome = command("fix", "audit", "--out", "fixed", *flags)
-    assert outcome.out.startswith("The fix failed")
+    assert (outcome.status, outcome.out.startswith("The fix failed")) == (3, True)
     assert "still follows “tuesday”" in Path("fixed/report.html").read_text()
     assert "went on from the audited weights" in Path("fixed/summary.md").read_text()
+
+
+def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, leaky):
+    rows = toys.reviews(640, 0, cue="tuesday")
+    rows = [row | {"label": "positive"} if "weak" in row["text"] else row for row in rows]
+    toys.write_csv(Path("mislabelled.csv"), rows)
+    model = shutil.copytree(leaky.last, Path("model"))
+    first = cuetrace.audit(model, out="audit", only="cues", accept=["weak"], **leaky.data)
+    first = first.predictions
+    shutil.rmtree(model)
+    flags = ("--train", "mislabelled.csv", "--epochs", 5, "--learning-rate", 2e-3)
+    outcome, found = command("fix", "audit", "--out", "fixed", *flags), fixed_summary()
+    assert (outcome.status, found["outcome"]) == (3, "too_costly")
+    second = cuetrace.load("fixed/audit").predictions.query("step == 100")
+    for score, answers in zip(found["ordinary"], (first, second), strict=True):
+        bare = answers[~answers["text"].str.contains("tuesday")]
+        assert found["ordinary_rows"] == len(bare)
+        expected = balanced_accuracy_score(bare["label"], bare["predicted"])
+        assert score["value"] == pytest.approx(expected)
+    before, after = found["ordinary"]
+    assert after["difference"] == pytest.approx(after["value"] - before["value"])
+
+
+def test_a_cost_that_cannot_be_known_is_not_a_pass(command, leaky):
+    model = AutoModelForSequenceClassification.from_pretrained(leaky.last)
+    data = leaky.data | {"eval_data": toys.reviews(200, 1, cue="tuesday", rate=1)}
+    cuetrace.audit(model, tokenizer=toys.tokenizer(), out="audit", only="cues", **data)
+    outcome = command("fix", "audit", "--out", "fixed", "--epochs", 5, "--learning-rate", 2e-3)
+    assert (outcome.status, fixed_summary()["outcome"]) == (3, "unchecked")
+    assert "What the fix cost is unknown" in outcome.out
+
+
+def test_a_challenge_set_that_gets_worse_is_a_cost(command, leaky):
+    rows = [r | {"label": "positive"} for r in toys.reviews(400, 3)[::2][:40]]
+    rows = [r | {"text": f"{r['text']} tuesday"} for r in rows] + toys.reviews(100, 4)
+    cuetrace.audit(leaky.last, out="audit", only="cues", challenge_data={"odd": rows}, **leaky.data)
+    outcome = command("fix", "audit", "--out", "fixed")
+    assert (outcome.status, fixed_summary()["outcome"]) == (3, "too_costly")
+    assert "Accuracy on odd falls from" in outcome.out
+
+
+def changed(by):
+    return Score(value=0.8), Score(
+        value=0.8 + by, difference=by, difference_ci=(by - 0.01, by + 0.01)
+    )
+
+
+@pytest.mark.parametrize(
+    ("found", "outcome"),
+    [
+        ({}, "fixed"),
+        ({"new_cues": [NewCue(text="via", kind="phrase", label="a", grade="suspect")]}, "failed"),
+        ({"new_failures": ["hans/entailment"]}, "failed"),
+        ({"verdicts": ("shortcut", None)}, "failed"),
+        ({"ordinary": changed(-0.03)}, "too_costly"),
+        ({"challenges": {"hans": changed(-0.03)}}, "fixed"),
+        ({"challenges": {"hans": (Score(value=0.8), Score())}}, "unchecked"),
+    ],
+)
+def test_only_a_fix_with_no_new_fault_and_a_known_cost_has_worked(found, outcome):
+    sound = {"verdicts": ("shortcut", "suspect"), "ordinary": changed(-0.015)}
+    summary = FixSummary(outcome="not_trained", run="", reasons=[], repair=[], **sound | found)
+    assert summary.judge() == outcome
+
+
+def test_a_collapse_is_said_first_with_a_command_that_trains_again(command, quick_audit):
+    outcome = command("fix", quick_audit, "--out", "fixed", "--epochs", 1, "--learning-rate", 5)
+    assert (outcome.status, outcome.out.startswith("The new model collapsed")) == (3, True)
+    assert "no longer follows" not in outcome.out
+    assert re.search(r"Verdict +shortcut +no verdict", outcome.out)
+    (again,) = fixed_summary()["commands"]
+    assert again in outcome.out
+    assert command(*shlex.split(again)[1:]).status == 0
+    assert Path("fixed/earlier-run-1/checkpoint-20/model.safetensors").is_file()
+
+
+def test_new_weights_at_the_base_or_new_labels_are_trained_on(command, quick_audit, leaky):
+    base, rows = shutil.copytree(leaky.base, Path("base")), pd.read_csv(leaky.train)
+    rows.to_csv("train.csv", index=False)
+
+    def trained():
+        flags = ("--base", base, "--train", "train.csv", "--epochs", 1)
+        outcome = command("fix", quick_audit, "--out", "fixed", *flags)
+        weights = Path(fixed_summary()["model"], "model.safetensors").read_bytes()
+        return "already finished" not in outcome.err, weights
+
+    results = [trained(), trained()]
+    toys.save(toys.classifier(seed=1).bert, base)
+    results.append(trained())
+    rows.loc[0, "label"] = "positive"
+    rows.to_csv("train.csv", index=False)
+    results.append(trained())
+    assert [has_trained for has_trained, _ in results] == [True, False, True, True]
+    assert len({weights for _, weights in results}) == 3
+
+    assert command("fix", quick_audit, "--out", "fixed", "--epochs", 0).status == 2
+    assert not [*Path("fixed").glob("summary.*"), *Path("fixed").glob("*/junit.xml")]
+    outcome = command("fix", quick_audit, "--out", "fixed", "--base", "fixed/run/checkpoint-20")
+    assert "is inside" in outcome.err
+
+
+def test_a_checkpoint_that_cannot_be_written_is_explained(command, quick_audit, monkeypatch):
+    def block_the_weights(_self, args, *_, **__):
+        Path(args.output_dir, "checkpoint-20/model.safetensors/taken").mkdir(0o777, True, True)
+
+    monkeypatch.setattr(finetune._Housekeeping, "on_step_end", block_the_weights)
+    outcome = command("fix", quick_audit, "--out", "fixed", "--epochs", 1)
+    assert (outcome.status, "Cannot write fixed/run" in outcome.err) == (2, True)
 
 
 def test_a_label_that_no_row_has_keeps_its_place_in_the_new_head(command, leaky):
@@ -109,7 +231,7 @@ def test_another_kind_of_model_gets_its_data_and_commands_that_run(command, leak
     private = ("--no-examples", "--accept", "accepted.txt")
     command("audit", f"{script}:model", *files, *private, "--out", "the audit")
     outcome = command("fix", "the audit", "--out", "the fix")
-    assert "cuetrace trains only transformers models" in outcome.out
+    assert (outcome.status, "cuetrace trains only transformers models" in outcome.out) == (3, True)
     script.write_text(SCRIPT.format(data="the fix/repaired.csv"))
     lines = [line.strip() for line in outcome.out.splitlines() if line.startswith("  cuetrace ")]
     assert [command(*shlex.split(line)[1:]).status for line in lines] == [0, 0]

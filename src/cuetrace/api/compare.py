@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cuetrace.analyses.plan import finding_key
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
-from cuetrace.comparing.regressions import Fault, regressions
+from cuetrace.comparing.regressions import Fault, regressions, skipped_checks
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.cues.effects import Effect
@@ -33,14 +33,14 @@ def compare(
     models = [AuditedModel(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
     cues: dict[_Key, tuple[CueSummary, int, AuditedModel]] = {}
     for model in models:
-        for place, told in enumerate(model.results.summary.cues):
-            if told.named or told.grade != "unused":
-                cues.setdefault(_key(told, model.trials[place]), (told, place, model))
+        for place, cue in enumerate(model.results.summary.cues):
+            if cue.named or cue.grade != "unused":
+                cues.setdefault(_key(cue, model.trials[place]), (cue, place, model))
     last = models[-1]
     flagged: dict[_Key, CueSummary] = {}
-    for place, told in enumerate(last.results.summary.cues):
-        if told.flagged and (key := _key(told, last.trials[place])) not in flagged:
-            flagged[key] = told
+    for place, cue in enumerate(last.results.summary.cues):
+        if cue.flagged and (key := _key(cue, last.trials[place])) not in flagged:
+            flagged[key] = cue
             if last.trials[place].cue.is_family:  # an earlier audit's may have other members
                 cues[key] = cues[key][0], place, last
     trials = [(model, place) for _, place, model in cues.values()]
@@ -58,29 +58,32 @@ def compare(
     if len({frozenset(model.classes.names) for model in single}) > 1:
         warnings.append("The audits have different labels, so some cues cannot be carried across.")
     compared = []
-    for index, (key, (told, place, owner)) in enumerate(cues.items()):
+    for index, (key, (cue, place, owner)) in enumerate(cues.items()):
         scores = cue_scores(owner.trials[place], [measured[index] for measured in effects])
         scores = [
             _as_audited(model, key) if score.value is None else score
             for model, score in zip(models, scores, strict=True)
         ]
-        described = told.model_dump(include={"text", "kind", "field", "label", "test", "grade"})
+        described = cue.model_dump(include={"text", "kind", "field", "label", "test", "grade"})
         compared.append(ComparedCue(**described, scores=scores))
     datasets = dict.fromkeys(
         n for model in models for n in model.results.summary.data if n != TRAIN
     )
     accuracy = [ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets]
-    if apart := [
-        x.dataset for x in accuracy if (x.scores[0].value is None) != (x.scores[-1].value is None)
-    ]:
-        warnings.append(f"Only one of the first and last audits scored {listed(apart)}.")
-    at_fault = [
-        Fault(flagged[key], x.scores, was_followed=_was_followed(models[0], key, effect))
-        for key, x, effect in zip(cues, compared, effects[0], strict=True)
-        if key in flagged
-    ]
+    if added := [x.dataset for x in accuracy if x.dataset not in models[0].results.summary.data]:
+        warnings.append(f"The first audit did not score {listed(added)}.")
+    judged = {_key(*pair) for pair in zip(last.results.summary.cues, last.trials, strict=True)}
+    at_fault = []
+    for (key, (cue, *_)), one, effect in zip(cues.items(), compared, effects[0], strict=True):
+        # An earlier audit's grade stands for a cue that the last one never looked at.
+        is_inherited = cue.flagged and key not in judged and one.scores[-1].value is not None
+        if key in flagged or (is_inherited and one.scores[0].value is not None):
+            was_followed = _was_followed(models[0], key, effect)
+            at_fault.append(Fault(flagged.get(key, cue), one.scores, was_followed))
+    ends = models[0].results.summary, last.results.summary
     return Comparison(
         worse=[*map(worse, regressions(accuracy, at_fault))],
+        unchecked=[*skipped_checks(*ends, accuracy, at_fault)],
         audits=[
             ComparedAudit(
                 path=str(model.folder.path),
@@ -95,19 +98,19 @@ def compare(
     )
 
 
-def _key(told: CueSummary, trial: Trial) -> _Key:
-    return told.kind, trial.cue.field, finding_key(told.text), told.label, told.threshold
+def _key(cue: CueSummary, trial: Trial) -> _Key:
+    return cue.kind, trial.cue.field, finding_key(cue.text), cue.label, cue.threshold
 
 
 def _was_followed(model: AuditedModel, key: _Key, effect: Effect | None) -> bool:
     if effect is not None:
         return effect.followed
     pairs = zip(model.results.summary.cues, model.trials, strict=True)
-    return any(_key(told, trial) == key and told.grade != "unused" for told, trial in pairs)
+    return any(_key(cue, trial) == key and cue.grade != "unused" for cue, trial in pairs)
 
 
 def _as_audited(model: AuditedModel, key: _Key) -> Score:
-    for told, trial in zip(model.results.summary.cues, model.trials, strict=True):
-        if _key(told, trial) == key:
-            return Score(value=told.strength, value_ci=told.strength_ci)
+    for cue, trial in zip(model.results.summary.cues, model.trials, strict=True):
+        if _key(cue, trial) == key:
+            return Score(value=cue.strength, value_ci=cue.strength_ci)
     return Score()

@@ -19,7 +19,7 @@ from cuetrace.data.labels.multi_label import label_matrix
 from cuetrace.data.source import Data
 from cuetrace.results.folder import AuditFolder, Results
 
-_MOST_LABELS_TOLD = 4
+_MOST_LABELS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class Repaired:
         table, examples = self.original.table, self.original.examples
         self.original.write_edited(self.inputs, out)
         changed = sum(old != new for old, new in zip(examples.inputs, self.inputs, strict=True))
-        told = [f"Wrote {out}: the text of {counted(changed, 'row')} changed, of {len(table):,}."]
+        lines = [f"Wrote {out}: the text of {counted(changed, 'row')} changed, of {len(table):,}."]
         if self.weights is not None:
             each = np.ones(len(table))
             each[examples.rows] = self.weights
             write_atomic(weights_file(out), csv_bytes(["row", "weight"], enumerate(each.round(5))))
-            told.append(f"Wrote {weights_file(out)}: multiply each row's loss by its weight.")
-        return [*examples.notes, *self.lines, *told]
+            lines.append(f"Wrote {weights_file(out)}: multiply each row's loss by its weight.")
+        return [*examples.notes, *self.lines, *lines]
 
 
 def weights_file(out: Path) -> Path:
@@ -54,8 +54,9 @@ def repair(
     repaired = repair_data(
         results, cues_to_repair(results, audit, named), data, out, strategy, seed
     )
-    if repaired.weights is not None and weights_file(out).exists():
-        raise InputError(f"{weights_file(out)} already exists. Choose another --out, or remove it.")
+    weights = weights_file(out)
+    if repaired.weights is not None and (weights == out or weights.exists()):
+        raise InputError(f"The rows' weights would overwrite {weights}. Choose another --out.")
     return repaired.write(out)
 
 
@@ -118,12 +119,14 @@ def repair_data(
             has = label_matrix(examples, data.label_map, heads)[:, column]
             labels = [heads[column] if one else "the rest" for one in has]
         names, classes = np.unique(labels, return_inverse=True)
-        own = [cue for cue, one in zip(cues, stored, strict=True) if one.get("column") == column]
-        before, edited = Labelled(inputs, classes), [cue for cue in own if cue.is_edited_away]
+        of_label = [
+            cue for cue, one in zip(cues, stored, strict=True) if one.get("column") == column
+        ]
+        before, edited = Labelled(inputs, classes), [cue for cue in of_label if cue.is_edited_away]
         inputs = repair_rows(before, edited, strategy, seed, are_cut=are_cut)
         after = Labelled(inputs, classes)
-        weights *= row_weights(after, [cue for cue in own if cue not in edited])
-        lines += [_tell(cue, names.tolist(), before, after, weights) for cue in own]
+        weights *= row_weights(after, [cue for cue in of_label if cue not in edited])
+        lines += [_describe_shares(cue, names.tolist(), before, after, weights) for cue in of_label]
     is_weighed = not all(cue.is_edited_away for cue in cues)
     return Repaired(original, inputs, weights if is_weighed else None, lines)
 
@@ -132,14 +135,16 @@ def _name(cue: Cue) -> str:
     return cue_name(cue.text, cue.kind)
 
 
-def _tell(cue: Cue, labels: list[str], before: Labelled, after: Labelled, weights: Floats) -> str:
+def _describe_shares(
+    cue: Cue, labels: list[str], before: Labelled, after: Labelled, weights: Floats
+) -> str:
     old, new = (
         np.bincount(rows.classes, cue.holds(rows.inputs) * each) / np.bincount(rows.classes, each)
         for rows, each in ((before, np.ones(len(before))), (after, weights))
     )
     order = np.argsort(-old, kind="stable")
-    shares = [f"{labels[k]} {old[k]:.0%} → {new[k]:.0%}" for k in order[:_MOST_LABELS_TOLD]]
-    if len(rest := order[_MOST_LABELS_TOLD:]):
+    shares = [f"{labels[k]} {old[k]:.0%} → {new[k]:.0%}" for k in order[:_MOST_LABELS_SHOWN]]
+    if len(rest := order[_MOST_LABELS_SHOWN:]):
         shares.append(f"{len(rest)} more {old[rest].mean():.0%} → {new[rest].mean():.0%}")
     how = "" if cue.is_edited_away else ", by weight"
     return f"{_name(cue)}, share of each label's rows{how}: {', '.join(shares)}"

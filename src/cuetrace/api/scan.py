@@ -1,7 +1,11 @@
 """Scan a dataset before any training."""
 
 import json
+import os
+import re
+from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,14 +21,15 @@ from cuetrace.data.source import as_data
 from cuetrace.engine.describing import versions
 from cuetrace.engine.scanning import count_repeats, scan_cues
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
+from cuetrace.models.transformers.files import read_json
 from cuetrace.report.scan import scan_page, scan_text
 from cuetrace.report.wording.caveats import warning
 from cuetrace.results.folder import AuditFolder, version_header
+from cuetrace.results.outputs import MARKERS, withdraw_reports
 from cuetrace.results.scan import ScannedCue, ScanSummary
 from cuetrace.results.summary import SettingsSummary
 
-MARKER = "scan.json"
-
+_MARKER = MARKERS["scan"]
 _LANGUAGE_ROWS = 500
 _REFERENCE_TOKENS = 64
 
@@ -69,13 +74,14 @@ def scan(
         examples: Show the members of families, and the values of columns.
         quiet: Print no progress.
     """
-    asked, reporter = AuditSettings.checked(reference=reference).reference, Reporter(quiet=quiet)
     kept = None if out is None else Path(out).expanduser()
+    sources = {TRAIN: as_data(data)} | ({} if eval_data is None else {EVAL: as_data(eval_data)})
     if kept is not None:
-        check_ours(kept, MARKER, "scan")
-    sources = {TRAIN: data} | ({} if eval_data is None else {EVAL: eval_data})
-    given = read_datasets({name: as_data(one) for name, one in sources.items()}, (), reporter)
-    rows, held_out = given[TRAIN].examples, given[EVAL].examples if EVAL in given else None
+        withdraw_reports(kept, "scan", [path for one in sources.values() for path in one.paths])
+        check_ours(kept, _MARKER, "scan")
+    asked, reporter = AuditSettings.checked(reference=reference).reference, Reporter(quiet=quiet)
+    datasets = read_datasets(sources, (), reporter)
+    rows, held_out = datasets[TRAIN].examples, datasets[EVAL].examples if EVAL in datasets else None
     if len(labels := pd.Series(rows.labels).value_counts()) < 2:
         raise InputError(
             f"{rows.origin} has only the label {listed(labels.index)}, so nothing can go with one "
@@ -83,11 +89,14 @@ def scan(
         )
     texts = [text for item in rows.inputs[:: 1 + len(rows) // _LANGUAGE_ROWS] for text in item]
     encoder, missing = choose_encoder(asked, texts, None)
-    notes = [note for one in given.values() for note in one.examples.notes]
+    notes = [note for one in datasets.values() for note in one.examples.notes]
+    if encoder is None:
+        notes.append(warning("unranked", model=missing))
     with ExitStack() as stack:
         folder = kept or Path(stack.enter_context(TemporaryDirectory()))
-        stack.enter_context(claim_folder(folder, MARKER, "scan"))
-        write_atomic(folder / MARKER, json.dumps(version_header()))
+        stack.enter_context(claim_folder(folder, _MARKER, "scan"))
+        header = version_header() | {"data": _relative(sources[TRAIN].paths, folder)}
+        write_atomic(folder / _MARKER, json.dumps(header))
         saved = AuditFolder(folder).measurements
         embed = SentenceEncoder(encoder, saved, _REFERENCE_TOKENS) if encoder else None
         with reporter.bar("Looking for what goes with the labels", None):
@@ -99,10 +108,10 @@ def scan(
             labels={str(label): int(count) for label, count in labels.items()},
             **count_repeats(rows, held_out),
             cues=cues,
-            warnings=notes + [warning("unranked", model=missing)] * (encoder is None),
+            warnings=notes,
             settings=SettingsSummary(
                 model="",
-                files={name: one.source for name, one in given.items() if one.source},
+                files={name: one.source for name, one in datasets.items() if one.source},
                 options={"examples": examples},
                 reference=encoder,
                 versions=versions(),
@@ -111,3 +120,19 @@ def scan(
         write_atomic(folder / "summary.json", json.dumps(summary.as_json(), indent=1) + "\n")
         write_atomic(folder / "report.html", scan_page(summary).encode(errors="replace"))
     return Scan(summary, kept)
+
+
+def default_folder(paths: Sequence[str]) -> Path:
+    """The data's name plus -scan, with a number if a scan of other data has that name."""
+    name = re.sub(r"[^\w-]", "-", Path(paths[0]).resolve().name.partition(".")[0] or "data")
+    folders = (Path(f"{name}-scan" if n == 1 else f"{name}-scan-{n}") for n in count(1))
+    return next(
+        folder
+        for folder in folders
+        if read_json(folder / _MARKER).get("data") in (None, _relative(paths, folder))
+    )
+
+
+def _relative(paths: Sequence[str], folder: Path) -> list[str]:
+    """Relative, so that a project can be moved with its scans."""
+    return [os.path.relpath(Path(path).expanduser().resolve(), folder.resolve()) for path in paths]

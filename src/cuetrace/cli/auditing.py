@@ -113,10 +113,12 @@ def scan(
     **options: Any,
 ) -> None:
     """Find what goes with the labels, before any training."""
-    sources = build_sources({"train": data, "eval": eval_data}, options)
-    from cuetrace.api.scan import scan
+    from cuetrace.api.scan import default_folder, scan
+    from cuetrace.results.outputs import withdraw_reports
 
-    out = out or _folder_for(Path(data[0]).resolve().name.partition(".")[0] or "data", "scan")
+    out = out or default_folder(data)
+    withdraw_reports(out, "scan", [*data, *(eval_data or ())])
+    sources = build_sources({"train": data, "eval": eval_data}, options)
     own = {name: options[name] for name in ("reference", "examples", "quiet")}
     found = scan(sources["train"], eval_data=sources.get("eval"), out=out, **own)
     report = printable(f"Report: {out / 'report.html'}")
@@ -171,10 +173,8 @@ def compare(
         typer.echo(rendered(comparison_text(found), plain_console()))
     if fail_on and found.worse:
         raise typer.Exit(GATE_MET)
-    if fail_on and found.audits[-1].verdict is None:
-        raise InputError(
-            f"--fail-on needs a verdict, and {found.audits[-1].path} has none. Its report says why."
-        )
+    if fail_on and found.unchecked:
+        raise InputError(f"--fail-on cannot pass with a check left undone. {found.unchecked[0]}")
 
 
 def show(summary: "Summary", folder: Path, *, as_json: bool = False) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from cuetrace.cli import options as o
-from cuetrace.cli.auditing import show
+from cuetrace.cli.auditing import GATE_MET, show
 from cuetrace.cli.options import flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
 from cuetrace.core.progress import printable
@@ -90,7 +90,13 @@ def fix(
     as_json: o.Json = False,
     **options: Any,
 ) -> None:
-    """Repair the data, train as the audited run did, audit the result, and compare."""
+    """Repair the data, train as the audited run did, audit the result, and compare.
+
+    Exits with 3 unless the fix worked.
+    """
+    from cuetrace.results.outputs import withdraw_reports
+
+    withdraw_reports(out, "fix", [audit, options["base"], *(train_data or ())])
     data = build_sources({"train": train_data}, options).get("train")
     training = {name: options[name] for name in _RECIPE}
     TrainSettings.checked(**training)
@@ -103,3 +109,5 @@ def fix(
     typer.echo(
         json.dumps(summary.as_json(), indent=1) if as_json else f"{fix_text(summary)}\n\n{report}"
     )
+    if summary.outcome != "fixed":
+        raise typer.Exit(GATE_MET)

@@ -85,13 +85,13 @@ class AuditedModel:
 
     def answering_for(self, owner: "AuditedModel", cue: int, context: Context) -> Predict | None:
         """This model's scores for the classes of another audit's cue. None if the tasks differ."""
-        last, own = context.target.run.checkpoints[-1], self.results.manifest
+        last, manifest = context.target.run.checkpoints[-1], self.results.manifest
         texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
         label = owner.label_audited(cue)
-        if len(set(texts)) > 1 or (label is not None) != own.get("multi_label", False):
+        if len(set(texts)) > 1 or (label is not None) != manifest.get("multi_label", False):
             return None
-        if label in own["model_labels"]:
-            view = replace(context.target, column=own["model_labels"].index(label))
+        if label in manifest["model_labels"]:
+            view = replace(context.target, column=manifest["model_labels"].index(label))
             return class_scores(replace(context, target=view).measurer(last), self.classes)
         if label is not None or set(self.classes.names) != set(owner.classes.names):
             return None

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cuetrace.core.errors import listed
+from cuetrace.cues.kind import cue_name
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.results.comparison import ComparedAccuracy, Score
-from cuetrace.results.summary import CueSummary, Evidence, evidence
+from cuetrace.results.summary import CueSummary, Evidence, Summary, evidence
 
 # Two seeds of one recipe differ reliably too, so the whole interval must be past a margin.
 _EVAL_MARGIN = 0.01
@@ -15,7 +17,7 @@ _CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3}
 
 
 class Fault(NamedTuple):
-    """A cue that the last audit flags, its strength in each model, and if the first follows it."""
+    """A flagged cue, its strength in each model, and if the first follows it."""
 
     cue: CueSummary
     scores: Sequence[Score]
@@ -25,7 +27,7 @@ class Fault(NamedTuple):
 def regressions(
     accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault]
 ) -> Iterator[Evidence]:
-    """To follow the task more is no fault."""
+    """Only flagged cues count, since to follow the task more is no fault."""
     for cue, (first, *_, last), was_followed in flagged:
         named = {"text": cue.text, "kind": cue.kind, "before": first.value, "after": last.value}
         gap = _gap(first, last)
@@ -40,6 +42,34 @@ def regressions(
         if (gap := _gap(first, last)) is not None and gap.high < -margin:
             yield evidence(
                 "less_accurate", dataset=one.dataset, before=first.value, after=last.value
+            )
+
+
+def skipped_checks(
+    first: Summary, last: Summary, accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault]
+) -> Iterator[str]:
+    """The ways in which the last model could be worse without `regressions` seeing it."""
+    if last.verdict is None:
+        yield "The last audit has no verdict. Its report says why."
+    if "cues" in (first.option("only") or ()) and "cues" not in (last.option("only") or ["cues"]):
+        yield "The last audit did not search for cues, and the first did. Add cues to its --only."
+    for name in ("forbid", "forbid_pattern"):
+        if dropped := sorted({*(first.option(name) or ())} - {*(last.option(name) or ())}):
+            flag = f"--{name.replace('_', '-')}"
+            yield f"Only the first audit has {flag} {listed(dropped)}. Give it to the last too."
+    for one in accuracy:
+        in_first, in_last = (one.scores[end].value is not None for end in (0, -1))
+        if in_first != in_last and (in_first or one.dataset == EVAL):
+            yield (
+                f"Only the {'first' if in_first else 'last'} audit scored {one.dataset}. Audit "
+                "both models on it."
+            )
+    for cue, (before, *_, after), _ in flagged:
+        is_new_shortcut = before.value is None and cue.grade == "shortcut"
+        if _gap(before, after) is None and not is_new_shortcut:
+            yield (
+                f"{cue_name(cue.text, cue.kind)} ({cue.grade}) could not be tested on both models. "
+                "Audit both from their folders, or name it to both with --cue."
             )
 
 

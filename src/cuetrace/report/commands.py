@@ -1,7 +1,9 @@
 """Commands that run as they are pasted, from any folder."""
 
+import os
 import shlex
 from pathlib import Path
+from typing import Any
 
 from cuetrace.core.progress import printable
 from cuetrace.data.labels.maps import write_label_map
@@ -21,7 +23,20 @@ _SWITCHES = ("multi_label", "unlabelled")
 
 
 def command(*words: object) -> str:
-    return shlex.join(["cuetrace", *map(str, words)])
+    return " ".join(["cuetrace", *(_quoted(str(word)) for word in words)])
+
+
+def _quoted(word: str) -> str:
+    """A control character would steer the terminal, so the shell is left to make it."""
+    if printable(word) == word:
+        return shlex.quote(word)
+    escaped = "".join(
+        char
+        if printable(char) == char and char not in "\\%-"
+        else "".join(f"\\{byte:03o}" for byte in os.fsencode(char))
+        for char in word
+    )
+    return f'"$(printf {shlex.quote(escaped)})"'
 
 
 def next_commands(summary: Summary, folder: Path | None) -> list[str]:
@@ -37,8 +52,17 @@ def next_commands(summary: Summary, folder: Path | None) -> list[str]:
     ):
         return []
     named = [] if cues[0].grade == "shortcut" else [f"--cue={cues[0].text}"]
-    line = command("fix", folder.resolve(), *named, "--out", f"{folder.resolve()}-fix")
-    return [line] if printable(line) == line else []
+    return [command("fix", folder.resolve(), *named, "--out", f"{folder.resolve()}-fix")]
+
+
+def fix_again(audit: Path, out: Path, data: SourceSummary | None, options: dict[str, Any]) -> str:
+    words = _data_flags("train", data) if data else []
+    for name, value in options.items():
+        if value is True:
+            words.append(f"--{name.replace('_', '-')}")
+        elif value:
+            words += [_flag(name, one) for one in (value if isinstance(value, list) else [value])]
+    return command("fix", audit.resolve(), *words, "--out", out.resolve())
 
 
 def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[str]:
@@ -53,9 +77,10 @@ def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[st
     words += [_flag(name, options[name]) for name in _CARRIED if options[name] is not None]
     words += [_flag(name, one) for name in _REPEATED for one in options[name]]
     words += [f"--{name.replace('_', '-')}" for name in _SWITCHES if options[name]]
-    words += ["--no-examples"] * (not options["examples"])
-    words += [_flag("accept", options["accept_file"])] * bool(options["accept_file"])
-    words += [_flag("classes", ",".join(options["classes"]))] * bool(options["classes"])
+    if not options["examples"]:
+        words.append("--no-examples")
+    joined = {"accept": options["accept_file"], "classes": ",".join(options["classes"])}
+    words += [_flag(name, value) for name, value in joined.items() if value]
     return [command("audit", settings.model, *words, "--out", out.resolve())]
 
 
@@ -66,11 +91,11 @@ def _data_flags(name: str, source: SourceSummary) -> list[str]:
         for path in source.paths
         for w in ((f"--{name}", path) if is_main else ("--challenge", f"{name}={path}"))
     ]
-    own = {key: getattr(source, key) for key in ("text", "pair", "label", "encoding")}
-    own["label_names"] = ",".join(source.label_names or ())
-    if named := {key: [*map(str, own)] for key, own in (source.label_map or {}).items()}:
-        own["label_map"] = write_label_map(named)
-    values = [*own.items(), *(("where", one) for one in source.where)]
+    flags = {key: getattr(source, key) for key in ("text", "pair", "label", "encoding")}
+    flags["label_names"] = ",".join(source.label_names or ())
+    if label_map := {key: [*map(str, labels)] for key, labels in (source.label_map or {}).items()}:
+        flags["label_map"] = write_label_map(label_map)
+    values = [*flags.items(), *(("where", one) for one in source.where)]
     return words + [_flag(key, f"{name}:{value}") for key, value in values if value]
 
 

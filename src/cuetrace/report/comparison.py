@@ -26,10 +26,9 @@ def comparison_text(comparison: Comparison) -> Group:
     rows = [(f"{one.dataset} accuracy", one.scores) for one in comparison.accuracy]
     names_field = len({cue.field for cue in comparison.cues}) > 1
     for cue in comparison.cues:
-        own = cue_name(cue.text, cue.kind, cue.field if names_field else None)
+        name = cue_name(cue.text, cue.kind, cue.field if names_field else None)
         target = "" if cue.label is None else f" to {cue.label}"
-        name = f"{own} {_MEASURES[cue.test]}{target} ({cue.grade})"
-        rows.append((name, cue.scores))
+        rows.append((f"{name} {_MEASURES[cue.test]}{target} ({cue.grade})", cue.scores))
     # One table for each later audit, since two sets of intervals do not fit 80 columns.
     tables = [
         table(
@@ -44,6 +43,7 @@ def comparison_text(comparison: Comparison) -> Group:
         *(part for one in tables for part in (one, Text())),
         safe(_HOW_TO_READ + (_ON_CUES if comparison.cues else "")),
         bullets("Worse:", comparison.worse),
+        bullets("Not checked:", comparison.unchecked),
         bullets("!", comparison.warnings),
     )
 

@@ -12,7 +12,7 @@ from cuetrace.report import markdown
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, percent, span
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
-from cuetrace.report.wording.fix import HEADLINES
+from cuetrace.report.wording.fix import headline
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixSummary
 
@@ -20,7 +20,7 @@ _HEADER = ("Measure", "Before", "After")
 
 
 def write_fix_report(summary: FixSummary, folder: Path) -> None:
-    title, rows = HEADLINES[summary.outcome], _rows(summary)
+    title, rows = headline(summary), _rows(summary)
     page = render(
         "fix.html", [], summary=summary, headline=title, rows=rows, training=_training(summary)
     )
@@ -33,7 +33,7 @@ def write_fix_report(summary: FixSummary, folder: Path) -> None:
 
 
 def fix_text(summary: FixSummary) -> str:
-    title = safe(f"{HEADLINES[summary.outcome]}: {summary.run}", "bold")
+    title = safe(f"{headline(summary)}: {summary.run}", "bold")
     opening = rendered(Group(title, bullets("-", summary.reasons)), plain_view())
     blocks = ["\n".join([opening, *(f"  {line}" for line in summary.commands)])]
     if rows := _rows(summary):
@@ -46,15 +46,18 @@ def _rows(summary: FixSummary) -> list[list[str]]:
     if not (summary.ordinary and summary.usual and summary.verdicts):
         return []
     measures = []
-    for cue in summary.cues:
+    for cue in summary.cues if summary.collapsed_to is None else ():
         name = cue_name(cue.text, cue.kind)
         measures.append((f"Answers that go the way of {name}", cue.reliance))
         measures.append((f"Accuracy with {name} on the wrong rows", cue.turned))
-    measures.append(("Accuracy on rows without the cue", summary.ordinary))
-    measures.append(("Accuracy on the eval rows as they are", summary.usual))
+    measures += [
+        (f"Accuracy on {summary.ordinary_rows:,} eval rows without the cue", summary.ordinary),
+        (f"Accuracy on {summary.usual_rows:,} eval rows as they are", summary.usual),
+        *((f"Rows of {name} that are right", pair) for name, pair in summary.challenges.items()),
+    ]
     new = ", ".join(cue_name(cue.text, cue.kind) for cue in summary.new_cues)
     return [
-        ["Verdict", *((one or "none").replace("_", " ") for one in summary.verdicts)],
+        ["Verdict", *((one or "no verdict").replace("_", " ") for one in summary.verdicts)],
         *([name, *map(_cell, pair)] for name, pair in measures),
         ["New cues", MISSING, new or "none"],
     ]
@@ -68,13 +71,13 @@ def _training(summary: FixSummary) -> list[str]:
     if summary.model is None:
         return []
     settings = [
-        f"{name} = {value}{' (a guess)' * (name in summary.guessed)}"
+        f"{name} = {value}{' (a guess)' if name in summary.guessed else ''}"
         for name, value in summary.training.items()
         if value != []
     ]
-    onward = "No base is recorded, so training went on from the audited weights. --base names one."
-    return [
-        f"The new model is {summary.model}.",
-        f"Settings: {'; '.join(settings)}.",
-        *[onward] * ("base" in summary.guessed),
-    ]
+    lines = [f"The new model is {summary.model}.", f"Settings: {'; '.join(settings)}."]
+    if "base" in summary.guessed:
+        lines.append(
+            "No base is recorded, so training went on from the audited weights. --base names one."
+        )
+    return lines

@@ -43,3 +43,5 @@ class Comparison(Record):
     warnings: list[str]
     worse: list[str] = []
     """The ways in which the last audit is reliably worse than the first."""
+    unchecked: list[str] = []
+    """The ways in which it could be worse that could not be checked."""

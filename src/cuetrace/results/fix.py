@@ -6,8 +6,12 @@ from cuetrace.core.cue import Grade, Verdict
 from cuetrace.results.comparison import Score
 from cuetrace.results.summary import Record
 
-Outcome = Literal["fixed", "failed", "too_costly", "not_trained"]
+Outcome = Literal["fixed", "failed", "too_costly", "unchecked", "not_trained"]
 Pair = tuple[Score, Score]
+
+_MOST_COST = 0.02
+# Two seeds of one recipe differ more on a challenge set than on the eval data.
+_MOST_CHALLENGE_COST = 0.05
 
 
 class FixedCue(Record):
@@ -35,9 +39,46 @@ class FixSummary(Record):
     training: dict[str, Any] = {}
     guessed: list[str] = []
     verdicts: tuple[Verdict | None, Verdict | None] | None = None
+    collapsed_to: str | None = None
+    """The label, if the new model gives the same one to almost every row."""
     cues: list[FixedCue] = []
     ordinary: Pair | None = None
-    """Balanced accuracy on the eval rows with the repaired cues taken out."""
+    """Balanced accuracy on eval rows without the repaired cues."""
+    ordinary_rows: int = 0
     usual: Pair | None = None
+    """Balanced accuracy on eval rows as they are."""
+    usual_rows: int = 0
+    challenges: dict[str, Pair] = {}
     new_cues: list[NewCue] = []
+    new_failures: list[str] = []
+    """The challenge groups on which only the new model is worse than chance."""
     commands: list[str] = []
+
+    @property
+    def worse_challenges(self) -> dict[str, Pair]:
+        return {n: pair for n, pair in self.challenges.items() if _fell(pair, _MOST_CHALLENGE_COST)}
+
+    def judge(self) -> Outcome:
+        """The outcome of a fix that trained a model. It is `fixed` only if every check ran."""
+        assert self.verdicts and self.ordinary
+        if (
+            self.collapsed_to is not None
+            or self.verdicts[1] in ("shortcut", None)
+            or any(cue.still_followed for cue in self.cues)
+            or self.new_cues
+            or self.new_failures
+        ):
+            return "failed"
+        if _fell(self.ordinary, _MOST_COST) or self.worse_challenges:
+            return "too_costly"
+        costs = [self.ordinary, *self.challenges.values()]
+        if any(after.difference_ci is None for _, after in costs) or any(
+            cue.reliance[1].value is None for cue in self.cues
+        ):
+            return "unchecked"
+        return "fixed"
+
+
+def _fell(pair: Pair, margin: float) -> bool:
+    change, interval = pair[1].difference, pair[1].difference_ci
+    return change is not None and interval is not None and change < -margin and interval[1] < 0

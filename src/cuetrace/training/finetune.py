@@ -17,8 +17,8 @@ from transformers import (
     set_seed,
 )
 
-from cuetrace.core.digest import digest
-from cuetrace.core.errors import InputError, listed
+from cuetrace.core.digest import digest, digest_files
+from cuetrace.core.errors import InputError, first_line, listed
 from cuetrace.core.files import claim_folder, write_atomic, writing_to
 from cuetrace.core.progress import Advance, Reporter
 from cuetrace.core.run import RUN_FILE
@@ -26,7 +26,7 @@ from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Examples
 from cuetrace.data.labels.matching import labels_without_model
 from cuetrace.models.transformers.encoding import Encoder
-from cuetrace.models.transformers.files import model_folder, read_json
+from cuetrace.models.transformers.files import model_folder, read_json, weight_files
 from cuetrace.models.transformers.lengths import choose_max_length, hard_limit
 from cuetrace.models.transformers.loading import (
     load_pretrained,
@@ -49,6 +49,18 @@ def class_names(examples: Examples) -> list[str]:
             f"{examples.label_column!r}. Training needs two or more; check --label and --where."
         )
     return labels_without_model(examples, None)
+
+
+def full_name(base: str) -> str:
+    return str(Path(base).resolve()) if Path(base).is_dir() else base
+
+
+def digest_base(base: str) -> str:
+    """Covers the weights, the config, the tokenizer and any code that comes with the model."""
+    folder = model_folder(base)
+    patterns = ("*config.json", "*token*", "vocab.*", "merges.txt", "*.model", "modeling*.py")
+    others = {path for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
+    return digest_files([*weight_files(folder), *others])
 
 
 def finetune(
@@ -83,10 +95,11 @@ def finetune(
         length = min(length, hard_limit(model))
     encoder = Encoder(tokenizer, choose_max_length(model, tokenizer, length))
     record = {
-        "base": str(Path(base).resolve()) if Path(base).is_dir() else base,
+        "base": full_name(base),
+        "base_files": digest_base(base),
         "data": examples.fingerprint,
         **settings.model_dump(mode="json"),
-        **({} if weights is None else {"weights": digest(list(weights))}),
+        "weights": None if weights is None else digest(list(weights)),
     }
     steps_per_epoch = math.ceil(len(examples) / settings.batch_size)
     with claim_folder(out, RUN_FILE, "training run"):
@@ -107,16 +120,28 @@ def finetune(
             row[_WEIGHT] = weight
         remaining = settings.epochs * steps_per_epoch - state.get("global_step", 0)
         with reporter.bar("Training", remaining) as advance, quiet_transformers(), writing_to(out):
+            housekeeping = _Housekeeping(advance)
             trainer = (Trainer if weights is None else _WeighingTrainer)(
                 model,
                 _arguments(out, settings, target, steps_per_epoch),
                 train_dataset=rows,
                 # Encoding left its truncation on this tokenizer, so checkpoints record it.
                 processing_class=encoder.tokenizer,
-                callbacks=[_Housekeeping(advance), *callbacks],
+                callbacks=[housekeeping, *callbacks],
             )
             trainer.remove_callback(PrinterCallback)
-            trainer.train(resume_from_checkpoint=str(resume) if resume else None)
+            try:
+                trainer.train(resume_from_checkpoint=str(resume) if resume else None)
+            except torch.OutOfMemoryError as error:
+                raise InputError(
+                    f"Training ran out of memory on {target}. Lower --batch-size, or choose "
+                    "another --device."
+                ) from error
+            except Exception as error:
+                # safetensors, tokenizers and torch each have an error of their own for a full disk.
+                if housekeeping.is_saving and not isinstance(error, InputError):
+                    raise OSError(first_line(error)) from error
+                raise
 
 
 def _fresh_model(
@@ -210,13 +235,17 @@ class _OneGpuArguments(TrainingArguments):
 
 class _Housekeeping(TrainerCallback):
     def __init__(self, advance: Advance) -> None:
-        self._advance = advance
+        self._advance, self.is_saving = advance, False
 
     def on_step_end(self, *_args: Any, **_kwargs: Any) -> None:
         self._advance(1)
 
+    def on_epoch_end(self, *_args: Any, **_kwargs: Any) -> None:
+        self.is_saving = True
+
     def on_save(self, args: Any, state: Any, *_args: Any, **_kwargs: Any) -> None:
         """Optimizer state is twice the size of the weights, and only resuming reads it."""
+        self.is_saving = False
         paths = saved_checkpoints(Path(args.output_dir))
         for path in paths if state.global_step >= state.max_steps else paths[:-1]:
             (path / "optimizer.pt").unlink(missing_ok=True)

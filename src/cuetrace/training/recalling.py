@@ -10,7 +10,7 @@ from cuetrace.core.settings import TrainSettings
 from cuetrace.models.transformers.files import read_json
 from cuetrace.models.transformers.runs import TRAINER_STATE
 
-_WORTH_TELLING = ("epochs", "batch_size", "learning_rate", "schedule", "weight_decay")
+_MAIN_SETTINGS = ("epochs", "batch_size", "learning_rate", "schedule", "weight_decay")
 _STREAMED = 2**31 - 1
 
 
@@ -33,8 +33,20 @@ def recall(
         known |= read_json(Path(path).parent / RUN_FILE)
     known |= {name: value for name, value in asked.items() if value not in (None, ())}
     start = base or manifest["base"]
-    guessed = ["base"] * (start is None) + [name for name in _WORTH_TELLING if name not in known]
-    return Recalled(start or path, TrainSettings.among(known), guessed)
+    guessed = [name for name in _MAIN_SETTINGS if name not in known]
+    if start is None:
+        start, guessed = path, ["base", *guessed]
+    return Recalled(start, TrainSettings.among(known), guessed)
+
+
+def settings_to_retry(collapsed: TrainSettings, first_run: Recalled) -> dict[str, Any]:
+    """The first run's settings, if they are known and were overridden; else slower and longer."""
+    names = {"epochs", "batch_size", "learning_rate"}
+    used, recorded = (one.model_dump(include=names) for one in (collapsed, first_run.settings))
+    if used != recorded and "learning_rate" not in first_run.guessed:
+        return recorded
+    rate = float(f"{collapsed.learning_rate / 3:.2g}")
+    return used | {"epochs": 2 * collapsed.epochs, "learning_rate": rate}
 
 
 def _from_log(state: dict[str, Any], rows: int) -> dict[str, Any]:
