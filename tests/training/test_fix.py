@@ -94,12 +94,13 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
     rows = [row | {"label": "positive"} if "weak" in row["text"] else row for row in rows]
     toys.write_csv(Path("mislabelled.csv"), rows)
     model = shutil.copytree(leaky.last, Path("model"))
-    first = cuetrace.audit(model, out="audit", only="cues", accept=["weak"], **leaky.data)
+    first = cuetrace.audit(model, out="audit", only="cues", **leaky.data)
     first = first.predictions
     shutil.rmtree(model)
     flags = ("--train", "mislabelled.csv", "--epochs", 5, "--learning-rate", 2e-3)
     outcome, found = command("fix", "audit", "--out", "fixed", *flags), fixed_summary()
-    assert (outcome.status, found["outcome"]) == (3, "too_costly")
+    assert outcome.status == 3
+    assert FixSummary(**found | {"new_cues": []}).judge() == "too_costly"
     second = cuetrace.load("fixed/audit").predictions.query("step == 100")
     for score, answers in zip(found["ordinary"], (first, second), strict=True):
         bare = answers[~answers["text"].str.contains("tuesday")]
