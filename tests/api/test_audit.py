@@ -251,7 +251,7 @@ def test_labels_numbered_from_one_keep_their_meaning_in_every_file(leaky):
     data = {"eval_data": rows, "train_data": rows, "challenge_data": {"set": rows}}
     summary = cuetrace.audit(model, tokenizer=toys.tokenizer(), only="drift", **data).summary
     assert [one["label_map"] for one in summary["data"].values()] == [{"1": ["1"], "2": ["2"]}] * 3
-    assert "set were matched by number" in " ".join(summary["warnings"])
+    assert "matched" not in " ".join(summary["warnings"])
 
 
 def test_a_training_file_numbered_the_other_way_round_is_refused(leaky):

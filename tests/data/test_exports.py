@@ -137,14 +137,16 @@ def test_an_empty_list_is_no_label():
 
 
 def prodigy(*rows):
-    return [{"text": "a", "label": a, "answer": b, "_task_hash": 1} for a, b in rows]
+    return [
+        {"text": f"t{n}", "label": a, "answer": b, "_task_hash": 1} for n, (a, b) in enumerate(rows)
+    ]
 
 
 def test_only_what_was_accepted_in_prodigy_is_gold(tmp_path):
     records = prodigy(("x", "accept"), ("y", "reject"), ("x", "ignore"), ("y", "accept"))
     examples = read(records)
     assert (examples.labels, examples.rows) == (["x", "y"], [0, 3])
-    assert "2 row(s) were not accepted" in examples.notes[0]
+    assert examples.skipped == 2
     copy = copy_with(records, tmp_path / "a.jsonl", {1: "b"})
     assert copy.read_text() == as_lines([*records[:3], records[3] | {"text": "b"}])
 
@@ -152,6 +154,38 @@ def test_only_what_was_accepted_in_prodigy_is_gold(tmp_path):
 def test_a_rejection_of_prodigys_only_label_is_the_other_class():
     records = prodigy(("RUDE", "accept"), ("RUDE", "reject"), ("RUDE", "ignore"))
     assert read(records).labels == ["RUDE", "not_RUDE"]
+
+
+def asked(text, label, answer, by="ann"):
+    return {"text": text, "label": label, "answer": answer, "_annotator_id": by}
+
+
+def test_a_prodigy_text_is_one_row_and_an_edit_reaches_each_of_its_questions(tmp_path):
+    answers = [("a", "x", "reject"), ("b", "x", "accept"), ("a", "y", "accept")]
+    records = [asked(*answer) for answer in (*answers, ("b", "y", "reject"))]
+    examples = read(records)
+    assert (examples.labels, examples.skipped) == (["y", "x"], 0)
+    assert pairs(records, where="answer=accept") == [("b", "x"), ("a", "y")]
+    copy = copy_with(records, tmp_path / "a.jsonl", {0: "new"})
+    assert [json.loads(line)["text"] for line in copy.read_text().splitlines()] == ["new", "b"] * 2
+
+
+def test_prodigy_annotators_who_disagree_give_no_label_unless_one_is_chosen():
+    records = [
+        asked("a", "x", "accept"),
+        asked("a", "x", "reject", "bo"),
+        asked("b", "x", "accept"),
+    ]
+    assert (pairs(records), read(records).skipped) == ([("b", "x")], 1)
+    assert pairs(records, where="_annotator_id=bo") == [("a", "not_x")]
+
+
+def test_a_tickets_own_status_skips_no_row_and_where_overrides_an_answers():
+    rows = [{"text": "a", "label": "x", "status": x} for x in ("pending", "rejected", "completed")]
+    assert len(read(rows)) == 3
+    rows = [{"text": x, "label": "x", "label_status": x} for x in ("draft", "submitted")]
+    assert pairs(rows) == [("submitted", "x")]
+    assert pairs(rows, where="label_status=draft") == [("draft", "x")]
 
 
 def test_an_ordinary_answer_column_is_not_taken_for_prodigys():
@@ -171,7 +205,7 @@ def test_label_studio_tasks_count_when_their_annotators_agree():
         ]
     )
     assert (examples.inputs, examples.labels) == ([("agreed",), ("settled",)], ["x", "y"])
-    assert "disagree on 1 task" in examples.notes[0]
+    assert "disagree on 1 text" in examples.notes[0]
 
 
 def test_a_label_studio_form_with_two_questions_needs_a_choice():
@@ -181,10 +215,11 @@ def test_a_label_studio_form_with_two_questions_needs_a_choice():
     assert read(tasks, label="tone").labels == ["xx", "yy"] * 2
 
 
-def test_a_reply_is_left_out_with_a_note_or_read_as_the_second_text(tmp_path):
+def test_a_reply_is_left_out_only_as_asked_or_read_as_the_second_text(tmp_path):
     records = [{"messages": [said("user", "hi"), said("assistant", "go away")], "label": "rude"}]
-    assert pairs(save(tmp_path / "a.jsonl", as_lines(records))) == [("hi", "rude")]
-    assert "--pair messages.assistant" in read(records).notes[0]
+    with pytest.raises(InputError, match=r"--pair messages\.assistant if .* --text messages if"):
+        read(records)
+    assert pairs(save(tmp_path / "a.jsonl", as_lines(records)), text="messages") == [("hi", "rude")]
     both = read(records, pair="messages.assistant")
     assert (both.inputs, both.notes) == ([("hi", "go away")], ())
 

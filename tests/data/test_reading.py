@@ -56,7 +56,7 @@ SAVED_AS = {
     "bom.csv": delimited().encode("utf-8-sig"),
     "utf16.txt": delimited(delimiter="\t").encode("utf-16"),
     "utf16-no-bom.csv": delimited().encode("utf-16-le"),
-    "windows.csv": delimited().replace("\n", "\r\n").encode("cp1252"),
+    "windows.csv": delimited().replace("\n", "\r\n").encode(),
     "quoted.csv": delimited(quoting=csv.QUOTE_ALL).encode(),
     "blank-rows.csv": ("\n" + delimited([*ROWS[:2], ("", ""), (), *ROWS[2:]]) + "\n\n").encode(),
     "title.csv": ("Reviews for May,\n\n" + delimited()).encode(),
@@ -132,7 +132,9 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, cells, deli
 
 @pytest.mark.parametrize("coding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_text_is_written_back_in_the_encoding_that_it_came_in(coding):
-    decoded = encoding.decode(delimited().encode(coding), "a.csv", None)
+    decoded = encoding.decode(
+        delimited().encode(coding), "a.csv", "cp1252" if coding == "cp1252" else None
+    )
     assert decoded.text == delimited()
     assert decoded.encode(decoded.text + "é") == (delimited() + "é").encode(coding)
 
@@ -143,14 +145,21 @@ def test_invisible_characters_in_utf8_are_not_taken_for_another_encoding(file, m
     assert pairs(file("a.csv", delimited(rows))) == rows
 
 
-def test_damaged_utf8_is_read_when_named_with_a_count_of_the_damage(file):
+def test_damaged_utf8_is_refused_with_its_line(file):
     whole = delimited([("“a fine film”", "good"), ("a dull one…", "bad")] * 20).encode()
-    path = file("a.csv", whole.replace("…".encode(), b"\xe2\x80", 3))
-    with pytest.raises(InputError, match="pass --encoding utf-8"):
+    with pytest.raises(InputError, match="line 3: this is not valid utf-8"):
+        read(file("a.csv", whole.replace("…".encode(), b"\xe2\x80", 3)))
+
+
+@pytest.mark.parametrize(
+    ("coding", "text"), [("cp1252", "café"), ("cp1250", "żółć"), ("gbk", "好")]
+)
+def test_a_windows_code_page_is_never_guessed_and_reads_rightly_when_named(file, coding, text):
+    rows = [("a film", "bad"), (text, "good")]
+    path = file("a.csv", delimited(rows).encode(coding))
+    with pytest.raises(InputError, match=r"line 3: .* --encoding eval:cp1252"):
         read(path)
-    examples = read(path, encoding="utf-8")
-    assert examples.inputs[:2] == [("“a fine film”",), ("a dull one\ufffd",)]
-    assert "in 3 place(s), the first on line 3" in examples.notes[0]
+    assert pairs(path, encoding=coding) == rows
 
 
 def test_a_named_encoding_is_used_unless_it_is_plainly_wrong(file):
@@ -224,9 +233,9 @@ def test_files_with_no_header_lose_no_row(file):
 
 
 def test_unlabelled_rows_are_skipped_and_counted():
-    labels = [1, 1.0, "1.0", "1.000000e+00", 0, "0", *[0] * 20, -1, "-", "", None]
+    labels = [1, 1.0, "1.0", "1.000000e+00", 0, "0", -100, "-", "", None, "NaN", "NA", "?"]
     examples = read_examples(Data([{"text": "a", "label": label} for label in labels]), "eval")
-    assert (set(examples.labels), examples.skipped) == ({"0", "1"}, 4)
+    assert (set(examples.labels), examples.skipped) == ({"0", "1"}, 7)
 
 
 def test_minus_one_is_a_class_beside_plus_one():
@@ -254,7 +263,7 @@ def test_where_keeps_and_drops_rows():
             "a.csv",
             ("text,label\n" + "привет мир,0\n" * 9).encode("cp1251"),
             {},
-            "as in --encoding cp1251",
+            "line 2: this is not valid utf-8",
         ),
         ("a.jsonl", LINES + "{oops\n", {}, "line 7: not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": [0, 1]}\n' * 2, {}, "Multi-label"),
@@ -302,7 +311,8 @@ def test_a_bad_file_is_refused_by_name(file, name, content, options, message):
         ("imdb_counterfactual/paired/test_paired.tsv", 976),
     ],
 )
-def test_real_files_load_whole_with_no_flags(shared_data, name, rows):
-    examples = read_examples(Data(shared_data / name), "eval")
+def test_real_files_load_whole_with_no_column_named(shared_data, name, rows):
+    coding = "latin-1" if name.startswith("trec") else None
+    examples = read_examples(Data(shared_data / name, encoding=coding), "eval")
     assert (len(examples), examples.skipped) == (rows, 0)
     assert len(examples.fields) == (2 if re.match("[mqs]nli|hans", name) else 1)

@@ -110,14 +110,15 @@ def test_a_pattern_or_a_list_reads_every_file_named(tmp_path):
     assert [challenge_name(one) for one in ([a, b], "hans-*.csv")] == ["a", "hans"]
 
 
-def test_a_missing_shard_draws_a_note_whose_remedy_works(tmp_path):
+def test_a_folder_that_lacks_a_shard_is_refused_and_a_named_shard_is_read(tmp_path):
     shards = sorted(lay_out(tmp_path, LAYOUTS["hub"][0]).glob("data/*"))
     (note,) = read(shards[0]).notes
     assert "1 of the 2 shards" in note
     assert pairs(re.search("pass '(.*)'", note)[1]) == ROWS
     assert read(shards).notes == read(tmp_path).notes == ()
     shards[0].unlink()
-    assert "1 of the 2 shards" in read(tmp_path).notes[0]
+    with pytest.raises(InputError, match="holds only 1 of the 2 shards"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize("layout", [name for name, (_, part) in LAYOUTS.items() if part])
@@ -177,6 +178,7 @@ def zipped(files):
         ({"0.parquet": "version https://git-lfs.github.com/spec/v1\n"}, "", "git lfs pull"),
         ({"a.zip": zipped({"a.csv": table(ROWS)})[:-30]}, "/a.zip", "Check that it is whole"),
         ({"a.zip": zipped({"é.csv": ""}).replace("é".encode(), b"\xff\xff")}, "/a.zip", "is whole"),
+        (by_class(ROWS) | {"odd/deep/1.txt": "a"}, "", "'odd/deep/1.txt' would be left out"),
         ({"a.csv": table(ROWS)}, "/*.tsv", "There is no file"),
     ],
 )
@@ -186,5 +188,5 @@ def test_a_bad_collection_is_refused_by_name(tmp_path, files, named, message):
 
 
 def test_a_real_archive_of_class_folders(shared_data):
-    examples = read(shared_data / "newsgroups/two_groups.tar.gz")
+    examples = read(shared_data / "newsgroups/two_groups.tar.gz", encoding="latin-1")
     assert (len(examples), examples.labels.count("alt.atheism")) == (1997, 1000)

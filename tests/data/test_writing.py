@@ -47,10 +47,10 @@ def test_line_endings_inside_an_edited_cell_stay(tmp_path):
     assert copy.read_bytes() == b'text,label\r\n"cue a\r\nb",x\r\n'
 
 
-def test_damaged_bytes_in_other_cells_stay(tmp_path):
-    content = "text,label\nold one,x\ncafé ".encode() + b"\xe2\x80,y\n"
+def test_a_copy_keeps_the_encoding_that_was_named(tmp_path):
+    content = "text,label\nold one,x\ncafé,y\n".encode("cp1252")
     source = save(tmp_path / "a.csv", content)
-    copy = copy_with(source, tmp_path / "b.csv", {0: "new"}, encoding="utf-8")
+    copy = copy_with(source, tmp_path / "b.csv", {0: "new"}, encoding="cp1252")
     assert copy.read_bytes() == content.replace(b"old one", b"new")
 
 

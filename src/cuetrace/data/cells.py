@@ -72,13 +72,8 @@ def for_json(value: Any) -> Any:
 
 
 def whole_characters(text: str) -> str:
-    """Text without damaged bytes or halves of surrogate pairs, which tokenizers refuse."""
-    if text.isascii():
-        return text
-    try:
-        return text.encode(errors="surrogateescape").decode(errors="replace")
-    except UnicodeEncodeError:
-        return text.encode(errors="replace").decode()
+    """Text without halves of surrogate pairs, which JSON can hold and tokenizers refuse."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def looks_structured(cell: str) -> bool:

@@ -123,13 +123,8 @@ def _said(cell: str, turns: list[_Turn] | None, role: str) -> str:
 
 
 def _left_out(origin: str, name: str, roles: set[str]) -> str:
-    if roles == {"user"}:
-        return ""
-    pair = f" If the model also reads the reply, pass --pair {name}.assistant."
-    return (
-        f"{origin}: the text is the user's message in column {name!r}, without the other "
-        f"messages.{pair if 'assistant' in roles else ''}"
-    )
+    note = f"{origin}: the text is the user's message in column {name!r}, without the others."
+    return "" if roles == {"user"} else note
 
 
 def _edits_inside(table: Table, places: dict[int, tuple[int, str]], edits: Edits) -> Edits:

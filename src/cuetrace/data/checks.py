@@ -22,8 +22,8 @@ def check_complete(table: Table, columns: Columns) -> None:
             )
     _refuse_cut_rows(table, max(numbers))
     for piece in table.pieces:
-        own = [j for j, name in enumerate(piece.columns) if name_key(name) in map(name_key, used)]
-        _refuse_cut_rows(piece, max(own, default=0))
+        found = [j for j, name in enumerate(piece.columns) if name_key(name) in map(name_key, used)]
+        _refuse_cut_rows(piece, max(found, default=0))
 
 
 def check_texts(table: Table, column: int, rows: list[int], *, named: bool) -> list[str]:
@@ -46,12 +46,26 @@ def check_texts(table: Table, column: int, rows: list[int], *, named: bool) -> l
     ]
 
 
+def check_chat(table: Table, columns: Columns, *, named: bool) -> list[str]:
+    """Say what a chat's text leaves out. A reply that is not the label may be the model's input."""
+    name = table.columns[columns.texts[0]]
+    if columns.texts[1:] or not table.chats.get(name):
+        return []
+    reply = f"{name}.assistant"
+    if not named and reply in table.columns and reply != table.columns[columns.label]:
+        raise InputError(
+            f"{table.origin}: the chats in column {name!r} have a reply. Pass --pair {reply} if "
+            f"the model reads it, or --text {name} if it reads only the user's message."
+        )
+    return [table.chats[name]]
+
+
 def _refuse_objects(table: Table, column: int, rows: list[int]) -> None:
     """Reading spread an object over columns such as `text.en`, and left its own cell empty."""
     name, cells = table.columns[column], table.cells[column]
-    for inner, own in zip(table.columns, table.cells, strict=True):
+    for inner, parts in zip(table.columns, table.cells, strict=True):
         if inner.startswith(f"{name}."):
-            for row in (row for row in rows if own[row] and not cells[row]):
+            for row in (row for row in rows if parts[row] and not cells[row]):
                 raise InputError(
                     f"{table.place(row)}: column {name!r} holds an object, not a text. Name the "
                     f"part that is the text, as in --text {inner}."

@@ -20,7 +20,7 @@ _PAIRS = (
     ("text_a", "text_b"),
     ("text", "text_pair"),
 )
-_TEXTS = (
+TEXT_NAMES = (
     "text",
     "sentence",
     "review",
@@ -34,7 +34,9 @@ _TEXTS = (
 LABEL_NAMES = ("label", "gold_label", "labels")
 _LIKELY_LABELS = ("target", "class", "category", "sentiment", "intent", "y")
 
-KNOWN_NAMES = frozenset((*_TEXTS, *LABEL_NAMES, *_LIKELY_LABELS, *(n for p in _PAIRS for n in p)))
+KNOWN_NAMES = frozenset(
+    (*TEXT_NAMES, *LABEL_NAMES, *_LIKELY_LABELS, *(n for p in _PAIRS for n in p))
+)
 
 UNTOKENISE = (
     "Pass the rows as they were before tokenising, or give each a 'text' of "
@@ -100,15 +102,15 @@ def _sample(table: Table, column: int) -> list[str]:
 
 def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
     found: list[int] = []
-    # Label Studio keeps what was imported under `data`.
-    for above in ("", "data.") if table.label_columns else ("",):
+    # Label Studio keeps what was imported under `data`, and Argilla under `fields`.
+    for above in ("", "data.", "fields.") if table.label_columns else ("",):
         for first, second in _PAIRS:
             if (
                 not found
                 and len(pair := _named(table, (above + first, above + second), taken)) == 2
             ):
                 return tuple(pair)
-        found = found or _named(table, tuple(above + name for name in _TEXTS), taken)
+        found = found or _named(table, tuple(above + name for name in TEXT_NAMES), taken)
     found = found or _named(table, tuple(table.chats), taken)
     if not found:
         others = [i for i in range(len(table.columns)) if i not in taken]

@@ -1,6 +1,6 @@
 """An audit's datasets: read, matched to the model's labels, and sampled."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os.path import isfile
 from typing import Any
@@ -13,11 +13,26 @@ from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Examples, Ints, Labelled, Predict
 from cuetrace.data.columns import choose_columns, group_columns
 from cuetrace.data.files.opening import open_table
-from cuetrace.data.labels.matching import LabelMap, TopLabels, match_labels, shared_classes, spell
+from cuetrace.data.files.spreadsheets import is_edits
+from cuetrace.data.labels.marks import (
+    are_numbers,
+    find_marks,
+    without_labels,
+    without_marks,
+    without_marks_for,
+)
+from cuetrace.data.labels.matching import (
+    LabelMap,
+    Match,
+    TopLabels,
+    match_labels,
+    shared_classes,
+    spell,
+)
 from cuetrace.data.labels.multi_label import multi_label_examples
 from cuetrace.data.labels.unlabelled import open_texts, unlabelled_examples
 from cuetrace.data.metadata import metadata_columns
-from cuetrace.data.reading import describe, label_key, table_to_examples
+from cuetrace.data.reading import describe, label_key, named_classes, table_to_examples
 from cuetrace.data.sampling import stratified
 from cuetrace.data.source import (
     Data,
@@ -39,6 +54,19 @@ class LoadedDataset:
     examples: Examples
     label_map: Mapping[Any, Any] | None
     source: SourceSummary | None = None
+    guessed_marks: frozenset[str] = frozenset()
+    """Labels such as -1 that were kept or skipped before the model's own labels were known."""
+    is_edits: bool = False
+    """Whether an audit wrote it, with the labels of its eval data."""
+
+    def for_model(self, model_labels: Sequence[str]) -> "LoadedDataset":
+        """Without the rows that are marked as unlabelled. `model_labels` may be unknown yet."""
+        mapped = self.label_map or ()
+        if model_labels:
+            return replace(self, examples=without_marks_for(self.examples, model_labels, mapped))
+        unlabelled, unclear = find_marks(self.examples, mapped)
+        examples = without_labels(self.examples, unlabelled)
+        return replace(self, examples=examples, guessed_marks=frozenset(unlabelled | unclear))
 
 
 @dataclass(frozen=True)
@@ -81,41 +109,44 @@ def read_datasets(
     multi_label: bool = False,
     unlabelled: bool = False,
     own_groups: bool = True,
+    keep_marks: bool = False,
 ) -> dict[str, LoadedDataset]:
     """`groups` go to each scored dataset that has them.
 
     With `own_groups`, a challenge set that has none of them is grouped by its other columns.
+    With `keep_marks`, rows with a label such as -1 stay in, for the model's labels to decide.
     """
-    given, unused = {}, set(groups)
+    datasets, unused = {}, set(groups)
     for name, data in sources.items():
         is_bare = unlabelled and name == EVAL
         table = open_texts(data, name) if is_bare else open_table(data, name)
         scored = scored_train or name not in (TRAIN, MIX)
         shared = [group for group in groups if scored and table.find(group) is not None]
         unused -= set(shared)
-        own = [*as_list(data.group), *shared]
+        data = replace(data, group=[*as_list(data.group), *shared])
         if is_bare or multi_label:
-            read = unlabelled_examples if is_bare else multi_label_examples
-            examples = read(table, replace(data, group=own), name)
+            examples = (unlabelled_examples if is_bare else multi_label_examples)(table, data, name)
         else:
             columns = choose_columns(table, data)
-            if own_groups and not own and name not in (EVAL, TRAIN, MIX):
-                own = group_columns(table, columns)
-            examples = table_to_examples(table, columns, replace(data, group=own), name)
+            if own_groups and not data.group and name not in (EVAL, TRAIN, MIX):
+                data = replace(data, group=group_columns(table, columns))
+            examples = table_to_examples(table, columns, data, name)
+        if not keep_marks:
+            examples = without_marks(examples, named_classes(data))
         if name == TRAIN:
             used = {*examples.fields, examples.label_column, *examples.label_column.split(",")}
             examples = replace(examples, metadata=metadata_columns(table, used, examples.rows))
         in_memory = examples.origin == f"the {name} data"
         source = SourceSummary(paths=[]) if in_memory else describe_source(data)
-        given[name] = LoadedDataset(examples, data.label_map, source)
+        datasets[name] = LoadedDataset(examples, data.label_map, source, is_edits=is_edits(table))
         reporter.say(describe(examples))
     if unused:
         raise InputError(
             f"Neither the eval data nor a challenge set has the column {listed(sorted(unused))}. "
             "Check --group."
         )
-    _check_alike([one.examples for one in given.values()])
-    return given
+    _check_alike([one.examples for one in datasets.values()])
+    return datasets
 
 
 def _check_alike(datasets: list[Examples]) -> None:
@@ -147,8 +178,9 @@ def match_datasets(
     logits: Predict | None,
     settings: AuditSettings,
 ) -> dict[str, Dataset]:
-    used = {name: _sample(one.examples, name, settings) for name, one in given.items()}
     _check_label_maps(given)
+    given = {name: one.for_model(model_labels) for name, one in given.items()}
+    used = {name: _sample(one.examples, name, settings) for name, one in given.items()}
     maps: dict[str, LabelMap] = {}
     notes: dict[str, tuple[str, ...]] = {}
     for name, one in given.items():
@@ -159,16 +191,17 @@ def match_datasets(
         # A label means the same in every file, unless the user says otherwise.
         known = maps.get(TRAIN, {}) | maps.get(EVAL, {})
         match = match_labels(one.examples, model_labels, one.label_map, evidence, known)
-        maps[name], spelt = match.to_model, spell(match.to_model, model_labels)
+        maps[name], spelled = match.to_model, spell(match.to_model, model_labels)
         if match.inferred:
             notes[name] = (
                 f"The model's labels have no names, so the {name} labels were matched in the only "
-                f"order that fits its predictions: {spelt}. --label-map overrides that.",
+                f"order that fits its predictions: {spelled}. --label-map overrides that.",
             )
-        elif not checked and not one.label_map and (match.by_number or _are_numbers(maps[name])):
-            notes[name] = (
-                f"The labels of {name} were matched by number ({spelt}), which cannot be checked "
-                f"on a challenge set. --label-map {name}:... confirms or changes that.",
+        elif not (checked or one.label_map or one.is_edits or _shares_labels(match, known)):
+            raise InputError(
+                f"{one.examples.origin}: its labels are numbered in a way of their own, and their "
+                f"order cannot be checked on a challenge set. Confirm it with --label-map "
+                f"{name}:{spelled}, or give the right one."
             )
     main = [name for name in (EVAL, TRAIN) if name in maps]
     classes = dict(zip(main, shared_classes([maps[n] for n in main], model_labels), strict=True))
@@ -179,15 +212,21 @@ def match_datasets(
             used[name],
             classes[name].label(used[name]),
             classes[name],
-            {label: [model_labels[i] for i in own] for label, own in maps[name].items()},
+            {label: [model_labels[i] for i in numbers] for label, numbers in maps[name].items()},
             one.examples.notes + notes.get(name, ()),
         )
         for name, one in given.items()
     }
 
 
-def _are_numbers(labels: Iterable[str]) -> bool:
-    return all(label.isdecimal() for label in labels)
+def _shares_labels(match: Match, known: LabelMap) -> bool:
+    """Whether a challenge set's labels are names, or the numbers that the eval data uses."""
+    labels = match.to_model.keys()
+    if not are_numbers(labels):
+        return not match.by_number
+    # HANS numbers its two classes 0 and 1, and its 1 is not MNLI's.
+    counts_from_zero = len(labels) > 1 and labels == set(map(str, range(len(labels))))
+    return are_numbers(known) and not (counts_from_zero and len(labels) < len(known))
 
 
 def _check_label_maps(given: Mapping[str, LoadedDataset]) -> None:

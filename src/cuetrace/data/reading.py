@@ -1,21 +1,24 @@
-"""A table to examples: choose columns, filter rows and tidy labels."""
+"""A table to examples: choose columns, filter rows and give each label one spelling."""
 
-import re
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples
 from cuetrace.data.cells import whole_characters
-from cuetrace.data.checks import check_complete, check_texts
+from cuetrace.data.checks import check_chat, check_complete, check_texts
 from cuetrace.data.columns import Columns, choose_columns
 from cuetrace.data.files.opening import open_table
 from cuetrace.data.files.spreadsheets import is_edits
-from cuetrace.data.labels.cells import joined_label_notes, single_labels
+from cuetrace.data.labels.cells import joined_label_notes, names_by_key, single_labels
+from cuetrace.data.labels.cells import label_key as label_key
+from cuetrace.data.labels.exports import unfinished_rows
+from cuetrace.data.labels.marks import MARKS, are_numbers, skip_rows, without_marks
 from cuetrace.data.source import Data, as_list
-from cuetrace.data.table import Table, name_key
+from cuetrace.data.table import Table
 
-# SNLI and GLUE mark a few percent of rows with -1. Much more than that looks like a class.
-_MOST_UNLABELLED_SHARE = 0.15
+NO_LABEL = "(none)"
+"""The column and the label that stand in for rows that are read without their labels."""
 
 _Conditions = dict[tuple[int, bool], set[str]]
 """Values by column, and by whether a row must have one of them or none."""
@@ -23,7 +26,8 @@ _Conditions = dict[tuple[int, bool], set[str]]
 
 def read_examples(data: Data, name: str) -> Examples:
     table = open_table(data, name)
-    return table_to_examples(table, choose_columns(table, data), data, name)
+    examples = table_to_examples(table, choose_columns(table, data), data, name)
+    return without_marks(examples, named_classes(data))
 
 
 def describe(examples: Examples) -> str:
@@ -37,41 +41,40 @@ def describe(examples: Examples) -> str:
     )
 
 
+def named_classes(data: Data) -> list[object]:
+    """The labels that the user asks for or maps, which are therefore classes."""
+    conditions = (condition.partition("=") for condition in as_list(data.where))
+    return [*(data.label_map or ()), *(v for name, _, v in conditions if not name.endswith("!"))]
+
+
 def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> Examples:
+    """Rows with a label such as -1 are still in the result, since it may be a class."""
     check_complete(table, columns)
-    label_column = table.columns[columns.label]
-    names = tuple(map(str, as_list(data.label_names or table.class_names.get(label_column, ()))))
+    label_column, names = table.columns[columns.label], class_names(table, columns.label, data)
     conditions = _conditions(table, as_list(data.where))
     # Rows that other columns rule out may hold anything in the label's.
     on_label = {key: conditions.pop(key) for key in list(conditions) if key[0] == columns.label}
-    wanted = _filter_rows(table, conditions, list(range(len(table))))
-    cells = single_labels(table, columns.label, wanted)
-    labels = tidy_labels(table, cells, names)
-    wanted = _filter_rows(table, on_label, wanted, (cells, labels))
+    rows = [row for row in range(len(table)) if row not in table.repeats]
+    for (column, keep), values in conditions.items():
+        rows = _filter_rows(table, rows, column, table.cells[column], values, keep=keep)
+    unfinished = set() if label_column == NO_LABEL else unfinished_rows(table, label_column, data)
+    cells = single_labels(table, columns.label, [row for row in rows if row not in unfinished])
+    spelling = spell_labels(table, columns.label, Counter(cells[row] for row in rows), data)
+    labels = [spelling.get(cell, cell) for cell in cells]
+    for (column, keep), values in on_label.items():
+        named = names_by_key(names, values)
+        wanted = {label_key(named.get(value, value)) for value in values}
+        rows = _filter_rows(table, rows, column, labels, wanted, keep=keep)
     notes = [*table.notes, *joined_label_notes(table.origin, labels)]
     for column, flag in zip(columns.texts, (data.text, data.pair), strict=False):
-        notes += check_texts(table, column, wanted, named=flag is not None)
-    unlabelled = _unlabelled_marks(Counter(labels[row] for row in wanted), table.origin, data)
+        notes += check_texts(table, column, rows, named=flag is not None)
+    notes += check_chat(table, columns, named=data.text is not None)
     texts = [table.cells[column] for column in columns.texts]
-    rows = [
-        row
-        for row in wanted
-        if labels[row] not in unlabelled and all(text[row].strip() for text in texts)
-    ]
-    if not rows:
-        raise InputError(
-            f"{table.origin} has no row with both a text and a label in column {label_column!r}. "
-            "Test splits often hide their labels; use a labelled split, or name the columns "
-            "with --text and --label."
-        )
     groups = [table.require(str(column), "--group") for column in as_list(data.group)]
-    fields = tuple(table.columns[column] for column in columns.texts)
-    if len(fields) == 1 and (left_out := table.chats.get(fields[0])):
-        notes.append(left_out)
-    return Examples(
+    examples = Examples(
         name=name,
         origin=table.origin,
-        fields=tuple(map(whole_characters, fields)),
+        fields=tuple(whole_characters(table.columns[column]) for column in columns.texts),
         label_column=whole_characters(label_column),
         inputs=[tuple(_tidy_text(text[row]) for text in texts) for row in rows],
         labels=[labels[row] for row in rows],
@@ -81,18 +84,16 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
             for j in groups
         },
         label_names=names,
-        skipped=len(wanted) - len(rows),
         notes=tuple(notes),
     )
-
-
-def label_key(label: object) -> str:
-    """What identifies a label: `1.0` is `1`, and ` Positive.` is `positive`."""
-    text = str(label).strip()
-    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text):  # as numpy.savetxt writes numbers
-        text = str(float(text))
-    whole = re.fullmatch(r"\+?(-?\d{1,18})(?:[.,]0*)?", text)
-    return str(int(whole[1])) if whole else name_key(re.sub(r"(?<=[^\W\d])\.$", "", text))
+    # Where the classes have names, a mark that is not among them cannot be a class.
+    classes = set(map(label_key, (*names, *named_classes(data))))
+    marks = {x for x in spelling.values() if not x or (names and label_key(x) in MARKS - classes)}
+    skipped = [
+        labels[row] in marks or row in unfinished or not all(text[row].strip() for text in texts)
+        for row in rows
+    ]
+    return skip_rows(examples, skipped)
 
 
 def _tidy_text(text: str) -> str:
@@ -101,40 +102,47 @@ def _tidy_text(text: str) -> str:
     return whole_characters(text)
 
 
-def tidy_labels(table: Table, cells: list[str], names: tuple[str, ...]) -> list[str]:
-    """Give each label one spelling: its name if it has one, else its commonest form."""
-    spelling = {str(i): name for i, name in enumerate(names)} | {label_key(n): n for n in names}
-    if len(spelling) < len(names) or len({label_key(name) for name in names}) < len(names):
+def class_names(table: Table, column: int, data: Data) -> tuple[str, ...]:
+    """The classes in the order of their numbers, where the user or the source gives them."""
+    stored = table.class_names.get(table.columns[column], ())
+    return tuple(map(str, as_list(data.label_names or stored)))
+
+
+def spell_labels(table: Table, column: int, counts: Counter[str], data: Data) -> dict[str, str]:
+    """Each cell's label: its class's name if it has one, else its commonest spelling."""
+    names, keys = class_names(table, column, data), {cell: label_key(cell) for cell in counts}
+    if len(set(map(label_key, names))) < len(names):
         raise InputError(f"--label-names gives a name twice: {listed(names)}. Give each once.")
-    tidy = {}
-    for cell, _ in Counter(cells).most_common():
-        key = label_key(cell)
-        if names and key not in spelling and key not in ("", "-", "-1"):
+    if table.columns[column] in table.class_names:
+        spelling = {str(code): name for code, name in enumerate(("", *names), -1)}
+    else:
+        spelling = _names_for_cells(table.origin, names, set(keys.values()) - MARKS - {""})
+    labels = {}
+    for cell, _ in counts.most_common():
+        key = keys[cell]
+        if names and key and key not in spelling and key not in MARKS:
+            row = next((n for n, text in enumerate(table.cells[column]) if cell in text), 0)
             raise InputError(
-                f"{table.place(cells.index(cell))}: the label {cell!r} is not one of "
-                f"{listed(names)} or their numbers from 0. Give every class in --label-names."
+                f"{table.place(row)}: the label {cell!r} is not one of {listed(names)} or their "
+                "numbers from 0. Give every class in --label-names."
             )
-        own = key if re.fullmatch(r"-?\d+", key) else whole_characters(cell.strip())
-        tidy[cell] = spelling.setdefault(key, own)
-    return [tidy[cell] for cell in cells]
+        label = key if are_numbers([key]) else whole_characters(cell.strip())
+        labels[cell] = spelling.setdefault(key, label)
+    return labels
 
 
-def _unlabelled_marks(counts: Counter[str], origin: str, data: Data) -> set[str]:
-    mapped = {label_key(label) for label in data.label_map or ()}
-    marks = {"", "-", "-1"} - mapped
-    others = set(counts) - marks
-    if others == {"1"}:
-        return marks - {"-1"}
-    many = counts["-1"] > _MOST_UNLABELLED_SHARE * counts.total()
-    if "-1" in marks and others == {"0", "1"} and many:
+def _names_for_cells(origin: str, names: Sequence[str], keys: Collection[str]) -> dict[str, str]:
+    by_number, found = {str(n): name for n, name in enumerate(names)}, names_by_key(names, keys)
+    if all(key in by_number for key in keys) and any(by_number[k] != found[k] for k in keys):
         raise InputError(
-            f"{origin}: {counts['-1']:,} rows have the label -1, which may be a class or may mean "
-            "unlabelled. Keep them with --label-map=-1=NAME, or drop them with --where 'COL!=-1'."
+            f"{origin}: the labels {listed(sorted(keys))} could be the names in --label-names or "
+            "their numbers from 0. Leave that out, and use --label-map to rename them."
         )
-    return marks
+    return found
 
 
 def _conditions(table: Table, conditions: list[str]) -> _Conditions:
+    """Conditions on one column are alternatives; those on different columns must all hold."""
     values: _Conditions = defaultdict(set)
     for condition in conditions:
         name, equals, value = condition.partition("=")
@@ -148,24 +156,15 @@ def _conditions(table: Table, conditions: list[str]) -> _Conditions:
 
 
 def _filter_rows(
-    table: Table,
-    conditions: _Conditions,
-    rows: list[int],
-    spellings: tuple[list[str], list[str]] | None = None,
+    table: Table, rows: list[int], column: int, cells: list[str], values: set[str], *, keep: bool
 ) -> list[int]:
-    """Conditions on one column are alternatives; those on different columns must all hold.
-
-    `spellings` gives the column's cells in two ways, either of which may match.
-    """
-    for (column, keep), wanted in conditions.items():
-        cells, shown = spellings or (table.cells[column], table.cells[column])
-        pairs = set(zip(cells, shown, strict=True))
-        matching = {cell for cell, name in pairs if {label_key(cell), label_key(name)} & wanted}
-        rows = [row for row in rows if (cells[row] in matching) == keep]
-        if not rows or (not matching and wanted != {"-1"}):
-            raise InputError(
-                f"{table.origin}: --where on column {table.columns[column]!r} "
-                f"{'leaves no row' if not rows else 'matches no row'}. Its values are "
-                f"{listed(sorted(set(shown)))}."
-            )
+    matching = {cell for cell in set(cells) if label_key(cell) in values}
+    rows = [row for row in rows if (cells[row] in matching) == keep]
+    # One flag serves every dataset, and some of them may have no unlabelled rows.
+    if not rows or (not matching and not values <= MARKS):
+        raise InputError(
+            f"{table.origin}: --where on column {table.columns[column]!r} "
+            f"{'leaves no row' if not rows else 'matches no row'}. Its values are "
+            f"{listed(sorted(set(cells)))}."
+        )
     return rows

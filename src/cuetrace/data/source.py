@@ -48,16 +48,15 @@ class Data:
             object.__setattr__(self, "label_names", [name.strip() for name in names.split(",")])
 
     @property
+    def where_columns(self) -> list[str]:
+        return [text.partition("=")[0].removesuffix("!") for text in as_list(self.where)]
+
+    @property
     def paths(self) -> list[str]:
         """The sources as they would be typed. Data in memory has none."""
         sources = self.source if isinstance(self.source, list | tuple) else [self.source]
         are_paths = all(isinstance(source, str | os.PathLike) for source in sources)
         return [os.fspath(source) for source in sources] if are_paths else []
-
-    @property
-    def path(self) -> str | None:
-        """The source as it would be typed, or None for several, or for data in memory."""
-        return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
 
 
 def describe_source(data: Data) -> SourceSummary:
@@ -69,9 +68,9 @@ def describe_source(data: Data) -> SourceSummary:
         for path in data.paths
     ]
     label_map = {
-        str(key): [x if type(x) is int else str(x) for x in own]
+        str(key): [x if type(x) is int else str(x) for x in targets]
         for key, value in (data.label_map or {}).items()
-        for own in [value if isinstance(value, list | tuple | set) else [value]]
+        for targets in [value if isinstance(value, list | tuple | set) else [value]]
     }
     named = {key: getattr(data, key) for key in ("text", "pair", "label", "encoding")}
     return SourceSummary(

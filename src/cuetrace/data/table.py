@@ -48,6 +48,10 @@ class Table:
     """Columns of chat messages, each with a note on what its text leaves out, or ""."""
     label_columns: tuple[str, ...] = ()
     """Where the tool that exported the table puts labels."""
+    repeats: Mapping[int, int] = field(default_factory=dict)
+    """Rows that hold more answers about an earlier row's text, and that row."""
+    partly_labelled: frozenset[int] = frozenset()
+    """Rows whose annotators were not asked about every label."""
 
     def __post_init__(self) -> None:
         if not len(self):
@@ -104,14 +108,18 @@ class Table:
             for row, changes in edits.items():
                 for column, edit in changes.items():
                     records[row][keys[column]] = edited(self.cells[column][row], edit)
-        for name, names in self.class_names.items() if name_classes else ():
-            named = {str(number): one for number, one in enumerate(names)}
+        for name in self.class_names if name_classes else ():
+            names = self.names_by_code(name)
             for record in (record for record in records if record.get(name) is not None):
-                value = record[name]
-                own = value if isinstance(value, list) else [value]
-                spelled = [named.get(text := cell_text(one), text) for one in own]
-                record[name] = spelled if own is value else spelled[0]
+                is_list = isinstance(value := record[name], list)
+                named = [names.get(x, x) for x in map(cell_text, value if is_list else [value])]
+                record[name] = named if is_list else named[0] or None
         return records
+
+    def names_by_code(self, column: str) -> dict[str, str]:
+        """What the numbers in a column of `datasets` classes stand for. There, -1 is no label."""
+        names = self.class_names.get(column, ())
+        return {str(code): name for code, name in enumerate(("", *names), -1)} if names else {}
 
     def with_columns(self, new: Mapping[str, list[str]]) -> Self:
         """The table with columns added or read anew. What is written back stays the source's."""

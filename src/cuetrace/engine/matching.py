@@ -11,8 +11,10 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Predict
 from cuetrace.data.datasets import EVAL, Dataset, LoadedDataset, match_datasets
-from cuetrace.data.labels.matching import is_generic
+from cuetrace.data.labels.cells import is_generic, label_key
 from cuetrace.models.model import Model
+
+_MARKED_ROWS = 30
 
 
 def match_to_model(
@@ -23,6 +25,8 @@ def match_to_model(
     settings: AuditSettings,
 ) -> dict[str, Dataset]:
     """Names that are only a guess give way, if the predictions fit the data in another order."""
+    for one in given.values():
+        _check_guessed_marks(one, labels, logits)
     try:
         return match_datasets(given, labels, logits, settings)
     except InputError as error:
@@ -49,9 +53,25 @@ def as_answered(
     examples = one.examples.take(rows)
     # Numbers give way to the training data's names for the labels.
     names = [str(n) for n in range(len(labels))] if is_generic(labels) else labels
-    said = [names[number] for number in logits(examples.inputs).argmax(axis=1)]
+    answers = [names[number] for number in logits(examples.inputs).argmax(axis=1)]
     label_map = {name: number for number, name in enumerate(names)}
-    return replace(one, examples=replace(examples, labels=said), label_map=label_map)
+    return replace(one, examples=replace(examples, labels=answers), label_map=label_map)
+
+
+def _check_guessed_marks(one: LoadedDataset, labels: Sequence[str], logits: Predict | None) -> None:
+    """A function's labels may be the data's own, so only its answers show that it has -1."""
+    examples, keys = one.examples, list(map(label_key, labels))
+    for mark in sorted(mark for mark in one.guessed_marks if label_key(mark) in keys):
+        rows = [
+            x for x, label in zip(examples.inputs, examples.labels, strict=True) if label == mark
+        ]
+        if not rows or (
+            logits and keys.index(label_key(mark)) not in logits(rows[:_MARKED_ROWS]).argmax(axis=1)
+        ):
+            raise InputError(
+                f"{examples.origin}: the label {mark} may be a class or may mean unlabelled, and "
+                "the model does not list its labels. Name them all, in order, with --classes."
+            )
 
 
 def _refuse_regression(data: LoadedDataset, model: Model) -> None:

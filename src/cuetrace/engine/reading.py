@@ -27,7 +27,7 @@ class PendingData:
             self._fault = error
 
     def suited_to(self, model: Model, reporter: Reporter) -> dict[str, LoadedDataset]:
-        """Also settles a head that nothing else describes."""
+        """Also decides whether the model is multi-label, if its own files do not say."""
         if self._options.multi_label:
             model.multi_label = True
         elif model.multi_label is None and (self._fault or self._are_joined(model)):
@@ -35,10 +35,11 @@ class PendingData:
         if self._fault is not None and not model.multi_label:
             raise self._fault
         is_read = not model.multi_label or self._options.multi_label
-        given = self._first if is_read else self._as_sets
-        for one in given.values():
+        read = self._first if is_read else self._as_sets
+        datasets = {name: one.for_model(model.labels) for name, one in read.items()}
+        for one in datasets.values():
             reporter.say(describe(one.examples))
-        return given
+        return datasets
 
     def _read(self, *, multi_label: bool) -> dict[str, LoadedDataset]:
         options = self._options
@@ -49,6 +50,7 @@ class PendingData:
             multi_label=multi_label,
             unlabelled=options.unlabelled,
             own_groups=options.examples,
+            keep_marks=True,
         )
 
     @cached_property
@@ -61,13 +63,17 @@ class PendingData:
             sets = (one.examples.label_sets or () for one in self._as_sets.values())
         except InputError:
             return False
-        return any(len(own) > 1 for rows in sets for own in rows)
+        return any(len(labels) > 1 for rows in sets for labels in rows)
 
     def _are_joined(self, model: Model) -> bool:
         """`joy,anger` is two labels if the model has more than one, and none of that name."""
-        own = set(map(label_key, model.labels))
+        in_model = set(map(label_key, model.labels))
         labels = {
             x for one in self._first.values() if not one.label_map for x in one.examples.labels
         }
-        is_named = all(label_key(label) in own for label in labels)
-        return 1 < len(own) < len(labels) and not is_named and bool(joined_label_notes("", labels))
+        is_named = all(label_key(label) in in_model for label in labels)
+        return (
+            1 < len(in_model) < len(labels)
+            and not is_named
+            and bool(joined_label_notes("", labels))
+        )

@@ -24,12 +24,12 @@ def join_tables(tables: Sequence[Table], origin: str) -> Table:
     def typed_records(edits: Edits) -> list[Record]:
         records = []
         for piece, keys, start in zip(pieces, keyed, starts, strict=False):
-            own = {
+            piece_edits = {
                 row: {keys[order[column]]: edit for column, edit in edits[start + row].items()}
                 for row in range(len(piece))
                 if start + row in edits
             }
-            records += piece.records(own, name_classes=not agree)
+            records += piece.records(piece_edits, name_classes=not agree)
         return records
 
     return Table(
@@ -64,10 +64,9 @@ def _keys(table: Table) -> dict[tuple[str, int], int]:
 def _column(table: Table, column: int | None, *, name_classes: bool) -> list[str]:
     if column is None:
         return [""] * len(table)
-    names = table.class_names.get(table.columns[column], ()) if name_classes else ()
-    named = {str(number): name for number, name in enumerate(names)}
-    named |= {f"[{number}]": name for number, name in named.items()}
-    return [named.get(cell, cell) for cell in table.cells[column]] if named else table.cells[column]
+    names = table.names_by_code(table.columns[column]) if name_classes else {}
+    names |= {f"[{code}]": name for code, name in names.items()}
+    return [names.get(cell, cell) for cell in table.cells[column]]
 
 
 def _share_a_schema(tables: Sequence[Table]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -65,23 +66,38 @@ def find_layout(files: list[File], origin: str, part: str | None, *, all_meant: 
     if len(splits := {_split(file.name, by_class) for file in used} - {""}) > 1:
         notes.append(f"{origin} joins the splits {listed(sorted(splits))}.")
     names = {file.name for file in used}
-    if others := [f.name for f in chosen if f.name not in names and f.name.suffix != ".md"]:
-        notes.append(f"{origin}: left out {listed(sorted(others), 3)}, as not part of the data.")
+    others = sorted(f.name for f in chosen if f.name not in names and f.name.suffix != ".md")
+    if by_class and (lost := [x for x in others if len(x.parts) >= len(used[0].name.parts)]):
+        raise InputError(
+            f"{origin} has a folder for each class, and {listed(lost, 3)} would be left out of "
+            "them. Move those, or choose the texts with a pattern such as 'FOLDER/*/*.txt'."
+        )
+    is_named = all_meant or any(part == str(name) for name in names)
+    for start, found, total in () if is_named else _missing_shards(map(str, names)):
+        raise InputError(
+            f"{origin} holds only {found} of the {total} shards of {start}*, and shards are often "
+            "sorted by label. Get the rest, or name the files that you want read."
+        )
+    if others:
+        notes.append(f"{origin}: left out {listed(others, 3)}, as not part of the data.")
     return Layout(used, by_class, tuple(notes))
 
 
 def shard_notes(names: list[str]) -> list[str]:
-    """Say so if files named like `test-00000-of-00002` are not all there."""
+    return [
+        f"The files named are {found} of the {total} shards of {start}*. To read them all, pass "
+        f"'{start}*'."
+        for start, found, total in _missing_shards(names)
+    ]
+
+
+def _missing_shards(names: Iterable[str]) -> list[tuple[str, int, int]]:
+    """For files named like `test-00000-of-00002`: their start, how many are here, and the total."""
     found: dict[tuple[str, int], set[int]] = {}
     for name in names:
         if shard := _SHARD.search(name, name.rfind("/") + 1):
             found.setdefault((name[: shard.start()], int(shard[2])), set()).add(int(shard[1]))
-    return [
-        f"Only {len(numbers)} of the {total} shards of {start}* got read, and shards are often "
-        f"sorted by label. To read them all, pass '{start}*'."
-        for (start, total), numbers in found.items()
-        if len(numbers) < total
-    ]
+    return [(start, len(x), total) for (start, total), x in found.items() if len(x) < total]
 
 
 def natural_order(name: PurePosixPath) -> list[str | int]:
@@ -153,10 +169,10 @@ def _choices(files: list[File], by_class: bool = False) -> list[str]:
     for file in sorted(files, key=lambda file: natural_order(file.name)):
         kinds.setdefault(_kind(file.name, by_class), []).append(file)
     choices = []
-    for number, own in enumerate(kinds.values()):
-        name = own[0].name
+    for number, members in enumerate(kinds.values()):
+        name = members[0].name
         folder, stem = (name.parent.parent, "") if by_class else (name.parent, _stem(name))
         short = [stem, folder.name, f"{folder.name}:{stem}", str(folder)] if number < 12 else []
-        fitting = (one for one in short if one and {*_select(files, one)} == {*own})
+        fitting = (one for one in short if one and {*_select(files, one)} == {*members})
         choices.append(next(fitting, str(folder if by_class else name)))
     return choices

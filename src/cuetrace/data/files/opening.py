@@ -1,8 +1,8 @@
 """Open any source as a table, choosing the reader by content rather than by name."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,8 +22,8 @@ from cuetrace.data.files.spreadsheets import with_edits_read
 from cuetrace.data.formats import arrow
 from cuetrace.data.formats.class_folders import read_class_folders, tally_text_file
 from cuetrace.data.formats.delimited import read_delimited
-from cuetrace.data.formats.encoding import decode
-from cuetrace.data.formats.label_first import read_label_first
+from cuetrace.data.formats.encoding import EncodingError, decode
+from cuetrace.data.formats.label_first import is_fasttext, read_label_first
 from cuetrace.data.formats.packing import File, archived_files, format_suffix, peek
 from cuetrace.data.formats.records import looks_like_json, read_json, records_to_table
 from cuetrace.data.formats.workbook import read_workbook
@@ -38,10 +38,23 @@ _PARQUET_START = b"PAR1"
 
 def open_table(data: Data, name: str) -> Table:
     if specs := list(dict.fromkeys(data.paths)):
-        table = _open_paths(specs, data, name)
+        with with_encoding_advice(name):
+            table = _open_paths(specs, data, name)
     else:
         table = _open_object(data.source, f"the {name} data")
-    return with_edits_read(with_chats_read(with_annotations_read(table)))
+    return with_edits_read(with_chats_read(with_annotations_read(table, data)))
+
+
+@contextmanager
+def with_encoding_advice(name: str) -> Iterator[None]:
+    """The flag is given for this dataset alone, since it would garble the others."""
+    try:
+        yield
+    except EncodingError as error:
+        raise InputError(
+            f"{error} Or name its encoding: for a CSV from Excel on Western Windows, pass "
+            f"--encoding {name}:cp1252, or in Python Data(..., encoding='cp1252')."
+        ) from error
 
 
 def _open_object(source: Any, origin: str) -> Table:
@@ -93,7 +106,7 @@ def _checked_reader(
         file = File.at(path)
         archived = archives.enter_context(archived_files(file))
         if archived is None:
-            _tally_file(file, tally)
+            tally_file(file, tally)
             return partial(read_file, file, data, part)
         layout = find_layout(archived, file.origin, part, all_meant=False)
     elif arrow.is_saved_dataset(path):
@@ -101,7 +114,7 @@ def _checked_reader(
     else:
         layout = find_layout(files_under(path), str(path), part, all_meant=False)
     for file in layout.files:
-        (tally_text_file if layout.by_class else _tally_file)(file, tally)
+        (tally_text_file if layout.by_class else tally_file)(file, tally)
     return partial(_read_layout, layout, spec, data)
 
 
@@ -144,7 +157,7 @@ def _with_partition(table: Table, values: dict[str, str]) -> Table:
     return replace(wider, typed_records=typed_records, schema=None, rewrite=None)
 
 
-def _tally_file(file: File, tally: Tally) -> None:
+def tally_file(file: File, tally: Tally) -> None:
     tally.files.append(file.origin)
     with file.unpacking() as (stream, packed):
         head = peek(stream)
@@ -176,7 +189,10 @@ def read_file(file: File, data: Data, part: str | None = None) -> Table:
             )
         if suffix in (".json", ".jsonl", ".ndjson") or looks_like_json(decoded.text):
             return read_json(decoded, origin, part)
-        table = read_delimited(decoded, origin, suffix, named) or read_label_first(decoded, origin)
+        found = (
+            None if is_fasttext(decoded.text) else read_delimited(decoded, origin, suffix, named)
+        )
+        table = found or read_label_first(decoded, origin)
     if part is not None:
         raise InputError(f"{origin} has no sheets or splits. Leave out ':{part}'.")
     return table

@@ -1,5 +1,6 @@
 """Write a copy of a dataset with some cells changed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from cuetrace.data.files.converting import CONVERSIONS, convert
 from cuetrace.data.files.layout import TABLE_SUFFIXES
 from cuetrace.data.files.opening import open_table
 from cuetrace.data.formats.packing import ARCHIVE_SUFFIXES, format_suffix, packed_for
+from cuetrace.data.labels.marks import find_marks, without_labels
 from cuetrace.data.labels.multi_label import multi_label_examples
-from cuetrace.data.reading import table_to_examples
+from cuetrace.data.reading import named_classes, table_to_examples
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table
 
@@ -33,10 +35,12 @@ class Original:
         like: tuple[list[str], str] | None = None,
         *,
         multi_label: bool = False,
+        classes: Collection[str] = (),
     ) -> "Original":
         """Read a dataset that is to be copied to `out`, which must be new.
 
-        `like` gives text and label columns to take, unless the user named others.
+        `like` gives text and label columns to take, unless the user named others. `classes` are
+        the labels that an audit scored; without them, a label such as -1 is kept if in doubt.
         """
         if out is not None and out.exists():
             raise InputError(f"{out} already exists. Choose another --out, or remove it first.")
@@ -48,7 +52,10 @@ class Original:
             examples = multi_label_examples(table, data, name)
             return cls(table, tuple(map(table.columns.index, examples.fields)), examples)
         columns = choose_columns(table, data)
-        return cls(table, columns.texts, table_to_examples(table, columns, data, name))
+        examples = table_to_examples(table, columns, data, name)
+        unlabelled, unclear = find_marks(examples, (*classes, *named_classes(data)))
+        marks = unlabelled | unclear if classes else unlabelled
+        return cls(table, columns.texts, without_labels(examples, marks))
 
     def write_edited(self, inputs: list[Input], out: Path) -> None:
         """Write the table with `inputs` in place of the examples' texts.
@@ -66,6 +73,7 @@ class Original:
             for row, old, new in zip(examples.rows, examples.inputs, inputs, strict=True)
             if old != new
         }
+        edits |= {row: edits[first] for row, first in table.repeats.items() if first in edits}
         is_named = suffix in TABLE_SUFFIXES or suffix in ARCHIVE_SUFFIXES
         same = suffix == format_suffix(Path(table.origin)) or not is_named
         if table.rewrite is not None and same:
@@ -73,10 +81,10 @@ class Original:
         elif suffix in CONVERSIONS:
             content = convert(table, edits, suffix)
         else:
-            own = " or the input's own extension" if table.rewrite is not None else ""
+            other = " or the input's own extension" if table.rewrite is not None else ""
             raise InputError(
                 f"Cannot write {table.origin} as {out.name}. The copy is one file: end --out in "
-                f"{', '.join(CONVERSIONS)}{own}."
+                f"{', '.join(CONVERSIONS)}{other}."
             )
         write_atomic(out, packed_for(out, content))
 

@@ -19,17 +19,8 @@ def tally_text_file(file: File, tally: Tally) -> None:
 
 
 def read_class_folders(files: list[File], origin: str, encoding: str | None) -> Table:
-    decoded = {file.name: decode(file.read(), file.origin, encoding) for file in files}
-    names = sorted(decoded, key=natural_order)
-    notes = [note for name in names for note in decoded[name].notes]
-    more = f" The like holds for {len(notes) - 1:,} more file(s)." if len(notes) > 1 else ""
-    return Table(
-        origin,
-        ["text", "label", "file"],
-        [
-            [decoded[name].text for name in names],
-            ["" if name.parent.name in _UNLABELLED else name.parent.name for name in names],
-            [str(name) for name in names],
-        ],
-        notes=tuple(note + more for note in notes[:1]),
-    )
+    texts = {file.name: decode(file.read(), file.origin, encoding).text for file in files}
+    names = sorted(texts, key=natural_order)
+    labels = ["" if name.parent.name in _UNLABELLED else name.parent.name for name in names]
+    cells = [[texts[name] for name in names], labels, [str(name) for name in names]]
+    return Table(origin, ["text", "label", "file"], cells)

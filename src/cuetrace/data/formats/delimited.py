@@ -51,7 +51,7 @@ def read_delimited(
     table = grid_to_table(parsed.rows, parsed.first_lines, origin, named)
     ends = {a: b for a, b in zip(parsed.first_lines, parsed.last_lines, strict=True) if a != b}
     rewrite = partial(_rewrite, decoded, table, delimiter, parsed.quoted, parsed.spaced, ends)
-    return replace(table, notes=decoded.notes + table.notes, rewrite=rewrite)
+    return replace(table, rewrite=rewrite)
 
 
 def _parse(

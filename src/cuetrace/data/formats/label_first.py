@@ -1,14 +1,31 @@
-"""Files whose lines are a label, a space and a text, as TREC's and fastText's are."""
+"""Files whose lines are a label and a text, as TREC's and fastText's are."""
 
 import io
 import re
 
 from cuetrace.core.errors import InputError
 from cuetrace.data.cells import cell_text, edited
+from cuetrace.data.formats.delimited import quote
 from cuetrace.data.formats.encoding import Decoded
 from cuetrace.data.table import Edits, NoRowsError, Table
 
-_LINE = re.compile(r"\s*((?:__label__\S+ +(?=__label__))*\S+)( +)([^\r\n]*)")
+_PREFIX = "__label__"
+_TEXT = r"(?P<gap>[ \t]*)(?P<text>[^\r\n]*)"
+_BARE_LABEL = re.compile(rf"\s*(?P<labels>\S++)(?= ){_TEXT}")
+# A file has the first of these forms that fits all of its labelled lines.
+_FASTTEXT_FORMS = (
+    re.compile(rf"\s*(?P<labels>(?:[ \t,]*{_PREFIX}[^\s,]+)++)[ \t]*,{_TEXT}"),
+    re.compile(rf"\s*(?P<labels>(?:[ \t,]*{_PREFIX}\S+)+){_TEXT}"),
+    re.compile(rf"(?P<gap>)(?P<text>.*?)(?: ?,)? (?P<labels>(?:[ ,]*{_PREFIX}\S++)+)\s*$"),
+)
+_NO_LABEL = re.compile(rf"(?P<labels>){_TEXT}")
+
+
+def is_fasttext(text: str) -> bool:
+    """Whether the first line has fastText's labels, and the file is no table with more columns."""
+    line = re.split(r"[\r\n]", text[:100_000].lstrip(), maxsplit=1)[0]
+    has_labels = line.startswith(_PREFIX) or re.search(rf" {_PREFIX}\S+\s*$", line)
+    return bool(has_labels) and not re.match(r"\S+\t(?!__label__).*\t.", line)
 
 
 def read_label_first(decoded: Decoded, origin: str) -> Table:
@@ -16,37 +33,67 @@ def read_label_first(decoded: Decoded, origin: str) -> Table:
     places = [number for number, line in enumerate(lines, 1) if line.strip()]
     if not places:
         raise NoRowsError(f"{origin} is empty.")
-    matches = [match for number in places if (match := _LINE.match(lines[number - 1]))]
-    labels = [_label(match[1]) for match in matches]
-    # First words of plain sentences repeat too, but most of the different ones occur only once.
-    marked = all(match[1].startswith("__label__") for match in matches)
-    if len(matches) < len(places) or (len(set(labels)) > max(2, len(labels) / 8) and not marked):
-        raise InputError(
-            f"{origin}: found no columns. Its lines share no delimiter (tab, comma, semicolon "
-            "or |) and do not each start with a label. Save it as CSV with a text column and "
-            "a label column."
-        )
+    matches = _divide({number: lines[number - 1] for number in places}, origin)
+    labels = [_label(match["labels"]) for match in matches]
     # Spaces beyond those that every line has belong to the text, unless they line texts up.
-    aligned = len({match.end(2) for match in matches}) == 1
-    gap = min(len(match[2]) for match in matches)
-    starts = [match.end(2) if aligned else match.start(2) + gap for match in matches]
-    texts = [match.string[i : match.end()] for match, i in zip(matches, starts, strict=True)]
+    labelled = [match for match in matches if match["labels"] and match["text"]]
+    aligned = len({match.start("text") for match in labelled}) == 1
+    gap = min((len(match["gap"]) for match in labelled), default=0)
+    starts = [
+        min(m.start("text"), len(m.string) if aligned else m.start("gap") + gap) for m in matches
+    ]
+    texts = [match.string[i : match.end("text")] for match, i in zip(matches, starts, strict=True)]
+    quoted = _quoted_rows(matches)
+    texts = [x[1:-1].replace('""', '"') if row in quoted else x for row, x in enumerate(texts)]
 
     def rewrite(edits: Edits) -> bytes:
         changed = list(lines)
         for row, changes in edits.items():
-            line, text = matches[row].string, edited(texts[row], changes[1])
-            one_line = re.sub(r"\r\n?|\n", " ", text)
-            changed[places[row] - 1] = line[: starts[row]] + one_line + line[matches[row].end() :]
+            line, end = matches[row].string, matches[row].end("text")
+            text = re.sub(r"\r\n?|\n", " ", edited(texts[row], changes[1]))
+            text = quote(text, ",", always=row in quoted) if quoted else text
+            changed[places[row] - 1] = line[: starts[row]] + text + line[end:]
         return decoded.encode("".join(changed))
 
     columns, cells = ["label", "text"], [labels, texts]
     if all(":" in label for label in labels):
         columns.append("coarse")
         cells.append([label.partition(":")[0] for label in labels])
-    return Table(origin, columns, cells, places, notes=decoded.notes, rewrite=rewrite)
+    return Table(origin, columns, cells, places, rewrite=rewrite)
 
 
-def _label(start: str) -> str:
-    names = [word.removeprefix("__label__") for word in start.split()]
+def _divide(lines: dict[int, str], origin: str) -> list[re.Match[str]]:
+    """Each line's labels and text."""
+    if labelled := [line for line in lines.values() if _PREFIX in line]:
+        fitting = (form for form in _FASTTEXT_FORMS if all(map(form.match, labelled)))
+        form = next(fitting, _FASTTEXT_FORMS[1])
+        matches = [m for line in lines.values() if (m := form.match(line) or _NO_LABEL.match(line))]
+        for number in (n for n, m in zip(lines, matches, strict=True) if _PREFIX in m["text"]):
+            raise InputError(
+                f"{origin}, line {number}: a {_PREFIX} stands inside the text. Put all of a "
+                "line's labels at its start."
+            )
+        return matches
+    matches = [match for line in lines.values() if (match := _BARE_LABEL.match(line))]
+    # First words of plain sentences repeat too, but most of the different ones occur only once.
+    if len(matches) < len(lines) or len({m["labels"] for m in matches}) > max(2, len(lines) / 8):
+        raise InputError(
+            f"{origin}: found no columns. Its lines share no delimiter (tab, comma, semicolon "
+            "or |) and do not each start with a label. Save it as CSV with a text column and "
+            "a label column."
+        )
+    return matches
+
+
+def _quoted_rows(matches: list[re.Match[str]]) -> set[int]:
+    """The texts in quotes, if a CSV writer made the file: it quotes each that holds a quote."""
+    if not all(m.string[m.end("labels") :].startswith((",", "\t")) for m in matches if m["labels"]):
+        return set()
+    rows = {row for row, match in enumerate(matches) if '"' in match["text"]}
+    are_wrapped = all(re.fullmatch(r'"(?:[^"]|"")*+"', matches[row]["text"]) for row in rows)
+    return rows if are_wrapped else set()
+
+
+def _label(labels: str) -> str:
+    names = [name.strip(" \t,") for name in labels.split(_PREFIX)[1:]] or [labels]
     return names[0] if len(names) == 1 else cell_text(names)

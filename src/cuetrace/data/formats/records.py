@@ -51,7 +51,7 @@ def read_json(decoded: Decoded, origin: str, part: str | None = None) -> Table:
         spelled = _documents(decoded.text, origin, Spelled)[0]
         return _edited_records(_records(spelled, above), names, edits)
 
-    return replace(table, notes=decoded.notes, rewrite=rewrite, typed_records=typed_records)
+    return replace(table, rewrite=rewrite, typed_records=typed_records)
 
 
 def records_to_table(records: Sequence[Any], origin: str, places: Sequence[int] = ()) -> Table:

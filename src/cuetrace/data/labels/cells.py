@@ -1,18 +1,44 @@
-"""The classes in a label cell that holds a list or an object."""
+"""The classes in a label cell, which may hold a number, a name, a list or an object."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from cuetrace.core.errors import InputError, listed, shorten
 from cuetrace.data.cells import Nested, cell_text, structure, whole_characters
-from cuetrace.data.table import Table
+from cuetrace.data.table import Table, name_key
 
 JOINER = re.compile(r"\s*[,;|#]\s*")
 
 _NAME_KEYS = ("label", "name", "value", "choices")
 _SPAN_KEYS = {"start", "start_offset", "begin"}
 _MOST_LEVELS = 3
+
+
+def label_key(label: object) -> str:
+    """What identifies a label: `1.0` is `1`, and ` Positive.` is `positive`."""
+    text = str(label).strip()
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text):  # as numpy.savetxt writes numbers
+        text = str(float(text))
+    whole = re.fullmatch(r"\+?(-?\d{1,18})(?:\.0*|,0{,2})?", text)
+    return str(int(whole[1])) if whole else name_key(re.sub(r"(?<=[^\W\d])\.$", "", text))
+
+
+def is_generic(model_labels: Sequence[str]) -> bool:
+    return all(name in (f"LABEL_{i}", str(i)) for i, name in enumerate(model_labels))
+
+
+def names_by_key(names: Sequence[str], keys: Collection[str]) -> dict[str, str]:
+    """Classes by name and by number from 0.
+
+    Where names are numbers too, `keys` are all read in one way, so that no two fall together.
+    """
+    by_name = {label_key(name): name for name in names}
+    by_number = {str(number): name for number, name in enumerate(names)}
+    if by_name.keys().isdisjoint(by_number):
+        return by_number | by_name
+    are_numbers = by_number.keys() >= set(keys) and not by_name.keys() >= set(keys)
+    return by_number if are_numbers else by_name
 
 
 def single_labels(table: Table, column: int, rows: list[int]) -> list[str]:
@@ -26,7 +52,7 @@ def single_labels(table: Table, column: int, rows: list[int]) -> list[str]:
             f"{table.columns[column]!r} is a list of several classes. Multi-label data takes "
             "audit --multi-label; otherwise give --label a column with one class per row."
         )
-    single = {cell: own[0] if own and len(own) == 1 else "" for cell, own in classes.items()}
+    single = {cell: x[0] if x and len(x) == 1 else "" for cell, x in classes.items()}
     return [single.get(cell, cell) for cell in cells]
 
 
@@ -55,7 +81,7 @@ def joined_label_notes(origin: str, labels: Collection[str]) -> list[str]:
     """`joy,anger` may be one class or two, and only the user knows."""
     known = set(labels) - {""}
     parts = {label: JOINER.split(label) for label in known}
-    joined = sorted(label for label, own in parts.items() if len(own) > 1 and set(own) <= known)
+    joined = sorted(label for label, names in parts.items() if names[1:] and set(names) <= known)
     note = (
         f"{origin}: the labels {listed(joined, 3)} look like several labels joined, and each was "
         "read as a class of its own."
@@ -69,7 +95,7 @@ def _with_objects(table: Table, column: int) -> list[str]:
     inner = {
         name.removeprefix(above): table.cells[j]
         for j, name in enumerate(table.columns)
-        if name.startswith(above)
+        if name.startswith(above) and not name.endswith((".status", ".users"))
     }
     # A column such as `label.confidence`, which also stands beside labels, is no such part.
     inner = {
@@ -78,7 +104,7 @@ def _with_objects(table: Table, column: int) -> list[str]:
     if not inner:
         return cells
     objects = (
-        {key: _typed(own[row]) for key, own in inner.items() if own[row]}
+        {key: _typed(part[row]) for key, part in inner.items() if part[row]}
         for row in range(len(cells))
     )
     return [cell_text(one) if one else cell for cell, one in zip(cells, objects, strict=True)]

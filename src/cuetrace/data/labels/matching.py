@@ -13,8 +13,10 @@ from scipy.sparse.csgraph import connected_components
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples, Ints
+from cuetrace.data.labels.cells import is_generic as is_generic
+from cuetrace.data.labels.cells import label_key, names_by_key
 from cuetrace.data.labels.maps import write_label_map
-from cuetrace.data.reading import label_key
+from cuetrace.data.labels.marks import are_numbers
 
 LabelMap = dict[str, tuple[int, ...]]
 """Each file label's model labels, by number."""
@@ -33,10 +35,6 @@ class Match:
     by_number: bool = False
 
 
-def is_generic(model_labels: Sequence[str]) -> bool:
-    return all(name in (f"LABEL_{i}", str(i)) for i, name in enumerate(model_labels))
-
-
 def match_labels(
     examples: Examples,
     model_labels: Sequence[str],
@@ -50,23 +48,25 @@ def match_labels(
     or inferred. `inherited` is another file's map, which unlike `asked` still gets checked.
     """
     labels = _in_natural_order(set(examples.labels))
-    given = _as_asked(examples, labels, model_labels, asked or {})
-    elsewhere = {label_key(name): own for name, own in (inherited or {}).items()}
-    settled = {x: elsewhere[label_key(x)] for x in labels if label_key(x) in elsewhere} | given
-    found = _by_name(labels, model_labels) | settled
+    mapped = _as_asked(examples, labels, model_labels, asked or {})
+    elsewhere = {label_key(name): numbers for name, numbers in (inherited or {}).items()}
+    settled = {x: elsewhere[label_key(x)] for x in labels if label_key(x) in elsewhere} | mapped
+    found = known = _by_name(examples, labels, model_labels) | settled
     by_number = len(found) < len(labels)
     if by_number:
         found = _by_number(examples, labels, model_labels) | settled
     if len(found) == len(labels):
-        if evidence is not None and not given:
+        found = {label: found[label] for label in labels}
+        # A map of some labels does not vouch for those that were left to their numbers.
+        unmapped = found.keys() - mapped.keys()
+        if evidence is not None and unmapped and (not mapped or by_number or are_numbers(unmapped)):
             _refuse_wrong_order(examples, found, model_labels, evidence)
-        return Match({label: found[label] for label in labels}, by_number=by_number)
+        return Match(found, by_number=by_number)
     fitting = None
     if evidence is not None and not settled and len(labels) <= len(model_labels):
         fitting = _only_fitting_order(labels, len(model_labels), evidence)
     if fitting is not None and is_generic(model_labels):
         return Match(fitting, inferred=True)
-    known = _by_name(labels, model_labels) | settled
     hint = f"; the predictions suggest {spell(fitting, model_labels)}" if fitting else ""
     raise InputError(
         f"{examples.origin}: cannot match the labels {listed(x for x in labels if x not in known)} "
@@ -78,16 +78,17 @@ def match_labels(
 def labels_without_model(examples: Examples, asked: Mapping[Any, Any] | None) -> list[str]:
     """The classes of a dataset: as numbered, else alphabetical. A map gives them their names."""
     present = set(examples.labels)
-    own = [name for name in examples.label_names if name in present] or _in_natural_order(present)
+    order = [name for name in examples.label_names if name in present]
+    order += _in_natural_order(present - set(order))
     renamed = {label_key(old): new for old, new in (asked or {}).items()}
-    names = [renamed.get(label_key(label), label) for label in own]
+    names = [renamed.get(label_key(label), label) for label in order]
     flat = (one for name in names for one in (name if isinstance(name, list | tuple) else [name]))
     return list(dict.fromkeys(map(str, flat)))
 
 
 def spell(to_model: LabelMap, model_labels: Sequence[str]) -> str:
     """A map as --label-map takes it, quoted for a shell."""
-    named = {name: [model_labels[i] for i in own] for name, own in to_model.items()}
+    named = {name: [model_labels[i] for i in numbers] for name, numbers in to_model.items()}
     return shlex.quote(write_label_map(named))
 
 
@@ -99,10 +100,12 @@ def shared_classes(maps: Sequence[LabelMap], model_labels: Sequence[str]) -> lis
     count, of_model = connected_components(lumped, directed=False)
     names = []
     for index in range(count):
-        own = [model_labels[i] for i in np.flatnonzero(of_model == index).tolist()]
-        filed = [[n for n, m in to_model.items() if of_model[m[0]] == index] for to_model in maps]
+        in_model = [model_labels[i] for i in np.flatnonzero(of_model == index).tolist()]
+        in_files = [
+            [n for n, m in to_model.items() if of_model[m[0]] == index] for to_model in maps
+        ]
         # Prefer words to numbers, and one name to several.
-        choices = [x for x in ([] if is_generic(model_labels) else own, *filed) if x]
+        choices = [x for x in ([] if is_generic(model_labels) else in_model, *in_files) if x]
         fallback = [str(np.flatnonzero(of_model == index)[0])]
         best = min(choices, key=lambda x: (x[0].isdecimal(), len(x)), default=fallback)
         names.append("/".join(best))
@@ -117,8 +120,7 @@ def shared_classes(maps: Sequence[LabelMap], model_labels: Sequence[str]) -> lis
 
 
 def _in_natural_order(labels: set[str]) -> list[str]:
-    numeric = all(re.fullmatch(r"-?\d+", label) for label in labels)
-    return sorted(labels, key=int) if numeric else sorted(labels, key=str.casefold)
+    return sorted(labels, key=int) if are_numbers(labels) else sorted(labels, key=str.casefold)
 
 
 def model_label_number(name: object, model_labels: Sequence[str]) -> int:
@@ -138,19 +140,27 @@ def model_label_number(name: object, model_labels: Sequence[str]) -> int:
 def _as_asked(
     examples: Examples, labels: list[str], model_labels: Sequence[str], asked: Mapping[Any, Any]
 ) -> LabelMap:
-    spellings = {str(i): name for i, name in enumerate(examples.label_names) if name in labels}
-    spellings |= {label_key(label): label for label in labels}
-    return {
-        spellings[label_key(name)]: tuple(
-            model_label_number(one, model_labels)
-            for one in (value if isinstance(value, list | tuple | set) else [value])
-        )
+    keys = {label_key(name) for name in asked}
+    spellings = {label_key(label): label for label in labels}
+    spellings |= names_by_key(examples.label_names, keys)
+    targets = {
+        label: list(value) if isinstance(value, list | tuple | set) else [value]
         for name, value in asked.items()
-        if label_key(name) in spellings
+        if (label := spellings.get(label_key(name), "")) in labels
+    }
+    # {"bad": -1, "fair": 0, "good": 1} gives the model's labels by name, and not by place.
+    values = [x for value in asked.values() for x in np.array(value, dtype=object).ravel()]
+    are_names = any(type(x) is int and not 0 <= x < len(model_labels) for x in values)
+    return {
+        label: tuple(model_label_number(str(x) if are_names else x, model_labels) for x in names)
+        for label, names in targets.items()
     }
 
 
-def _by_name(labels: list[str], model_labels: Sequence[str]) -> LabelMap:
+def _by_name(examples: Examples, labels: list[str], model_labels: Sequence[str]) -> LabelMap:
+    names = examples.label_names
+    if is_generic(model_labels) and len(names) == len(model_labels) and {*names} != {*model_labels}:
+        return {}  # the class named "1" need not be the model's number 1
     numbers = {label_key(name): index for index, name in enumerate(model_labels)}
     opposites = {_negated(key): index for key, index in numbers.items() if _negated(key)}
     keys = {label_key(label) for label in labels}

@@ -10,13 +10,12 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.types import Examples
 from cuetrace.data.columns import KNOWN_NAMES, choose_columns
 from cuetrace.data.files.limits import Tally
-from cuetrace.data.files.opening import open_table
-from cuetrace.data.formats.encoding import decode, read_bytes
-from cuetrace.data.reading import table_to_examples
+from cuetrace.data.files.opening import open_table, tally_file, with_encoding_advice
+from cuetrace.data.formats.encoding import decode
+from cuetrace.data.formats.packing import File
+from cuetrace.data.reading import NO_LABEL, table_to_examples
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table, name_key
-
-NO_LABEL = "(none)"
 
 _LISTS = (".txt", ".csv", ".tsv")
 
@@ -25,7 +24,8 @@ def open_texts(data: Data, name: str) -> Table:
     """As any table, but a .txt file has a text on each line, and a list may be of texts."""
     paths = [Path(path).expanduser() for path in data.paths]
     if len(paths) == 1 and paths[0].suffix.lower() in _LISTS and paths[0].is_file():
-        texts = _one_column(paths[0], data)
+        with with_encoding_advice(name):
+            texts = _one_column(paths[0], data)
         if texts is not None:
             return Table(data.paths[0], [texts[0]], [texts[1:]])
     are_texts = isinstance(data.source, list | tuple) and data.paths and len(paths) > 1
@@ -36,9 +36,8 @@ def open_texts(data: Data, name: str) -> Table:
 
 def _one_column(path: Path, data: Data) -> list[str] | None:
     """Its name and its texts, or None for a file with several columns."""
-    with path.open("rb") as stream:
-        Tally(str(path)).add_text(stream, str(path), stream, path.stat().st_size)
-    content = decode(read_bytes(path), str(path), data.encoding).text
+    tally_file(file := File.at(path), Tally(file.origin))
+    content = decode(file.read(), file.origin, data.encoding).text
     lines = [line for line in re.split(r"\r\n|\r|\n", content) if line.strip()]
     if path.suffix.lower() == ".txt":
         return None if data.text else ["text", *lines]
