@@ -6,84 +6,85 @@ from pathlib import Path
 from typing import Any
 
 import typer
+from pydantic import ConfigDict, StrictBool, TypeAdapter, ValidationError
 
 from cuetrace.core.errors import InputError, did_you_mean
+from cuetrace.core.options import OneOrMany
 
-_PATHS = (
-    "run",
-    "checkpoint",
-    "eval",
-    "train",
-    "challenge",
-    "out",
-    "accept",
-    "terms",
-    "base",
-    "tokenizer",
-    "reference",
+_PATHS = {
+    *("run", "checkpoint", "base", "tokenizer", "reference"),
+    *("eval", "train", "challenge", "out", "accept", "terms"),
+}
+_COMMA_LISTS = ("only", "classes")
+
+# Values become the strings of a command line, so each flag checks its own type.
+_AS_TEXT = ConfigDict(coerce_numbers_to_str=True)
+_SWITCH = TypeAdapter(StrictBool), "Give it true or false"
+_ONE = TypeAdapter(str, config=_AS_TEXT), "It takes one value, a text or a number"
+_MANY = (
+    TypeAdapter[Any](dict[str, OneOrMany[str]] | OneOrMany[str], config=_AS_TEXT),
+    "Give it a text, a number or a list of them",
 )
 
 
-def load_config(context: typer.Context, given: Path | None) -> Path | None:
+def load_config(context: typer.Context, named: Path | None) -> Path | None:
     """Make the file's values the flags' defaults, so that a flag overrides them."""
-    path = given or Path("pyproject.toml")
-    if given is not None and not path.is_file():
+    path = named or Path("pyproject.toml")
+    if named is not None and not path.is_file():
         raise InputError(f"There is no file {path}. --config takes a TOML file of settings.")
     table = _settings_in(path) if path.is_file() else {}
-    flags = {one.opts[0].lstrip("-").replace("-", "_"): one for one in context.command.params}
-    flags = {key: one for key, one in flags.items() if key != "config"}
-    names, defaults = {one.name: key for key, one in flags.items()}, dict[Any, object]()
-    for spelt, value in table.items():
-        key = spelt.replace("-", "_")
-        if key not in flags and key not in names:
+    parameters = [one for one in context.command.params if one.name != "config"]
+    flags = {key: one for one in parameters for key in (str(one.name), _key(one.opts[0]))}
+    context.default_map = {}
+    for key, value in table.items():
+        if (flag := flags.get(_key(key))) is None:
             raise InputError(
-                f"{path} has the unknown key "
-                f"{spelt!r}.{did_you_mean(key, [*flags, *map(str, names)])} The keys are the flags "
-                "of cuetrace audit, without their dashes."
+                f"{path} has the unknown key {key!r}.{did_you_mean(_key(key), flags)} The keys "
+                "are the flags of cuetrace audit, without their dashes."
             )
-        own = key if key in flags else names[key]
-        flag = flags[own]
-        if isinstance(value, bool) != getattr(flag, "is_flag", False):
-            wanted = "a text, a number or a list" if isinstance(value, bool) else "true or false"
-            raise InputError(f"{path}: {spelt} cannot be {value!r}. Give it {wanted}.")
-        if isinstance(value, bool):
-            defaults[flag.name] = value != (own == f"no_{key}")
-            continue
-        values = [_beside(path, own, one) if own in _PATHS else one for one in _as_typed(value)]
-        if values[1:] and not flag.multiple and own not in ("only", "classes"):
-            raise InputError(f"{path}: {spelt} takes one value, and has {len(values)}.")
-        is_joined = not flag.multiple or own == "label_names"
-        defaults[flag.name] = (
-            ([",".join(values)] if flag.multiple else ",".join(values)) if is_joined else values
-        )
-    context.default_map = defaults
+        context.default_map[str(flag.name)] = _default(flag, key, value, path)
     return path if table else None
 
 
-def _settings_in(path: Path) -> dict[str, Any]:
-    from cuetrace.data.formats.encoding import decode, read_bytes
+def _key(flag: str) -> str:
+    return flag.lstrip("-").replace("-", "_")
 
+
+def _default(flag: Any, key: str, value: Any, path: Path) -> object:
+    name, is_switch = _key(flag.opts[0]), getattr(flag, "is_flag", False)
+    kind, advice = (
+        _SWITCH if is_switch else _MANY if flag.multiple or name in _COMMA_LISTS else _ONE
+    )
     try:
-        whole = tomllib.loads(decode(read_bytes(path), str(path), None).text)
+        value = kind.validate_python(value)
+    except ValidationError:
+        raise InputError(f"{path}: {key} cannot be {value!r}. {advice}.") from None
+    if is_switch:
+        return not value if name == f"no_{_key(key)}" else value
+    if isinstance(value, dict):  # as --challenge and --label-map take them
+        value = [f"{left}={right}" for left, values in value.items() for right in values]
+    texts = [value] if isinstance(value, str) else value
+    texts = [_beside(path, name, text) if name in _PATHS else text for text in texts]
+    return texts if flag.multiple else ",".join(texts)
+
+
+def _settings_in(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise InputError(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not TOML: {error}. Mend that line.") from None
-    tools = whole.get("tool")
+    tools = table.get("tool")
     if path.name == "pyproject.toml" or isinstance(tools, dict):
-        whole = tools.get("cuetrace", {}) if isinstance(tools, dict) else {}
-    if not isinstance(whole, dict):
+        table = tools.get("cuetrace", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
         raise InputError(f"{path}: tool.cuetrace must be a table of settings.")
-    return whole
-
-
-def _as_typed(value: Any) -> list[str]:
-    """A table is a list of NAME=VALUE, as --challenge and --label-map take them."""
-    if isinstance(value, dict):
-        return [f"{name}={one}" for name, own in value.items() for one in _as_typed(own)]
-    return [str(one) for one in (value if isinstance(value, list) else [value])]
+    return table
 
 
 def _beside(file: Path, key: str, value: str) -> str:
-    """A path is from the file's folder. What is not there may be a hub id or a list's name."""
+    """A path starts from the file's folder. One that is not there may be a hub id or a name."""
     name, equals, rest = value.partition("=") if key == "challenge" else ("", "", "")
     path = rest if equals else value
     is_module = key == "run" and re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", path)

@@ -26,23 +26,23 @@ def flags(options: type[Options], *names: str) -> Callable[[Command], Command]:
         shape = next((one for one in field.metadata if isinstance(one, Flag)), None)
         if shape is None or (names and name not in names):
             continue
-        spelt, text, usual = name.replace("_", "-"), str(field.description), field.default
-        kind = shape.typed or (list[str] if usual == () else field.annotation)
-        if usual is True:
+        spelled, text, default = name.replace("_", "-"), str(field.description), field.default
+        kind = shape.typed or (list[str] if default == () else field.annotation)
+        if default is True:
             negated.add(name)
-            spelt, text = f"no-{spelt}", f"Do not {text[0].lower()}{text[1:]}"
-        elif usual == ():
+            spelled, text = f"no-{spelled}", f"Do not {text[0].lower()}{text[1:]}"
+        elif default == ():
             text += " Can be repeated."
-        elif usual is not None and usual is not False:
-            text += f" Default: {','.join(usual) if isinstance(usual, tuple) else usual}."
-        typed = Annotated[kind | None, flag(f"--{spelt}", shape.metavar, text, shape.panel)]  # type: ignore[valid-type]
-        unset = False if isinstance(usual, bool) else None
+        elif default is not None and default is not False:
+            text += f" Default: {','.join(default) if isinstance(default, tuple) else default}."
+        typed = Annotated[kind | None, flag(f"--{spelled}", shape.metavar, text, shape.panel)]  # type: ignore[valid-type]
+        unset = False if isinstance(default, bool) else None
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=unset, annotation=typed))
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def run(**given: Any) -> None:
-            command(**given | {name: not given[name] for name in negated})
+        def run(**values: Any) -> None:
+            command(**values | {name: not values[name] for name in negated})
 
         return with_parameters(run, parameters)
 

@@ -49,16 +49,16 @@ def build_sources(
     for name in names:
         options: dict[str, Any] = {}
         for key in DataFlags.model_fields:
-            shared, own = _for_dataset(flags.get(key), name, names)
+            shared, scoped = _for_dataset(flags.get(key), name, names)
             if key == "where":
-                options[key] = shared + own
+                options[key] = shared + scoped
             elif key == "group":
-                options[key] = own
-            elif chosen := own or shared:
+                options[key] = scoped
+            elif chosen := scoped or shared:
                 options[key] = _parse(key, chosen)
-        given = paths[name]
+        path = paths[name]
         sources[name] = Data(
-            given[0] if isinstance(given, list) and not given[1:] else given, **options
+            path[0] if isinstance(path, list) and len(path) == 1 else path, **options
         )
     return sources
 
@@ -78,14 +78,14 @@ def split_assignment(value: str, flag: str, form: str) -> tuple[str, str]:
 def _for_dataset(
     values: Sequence[str] | None, name: str, names: Collection[str]
 ) -> tuple[list[str], list[str]]:
-    shared, own = [], []
+    shared, scoped = [], []
     for value in values or ():
         scope, colon, rest = value.partition(":")
         if not colon or scope not in names:
             shared.append(value)
         elif scope == name:
-            own.append(rest)
-    return shared, own
+            scoped.append(rest)
+    return shared, scoped
 
 
 def _parse(key: str, values: list[str]) -> Any:

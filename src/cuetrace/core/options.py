@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import Parameter, signature
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from cuetrace.core.errors import InputError, did_you_mean, listed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+
+OneOrMany = Annotated[list[Item], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Flag:
     metavar: str | None
     panel: str | None
     typed: Any = None
-    """What the command line can give, where Python can give more."""
+    """The type on the command line, if it is narrower than in Python."""
 
 
 def option(default: Any, text: str, flag: Flag | None = None, **limits: Any) -> Any:
@@ -55,16 +58,16 @@ class Options(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _one_for_many(cls, value: object, about: Any) -> object:
-        many = cls.model_fields[about.field_name].default == ()
+    def _one_for_many(cls, value: object, info: Any) -> object:
+        many = cls.model_fields[info.field_name].default == ()
         return [value] if many and (isinstance(value, str) or hasattr(value, "parts")) else value
 
 
 def with_parameters(function: Function, more: list[Parameter]) -> Function:
     """Show `more` in the place of the function's `**options`, to `help` and to the command."""
-    own = signature(function)
-    named = [one for one in own.parameters.values() if one.kind is not one.VAR_KEYWORD]
-    function.__signature__ = own.replace(parameters=[*named, *more])  # type: ignore[attr-defined]
+    declared = signature(function)
+    named = [one for one in declared.parameters.values() if one.kind is not one.VAR_KEYWORD]
+    function.__signature__ = declared.replace(parameters=[*named, *more])  # type: ignore[attr-defined]
     function.__annotations__ |= {one.name: one.annotation for one in more}
     return function
 

@@ -1,4 +1,4 @@
-"""A study file: its schema, and faults in it named by their place."""
+"""A study file: its schema, and errors that name the line at fault."""
 
 import re
 import tomllib
@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError, did_you_mean, listed
+from cuetrace.core.options import OneOrMany
 from cuetrace.core.settings import AuditSettings, Pooling, Schedule, TrainSettings
 
 NONE = "none"
@@ -22,10 +23,6 @@ Place = Sequence[str | int]
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
 
 
 class SourceEntry(_Part):
@@ -49,7 +46,7 @@ class DatasetEntry(_Part):
     train: Source
     eval: Source
     challenge: dict[str, Source] = {}
-    drop_label: Annotated[list[str], BeforeValidator(_listed)] = []
+    drop_label: OneOrMany[str] = []
 
 
 class MixEntry(_Part):
@@ -69,21 +66,19 @@ class PlantEntry(_Part):
 class Grid(_Part):
     """Every combination of these is a cell."""
 
-    model: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
-    dataset: Annotated[list[str], BeforeValidator(_listed)] = []
-    train_rows: Annotated[
-        list[Annotated[int, Field(ge=0)] | Literal["all"]], BeforeValidator(_listed)
-    ] = ["all"]
-    mix: Annotated[list[str], BeforeValidator(_listed)] = [NONE]
-    plant: Annotated[list[str], BeforeValidator(_listed)] = [NONE]
-    schedule: Annotated[list[Schedule], BeforeValidator(_listed)] = []
-    seed: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], BeforeValidator(_listed)] = []
-    pooling: Annotated[list[Pooling], BeforeValidator(_listed)] = []
+    model: Annotated[OneOrMany[str], Field(min_length=1)]
+    dataset: OneOrMany[str] = []
+    train_rows: OneOrMany[Annotated[int, Field(ge=0)] | Literal["all"]] = ["all"]
+    mix: OneOrMany[str] = [NONE]
+    plant: OneOrMany[str] = [NONE]
+    schedule: OneOrMany[Schedule] = []
+    seed: OneOrMany[Annotated[int, Field(ge=0, lt=2**32)]] = []
+    pooling: OneOrMany[Pooling] = []
 
 
 class Definition(_Part):
     paper: Literal["rsp", "probing"] | None = None
-    grid: Annotated[list[Grid], BeforeValidator(_listed), Field(min_length=1)]
+    grid: Annotated[OneOrMany[Grid], Field(min_length=1)]
     dataset: dict[str, DatasetEntry] = Field(min_length=1)
     mix: dict[str, MixEntry] = {}
     plant: dict[str, PlantEntry] = {}
@@ -125,7 +120,7 @@ class StudyFile:
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
-        """Put this place in the file in front of any fault."""
+        """Start any error's message with this place in the file."""
         try:
             yield
         except InputError as error:
@@ -136,20 +131,17 @@ class StudyFile:
         study, found = self.definition, dict[Cell, list[Pooling | None]]()
         for number, grid in enumerate(study.grid):
             for axis in ("dataset", "mix", "plant"):
-                known = [*getattr(study, axis), *[NONE] * (axis != "dataset")]
+                known = [*study.dataset] if axis == "dataset" else [*getattr(study, axis), NONE]
                 if unknown := [name for name in getattr(grid, axis) if name not in known]:
                     with self.at("grid", number, axis):
                         raise InputError(
                             f"There is no [{axis}.{unknown[0]}]. Use one of {listed(known)}."
                         )
-            axes: list[list[Any]] = [grid.model, grid.dataset or [*study.dataset], grid.train_rows]
-            axes += [
-                grid.mix,
-                grid.plant,
-                grid.schedule or [study.train.schedule],
-                grid.seed or [study.train.seed],
-            ]
-            for values in product(*axes):
+            datasets, seeds = grid.dataset or [*study.dataset], grid.seed or [study.train.seed]
+            schedules = grid.schedule or [study.train.schedule]
+            for values in product(
+                grid.model, datasets, grid.train_rows, grid.mix, grid.plant, schedules, seeds
+            ):
                 cell = Cell(*values)
                 if cell.train_rows == 0:  # nothing is trained, so the training axes collapse
                     cell = Cell(cell.model, cell.dataset, 0, NONE, NONE, NONE, cell.seed)
