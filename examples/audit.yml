@@ -24,6 +24,7 @@ jobs:
       - name: Show the findings
         if: always()
         run: cat candidate-audit/summary.md >> "$GITHUB_STEP_SUMMARY"
+      # Private strings are masked in these files. Add --no-examples to keep all rows off the page.
       - uses: actions/upload-artifact@v4
         if: always()
         with:

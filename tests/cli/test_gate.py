@@ -139,7 +139,7 @@ def test_a_challenge_sets_cells_are_not_shown_unless_asked_for(leaky, tmp_path):
     for options, shown in (
         ({}, True),
         ({"examples": False}, False),
-        ({"examples": False, "group": "author"}, True),
+        ({"examples": False, "group": "author"}, False),
     ):
         cuetrace.audit(
             leaning("x"), challenge_data=rows, only="drift", out=tmp_path, **leaky.data | options

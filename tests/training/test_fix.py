@@ -100,7 +100,8 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
     flags = ("--train", "mislabelled.csv", "--epochs", 5, "--learning-rate", 2e-3)
     outcome, found = command("fix", "audit", "--out", "fixed", *flags), fixed_summary()
     assert outcome.status == 3
-    assert FixSummary(**found | {"new_cues": []}).judge() == "too_costly"
+    otherwise_sound = {"new_cues": [], "verdicts": ("shortcut", "none_found")}
+    assert FixSummary(**found | otherwise_sound).judge() == "too_costly"
     second = cuetrace.load("fixed/audit").predictions.query("step == 100")
     for score, answers in zip(found["ordinary"], (first, second), strict=True):
         bare = answers[~answers["text"].str.contains("tuesday")]

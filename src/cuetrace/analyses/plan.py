@@ -1,11 +1,13 @@
 """The rows and cues that every checkpoint is measured on."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from cuetrace.core.classes import Classes
 from cuetrace.core.digest import rng_for
+from cuetrace.core.masking import mask
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Floats, Input, Ints, Labelled, Predict
 from cuetrace.cues.trials import Trial
@@ -89,8 +91,12 @@ class Plan:
 
 
 def finding_key(text: str) -> tuple[str, ...]:
-    """What is left of a finding's name once letter case and spacing are set aside."""
-    return tuple(tokens(text))
+    """What is left of a finding's name once letter case and spacing are set aside.
+
+    A name and its masked form are one. In DATASET/COLUMN=VALUE/LABEL, a link ends at the label.
+    """
+    parts = text.rpartition("/") if re.match(r"[^/=]+/[^/=]+=", text) else [text]
+    return tuple(tokens("".join(map(mask, parts))))
 
 
 def class_scores(measurer: Measurer, classes: Classes) -> Predict:

@@ -11,6 +11,7 @@ import pandas as pd
 from cuetrace.core.cue import Verdict
 from cuetrace.report.terminal import summary_text
 from cuetrace.results.folder import AuditFolder, Results
+from cuetrace.results.masking import as_stored
 from cuetrace.results.summary import (
     CheckpointSummary,
     CueSummary,
@@ -36,7 +37,7 @@ class Audit:
     @property
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
-        return self._results.summary.as_json()
+        return as_stored(self._results.summary).as_json()
 
     @property
     def checkpoints(self) -> pd.DataFrame:

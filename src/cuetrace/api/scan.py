@@ -25,6 +25,7 @@ from cuetrace.models.transformers.files import read_json
 from cuetrace.report.scan import scan_page, scan_text
 from cuetrace.report.wording.caveats import warning
 from cuetrace.results.folder import AuditFolder, version_header
+from cuetrace.results.masking import masked
 from cuetrace.results.outputs import MARKERS, withdraw_reports
 from cuetrace.results.scan import ScannedCue, ScanSummary
 from cuetrace.results.summary import SettingsSummary
@@ -117,6 +118,7 @@ def scan(
                 versions=versions(),
             ),
         )
+        summary = summary if examples else masked(summary)
         write_atomic(folder / "summary.json", json.dumps(summary.as_json(), indent=1) + "\n")
         write_atomic(folder / "report.html", scan_page(summary).encode(errors="replace"))
     return Scan(summary, kept)

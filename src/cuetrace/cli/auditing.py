@@ -1,6 +1,5 @@
 """The commands that make and show audits."""
 
-import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,7 +8,7 @@ import typer
 
 from cuetrace.cli import options as o
 from cuetrace.cli.config import load_config
-from cuetrace.cli.options import flag, flags
+from cuetrace.cli.options import as_json_text, flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter, plain_console, printable
@@ -122,7 +121,7 @@ def scan(
     own = {name: options[name] for name in ("reference", "examples", "quiet")}
     found = scan(sources["train"], eval_data=sources.get("eval"), out=out, **own)
     report = printable(f"Report: {out / 'report.html'}")
-    typer.echo(json.dumps(found.summary, indent=1) if as_json else f"{found}\n\n{report}")
+    typer.echo(as_json_text(found._summary) if as_json else f"{found}\n\n{report}")
 
 
 @flags(AuditOptions, "quiet")
@@ -168,7 +167,7 @@ def compare(
 
     found = compare(audits, reporter=Reporter(quiet=options.pop("quiet")), **options)
     if as_json:
-        typer.echo(json.dumps(found.as_json(), indent=1))
+        typer.echo(as_json_text(found))
     else:
         typer.echo(rendered(comparison_text(found), plain_console()))
     if fail_on and found.worse:
@@ -181,7 +180,7 @@ def show(summary: "Summary", folder: Path, *, as_json: bool = False) -> None:
     from cuetrace.report.terminal import summary_text
 
     if as_json:
-        typer.echo(json.dumps(summary.as_json(), indent=1))
+        typer.echo(as_json_text(summary))
         return
     typer.echo(f"\n{summary_text(summary, folder, plain_console())}\n")
     typer.echo(printable(f"Report: {folder / 'report.html'}"))

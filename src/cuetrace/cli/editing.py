@@ -8,6 +8,8 @@ import typer
 from cuetrace.cli import options as o
 from cuetrace.cli.options import flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, split_assignment
+from cuetrace.core.masking import mask
+from cuetrace.core.progress import printable
 
 _COLUMNS = ("text", "pair", "label", "where", "label_map", "encoding")
 
@@ -97,7 +99,5 @@ def plant(
 
 
 def _print(lines: Sequence[str]) -> None:
-    from cuetrace.core.progress import printable
-
     for line in lines:
-        typer.echo(printable(line))
+        typer.echo(printable(mask(line)))

@@ -1,5 +1,6 @@
 """Flags: those made from the declared options, and the few that only a command has."""
 
+import json
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter
@@ -47,6 +48,13 @@ def flags(options: type[Options], *names: str) -> Callable[[Command], Command]:
         return with_parameters(run, parameters)
 
     return decorate
+
+
+def as_json_text(result: Any) -> str:
+    """What --json prints."""
+    from cuetrace.results.masking import masked
+
+    return json.dumps(masked(result).as_json(), indent=1)
 
 
 Challenge = Annotated[

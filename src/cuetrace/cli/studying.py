@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cuetrace.cli.options import flag, flags
+from cuetrace.core.masking import mask
 from cuetrace.core.settings import AuditOptions
 
 CELLS_FAILED = 1
@@ -58,7 +59,7 @@ def study(
     )
     failed = [entry for entry in entries if entry.fault is not None]
     for entry in failed:
-        typer.echo(printable(f"Failed: {entry.audit}: {entry.fault}"))
+        typer.echo(printable(f"Failed: {entry.audit}: {mask(str(entry.fault))}"))
     typer.echo(printable(f"Report: {out / 'report.html'}"))
     if failed:
         raise typer.Exit(CELLS_FAILED)

@@ -1,6 +1,5 @@
 """The commands that fine-tune a model."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from cuetrace.cli import options as o
 from cuetrace.cli.auditing import GATE_MET, show
-from cuetrace.cli.options import flag, flags
+from cuetrace.cli.options import as_json_text, flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
 from cuetrace.core.progress import printable
 from cuetrace.core.settings import OUTPUT, AuditOptions, TrainSettings
@@ -106,8 +105,6 @@ def fix(
     shared = {name: options[name] for name in ("base", "device", "trust_remote_code", "quiet")}
     summary = fix(audit, out, data, named=cue or (), training=training, **shared)
     report = printable(f"Report: {out / 'report.html'}")
-    typer.echo(
-        json.dumps(summary.as_json(), indent=1) if as_json else f"{fix_text(summary)}\n\n{report}"
-    )
+    typer.echo(as_json_text(summary) if as_json else f"{fix_text(summary)}\n\n{report}")
     if summary.outcome != "fixed":
         raise typer.Exit(GATE_MET)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from cuetrace.core.masking import mask, private_spans
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause, the place and the remedy."""
@@ -17,6 +19,9 @@ def listed(values: Iterable[object], most: int = 12) -> str:
 
 
 def shorten(text: str, most: int) -> str:
+    """Half of a private string could not be told as one later, so it is masked before the cut."""
+    if len(text) > most and any(a < most <= b for a, b, _ in private_spans(text[: most + 500])):
+        text = mask(text[: most + 500])
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

@@ -13,18 +13,19 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from cuetrace.core.masking import mask
+
 Advance = Callable[[float], None]
 
 # Overrides and isolates reorder the rest of a line, so a cue could rewrite the text beside it.
-_DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+# The last two are not characters, and XML and SVG cannot hold them.
+_UNSAFE = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot steer a terminal."""
     return "".join(
-        repr(char)[1:-1]
-        if char in _DIRECTION_MARKS or unicodedata.category(char) in ("Cc", "Cs")
-        else char
+        repr(char)[1:-1] if char in _UNSAFE or unicodedata.category(char) in ("Cc", "Cs") else char
         for char in text
     )
 
@@ -41,7 +42,7 @@ class Reporter:
         self._console.quiet = quiet
 
     def say(self, message: str) -> None:
-        self._console.print(printable(message), soft_wrap=True)
+        self._console.print(printable(mask(message)), soft_wrap=True)
 
     @contextmanager
     def bar(self, label: str, total: float | None) -> Iterator[Advance]:

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from cuetrace.core.masking import mask
 from cuetrace.core.progress import printable
 from cuetrace.data.labels.maps import write_label_map
 from cuetrace.results.summary import SourceSummary, Summary
@@ -62,7 +63,7 @@ def fix_again(audit: Path, out: Path, data: SourceSummary | None, options: dict[
             words.append(f"--{name.replace('_', '-')}")
         elif value:
             words += [_flag(name, one) for one in (value if isinstance(value, list) else [value])]
-    return command("fix", audit.resolve(), *words, "--out", out.resolve())
+    return command("fix", audit.resolve(), *map(mask, words), "--out", out.resolve())
 
 
 def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[str]:
@@ -81,6 +82,8 @@ def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[st
         words.append("--no-examples")
     joined = {"accept": options["accept_file"], "classes": ",".join(options["classes"])}
     words += [_flag(name, value) for name, value in joined.items() if value]
+    if any(mask(word) != word for word in words):  # masked, such a flag would select other rows
+        return []
     return [command("audit", settings.model, *words, "--out", out.resolve())]
 
 

@@ -7,6 +7,7 @@ from cuetrace.cues.kind import cue_name
 from cuetrace.report.phrasing import MISSING, percent
 from cuetrace.report.terminal import bullets, safe, table
 from cuetrace.results.comparison import Comparison, Score
+from cuetrace.results.masking import masked
 
 _MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy"}
 _HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."
@@ -18,6 +19,7 @@ _ON_CUES = (
 
 
 def comparison_text(comparison: Comparison) -> Group:
+    comparison = masked(comparison)
     letters = [f"#{number}" for number in range(1, len(comparison.audits) + 1)]
     audits = [
         [letter, audit.path, audit.checkpoint, audit.verdict or MISSING]

@@ -15,11 +15,13 @@ from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
 from cuetrace.report.wording.fix import headline
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixSummary
+from cuetrace.results.masking import masked
 
 _HEADER = ("Measure", "Before", "After")
 
 
-def write_fix_report(summary: FixSummary, folder: Path) -> None:
+def write_fix_report(summary: FixSummary, folder: Path, *, examples: bool) -> None:
+    stored, summary = summary if examples else masked(summary), masked(summary)
     title, rows = headline(summary), _rows(summary)
     page = render(
         "fix.html", [], summary=summary, headline=title, rows=rows, training=_training(summary)
@@ -29,10 +31,11 @@ def write_fix_report(summary: FixSummary, folder: Path) -> None:
     parts += [*markdown.block(summary.commands), *markdown.table(_HEADER, rows)]
     parts += markdown.bullets("How it was trained", _training(summary))
     write_atomic(folder / "summary.md", ("\n\n".join(parts) + "\n").encode(errors="replace"))
-    write_atomic(folder / "summary.json", json.dumps(summary.as_json(), indent=1) + "\n")
+    write_atomic(folder / "summary.json", json.dumps(stored.as_json(), indent=1) + "\n")
 
 
 def fix_text(summary: FixSummary) -> str:
+    summary = masked(summary)
     title = safe(f"{headline(summary)}: {summary.run}", "bold")
     opening = rendered(Group(title, bullets("-", summary.reasons)), plain_view())
     blocks = ["\n".join([opening, *(f"  {line}" for line in summary.commands)])]

@@ -1,26 +1,28 @@
-"""junit.xml: the verdict, each cue and each failed challenge group as a test."""
+"""junit.xml: the verdict, each cue, each failed challenge group and each warning as a test."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
+from cuetrace.core.errors import shorten
 from cuetrace.core.files import write_atomic
 from cuetrace.core.progress import printable
 from cuetrace.report.phrasing import HEADLINES, name_of
+from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def write_junit(summary: Summary, folder: Path, *, suspect_fails: bool = False) -> None:
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name=_legal(f"cuetrace: {summary.run}"))
+    summary, root = masked(summary), ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=printable(f"cuetrace: {summary.run}"))
     for group, name, outcome, why in _cases(summary, "failure" if suspect_fails else "skipped"):
         case = ElementTree.SubElement(
-            suite, "testcase", classname=f"cuetrace.{group}", name=_legal(name)
+            suite, "testcase", classname=f"cuetrace.{group}", name=printable(name)
         )
         if outcome is not None:
-            ElementTree.SubElement(case, outcome, message=_legal(why)).text = _legal(why)
+            ElementTree.SubElement(case, outcome, message=printable(why)).text = printable(why)
     suite.set("tests", str(len(suite)))
     for count, tag in _COUNTS.items():
         suite.set(count, str(len(suite.findall(f"*/{tag}"))))
@@ -43,8 +45,5 @@ def _cases(summary: Summary, suspect: str) -> Iterator[tuple[str, str, str | Non
     for group in (group for group in summary.final_groups if group.failing):
         why = f"Worse than chance: {group.accuracy:.0%} of {group.rows} rows are right."
         yield "challenges", group.name, suspect, why
-
-
-def _legal(text: str) -> str:
-    """XML cannot hold control characters, or these two."""
-    return printable(text).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+    for number, warning in enumerate(summary.warnings, 1):
+        yield "warnings", f"warning {number}: {shorten(warning, 80)}", "skipped", warning

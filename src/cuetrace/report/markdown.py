@@ -6,7 +6,8 @@ from pathlib import Path
 
 from cuetrace.core.progress import printable
 from cuetrace.report.answers import answers
-from cuetrace.report.phrasing import HEADLINES, audited, cue_table
+from cuetrace.report.phrasing import HEADLINES, audited, cue_table, masking_note
+from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
 
 _MOST_CUES = 10
@@ -30,19 +31,20 @@ def _code(words: str) -> str:
 
 def block(commands: Sequence[str]) -> list[str]:
     fence = "`" * max([3, *(1 + len(run) for run in re.findall("`+", "".join(commands)))])
-    return ["\n".join([f"{fence}sh", *commands, fence])] * bool(commands)
+    return ["\n".join([f"{fence}sh", *commands, fence])] if commands else []
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     lines = [map(text, header), ["---"] * len(header), *(map(text, row) for row in rows)]
-    return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] * bool(rows)
+    return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
 
 
 def bullets(title: str, lines: Sequence[str]) -> list[str]:
-    return [f"### {title}", "\n".join(f"- {text(line)}" for line in lines)] * bool(lines)
+    return [f"### {title}", "\n".join(f"- {text(line)}" for line in lines)] if lines else []
 
 
 def summary_markdown(summary: Summary, folder: Path | None) -> str:
+    summary = masked(summary)
     parts = [f"## {HEADLINES[summary.verdict]}: {text(summary.run)}"]
     for one in answers(summary, folder):
         parts += [f"**{one.title}.** {text(f'{one.lead} {one.text}')}", *block(one.commands)]
@@ -50,4 +52,4 @@ def summary_markdown(summary: Summary, folder: Path | None) -> str:
     parts += bullets("Read with care", summary.warnings)
     parts += bullets("What was not checked", summary.not_checked)
     parts += bullets("What was audited", [": ".join(pair) for pair in audited(summary.settings)])
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, *map(text, masking_note(summary))]) + "\n"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,11 @@ from cuetrace.report.figures.charts import figures
 from cuetrace.report.figures.converter import chart_library
 from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.wording import cues as wording
+from cuetrace.results.masking import masked, masked_highlight
 from cuetrace.results.summary import CueSummary, Highlight, Summary
 
 _CONTEXT = 90
-_COMPARED = 3000
+_COMPARED_PIECES = 1000
 _COMMAND = re.compile(r"((?<!\S)--[a-z][a-z-]*)")
 
 
@@ -31,8 +33,9 @@ def render_page(
     folder: Path | None = None,
     drawn: Sequence[Figure] = (),
 ) -> str:
+    summary = masked(summary)
     shown = {
-        "highlights": [highlight.as_json() for highlight in highlights],
+        "highlights": [masked_highlight(highlight).as_json() for highlight in highlights],
         "checkpoints": [checkpoint.name for checkpoint in summary.checkpoints],
     }
     return render(
@@ -45,6 +48,7 @@ def render_page(
         grades=wording.GRADES,
         keep=phrasing.keep_sentence(summary),
         stabilization=phrasing.stabilization_sentences(summary),
+        masking_note=phrasing.masking_note(summary),
         audited=phrasing.audited(summary.settings),
     )
 
@@ -97,9 +101,9 @@ def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
         spans = (find(text, spelt) for spelt in spellings if spelt.strip())
         start, end = next(filter(None, spans), [(0, 0)])[0]
     else:
-        start, end = _changed(text[:_COMPARED], other[:_COMPARED])
+        start, end = _changed(text, other)
     return (
-        shorten(text[:start][::-1], _CONTEXT)[::-1],
+        text[:start] if start <= _CONTEXT else "…" + text[start - _CONTEXT + 1 : start],
         shorten(text[start:end], 2 * _CONTEXT),
         shorten(text[end:], _CONTEXT if start else 2 * _CONTEXT),
     )
@@ -108,10 +112,15 @@ def _around(text: str, other: str, cue: CueSummary) -> tuple[str, str, str]:
 def _changed(text: str, other: str) -> Span:
     """From the first word or space that differs to the last."""
     pieces, others = (re.findall(r"\w+|\W", one) for one in (text, other))
-    blocks = SequenceMatcher(None, others, pieces, autojunk=False).get_opcodes()
-    changes = [(start, end) for tag, _, _, start, end in blocks if tag != "equal"]
-    own = [change for change in changes if change[1] > change[0]] or changes[:1]
-    start, end = (len("".join(pieces[:at])) for at in (own[0][0], own[-1][1]))
+    # Matching is quadratic, so it covers only a stretch that begins where the texts first differ.
+    same = next(n for n, (a, b) in enumerate(zip_longest(pieces, others)) if a != b)
+    stretch = slice(same, same + _COMPARED_PIECES)
+    blocks = SequenceMatcher(None, others[stretch], pieces[stretch], autojunk=False).get_opcodes()
+    changes = [(same + start, same + end) for tag, _, _, start, end in blocks if tag != "equal"]
+    if len(pieces) > stretch.stop and len(changes) > 1 and blocks[-1][0] != "equal":
+        changes.pop()  # the stretches end at different words, which is no edit
+    added = [(start, end) for start, end in changes if end > start] or changes[:1]
+    start, end = (len("".join(pieces[:at])) for at in (added[0][0], added[-1][1]))
     inside = text[start:end]
     if inside.strip():
         start, end = end - len(inside.lstrip()), start + len(inside.rstrip())

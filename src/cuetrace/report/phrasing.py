@@ -1,6 +1,7 @@
 """Words and numbers that the terminal and the page say alike."""
 
 from cuetrace.core.cue import Verdict
+from cuetrace.core.masking import MASK
 from cuetrace.core.settings import AuditOptions
 from cuetrace.cues.kind import cue_name
 from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
@@ -31,6 +32,15 @@ def span(interval: Interval | None, *, as_percent: bool = True) -> str:
 
 def name_of(cue: CueSummary, summary: Summary) -> str:
     return cue_name(cue.text, cue.kind, cue.field if len(summary.data["eval"].text) == 2 else None)
+
+
+def masking_note(summary: Summary) -> list[str]:
+    """For a summary that has been masked."""
+    found = MASK.search(" ".join([*summary.reasons, *(c.text for c in worth_showing(summary))]))
+    if found is None:
+        return []
+    where = " summary.json has the full text." if summary.option("examples") else ""
+    return [f"{found[0]} masks a private string. --accept and --cue take the masked name.{where}"]
 
 
 def worth_showing(summary: Summary) -> list[CueSummary]:
@@ -101,7 +111,7 @@ def audited(settings: SettingsSummary | None) -> list[tuple[str, str]]:
         if value not in (usual.get(name), None, []) and name != "reference"
     ]
     return [
-        *[("Model", settings.model)] * bool(settings.model),
+        *([("Model", settings.model)] if settings.model else []),
         *(
             (f"Data: {name}", ", ".join(x.paths) or "in memory")
             for name, x in settings.files.items()

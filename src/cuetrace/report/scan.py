@@ -9,6 +9,7 @@ from cuetrace.report.page import render
 from cuetrace.report.phrasing import audited
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe
 from cuetrace.report.wording.cues import comes_from, some_members
+from cuetrace.results.masking import masked
 from cuetrace.results.scan import ScannedCue, ScanSummary
 
 CAVEAT = (
@@ -16,11 +17,12 @@ CAVEAT = (
     "some are the task itself. cuetrace audit tells which a trained model follows."
 )
 
-_MOST_TOLD = 6
+_MOST_PRINTED = 6
 
 
 def scan_text(summary: ScanSummary) -> str:
-    cues = [" ".join(_told(cue, summary)) for cue in summary.cues[:_MOST_TOLD]]
+    summary = masked(summary)
+    cues = [" ".join(_describe(cue, summary)) for cue in summary.cues[:_MOST_PRINTED]]
     parts: list[RenderableType] = [
         safe(f"{_headline(summary)}: {summary.data}", "bold"),
         Text(CAVEAT),
@@ -31,13 +33,14 @@ def scan_text(summary: ScanSummary) -> str:
 
 
 def scan_page(summary: ScanSummary) -> str:
+    summary = masked(summary)
     return render(
         "scan.html",
         [],
         summary=summary,
         headline=_headline(summary),
         caveat=CAVEAT,
-        cues=[_told(cue, summary) for cue in summary.cues],
+        cues=[_describe(cue, summary) for cue in summary.cues],
         repeats=_repeats(summary),
         audited=audited(summary.settings),
     )
@@ -47,17 +50,17 @@ def _headline(summary: ScanSummary) -> str:
     return "What goes with the labels" if summary.cues else "Nothing stands out"
 
 
-def _told(cue: ScannedCue, summary: ScanSummary) -> tuple[str, str]:
+def _describe(cue: ScannedCue, summary: ScanSummary) -> tuple[str, str]:
     members, is_pair = some_members(cue), len(summary.text) == 2
     parts = [
         cue.reason,
-        *[f"Such as {', '.join(members)}."] * bool(members),
+        f"Such as {', '.join(members)}." if members else "",
         comes_from(cue.origin),
     ]
     name = cue_name(cue.text, cue.kind, cue.field if is_pair else None) + (
         "." if cue.label is None else f" → {cue.label}."
     )
-    return name, " ".join(parts).strip()
+    return name, " ".join(filter(None, parts))
 
 
 def _repeats(summary: ScanSummary) -> list[str]:

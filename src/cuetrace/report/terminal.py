@@ -15,12 +15,14 @@ from cuetrace.report.phrasing import (
     cue_table,
     decimal,
     keep_sentence,
+    masking_note,
     name_of,
     percent,
     stabilization_sentences,
     worth_showing,
 )
 from cuetrace.report.wording.cues import some_members
+from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
 
 _STYLES = {"shortcut": "bold red", "suspect": "bold yellow", "none_found": "bold green"}
@@ -59,6 +61,7 @@ def summary_text(
     summary: Summary, folder: Path | None = None, console: Console | None = None
 ) -> str:
     """A command stands on a line of its own and is never wrapped, so that it can be pasted."""
+    summary = masked(summary)
     console, title = console or plain_view(), f"{HEADLINES[summary.verdict]}: {summary.run}"
     blocks = [rendered(safe(title, _STYLES.get(summary.verdict or "", "bold")), console)]
     for one in answers(summary, folder):
@@ -81,17 +84,20 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
     if rows:
         yield table(header, rows, left=3)
     families = [(name_of(c, summary), some_members(c)) for c in worth_showing(summary)]
-    if lines := [f"{name}: {', '.join(own)}" for name, own in families[:_MOST_CUES] if own]:
+    if lines := [
+        f"{name}: {', '.join(members)}" for name, members in families[:_MOST_CUES] if members
+    ]:
         yield Group(Text("Members", "bold"), bullets("-", lines))
     if summary.checkpoints[-1].accuracy:
-        told = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
-        yield Group(_checkpoint_table(summary), *map(safe, told))
+        sentences = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
+        yield Group(_checkpoint_table(summary), *map(safe, sentences))
     if summary.layer_findings:
         yield Group(Text("Layers", "bold"), bullets("-", summary.layer_findings))
     if summary.warnings:
         yield bullets("!", summary.warnings)
     if summary.not_checked:
         yield Group(Text("Not checked", "bold"), bullets("-", summary.not_checked))
+    yield from map(safe, masking_note(summary))
 
 
 def _checkpoint_table(summary: Summary) -> Table:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.core.files import write_atomic, writing_to
+from cuetrace.core.masking import mask
 from cuetrace.core.progress import Reporter, printable
 from cuetrace.data.files.spreadsheets import csv_bytes
 from cuetrace.report.commands import command
@@ -16,6 +17,7 @@ from cuetrace.report.markdown import summary_markdown
 from cuetrace.report.page import render_page
 from cuetrace.report.wording.caveats import warning
 from cuetrace.results.folder import Results
+from cuetrace.results.masking import masked
 from cuetrace.results.summary import Highlight, Summary
 
 _WIDTH = 480
@@ -26,7 +28,7 @@ def write_report(
     summary: Summary, highlights: Sequence[Highlight], folder: Path, reporter: Reporter
 ) -> None:
     write_atomic(folder / "summary.md", summary_markdown(summary, folder).encode(errors="replace"))
-    drawn = figures(summary)
+    drawn = figures(masked(summary))
     page = render_page(summary, highlights, folder, drawn)
     write_atomic(folder / "report.html", page.encode(errors="replace"))
     write_figures(drawn, folder, reporter)
@@ -35,9 +37,11 @@ def write_report(
 def write_records(results: Results, folder: Path) -> None:
     """What only an audit writes. To redraw junit.xml would lose the gate that it was run with."""
     write_junit(results.summary, folder)
-    tables = {"cue_rows.csv": results.cue_rows}
     if results.summary.option("examples"):
-        tables["edits.csv"] = results.edits.drop(columns="at")
+        tables = {"cue_rows.csv": results.cue_rows, "edits.csv": results.edits.drop(columns="at")}
+    else:
+        names = {text: mask(text) for text in results.cue_rows["cue"].unique()}
+        tables = {"cue_rows.csv": results.cue_rows.assign(cue=results.cue_rows["cue"].map(names))}
     for name, table in tables.items():
         write_atomic(folder / name, csv_bytes(list(table.columns), table.itertuples(index=False)))
 

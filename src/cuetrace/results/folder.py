@@ -16,10 +16,12 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.files import check_ours, claim_folder, write_atomic, writing_to
 from cuetrace.core.version import FORMAT_VERSION, MEASUREMENTS_VERSION, __version__
+from cuetrace.results.masking import as_stored
 from cuetrace.results.measurements import Measurements
 from cuetrace.results.summary import Highlight, Summary
 
 _MANIFEST = "manifest.json"
+_UNMASKED = "unmasked.json"
 _TABLES = ("rows", "predictions", "trials")
 _FOR_PEOPLE = ("summary.md", "junit.xml", "cue_rows.csv", "edits.csv")
 _ONLY_OURS = ("measurements", "trials.parquet")
@@ -107,7 +109,12 @@ class AuditFolder:
             write_atomic(self.path / f"{name}.parquet", content.getvalue())
         highlights = [highlight.as_json() for highlight in results.highlights]
         write_atomic(self.path / "highlights.json", _json(highlights))
-        write_atomic(self.path / "summary.json", _json(results.summary.as_json(), indent=1))
+        stored = as_stored(results.summary)
+        if stored != results.summary:  # repair, fix and compare need the cues as they are
+            write_atomic(self.path / _UNMASKED, _json(results.summary.as_json()))
+        else:
+            (self.path / _UNMASKED).unlink(missing_ok=True)
+        write_atomic(self.path / "summary.json", _json(stored.as_json(), indent=1))
 
     def read_finished(self) -> Results:
         results = self.read()
@@ -124,7 +131,9 @@ class AuditFolder:
                 f"The audit in {self.path} did not finish. Run the same command again; it carries "
                 "on from where it stopped."
             )
-        with self._reading("summary.json") as path:
+        with self._reading(
+            _UNMASKED if (self.path / _UNMASKED).exists() else "summary.json"
+        ) as path:
             return Summary.model_validate_json(path.read_bytes())
 
     def read(self) -> Results:

@@ -104,7 +104,7 @@ def fix(
                 files = describe_source(data) if data else None
                 update["commands"] = [fix_again(audited, out, files, flags)]
         summary = summary.model_copy(update=update)
-        write_fix_report(summary, out)
+        write_fix_report(summary, out, examples=results.summary.option("examples") is not False)
     return summary
 
 

@@ -4,6 +4,7 @@ import re
 
 from cuetrace.analyses.cues import Cues
 from cuetrace.analyses.groups import groups_of
+from cuetrace.core.masking import mask
 from cuetrace.cues.kind import Cue
 from cuetrace.data.datasets import EVAL
 from cuetrace.engine.live import LiveAudit
@@ -53,7 +54,7 @@ def _accuracy_name(dataset: str) -> str:
 def _cue_names(watch: LiveAudit) -> dict[Cue, str]:
     names: dict[Cue, str] = {}
     for number, tracked in enumerate(watch.plan.cues, 1):
-        name = f"{CUE_STRENGTH}_{_slug(tracked.trial.cue.text) or number}"
+        name = f"{CUE_STRENGTH}_{_slug(mask(tracked.trial.cue.text)) or number}"
         names[tracked.trial.cue] = f"{name}_{number}" if name in names.values() else name
     return names
 
