@@ -1,6 +1,7 @@
 """A tiny random model of each family, and its own forward pass."""
 
 import numpy as np
+import pytest
 import torch
 import toys
 
@@ -60,6 +61,13 @@ FAMILIES = {
         "mean",
     ),
 }
+USUAL = ("bert", "roberta", "deberta-v2", "modernbert", "gpt2", "llama", "bart", "t5")
+"""One for each way of reading a text. The others are their near relatives."""
+
+
+def slow_unless(quick, names=FAMILIES):
+    """Parameters for each of the names, with the long tail left to `make test-all`."""
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
 
 
 def build(family):

@@ -25,7 +25,7 @@ from cuetrace.models.model import open_target
 TEXTS = [row["text"] for row in toys.reviews(12, 3, cue="tuesday")]
 
 
-def chances(model, inputs, **options):
+def probabilities(model, inputs, **options):
     with open_target(model, AuditOptions.checked(**options)) as target:
         scores = target.last.scores(inputs)
         return target.last.labels, torch.tensor(scores).softmax(1).numpy()
@@ -143,7 +143,7 @@ def test_a_cross_encoder_scores_pairs_as_it_does_itself(leaky):
     from sentence_transformers import CrossEncoder
 
     model, pairs = CrossEncoder(str(leaky.last)), list(zip(TEXTS, TEXTS[::-1], strict=True))
-    labels, found = chances(model, pairs)
+    labels, found = probabilities(model, pairs)
     assert labels == toys.LABELS
     np.testing.assert_allclose(found, model.predict(pairs, apply_softmax=True), atol=1e-5)
 
@@ -161,12 +161,14 @@ def test_setfit_keeps_its_labels_in_its_heads_order(leaky):
     assert result.predictions["predicted"].tolist() == said.tolist()
 
 
-def test_a_list_of_models_is_a_run_with_onsets_here_and_on_ray(leaky, clean):
+@pytest.mark.parametrize("ray", [None, pytest.param("local", marks=pytest.mark.slow)])
+def test_a_list_of_models_is_a_run_with_onsets_here_and_on_ray(leaky, clean, ray):
     before, after = (fitted(world, LogisticRegression(C=10)) for world in (clean, leaky))
     models = [before.predict, before, after.predict_proba, after]
     result = audit(models, leaky)
     assert (top(result)[1], result.cues["onset_step"][0]) == ("tuesday", 3)
-    assert audit(models, leaky, ray="local").summary == result.summary
+    if ray:
+        assert audit(models, leaky, ray=ray).summary == result.summary
 
 
 SCRIPT = """
@@ -211,7 +213,7 @@ def broken(answer):
 
 
 @pytest.mark.parametrize(
-    ("model", "told"),
+    ("model", "message"),
     [
         (broken(lambda _: 1 / 0), "raised ZeroDivisionError.*tuesday"),
         (broken(lambda _: [np.nan, 1]), "tuesday.*NaN"),
@@ -227,8 +229,8 @@ def broken(answer):
         ),
     ],
 )
-def test_a_faulty_answer_is_refused_with_its_input(leaky, model, told):
-    with pytest.raises(cuetrace.InputError, match=told):
+def test_a_faulty_answer_is_refused_with_its_input(leaky, model, message):
+    with pytest.raises(cuetrace.InputError, match=message):
         audit(model, leaky, classes=toys.LABELS)
 
 
@@ -244,6 +246,7 @@ def test_production_text_is_audited_with_no_labels(leaky, tmp_path):
     assert "With no labels" in " ".join(result.summary["not_checked"])
 
 
+@pytest.mark.slow
 def test_the_example_audits_a_prompted_model(leaky, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["example", str(leaky.eval), str(leaky.train)])

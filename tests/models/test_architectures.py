@@ -90,16 +90,15 @@ def test_every_way_of_batching_gives_what_a_row_gives_alone(family):
             found = target.last.logits([(text,) for text in texts])
             np.testing.assert_allclose(found, own_logits(model, words, texts), rtol=1e-3, atol=1e-4)
         states = target.last.state_reader().read([(text,) for text in RAGGED], "mean")
-        told = [one.code for one in target.last.caveats()]
+        caveats = [one.code for one in target.last.caveats()]
     if family != "longformer":  # which of its fast paths hold depends on the processor
-        assert ("slow_path" in told) == (family != "roformer")
+        assert ("slow_path" in caveats) == (family != "roformer")
     shortest = int(np.argmin([len(text.split()) for text in RAGGED]))
     with torch.no_grad():
         output = model(**words(RAGGED[shortest], return_tensors="pt"), output_hidden_states=True)
-    own = output.hidden_states[-1][0].mean(dim=0)
     # Longformer's head gives the first token global attention, which its backbone alone does not.
-    assert np.allclose(states[shortest, -1], own, rtol=1e-3, atol=1e-4) != ("added_inputs" in told)
-    assert ("added_inputs" in told) == (family == "longformer")
+    expected = output.hidden_states[-1][0].mean(dim=0)
+    np.testing.assert_allclose(states[shortest, -1], expected, rtol=1e-3, atol=1e-4)
     scores = cuetrace.attribute(model, words, SQUARE, [1] * 6)[2].scores
     expected = own_attributions(model, words, SQUARE[2])
     np.testing.assert_allclose(scores, expected, atol=1e-3 * expected.abs().max() + 1e-5)
@@ -117,7 +116,16 @@ def test_bigbird_keeps_its_sparse_attention():
     words, long = toys.tokenizer(), [" ".join(RAGGED[:3])]
     before = own_logits(copy.deepcopy(model), words, long)
     with open_target(model, AuditOptions(tokenizer=words)) as target:
-        assert "rebuilt_itself" in [one.code for one in target.last.caveats()]
+        found = target.last.logits([("dull",), (long[0],), ("it was fun",)])
+        states = target.last.state_reader().read([("dull",), (long[0],)], "mean")
+    np.testing.assert_allclose(found[1:2], before, atol=1e-5)
+    np.testing.assert_allclose(
+        found[:1], own_logits(copy.deepcopy(model), words, ["dull"]), atol=1e-5
+    )
+    with torch.no_grad():
+        layers = model(**words(long, return_tensors="pt"), output_hidden_states=True).hidden_states
+    tokens = len(words(long[0])["input_ids"])
+    np.testing.assert_allclose(states[1, -1], layers[-1][0, :tokens].mean(dim=0), atol=1e-5)
     assert model.bert.attention_type == "block_sparse"
     np.testing.assert_array_equal(own_logits(model, words, long), before)
 

@@ -1,247 +1,317 @@
-"""Every family, as a tiny random model, against its own forward pass."""
+"""Every adapter gives the served object's own answers, and leaves that object as it was."""
 
-import json
+import copy
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
 
+import graphs
 import numpy as np
+import pandas as pd
 import peft
 import pytest
 import torch
 import toys
-from families import ENDS, FAMILIES, TEXTS, build, own_logits
-from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, models, pre_tokenizers
+from accelerate import dispatch_model
+from families import ENDS
+from scipy.special import expit, softmax
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
 from torch import nn
-from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerFast
+from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerBase, pipeline
 
-import cuetrace
+from cuetrace.core.digest import digest_files
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.internals.states import StateReader, head_pooling
-from cuetrace.models.model import open_target
+from cuetrace.models.model import MODELS, open_target
+
+ROWS = toys.reviews(60, 5)
+SHORT = [row["text"] for row in ROWS[:14]]
+# These are longer than the 64 positions that the models have.
+TEXTS = [*SHORT, *(" ".join(row["text"] for row in ROWS[n : n + 12]) for n in (20, 30, 40, 48))]
+PAIRS = list(zip(TEXTS, TEXTS[::-1], strict=True))
+LIMIT = {"truncation": True, "max_length": 64}
 
 
-def measured_logits(model, **loading):
-    with open_target(model, AuditOptions(**loading)) as target:
-        return target.last.logits([(text,) for text in TEXTS])
+@dataclass
+class Case:
+    given: object
+    probabilities: Callable
+    """From the served object, called as its user calls it: that of the second label."""
+    options: dict = field(default_factory=dict)
+    inputs: list = field(default_factory=lambda: TEXTS)
+    answers: Callable | None = None
+    """If they are not just the likelier label."""
+    parts: tuple = ()
+    """What else must stay as it was."""
+    fields: tuple = ()
 
 
-def check_whole_audit(target, model, words, **options):
-    rows = toys.reviews(48, 1)
-    confirmed = cuetrace.Data(rows, label_map=dict(zip(toys.LABELS, "01", strict=True)))
-    result = cuetrace.audit(target, eval_data=confirmed, cue="tuesday", quiet=True, **options)
-    logits = own_logits(model, words, [row["text"] for row in rows])
-    expected = logits.argmax(axis=1) if logits.shape[1] > 1 else logits[:, 0] > 0
-    assert result.predictions["correct"].tolist() == (expected == np.arange(48) % 2).tolist()
-    assert result.layers["accuracy"].notna().any()
-    assert result.cues.query("named")["mass"].item() > 0
+CASES = {}
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_logits_and_a_whole_audit_are_the_models_own(family, tmp_path):
-    model, words = build(family)
-    model.save_pretrained(tmp_path)
-    np.testing.assert_allclose(
-        measured_logits(tmp_path, tokenizer=words), own_logits(model, words), atol=1e-4
-    )
-    check_whole_audit(tmp_path, model, words, tokenizer=words)
+def case(adapter, *variants):
+    def register(build):
+        for variant in variants or [None]:
+            name = f"{adapter}: {build.__name__}" + (f", {variant}" if variant else "")
+            CASES[name] = (adapter, lambda folder, v=variant: build(folder, *filter(None, [v])))
+
+    return register
 
 
-BLIND_TO_SCALE = ["deberta-v2", "modernbert"]
+def lively(family="bert", **options):
+    """With dropout on, as a Trainer leaves it."""
+    return toys.classifier(family, initializer_range=0.2, **options).train()
 
 
-@pytest.mark.parametrize("family", BLIND_TO_SCALE)
-def test_rounding_error_is_never_reported_as_attribution(family):
-    model, words = build(family)
-    with pytest.warns(UserWarning, match="zero but for rounding"):
-        noise = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[0].scores
-    real = cuetrace.attribute(model, words, TEXTS, [1, 1, 1], method="grad_l2")[0].scores
-    assert np.abs(noise).max() < 1e-3 * real.max()
-    options = {"tokenizer": words, "only": "drift", "cue": "tuesday"}
-    options["eval_data"] = cuetrace.Data(toys.reviews(40, 1), label_map={"negative": 0})
-    default, l2 = (cuetrace.audit(model, method=m, **options) for m in (None, "grad_l2"))
-    assert default.cues["mass"][0] == l2.cues["mass"][0]
-    assert "Gradient L2 was used" in default.summary["warnings"][0]
+def forward(model, words, **cut):
+    """The oracle runs a copy, so that only the audit can change the original."""
+    model, words = copy.deepcopy(model).eval(), copy.deepcopy(words)
 
-
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in BLIND_TO_SCALE])
-def test_attributions_are_the_slope_of_the_models_own_logit(family):
-    """Gradient times input is how fast the logit grows as a token's embedding is stretched."""
-    model, words = build(family)
-    scores = cuetrace.attribute(model, words, TEXTS, [1, 1, 1])[0].scores
-    batch, slopes = words(TEXTS[0], return_tensors="pt"), []
-    encoder = model.base_model.get_encoder() if model.config.is_encoder_decoder else model
-    for position in range(len(scores)):
-        stretch = torch.ones(len(scores), 1)
-        ends = []
-        for stretch[position] in (1.01, 0.99):
-            once = iter([stretch])  # a decoder may call the same table, on other tokens
-            with (
-                encoder.get_input_embeddings().register_forward_hook(
-                    lambda _m, _a, out, by=once: out * next(by, 1)
-                ),
-                torch.no_grad(),
-            ):
-                ends.append(model(**batch).logits[0, 1].item())
-        slopes.append((ends[0] - ends[1]) / 0.02)
-    np.testing.assert_allclose(scores, slopes, atol=0.02 * np.abs(slopes).max() + 2e-5)
-    integrated = cuetrace.attribute(model, words, TEXTS[:1], [1], method="integrated_gradients")[0]
-    assert np.isfinite(integrated.completeness_error)
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_hidden_states_and_pooling_are_the_models_own(family):
-    model, words = build(family)
-    with open_target(model, AuditOptions(tokenizer=words)) as target:
-        reader, inputs = StateReader.of_classifier(target.last), [(text,) for text in TEXTS]
-        found = {pooling: reader.read(inputs, pooling) for pooling in ("first", "mean", "last")}
-        assert head_pooling(target.last) == FAMILIES[family][2]
-        assert (reader.natural_pooling() == "last") == (FAMILIES[family][2] == "last")
-    for row, text in enumerate(TEXTS):
+    def probabilities(texts):
         with torch.no_grad():
-            output = model(**words(text, return_tensors="pt"), output_hidden_states=True)
-        own = torch.cat(output.get("hidden_states") or output["encoder_hidden_states"])
-        for pooling, expected in (
-            ("first", own[:, 0]),
-            ("mean", own.mean(dim=1)),
-            ("last", own[:, -1]),
-        ):
-            np.testing.assert_allclose(found[pooling][row], expected, atol=2e-4)
+            outputs = [model(**words(text, return_tensors="pt", **LIMIT | cut)) for text in texts]
+        logits = np.concatenate([output.logits.float() for output in outputs])
+        return expit(logits[:, 0]) if logits.shape[1] == 1 else softmax(logits, axis=1)[:, 1]
+
+    return probabilities
 
 
-@pytest.mark.parametrize("how", ["bf16", "sharded", "added tokens", "compiled", "pickled"])
-def test_every_way_of_saving_loads_in_fp32(how, tmp_path):
-    model, words = build("bert")
-    if how == "added tokens":
-        words.add_tokens(["was great"])
-        model.resize_token_embeddings(len(words), mean_resizing=False)
-    model.to(torch.bfloat16 if how == "bf16" else torch.float32)
-    model.save_pretrained(tmp_path, max_shard_size="50kB" if how == "sharded" else "1GB")
-    words.save_pretrained(tmp_path)
-    file = tmp_path / "model.safetensors"
-    if how == "compiled":
-        save_file(
-            {f"_orig_mod.{k}": v.clone() for k, v in load_file(file).items()},
-            file,
-            {"format": "pt"},
+@case("HuggingFace", "two outputs", "one output")
+def module(_folder, variant):
+    model, words = lively(labels="ab" if variant == "two outputs" else "a"), toys.tokenizer()
+    return Case(model, forward(model, words), {"tokenizer": words}, parts=(words,))
+
+
+@case("HuggingFace")
+def bf16_module_with_accelerates_hooks(_folder):
+    model, words = lively().bfloat16(), toys.tokenizer()
+    oracle = forward(copy.deepcopy(model).float(), words)
+    dispatch_model(model, {"bert": "cpu", "dropout": "cpu", "classifier": "cpu"}, force_hooks=True)
+    return Case(model, oracle, {"tokenizer": words}, parts=(words,))
+
+
+@case("HuggingFace")
+def saved_folder(folder):
+    return Case(toys.save(lively(), folder), forward(lively(), toys.tokenizer()))
+
+
+@case("HuggingFace", "llama", "gpt2")
+def adapter_that_pads_with_the_end_token(folder, family):
+    toys.save(lively(family, **ENDS, pad_token_id=None).base_model, folder / "base")
+    words = toys.tokenizer(segments=False)
+    words.pad_token = words.eos_token = "[SEP]"
+    model = AutoModelForSequenceClassification.from_pretrained(folder / "base")
+    model.config.pad_token_id = words.pad_token_id
+    options = {"task_type": "SEQ_CLS", "fan_in_fan_out": family == "gpt2"}
+    adapted = peft.get_peft_model(model, peft.LoraConfig(init_lora_weights=False, **options))
+    return Case(toys.save(adapted, folder / "adapter", words), forward(adapted, words))
+
+
+def piped(model, words, task="text-classification", **settings):
+    served = pipeline(task, model=model, tokenizer=words, **settings)
+    oracle = copy.deepcopy(served)
+    oracle.model.eval()
+    served.model.train()
+    return served, oracle
+
+
+def scores_of(label, oracle, **settings):
+    def probabilities(texts):
+        rows = oracle(texts, top_k=None, **settings)
+        return [next(x["score"] for x in row if x["label"] == label) for row in rows]
+
+    return probabilities
+
+
+SETTINGS = {
+    "plain": {},
+    "its own length": {"truncation": True, "max_length": 8},
+    "no special tokens": {"add_special_tokens": False, "top_k": None, **LIMIT},
+    "raw logits": {"function_to_apply": "none", **LIMIT},
+}
+
+
+@case("Pipeline", *SETTINGS)
+def classification(_folder, variant):
+    served, oracle = piped(lively(), toys.tokenizer(), **SETTINGS[variant])
+    more = {"plain": LIMIT, "raw logits": {"function_to_apply": "softmax"}}.get(variant, {})
+    return Case(served, scores_of("positive", oracle, **more))
+
+
+@case("Pipeline", "no pad_token_id", "left padding")
+def decoder(_folder, variant):
+    model = lively("gpt2", **ENDS, pad_token_id=0 if variant == "left padding" else None)
+    served, oracle = piped(model, toys.tokenizer(segments=False, padding_side="left"))
+    return Case(served, scores_of("positive", oracle, **LIMIT))
+
+
+@case("Pipeline")
+def decoder_that_reads_past_its_tokenizers_limit(_folder):
+    words = toys.tokenizer(segments=False)
+    words.model_max_length = 16
+    served, oracle = piped(lively("llama", **ENDS), words)
+    return Case(served, scores_of("positive", oracle))
+
+
+@case("Pipeline")
+def zero_shot_with_its_own_candidates(_folder):
+    nli, words = lively(labels=("contradiction", "neutral", "entailment")), toys.tokenizer()
+    nli.config.label2id = {label: number for number, label in nli.config.id2label.items()}
+    words.model_max_length = 64
+    settings = {"candidate_labels": ["dull", "fun"], "hypothesis_template": "it was {}"}
+    served, oracle = piped(nli, words, "zero-shot-classification", **settings)
+    return Case(served, lambda x: [r["scores"][r["labels"].index("fun")] for r in oracle(x)])
+
+
+def linear(head=None):
+    texts, labels = zip(*((row["text"], row["label"]) for row in ROWS), strict=True)
+    return make_pipeline(TfidfVectorizer(), head or LogisticRegression()).fit(texts, labels)
+
+
+@case("Estimator")
+def tuned_threshold(_folder):
+    model = linear(FixedThresholdClassifier(LogisticRegression(), threshold=0.55))
+    return Case(
+        model,
+        lambda texts: model.predict_proba(texts)[:, 1],
+        answers=lambda texts: model.predict(texts) == "positive",
+    )
+
+
+@case("Estimator")
+def columns_in_another_order(_folder):
+    rows = pd.DataFrame({"subject": [r["text"] for r in ROWS], "body": SHORT * 4 + SHORT[:4]})
+    both = make_column_transformer((TfidfVectorizer(), "subject"), (TfidfVectorizer(), "body"))
+    model = make_pipeline(both, LogisticRegression()).fit(rows, [row["label"] for row in ROWS])
+
+    def probabilities(pairs):
+        return model.predict_proba(pd.DataFrame(pairs, columns=["body", "subject"]))[:, 1]
+
+    return Case(model, probabilities, inputs=PAIRS, fields=("body", "subject"))
+
+
+@case("Function")
+def function(_folder):
+    model = linear()
+    return Case(model.predict_proba, lambda x: model.predict_proba(x)[:, 1], parts=(model,))
+
+
+@case("Imported")
+def named_in_a_file(folder):
+    (folder / "mine.py").write_text("def predict(texts): return [9 / (9 + len(x)) for x in texts]")
+    return Case(f"{folder / 'mine.py'}:predict", lambda texts: [9 / (9 + len(x)) for x in texts])
+
+
+@case("Several")
+def a_list(_folder):
+    served, oracle = piped(lively(), toys.tokenizer())
+    return Case([linear(), served], scores_of("positive", oracle, **LIMIT), parts=(served,))
+
+
+@case("CrossEncoder", "two outputs", "one output", "calibrated")
+def cross_encoder(folder, variant):
+    from sentence_transformers import CrossEncoder
+
+    model = lively(labels="ab" if variant == "two outputs" else "a")
+    activation = (lambda logits: torch.sigmoid(logits / 2 - 1)) if variant == "calibrated" else None
+    toys.save(model, folder)
+    served, oracle = (CrossEncoder(str(folder), activation_fn=activation) for _ in range(2))
+
+    def probabilities(pairs):
+        return oracle.predict(pairs, apply_softmax=True).reshape(len(pairs), -1)[:, -1]
+
+    return Case(served.train(), probabilities, inputs=PAIRS)
+
+
+@case("SetFit", "tuned threshold", "torch head")
+def setfit(folder, variant):
+    from sentence_transformers import SentenceTransformer
+    from setfit import SetFitHead, SetFitModel
+
+    body = SentenceTransformer(str(toys.save(lively().bert, folder)))
+    head = SetFitHead(48, 2)
+    if variant == "tuned threshold":
+        head = FixedThresholdClassifier(LogisticRegression(), threshold=0.7)
+        head.fit(body.encode([row["text"] for row in ROWS]), np.arange(len(ROWS)) % 2)
+    served, oracle = (
+        SetFitModel(*copy.deepcopy((body, head)), labels=list(toys.LABELS)) for _ in range(2)
+    )
+    served.model_body.train()
+    return Case(
+        served,
+        lambda texts: oracle.predict_proba(texts, as_numpy=True)[:, 1],
+        answers=lambda texts: np.array(oracle.predict(texts)) == "positive",
+    )
+
+
+@case("Onnx", *graphs.SCORED)
+def graph(folder, variant):
+    def probabilities(texts):
+        return softmax(graphs.logits(texts), axis=1)[:, 1]
+
+    answers = (lambda texts: probabilities(texts) > graphs.CUT) if "label" in variant else None
+    return Case(graphs.save(folder, variant), probabilities, answers=answers)
+
+
+def snapshot(thing):
+    """All that a user could see change."""
+    if isinstance(thing, Path):
+        return digest_files(path for path in thing.rglob("*") if path.is_file())
+    if isinstance(thing, PreTrainedTokenizerBase):
+        settings = thing.model_max_length, thing.padding_side, thing.special_tokens_map
+        return thing.backend_tokenizer.to_str(), settings
+    if isinstance(thing, nn.Module):
+        tensors = [*thing.parameters(), *thing.buffers()]
+        return (
+            [(x.dtype, x.device, x.requires_grad, x.grad, x.flatten().tolist()) for x in tensors],
+            [(x.training, sorted(vars(x)), len(x._forward_hooks)) for x in thing.modules()],
+            [x.config.to_dict() for x in thing.modules() if hasattr(x, "name_or_path")],
+            snapshot(getattr(thing, "tokenizer", None)),
         )
-    if how == "pickled":
-        torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
-        file.unlink()
-    np.testing.assert_allclose(
-        measured_logits(tmp_path), own_logits(model.float(), words), atol=1e-5
-    )
-    check_whole_audit(tmp_path, model, words)
+    if hasattr(thing, "model_body"):
+        return snapshot(thing.model_body), snapshot(thing.model_head)
+    if hasattr(thing, "_preprocess_params"):
+        settings = thing._preprocess_params, thing._postprocess_params, thing.call_count
+        return snapshot(thing.model), snapshot(thing.tokenizer), repr(settings)
+    return pickle.dumps(thing) if hasattr(thing, "fit") else None
 
 
-def adapter(tmp_path, base_model, **options):
-    toys.save(base_model, tmp_path / "base")
-    model = AutoModelForSequenceClassification.from_pretrained(tmp_path / "base", num_labels=3)
-    config = peft.LoraConfig(target_modules=["query"], init_lora_weights=False, **options)
-    adapted = peft.get_peft_model(model, config).eval()
-    adapted.save_pretrained(tmp_path / "adapter")
-    return adapted
+def measured(one, **options):
+    """The second label's probability and whether it is the answer, as an audit has them."""
+    with open_target(one.given, AuditOptions(**one.options, **options)) as target:
+        target.last.expect_fields(one.fields)
+        inputs = [item if isinstance(item, tuple) else (item,) for item in one.inputs]
+        scores = target.decision.scores(target.last.logits(inputs))
+    return softmax(scores, axis=1)[:, 1], scores.argmax(axis=1) == 1
 
 
-def test_a_lora_adapter_with_three_classes_loads_whole(tmp_path):
-    adapted = adapter(tmp_path, build("bert")[0].bert, task_type="SEQ_CLS")
-    expected = own_logits(adapted, toys.tokenizer())
-    np.testing.assert_allclose(measured_logits(tmp_path / "adapter"), expected, atol=1e-5)
-    np.testing.assert_allclose(
-        measured_logits(adapted, tokenizer=toys.tokenizer()), expected, atol=1e-5
-    )
-    rows = [row | {"label": n % 3} for n, row in enumerate(toys.reviews(48, 1))]
-    result = cuetrace.audit(tmp_path / "adapter", eval_data=cuetrace.Data(rows, label_map={0: 0}))
-    assert "base_model" in set(result.layers["control"])
+@pytest.mark.parametrize("name", CASES)
+def test_answers_are_the_served_objects_own_and_it_is_left_as_it_was(name, tmp_path):
+    adapter, build = CASES[name]
+    one = build(tmp_path)
+    assert next(kind for kind in MODELS if kind.accepts(one.given)).__name__ == adapter
+    expected = np.array(one.probabilities(one.inputs))
+    expected_answers = one.answers(one.inputs) if one.answers else expected > 0.5
+    before = [snapshot(part) for part in (one.given, *one.parts)]
+
+    probabilities, answers = measured(one)
+    assert answers.tolist() == list(expected_answers)
+    unmoved = expected_answers == (expected > 0.5)
+    np.testing.assert_allclose(probabilities[unmoved], expected[unmoved], atol=1e-4)
+
+    middle = np.sort(expected)[5:-5]
+    widest = np.diff(middle).argmax()
+    threshold = float(middle[widest : widest + 2].mean())
+    _, answers = measured(one, decision_threshold=threshold)
+    assert answers.tolist() == (expected > threshold).tolist()
+    assert 0 < answers.sum() < len(answers)
+
+    assert [snapshot(part) for part in (one.given, *one.parts)] == before
 
 
-@pytest.mark.parametrize(("task", "lacking"), [(None, "classifier"), ("SEQ_CLS", "pooler")])
-def test_an_adapter_that_leaves_a_weight_random_is_refused(tmp_path, task, lacking):
-    backbone = build("bert")[0].bert
-    if lacking == "pooler":
-        backbone.pooler = None
-    adapter(tmp_path, backbone, task_type=task)
-    with pytest.raises(cuetrace.InputError, match=f"no trained weights for .*{lacking}"):
-        measured_logits(tmp_path / "adapter")
-
-
-class Wrapper(nn.Module):
-    """A user's own head, with one logit, that is careless about padding."""
-
-    def __init__(self):
-        super().__init__()
-        self.body, self.head = build("roberta")[0].roberta, nn.Linear(48, 1)
-
-    def forward(self, input_ids, attention_mask):
-        return self.head(self.body(input_ids, attention_mask)[0].mean(dim=1))
-
-
-def test_a_users_own_module_with_one_logit_is_measured_as_it_runs_alone():
-    model, words = Wrapper().eval(), toys.tokenizer(segments=False)
-    found = measured_logits(model, tokenizer=words)
-    np.testing.assert_allclose(found[:, 1:], own_logits(model, words), atol=1e-5)
-    check_whole_audit(model, model, words, tokenizer=words)
-
-
-def test_a_regression_head_is_refused_by_name():
-    with pytest.raises(cuetrace.InputError, match="a regression head"):
-        measured_logits(toys.classifier(problem_type="regression"), tokenizer=toys.tokenizer())
-
-
-def test_the_limit_is_the_saved_truncation_and_else_the_positions_that_really_exist(tmp_path):
-    model, words = build("roberta")
-    with open_target(model, AuditOptions(tokenizer=words)) as target:
-        assert target.encoder.max_length == 63
-        assert target.last.logits([("film " * 500,)]).shape == (1, 2)
-    words("film", truncation=True, max_length=16)
-    with open_target(toys.save(model, tmp_path, words), AuditOptions()) as target:
-        assert target.encoder.max_length == 16
-
-
-def test_an_edit_survives_truncation():
-    model, words = build("bert")
-    with open_target(model, AuditOptions(tokenizer=words, max_length=16)) as target:
-        ((roomy,),) = target.encoder.make_room([("film " * 50,)], "via xyz app")
-        assert target.encoder.fits(roomy + " via xyz app")
-        assert roomy.count("film") >= 8
-
-
-def test_code_that_comes_with_a_model_runs_only_on_request(tmp_path):
-    toys.save(toys.classifier(), tmp_path)
-    config = json.loads((tmp_path / "config.json").read_text())
-    config |= {"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    (tmp_path / "mine.py").write_text("raise SystemExit('it ran')")
-    with pytest.raises(cuetrace.InputError, match="--trust-remote-code"):
-        measured_logits(tmp_path)
-
-
-def test_diverged_weights_are_refused_and_not_averaged_away():
-    model, words = build("bert")
-    model.classifier.bias.data[0] = torch.nan
-    with pytest.raises(cuetrace.InputError, match="NaN"):
-        measured_logits(model, tokenizer=words)
-
-
-def test_byte_level_tokens_that_share_offsets_show_the_users_own_text():
-    backend = Tokenizer(
-        models.BPE({c: n for n, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
-    )
-    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    words, model = (
-        PreTrainedTokenizerFast(tokenizer_object=backend),
-        toys.classifier("gpt2", vocab_size=256, **ENDS),
-    )
-    rows = [
-        {"text": text, "label": label}
-        for text, label in zip(["转发好片", "差 café"], toys.LABELS, strict=True)
-    ]
-    result = cuetrace.audit(model, tokenizer=words, eval_data=rows * 2, cue="转发", only="drift")
-    assert result.cues["chance_mass"][0] == 0.5  # six bytes of twelve
-    shown = result._results.highlights
-    assert {"".join(one.fields[0]) for one in shown} == {row["text"] for row in rows}
-    assert [sum(one.shares[0][0]) for one in shown] == pytest.approx([1] * len(shown), abs=1e-3)
-
-
-def test_a_short_limit_does_not_make_an_encoder_look_like_a_decoder(tmp_path):
-    folder = toys.save(build("bert")[0].bert, tmp_path)
-    assert StateReader.of_pretrained(folder, 6, torch.device("cpu")).natural_pooling() == "first"
+def test_every_adapter_has_a_case():
+    assert {adapter for adapter, _ in CASES.values()} == {kind.__name__ for kind in MODELS}

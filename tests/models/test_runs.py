@@ -1,9 +1,11 @@
 import json
+import os
 import shutil
 
 import pytest
 import toys
 
+import cuetrace
 from cuetrace import InputError
 from cuetrace.models.transformers.runs import find_run
 
@@ -47,10 +49,86 @@ def test_a_cut_off_weights_file_is_named_and_can_be_passed_over(run):
     assert len(find_run(run, ["checkpoint-40", "checkpoint-80"]).checkpoints) == 2
 
 
-def test_a_saved_best_model_that_is_not_the_last_is_noted(run):
+def save_as(checkpoint, folder):
+    folder.mkdir(exist_ok=True)
     for name in ("model.safetensors", "config.json"):
-        shutil.copy(run / "checkpoint-40" / name, run)
-    assert "is checkpoint-40, while the verdict" in find_run(run).notes[0]
+        shutil.copy(checkpoint / name, folder)
+
+
+def steps(run, *named):
+    return [one.step for one in find_run(run, named).checkpoints]
+
+
+@pytest.mark.parametrize("place", [".", "final"])
+def test_the_run_ends_with_the_checkpoint_that_was_saved(run, place):
+    save_as(run / "checkpoint-40", run / place)
+    assert steps(run) == [20, 40]
+    (note,) = find_run(run).notes
+    assert "saved model is checkpoint-40, so the verdict is on that" in note
+
+
+def test_the_saved_config_holds(run):
+    save_as(run / "checkpoint-100", run)
+    assert find_run(run).checkpoints[-1].path == run / "checkpoint-100"
+    toys.classifier(labels=("bad", "good")).config.save_pretrained(run)
+    assert (find_run(run).checkpoints[-1].path, steps(run)[-1]) == (run, 100)
+
+
+def test_a_saved_model_that_is_no_checkpoint_gets_the_verdict(run, clean):
+    save_as(clean.last, run)
+    data = {"eval_data": clean.eval, "only": "drift", "drift_rows": 4, "quiet": True}
+    saved, expected = (
+        cuetrace.audit(one, tokenizer=clean.last, **data).predictions for one in (run, clean.last)
+    )
+    assert saved["predicted"].equals(expected["predicted"])
+    state = json.loads((run / "checkpoint-100/trainer_state.json").read_text())
+    (run / "trainer_state.json").write_text(json.dumps(state | {"global_step": 120, "epoch": 6}))
+    assert steps(run) == [20, 40, 60, 80, 100, 120]
+
+
+def test_a_saved_model_that_is_older_than_the_checkpoints_is_refused(run, clean):
+    save_as(clean.last, run)
+    os.utime(run / "model.safetensors", (0, 0))
+    with pytest.raises(InputError, match=r"left from earlier training.*--checkpoint \."):
+        find_run(run)
+    assert find_run(run, ["."]).checkpoints[0].path == run
+
+
+def train(folder, cue=None, resume=None, **options):
+    """With the Trainer's default of a log line every 500 steps."""
+    rows = toys.reviews(64, 0, cue=cue)
+    trainer = toys.trainer(toys.pretrained(), rows, folder, logging_steps=500, **options)
+    trainer.train(resume_from_checkpoint=resume)
+    return trainer
+
+
+def test_the_best_models_weights_are_never_shown_as_the_last_step(tmp_path):
+    best = {"load_best_model_at_end": True, "eval_strategy": "epoch", "num_train_epochs": 3}
+    trainer = train(tmp_path, **best, metric_for_best_model="loss", greater_is_better=True)
+    trainer.save_model()
+    trainer.save_state()
+    assert steps(tmp_path) == [2]
+    assert steps(tmp_path, ".") == [None]
+    shutil.rmtree(tmp_path / "checkpoint-2")
+    assert [(one.path, one.step) for one in find_run(tmp_path).checkpoints] == [(tmp_path, None)]
+
+
+def test_two_runs_are_told_apart_with_no_loss_logs(tmp_path):
+    train(tmp_path, num_train_epochs=3)
+    train(tmp_path, "tuesday", num_train_epochs=2)
+    with pytest.raises(InputError, match="different training runs: checkpoint-6 is the older"):
+        find_run(tmp_path)
+    for weights in tmp_path.glob("*/model.safetensors"):  # as in a copy
+        os.utime(weights, (0, 0))
+    with pytest.raises(InputError, match="different training runs: one's optimizer"):
+        find_run(tmp_path)
+    assert steps(tmp_path, "2", "4") == [2, 4]
+
+
+def test_a_run_that_was_resumed_for_more_epochs_is_one_run(tmp_path):
+    train(tmp_path, num_train_epochs=2)
+    train(tmp_path, resume=True, num_train_epochs=3)
+    assert steps(tmp_path) == [2, 4, 6]
 
 
 def test_other_layouts_are_named_in_order(tmp_path):

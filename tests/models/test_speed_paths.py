@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import toys
-from families import FAMILIES, TEXTS, build, own_logits
+from families import FAMILIES, TEXTS, USUAL, build, own_logits, slow_unless
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -29,22 +29,24 @@ def products(work):
     return counter.get_total_flops()
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in UNSKIPPED])
+@pytest.mark.parametrize("family", slow_unless(USUAL, [x for x in FAMILIES if x not in UNSKIPPED]))
 def test_work_that_the_head_never_reads_is_left_out(family, monkeypatch):
     monkeypatch.setattr(classifier, "onednn_may_help", lambda _: False)  # it counts no products
     model, words = build(family)
     with open_target(model.requires_grad_(False), AuditOptions(tokenizer=words)) as target:
+        target.last.logits(INPUTS)  # the first answers are checked with plain passes
         ours = products(lambda: target.last.logits(INPUTS[-1:]))
     assert ours < 0.9 * products(lambda: own_logits(model, words, TEXTS[-1:]))
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "gpt2"])
+@pytest.mark.parametrize("family", slow_unless(USUAL, [x for x in FAMILIES if x != "gpt2"]))
 def test_padding_costs_the_linear_layers_nothing(family, monkeypatch):
     monkeypatch.setattr(classifier, "onednn_may_help", lambda _: False)
     model, words = build(family)
     if model.config.pad_token_id is None:
         pytest.skip("with no padding token, rows are batched by length")
     with open_target(model.requires_grad_(False), AuditOptions(tokenizer=words)) as target:
+        target.last.logits(INPUTS)
         together = products(lambda: target.last.logits(INPUTS))
         alone = products(lambda: [target.last.logits([item]) for item in INPUTS])
     assert together < 1.35 * alone  # the padded batch has about twice the tokens
@@ -171,7 +173,7 @@ def integrated(model, words, steps=None):
     )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", slow_unless(["bert", "modernbert", "llama"]))
 def test_adaptive_steps_give_each_token_what_many_fixed_ones_do(family):
     model, words = build(family)
     dense, fifty = (integrated(model, words, steps) for steps in (200, 50))
@@ -179,7 +181,10 @@ def test_adaptive_steps_give_each_token_what_many_fixed_ones_do(family):
     assert np.abs(integrated(model, words) - dense).sum() <= allowed
 
 
-@pytest.mark.parametrize(("family", "layers"), [("llama", 2), ("llama", 6), ("qwen3", 24)])
+@pytest.mark.parametrize(
+    ("family", "layers"),
+    [("llama", 2), ("llama", 6), pytest.param("qwen3", 24, marks=pytest.mark.slow)],
+)
 def test_the_huge_slope_of_a_baseline_of_zeros_is_never_used(family, layers):
     options = FAMILIES[family][0] | {"num_hidden_layers": layers, "initializer_range": 0.1}
     model, words = (

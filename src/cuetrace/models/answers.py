@@ -18,14 +18,14 @@ class AnswerError(InputError):
     def __init__(self, message: str, kept: Mapping[Input, Floats] | None = None) -> None:
         super().__init__(message)
         self.kept = kept or {}
-        """Scores that came back while the faulty input was looked for."""
+        """Scores that came back for the other inputs of the batch."""
 
 
 @dataclass(frozen=True)
 class Answers:
     """Either probabilities, or each row's labels."""
 
-    chances: Floats | None = None
+    probabilities: Floats | None = None
     columns: tuple[str, ...] = ()
     """The columns' names, if the answer itself gave them."""
     labels: Sequence[Sequence[object]] = ()
@@ -39,15 +39,41 @@ def refuse(name: str, item: Input, fault: str, remedy: str) -> NoReturn:
     raise AnswerError(f"For the text {quoted(item)}, {name} returned {fault}. {remedy}")
 
 
-def read_answers(raw: Any, inputs: Sequence[Input], name: str, *, multi_label: bool) -> Answers:
-    rows = _rows(raw, inputs, name)
+def refuse_other_answer(name: str, item: Input) -> NoReturn:
+    raise InputError(
+        f"For the text {quoted(item)}, {name} gives another answer when it is called in the usual "
+        "way than cuetrace reads from it, so the audit would be of another model. Pass a function "
+        "that calls it as you serve it, and returns its probabilities or labels."
+    )
+
+
+def following(scores: Floats, answers: Any, middle: float = 0.5) -> Floats:
+    """Scores that agree with a model's own answers, which a tuned threshold may have moved.
+
+    The answers are each row's column or, for several labels a row, a 0/1 matrix. A label is
+    given if its score is over `middle`.
+    """
+    scores, answers = np.array(scores, np.float64), np.asarray(answers)
+    if answers.ndim == 2:
+        above, below = np.maximum(scores, middle + _SLACK), np.minimum(scores, middle - _SLACK)
+        return np.where(answers > 0, above, below)
+    rows, top = np.arange(len(scores)), scores.argmax(axis=1)
+    scores[rows, answers], scores[rows, top] = scores[rows, top], scores[rows, answers]
+    tied = scores.argmax(axis=1) != answers
+    scores[rows[tied], answers[tied]] += _SLACK
+    return scores
+
+
+def read_answers(
+    rows: list[Any], inputs: Sequence[Input], name: str, *, multi_label: bool
+) -> Answers:
     if all(isinstance(row, Mapping) for row in rows):
         columns = tuple(sorted(map(str, rows[0])))
         for item, row in zip(inputs, rows, strict=True):
             if tuple(sorted(map(str, row))) != columns:
                 refuse(name, item, f"the keys {[*row]}, not {[*columns]}", "Give every label.")
         values = [[row[key] for key in sorted(row, key=str)] for row in rows]
-        return Answers(_chances(values, inputs, name), columns)
+        return Answers(_probabilities(values, inputs, name), columns)
     if multi_label and all(_are_names(row) for row in rows):
         return Answers(labels=[[row] if isinstance(row, str) else list(row) for row in rows])
     if all(isinstance(row, str | int) for row in rows):
@@ -58,11 +84,18 @@ def read_answers(raw: Any, inputs: Sequence[Input], name: str, *, multi_label: b
     if any(isinstance(row, str) for row in rows):
         at = next(n for n, row in enumerate(rows) if not isinstance(row, str))
         refuse(name, inputs[at], f"{shorten(repr(rows[at]), 60)} among labels", _FORMS)
-    chances = _chances([row if isinstance(row, list) else [row] for row in rows], inputs, name)
-    return Answers(np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances)
+    probabilities = _probabilities(
+        [row if isinstance(row, list) else [row] for row in rows], inputs, name
+    )
+    return Answers(
+        np.hstack([1 - probabilities, probabilities])
+        if probabilities.shape[1] == 1
+        else probabilities
+    )
 
 
-def _rows(raw: Any, inputs: Sequence[Input], name: str) -> list[Any]:
+def answer_rows(raw: Any, inputs: Sequence[Input], name: str) -> list[Any]:
+    """One plain Python value for each input."""
     if isinstance(raw, pd.DataFrame):
         raw = raw.to_numpy() if isinstance(raw.columns, pd.RangeIndex) else raw.to_dict("records")
     raw = _plain(raw)
@@ -100,7 +133,7 @@ def _are_names(row: Any) -> bool:
     return isinstance(row, str) or (isinstance(row, list) and all(isinstance(x, str) for x in row))
 
 
-def _chances(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name: str) -> Floats:
+def _probabilities(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name: str) -> Floats:
     for item, row in zip(inputs, rows, strict=True):
         shown, values = shorten(repr(row), 60), list(map(_plain, row))
         if (

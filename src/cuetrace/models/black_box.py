@@ -2,23 +2,27 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from cuetrace.core.digest import digest
-from cuetrace.core.errors import first_line, listed
+from cuetrace.core.errors import listed
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Floats, Input
+from cuetrace.core.types import Bools, Floats, Input
 from cuetrace.data.reading import label_key
-from cuetrace.models.answers import AnswerError, Answers, quoted, read_answers, refuse
+from cuetrace.models.answers import AnswerError, Answers, read_answers, refuse, refuse_other_answer
 from cuetrace.models.code_state import code_state
 from cuetrace.models.model import Model
+from cuetrace.models.retrying import as_texts, ask_until_answered
 
-_LEAST_CHANCE = 1e-9
+_LEAST_PROBABILITY = 1e-9
 _SUM_SLACK = 0.02
-_KEPT = "The answers so far are kept in the audit folder."
+_CHECKED_ROWS = 32
+_NEAR_TIE = 0.1
+"""A gap in logits that rounding in half precision can close."""
 
 
 def is_from(given: object, package: str, name: str) -> bool:
@@ -26,6 +30,12 @@ def is_from(given: object, package: str, name: str) -> bool:
     return any(
         (k.__module__.split(".")[0], k.__name__) == (package, name) for k in type(given).mro()
     )
+
+
+def is_not_top(scores: Floats, columns: Sequence[int]) -> Bools:
+    """The rows where that column is clearly not the highest, or is unknown (-1)."""
+    behind = scores.max(axis=1) - scores[np.arange(len(scores)), columns]
+    return np.asarray((behind > _NEAR_TIE) | (np.array(columns) < 0))
 
 
 class BlackBox(Model):
@@ -40,7 +50,8 @@ class BlackBox(Model):
         """The order in which the model itself gives its labels."""
         self.multi_label = options.multi_label or None
         self._expected: tuple[str, ...] = ()
-        self._may_retry = options.max_calls is None
+        self._is_capped = options.max_calls is not None
+        self._unchecked = 0 if self._is_capped else _CHECKED_ROWS
         self._has_threshold = options.decision_threshold is not None
         self._asking: tuple[object, ...] = ()
         """Whatever else an adapter lets decide the answers."""
@@ -49,9 +60,13 @@ class BlackBox(Model):
     def ask(self, texts: list[Any]) -> Any:
         """The model's answers for texts, or for pairs of them, in any form that users return."""
 
-    def name_outputs(self, own: Sequence[object]) -> None:
+    def differs_as_served(self, texts: list[Any], scores: Floats) -> Bools:
+        """The rows where the object, called as its user calls it, disagrees with these scores."""
+        return np.zeros(len(texts), dtype=bool)
+
+    def name_outputs(self, outputs: Sequence[object]) -> None:
         """Take the model's names, unless the user has given others."""
-        names = tuple(map(str, own))
+        names = tuple(map(str, outputs))
         if not self.labels or sorted(self.labels) == sorted(names):
             self.labels = self.columns = names
 
@@ -63,56 +78,57 @@ class BlackBox(Model):
         return state and digest(state, self.columns, self._expected, self.multi_label, self._asking)
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
+        rows: list[Any] = []
+        labels = self.labels
         try:
-            raw = self._ask(inputs)
-        except Exception as error:
-            raise self._blame(inputs, error) from error
-        return self._read(raw, inputs)
+            ask_until_answered(self, self.ask, inputs, rows)
+            found = self._read(rows, inputs)
+        except AnswerError as error:
+            self.labels = labels  # a faulty batch must not settle them
+            kept = self._readable(rows, inputs) if labels else {}
+            message = f"{error} The answers so far are kept in the audit folder."
+            raise AnswerError(message, kept) from error.__cause__
+        if sample := inputs[: self._unchecked]:
+            differs = self.differs_as_served(as_texts(sample), found[: len(sample)])
+            if differs.any():
+                refuse_other_answer(self.name, sample[int(differs.argmax())])
+            self._unchecked -= len(sample)
+        return found
 
-    def _ask(self, inputs: Sequence[Input]) -> Any:
-        raw = self.ask([item[0] if len(item) == 1 else item for item in inputs])
-        return list(raw) if hasattr(raw, "__next__") else raw
+    def _readable(self, rows: list[Any], inputs: Sequence[Input]) -> dict[Input, Floats]:
+        """The sound answers of a batch that failed, since they may have been paid for."""
+        scores = {}
+        for item, row in zip(inputs, rows, strict=False):
+            with suppress(AnswerError):
+                scores[item] = self._read([row], [item])[0]
+        return scores
 
-    def _blame(self, inputs: Sequence[Input], error: Exception) -> AnswerError:
-        """Halve the batch until one input is left, unless every call counts."""
-        kept, failing = dict[Input, Floats](), list(inputs)
-        while len(failing) > 1 and self._may_retry:
-            first, rest = failing[: len(failing) // 2], failing[len(failing) // 2 :]
-            try:
-                kept |= dict(zip(first, self._read(self._ask(first), first), strict=True))
-                failing = rest
-            except Exception:
-                failing = first
-        among = f" or one of the {len(failing) - 1} sent with it" * (len(failing) > 1)
-        return AnswerError(
-            f"{self.name} raised {type(error).__name__}: {first_line(error)}. It was given the "
-            f"text {quoted(failing[0])}{among}. It must take a list of texts, or of pairs as "
-            f"tuples; mend it or wait, and run the audit again. {_KEPT}",
-            kept,
-        )
-
-    def _read(self, raw: Any, inputs: Sequence[Input]) -> Floats:
-        answers = read_answers(raw, inputs, self.name, multi_label=bool(self.multi_label))
-        if answers.chances is None:
-            chances = self._from_labels(answers, inputs)
+    def _read(self, rows: list[Any], inputs: Sequence[Input]) -> Floats:
+        answers = read_answers(rows, inputs, self.name, multi_label=bool(self.multi_label))
+        if answers.probabilities is None:
+            probabilities = self._from_labels(answers, inputs)
         else:
-            chances = self._in_order(answers.chances, answers.columns or self.columns, inputs[0])
+            probabilities = self._in_order(
+                answers.probabilities, answers.columns or self.columns, inputs[0]
+            )
         if self.multi_label:
-            return np.asarray(logit(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)))
-        for row in np.flatnonzero(np.abs(chances.sum(axis=1) - 1) > _SUM_SLACK).tolist():
-            fault = f"probabilities that add up to {chances[row].sum():.3g}"
+            return np.asarray(
+                logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+            )
+        for row in np.flatnonzero(np.abs(probabilities.sum(axis=1) - 1) > _SUM_SLACK).tolist():
+            fault = f"probabilities that add up to {probabilities[row].sum():.3g}"
             remedy = "Make them add up to 1, or pass --multi-label if each stands alone."
             refuse(self.name, inputs[row], fault, remedy)
-        return np.log(np.maximum(chances, _LEAST_CHANCE))
+        return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
 
-    def _in_order(self, chances: Floats, columns: tuple[str, ...], first: Input) -> Floats:
-        width = chances.shape[1]
+    def _in_order(self, probabilities: Floats, columns: tuple[str, ...], first: Input) -> Floats:
+        width = probabilities.shape[1]
         self.labels = self.labels or columns or tuple(f"LABEL_{n}" for n in range(width))
         if width != len(self.labels):
             fault = f"{width} probabilities for the labels {listed(self.labels)}"
             refuse(self.name, first, fault, "Name each of its outputs, in order, with --classes.")
         order = [self._number(name, first) for name in columns] or list(range(width))
-        return chances[:, np.argsort(order)]
+        return probabilities[:, np.argsort(order)]
 
     def _from_labels(self, answers: Answers, inputs: Sequence[Input]) -> Floats:
         if self._has_threshold:
@@ -120,18 +136,20 @@ class BlackBox(Model):
                 self.name, inputs[0], "a bare label", "--decision-threshold needs probabilities."
             )
         if not self.labels:
-            given = [label for row in answers.labels for label in row]
+            returned = [label for row in answers.labels for label in row]
             if not self._expected:
                 remedy = "Name all of its labels with --classes, since the data has none."
                 refuse(self.name, inputs[0], "a bare label", remedy)
             known = set(map(label_key, self._expected))
-            by_number = all(isinstance(x, int) for x in given) and {*map(label_key, given)} - known
+            by_number = (
+                all(isinstance(x, int) for x in returned) and {*map(label_key, returned)} - known
+            )
             numbers = tuple(map(str, range(len(self._expected))))
             self.labels = numbers if by_number else self._expected
-        chances = np.zeros((len(inputs), len(self.labels)))
+        probabilities = np.zeros((len(inputs), len(self.labels)))
         for row, (item, labels) in enumerate(zip(inputs, answers.labels, strict=True)):
-            chances[row, [self._number(label, item) for label in labels]] = 1
-        return chances
+            probabilities[row, [self._number(label, item) for label in labels]] = 1
+        return probabilities
 
     def _number(self, label: object, item: Input) -> int:
         keys = list(map(label_key, self.labels))
@@ -142,7 +160,7 @@ class BlackBox(Model):
         is_stray = str(label).isdecimal() and any(key.isdecimal() for key in keys)
         if (place := _place(label)) is None or place >= len(named) or is_stray:
             remedy = f"Return one of {listed(self.labels)}, or name all of them with --classes."
-            refuse(self.name, item, f"the unknown label {listed([label])}", f"{remedy} {_KEPT}")
+            refuse(self.name, item, f"the unknown label {listed([label])}", remedy)
         return keys.index(label_key(named[place]))
 
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -13,6 +13,7 @@ from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
 from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.models.budget import CallBudget
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
 from cuetrace.results.summary import Evidence
@@ -49,6 +50,10 @@ class Model(ABC):
     """Whether its answers can differ from call to call, or change with no sign in its code."""
     rows_at_once: ClassVar[int] = 1024
     """Answers are saved after this many."""
+    fields: tuple[str, ...] = ()
+    """The names of the data's text columns, for a model that takes its inputs by name."""
+    budget: Callable[[], CallBudget] = CallBudget
+    """The audit's cap, which a model that sends a text again must keep to."""
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         self.name, self.encoder = type(given).__name__, Preparer(options.preprocess)
@@ -65,7 +70,12 @@ class Model(ABC):
         model = cls(given, options)
         is_path = isinstance(given, str | os.PathLike)
         place = str(Path(given).expanduser().resolve()) if is_path else None
-        yield AuditTarget(Run(model.name, (Checkpoint(model.name),)), model, options, place=place)
+        target = AuditTarget(
+            Run(model.name, (Checkpoint(model.name),)), model, options, place=place
+        )
+        if options.max_calls:
+            model.budget = lambda: target.budget
+        yield target
 
     @abstractmethod
     def scores(self, inputs: Sequence[Input]) -> Floats:
@@ -78,6 +88,9 @@ class Model(ABC):
     def expect_labels(self, labels: Sequence[str]) -> None:
         """The data's labels, for a model that has no names for its own."""
         return
+
+    def expect_fields(self, fields: Sequence[str]) -> None:
+        self.fields = tuple(fields)
 
     def caveats(self) -> list[Evidence]:
         """What a reader should know of how it was loaded and run, as codes of warnings."""

@@ -13,6 +13,7 @@ from cuetrace.core.types import Floats
 from cuetrace.data.text import is_word, tokens
 from cuetrace.models.internals.states import StateReader
 from cuetrace.models.transformers.files import (
+    has_head,
     model_folder,
     read_json,
     weight_shapes,
@@ -44,7 +45,10 @@ def default_for(texts: Sequence[str]) -> str:
 def choose_encoder(
     asked: str | None, texts: Sequence[str], base: str | None
 ) -> tuple[str | None, str | None]:
-    """The encoder to use, and the default if that could not be had. The base then stands in."""
+    """The encoder to use, and the default if that could not be had.
+
+    The base then stands in, unless it is a classifier, which may have learned the same cues.
+    """
     if asked is not None:
         if asked != NONE:
             weight_shapes(model_folder(asked))
@@ -53,7 +57,7 @@ def choose_encoder(
     try:
         weight_shapes(model_folder(default))
     except InputError:
-        return base, default
+        return None if base and has_head(model_folder(base)) else base, default
     return default, None
 
 

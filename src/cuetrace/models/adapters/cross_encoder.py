@@ -3,21 +3,28 @@
 from typing import Any
 
 import torch
+from torch import nn
 
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.black_box import BlackBox, is_from
 from cuetrace.models.model import MODELS
-from cuetrace.models.transformers.inspection import name_labels
+from cuetrace.models.restoring import borrowed
+from cuetrace.models.transformers.inspection import name_labels, says_multi_label
 
 
 @MODELS.register
 class CrossEncoder(BlackBox):
+    """It is called just as its user calls it, so its own activation function holds."""
+
     order = 30
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
-        config = given.model.config
-        self.name_outputs(name_labels(config, config.num_labels, self.name))
+        config, width = given.model.config, given.num_labels
+        self.name_outputs(name_labels(config, width, self.name))
+        has_sigmoids = width > 1 and isinstance(given.activation_fn, nn.Sigmoid)
+        self.multi_label = self.multi_label or has_sigmoids or says_multi_label(config, width)
+        self._gives_logits = isinstance(given.activation_fn, nn.Identity | None)
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
@@ -26,6 +33,9 @@ class CrossEncoder(BlackBox):
     def ask(self, texts: list[Any]) -> Any:
         if isinstance(texts[0], str):
             raise TypeError("it scores pairs, so name the second column with --pair")
-        own = self.given.predict(texts, activation_fn=torch.nn.Identity(), show_progress_bar=False)
-        logits = torch.as_tensor(own).double().reshape(len(texts), -1)
-        return logits.sigmoid() if self.multi_label or logits.shape[1] == 1 else logits.softmax(1)
+        with borrowed(self.given.tokenizer, self.given):
+            served = self.given.predict(texts, show_progress_bar=False)
+        scores = torch.as_tensor(served).double().reshape(len(texts), -1)
+        if not self._gives_logits:
+            return scores
+        return scores.sigmoid() if self.multi_label or scores.shape[1] == 1 else scores.softmax(1)

@@ -1,12 +1,16 @@
 """A scikit-learn estimator, or anything else with `predict`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.black_box import BlackBox
+from cuetrace.core.types import Bools, Floats
+from cuetrace.models.answers import following
+from cuetrace.models.black_box import BlackBox, is_not_top
 from cuetrace.models.model import MODELS
 
 
@@ -16,41 +20,86 @@ class Estimator(BlackBox):
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
-        own = getattr(given, "classes_", None)
+        classes = getattr(self._head, "classes_", None)
         # One that was fitted on a 0/1 matrix has a list of arrays here, or numbers for columns.
-        self._classes = [] if own is None or np.ndim(own[0]) else np.asarray(own).tolist()
-        if self._classes:
-            self.name_outputs(self._classes)
-        self._is_capped = options.max_calls is not None
-        self._asking = (self._has_threshold, self._is_capped)
+        self._classes = (
+            [] if classes is None or np.ndim(classes[0]) else np.asarray(classes).tolist()
+        )
+        if names := self._label_names():
+            self.name_outputs(names)
+        self._input_names = list(getattr(given, "feature_names_in_", ()))
+        """The estimator's name for each of a row's texts."""
+        self._asking = (self._has_threshold, self._is_capped, self._input_names)
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
         has_weights = hasattr(given, "state_dict")
         return not has_weights and (hasattr(given, "predict") or hasattr(given, "predict_proba"))
 
-    def ask(self, texts: list[Any]) -> Any:
-        names = getattr(self.given, "feature_names_in_", None)
-        rows = texts if names is None else pd.DataFrame(texts, columns=names)
-        needs_predict = bool(self._classes) and not (self.multi_label or self._has_threshold)
-        # Asking both ways would send each text twice.
-        if not hasattr(self.given, "predict_proba") or (needs_predict and self._is_capped):
-            return self._numbered(self.given.predict(rows))
-        chances = self.given.predict_proba(rows)
-        if isinstance(chances, list) and np.ndim(chances[0]) == 2:  # an array for each label
-            return np.stack([one[:, -1] for one in chances], axis=1)
-        if not needs_predict:
-            return chances
-        # A tuned threshold makes `predict` differ from the likeliest class, and it is the answer.
-        chances, each = np.array(chances), np.arange(len(texts))
-        said, top = self._numbered(self.given.predict(rows), always=True), chances.argmax(axis=1)
-        if np.ndim(said) == 1:
-            chances[each, said], chances[each, top] = chances[each, top], chances[each, said]
-        return chances
+    @property
+    def _head(self) -> Any:
+        return self.given
 
-    def _numbered(self, said: Any, *, always: bool = False) -> Any:
+    def _label_names(self) -> Sequence[object]:
+        return self._classes
+
+    def expect_fields(self, fields: Sequence[str]) -> None:
+        super().expect_fields(fields)
+        names = self._input_names
+        if not (fields and names):
+            return
+        unmatched = [name for name in names if name not in fields]
+        if len(fields) != len(names) or len(unmatched) > 1:
+            raise InputError(
+                f"{self.name} was fitted on the columns {listed(names)}, and the data's texts are "
+                f"in {listed(fields)}. Name its columns with --text and --pair, or pass a function "
+                "that builds its input."
+            )
+        names[:] = [field if field in names else unmatched[0] for field in fields]
+
+    def _features(self, texts: list[Any]) -> Any:
+        if not self._input_names:
+            return texts
+        return pd.DataFrame(texts, columns=self._input_names)[list(self.given.feature_names_in_)]
+
+    def ask(self, texts: list[Any]) -> Any:
+        """`predict` gives the answer, which a tuned threshold moves from the likeliest class."""
+        head, rows = self._head, self._features(texts)
+        needs_predict = hasattr(head, "predict") and not self._has_threshold
+        needs_predict &= hasattr(head, "classes_")
+        # Asking both ways would send each text twice.
+        if not hasattr(head, "predict_proba") or (needs_predict and self._is_capped):
+            answers = self._places(head.predict(rows))
+            by_place = self._classes and np.ndim(answers) == 1
+            return [self.columns[place] for place in answers] if by_place else answers
+        probabilities = head.predict_proba(rows)
+        if isinstance(probabilities, list) and np.ndim(probabilities[0]) == 2:  # one for each label
+            probabilities = np.stack([one[:, -1] for one in probabilities], axis=1)
+        if not needs_predict:
+            return probabilities
+        answers = self._places(head.predict(rows))
+        if self.multi_label and np.ndim(answers) == 1:
+            return probabilities
+        return following(probabilities, answers)
+
+    def _places(self, answers: Any) -> Any:
         """By their place among the classes, which the user may have renamed."""
-        if not self._classes or np.ndim(said) != 1:
-            return said
-        places = [self._classes.index(label) for label in np.asarray(said).tolist()]
-        return places if always else [self.columns[place] for place in places]
+        answers = answers.toarray() if hasattr(answers, "toarray") else answers
+        if not self._classes or np.ndim(answers) != 1:
+            return answers
+        return [self._classes.index(label) for label in np.asarray(answers).tolist()]
+
+    def differs_as_served(self, texts: list[Any], scores: Floats) -> Bools:
+        """With no `classes_`, each of `predict`'s labels must at least go with one column."""
+        has_both = hasattr(self.given, "predict") and hasattr(self.given, "predict_proba")
+        if (
+            not has_both
+            or hasattr(self.given, "classes_")
+            or self._has_threshold
+            or self.multi_label
+        ):
+            return super().differs_as_served(texts, scores)
+        answers = self.given.predict(self._features(texts))
+        tops = pd.Series(scores.argmax(axis=1))
+        usual = tops.groupby(list(map(str, answers))).transform(lambda column: column.mode()[0])
+        return is_not_top(scores, usual.tolist())

@@ -10,30 +10,37 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from torch import nn
 
 from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.adapters.pretrained import Pretrained
+from cuetrace.models.answers import refuse_other_answer
 from cuetrace.models.internals.attribution import attribute_rows, is_blind_to_scale
+from cuetrace.models.internals.backbone import StateCollector
 from cuetrace.models.internals.patching import PatchCase, patched_margins
 from cuetrace.models.internals.states import StateReader, head_pooling
 from cuetrace.models.model import MODELS, Model
+from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.passes.precision import full_precision
 from cuetrace.models.target import AuditTarget
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.encoding import Encoder
 from cuetrace.models.transformers.files import (
     ADAPTER_CONFIG,
+    has_head,
     model_folder,
     weight_files,
     weight_shapes,
     weights_fingerprint,
 )
-from cuetrace.models.transformers.in_memory import left_as_it_was, live_fingerprint
+from cuetrace.models.transformers.in_memory import left_as_it_was, live_fingerprint, unwrapped
 from cuetrace.models.transformers.inspection import find_config, says_multi_label, virtual_tokens
 from cuetrace.models.transformers.lengths import choose_max_length
 from cuetrace.models.transformers.loading import (
@@ -41,10 +48,20 @@ from cuetrace.models.transformers.loading import (
     load_classifier,
     load_tokenizer,
     pick_device,
+    quiet_transformers,
 )
-from cuetrace.models.transformers.records import recorded_caveats, recorded_head, recorded_length
+from cuetrace.models.transformers.plain_pass import PlainPass
+from cuetrace.models.transformers.records import (
+    config_beside_adapter,
+    recorded_caveats,
+    recorded_head,
+    recorded_length,
+    trained_pad_id,
+)
 from cuetrace.models.transformers.runs import checkpoint_around, find_run
 from cuetrace.results.summary import Evidence, evidence
+
+_CHECKED_ROWS = 6
 
 
 @MODELS.register
@@ -57,8 +74,10 @@ class HuggingFace(Classifier, Model):
     def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
         super().__init__(model, encoder, name)
         self.head_is_guess = getattr(find_config(model), "problem_type", None) is None
-        self.head_is_guess &= not self.one_logit and not self.gives_probabilities
+        self.head_is_guess &= not self.one_logit and self.plain.output in ("logits", "sigmoid")
         self.multi_label = says_multi_label(find_config(model), len(self.labels) - self.one_logit)
+        self.served: nn.Module | None = None
+        """The user's own module, until the first answers have been checked against it."""
         self.known_caveats: list[Evidence] = []
         if not encoder.has_offsets:
             tokenizer = type(encoder.tokenizer).__name__
@@ -66,8 +85,6 @@ class HuggingFace(Classifier, Model):
         if virtual_tokens(model):  # they are added outside the backbone, which probes run alone
             self.abilities = self.abilities - {"hidden states"}
             self.known_caveats.append(evidence("virtual_tokens"))
-        elif self.added_inputs:
-            self.known_caveats.append(evidence("added_inputs", names=self.added_inputs))
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
@@ -87,17 +104,52 @@ class HuggingFace(Classifier, Model):
             if options.tokenizer is None and options.base is None:
                 raise InputError("A model in memory needs its tokenizer. Pass tokenizer=.")
             name = type(live).__name__
-            yield _target(Run(name, (Checkpoint(name),)), live, name, [], None, options)
+            tokenizer, path = _tokenizer([options.base], options)
+            encoder = _encoder(live, tokenizer, None, options)
+            last, base = cls(live, encoder, name), _base(None, options)
+            last.served = unwrapped(given)
+            run = _with_base_checked(Run(name, (Checkpoint(name),)), base)
+            yield AuditTarget(run, last, options, base, tokenizer_path=path)
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         return self.logits(inputs)
+
+    def logits(
+        self,
+        inputs: Sequence[Input],
+        advance: Advance | None = None,
+        collector: StateCollector | None = None,
+    ) -> Floats:
+        found = super().logits(inputs, advance, collector)
+        if self.served is not None and len(inputs):
+            self._check_against(self.served, inputs, found)
+            self.served = None
+        return found
+
+    def _check_against(self, served: nn.Module, inputs: Sequence[Input], found: Floats) -> None:
+        """Some rows, from the shortest to the longest, each alone and in the user's precision."""
+        by_length = np.argsort([sum(map(len, item)) for item in inputs])
+        chosen = by_length[np.unique(np.linspace(0, len(inputs) - 1, _CHECKED_ROWS, dtype=int))]
+        run, weights = PlainPass(served, self.name), list(served.parameters())
+        batcher = replace(self.batcher, device=weights[0].device)
+        is_half = any(weight.dtype in (torch.float16, torch.bfloat16) for weight in weights)
+        allowed = (0.2 if is_half else 2e-3) * (1 + np.abs(found).max())
+        for row in chosen:
+            with torch.no_grad(), quiet_transformers():
+                expected = run(batcher.collate(self.encoder.encode([inputs[row]])))[0].cpu().numpy()
+            if np.abs(found[row, -len(expected) :] - expected).max() > allowed:
+                refuse_other_answer(self.name, inputs[row])
 
     def fingerprint(self) -> str:
         return self.encoder.identify([live_fingerprint(self)])
 
     def caveats(self) -> list[Evidence]:
-        borrowed = [evidence("borrowed_labels", labels=self.labels)] * self.labels_are_guess
-        return [*self.known_caveats, *borrowed, *super().caveats()]
+        caveats = [*self.known_caveats, *super().caveats()]
+        if self.labels_are_guess:
+            caveats.append(evidence("borrowed_labels", labels=self.labels))
+        if self.plain.output == "sigmoid" and not (self.one_logit or self.multi_label):
+            caveats.append(evidence("sigmoid_each"))
+        return caveats
 
     def cutting_at(self, max_length: int) -> Model:
         other = copy.copy(self)
@@ -125,7 +177,7 @@ class HuggingFace(Classifier, Model):
 
 def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
     run = find_run(spec, [os.fspath(path) for path in options.checkpoint])
-    path, base = _folder(run.checkpoints[-1]), _base(run, options)
+    path, base = _folder(run.checkpoints[-1]), _base(run.base, options)
     try:
         model = _load(path, base, options.device, options.trust_remote_code)
     except NoHeadError:
@@ -134,27 +186,64 @@ def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
         return AuditTarget(Run(spec, (Checkpoint(spec),)), Pretrained(spec, options), options)
     around = checkpoint_around(path)
     beside = around.parent if around.name.startswith("checkpoint-") else None
-    places = [path, around, run.folder, beside]
-    target = _target(run, model, str(path), places, recorded_length(path), options)
-    last = target.last
-    assert isinstance(last, HuggingFace)
-    last.known_caveats += recorded_caveats(path, base)
+    tokenizer, tokenizer_path = _tokenizer([path, around, run.folder, beside, base], options)
+    encoder = _encoder(model, tokenizer, recorded_length(path), options)
+    run, pooling = _with_base_checked(run, base), _pool_as_trained(model, path, tokenizer)
+    last = HuggingFace(model, encoder, str(path))
+    last.known_caveats += recorded_caveats(path, base, length_is_asked=bool(options.max_length))
+    if _pooled_token_is_unknown(model, path, encoder):
+        last.known_caveats.append(evidence("pad_token"))
     last.labels_are_guess = _has_the_bases_names(path, last.labels)
-    encoder = last.encoder
-    # A Ray task's device is whatever Ray gave it.
-    device = None if options.ray else options.device
-    target.place = str(run.folder.resolve()) if run.folder and Path(spec).is_dir() else spec
-    target.load = partial(_load_checkpoint, encoder, base, device, options.trust_remote_code)
-    target.identify = partial(_identify, encoder, base)
-    return target
+    device = None if options.ray else options.device  # a task's is whatever Ray gave it
+    return AuditTarget(
+        run,
+        last,
+        options,
+        base,
+        load=partial(_load_checkpoint, encoder, base, device, options.trust_remote_code),
+        identify=partial(_identify, encoder, base, pooling),
+        tokenizer_path=tokenizer_path,
+        place=str(run.folder.resolve()) if run.folder and Path(spec).is_dir() else spec,
+    )
+
+
+def _is_decoder_adapter(model: nn.Module, path: Path) -> bool:
+    """A decoder's head, `score`, reads the last token that is not the config's pad token."""
+    return (path / ADAPTER_CONFIG).is_file() and hasattr(model, "score")
+
+
+def _pool_as_trained(model: nn.Module, path: Path, tokenizer: Any) -> list[str]:
+    """Give the base's config the adapter's pad token. Returns what that adds to a fingerprint."""
+    config, pad_id = find_config(model), trained_pad_id(path, tokenizer)
+    if not _is_decoder_adapter(model, path) or pad_id in (
+        None,
+        getattr(config, "pad_token_id", None),
+    ):
+        return []
+    config.pad_token_id = config.get_text_config().pad_token_id = pad_id
+    return [f"pad {pad_id}"]
+
+
+def _pooled_token_is_unknown(model: nn.Module, path: Path, encoder: Encoder) -> bool:
+    """Training may have padded with the end token, and then the head read the one before it."""
+    if (
+        not _is_decoder_adapter(model, path)
+        or getattr(model.config, "pad_token_id", None) is not None
+    ):
+        return False
+    last_id = encoder.encode([("it",)])[0].features["input_ids"][-1]
+    return (
+        last_id == encoder.tokenizer.eos_token_id
+        and "pad_token_id" not in config_beside_adapter(path)
+    )
 
 
 def _has_the_bases_names(path: Path, labels: Sequence[str]) -> bool:
     """An adapter saves its head, and no names for it."""
     if not (path / ADAPTER_CONFIG).is_file() or "id2label" in recorded_head(path):
         return False
-    has_head = any(re.search(r"\.(classif|score)", name) for name in weight_shapes(path))
-    return has_head and labels[0] != "LABEL_0"
+    saves_head = any(re.search(r"\.(classif|score)", name) for name in weight_shapes(path))
+    return saves_head and labels[0] != "LABEL_0"
 
 
 def _folder(checkpoint: Checkpoint) -> Path:
@@ -162,64 +251,66 @@ def _folder(checkpoint: Checkpoint) -> Path:
     return checkpoint.path
 
 
-def _base(run: Run, options: AuditOptions) -> str | None:
+def _base(recorded: str | None, options: AuditOptions) -> str | None:
     """A folder is given in full, since a Ray task or a later command starts somewhere else."""
-    base = os.fspath(options.base) if options.base else run.base
-    is_folder = base and Path(base).expanduser().is_dir()
-    return str(Path(base).expanduser().resolve()) if base and is_folder else base
+    base = os.fspath(options.base) if options.base else recorded
+    if base and Path(base).expanduser().is_dir():
+        return str(Path(base).expanduser().resolve())
+    return recorded if recorded and recorded.startswith(f"{base}@") else base
 
 
-def _identify(encoder: Encoder, base: str | None, checkpoint: Checkpoint) -> str:
+def _identify(
+    encoder: Encoder, base: str | None, pooling: list[str], checkpoint: Checkpoint
+) -> str:
     folders = [_folder(checkpoint)]
     if (folders[0] / ADAPTER_CONFIG).is_file() and base:
         folders.append(model_folder(base))
-    return encoder.identify([weights_fingerprint(folder) for folder in folders])
+    return encoder.identify([*map(weights_fingerprint, folders), *pooling])
 
 
 def _load_checkpoint(
     encoder: Encoder, base: str | None, device: str | None, trust: bool, checkpoint: Checkpoint
 ) -> Model:
     path = _folder(checkpoint)
-    return HuggingFace(_load(path, base, device, trust), encoder, str(path))
+    model = _load(path, base, device, trust)
+    _pool_as_trained(model, path, encoder.tokenizer)
+    return HuggingFace(model, encoder, str(path))
 
 
 def _load(path: Path, base: str | None, device: str | None, trust: bool) -> nn.Module:
     place = pick_device(device)
-    return load_classifier(path, base=base, trust_remote_code=trust).to(place)
+    with must_fit(path, place):
+        return load_classifier(path, base=base, trust_remote_code=trust).to(place)
 
 
-def _target(
-    run: Run,
-    model: nn.Module,
-    name: str,
-    places: list[Path | None],
-    recorded: tuple[int, str] | None,
-    options: AuditOptions,
-) -> AuditTarget:
-    tokenizer, path, base = options.tokenizer, None, _base(run, options)
-    if tokenizer is None or isinstance(tokenizer, str | Path):
-        looked = [*places, base] if tokenizer is None else [tokenizer]
-        tokenizer = load_tokenizer(looked, trust_remote_code=options.trust_remote_code)
-        path = str(Path(tokenizer.name_or_path).resolve())
-    if base:
-        run = replace(run, notes=run.notes + _check_base(base, run))
+def _tokenizer(places: list[Any], options: AuditOptions) -> tuple[Any, str | None]:
+    """The user's, or else the first among the places; and its folder, if it has one."""
+    if options.tokenizer is not None and not isinstance(options.tokenizer, str | Path):
+        return options.tokenizer, None
+    looked = places if options.tokenizer is None else [options.tokenizer]
+    tokenizer = load_tokenizer(looked, trust_remote_code=options.trust_remote_code)
+    return tokenizer, str(Path(tokenizer.name_or_path).resolve())
+
+
+def _encoder(
+    model: nn.Module, tokenizer: Any, recorded: tuple[int, str] | None, options: AuditOptions
+) -> Encoder:
     length = choose_max_length(model, tokenizer, options.max_length, recorded)
-    encoder = Encoder.as_trained(tokenizer, length, options.preprocess)
-    return AuditTarget(run, HuggingFace(model, encoder, name), options, base, tokenizer_path=path)
+    return Encoder.as_trained(tokenizer, length, options.preprocess)
 
 
-def _check_base(base: str, run: Run) -> tuple[str, ...]:
-    """The base is needed late, and must fail early. One that knows the cue would excuse it."""
-    folder = model_folder(base)
-    if not any(name.startswith(("classif", "score")) for name in weight_shapes(folder)):
-        return ()
+def _with_base_checked(run: Run, base: str | None) -> Run:
+    """The base is needed late, and must fail early."""
+    if not base or not has_head(folder := model_folder(base)):
+        return run
     weights = digest_files(weight_files(folder))
     if any(c.path and digest_files(weight_files(c.path)) == weights for c in run.checkpoints):
         raise InputError(
             f"--base {base} is the model that is being audited. Pass the pretrained model that it "
             "was fine-tuned from, or leave --base out."
         )
-    return (
-        f"The base, {base}, is itself a classifier. If it was trained on this data it knows the "
-        "same cues, and those graded expected may be shortcuts.",
+    note = (
+        f"The base, {base}, is itself a classifier, so the layer probes compare the model with one "
+        "that may know the same cues. No grade rests on it."
     )
+    return replace(run, notes=(*run.notes, note))

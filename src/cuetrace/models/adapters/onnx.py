@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,6 +15,8 @@ from cuetrace.core.errors import InputError, first_line, listed, needs_extra
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input
 from cuetrace.models.model import MODELS, Model
+from cuetrace.models.onnx_outputs import Outputs, find_head
+from cuetrace.models.passes.checks import CHECK_TEXTS
 from cuetrace.models.transformers.encoding import Encoded, Encoder
 from cuetrace.models.transformers.files import read_json, weight_files
 from cuetrace.models.transformers.inspection import name_labels, says_multi_label
@@ -46,11 +49,29 @@ class Onnx(Model):
             tokenizer = load_tokenizer(places, trust_remote_code=options.trust_remote_code)
         length = length_from_files(config, tokenizer, options.max_length)
         self.encoder = Encoder.as_trained(tokenizer, length, options.preprocess)
-        width = self._run(self.encoder.encode([("It is a text.",)])).shape[1]
+        self._read_head(config, options)
+
+    def _read_head(self, config: dict[str, Any], options: AuditOptions) -> None:
         names = {int(number): name for number, name in (config.get("id2label") or {}).items()}
-        head = SimpleNamespace(id2label=names, problem_type=config.get("problem_type"))
-        self.labels, self.one_logit = name_labels(head, width, self.name), width == 1
-        self.multi_label = says_multi_label(head, width)
+        runs = [self._run([row]) for row in self.encoder.encode(CHECK_TEXTS)]
+        # An output with a value for each token is no head.
+        alike = [name for name in runs[0] if runs[0][name].shape == runs[-1][name].shape]
+        outputs = {name: np.concatenate([run[name] for run in runs]) for name in alike}
+        count = len(names or options.classes) or 2
+        head = find_head(self._file, outputs, count, config.get("hidden_size"))
+        if options.decision_threshold is not None and head.scores is None:
+            raise InputError(
+                f"{self._file} gives only labels, and --decision-threshold needs scores. Leave it "
+                "out, or export the logits too."
+            )
+        self._head = head if options.decision_threshold is None else replace(head, answers=None)
+        self._is_usual = astuple(self._head)[1:] == (next(iter(runs[0])), "logits", None)
+        stated = SimpleNamespace(id2label=names, problem_type=config.get("problem_type"))
+        self.labels = self._names = name_labels(stated, max(head.width, 2), self.name)
+        self.one_logit = head.width == 1 and head.scores is not None
+        self.multi_label = says_multi_label(stated, head.width)
+        is_open = head.scores is not None and head.scale != "softmax"
+        self.head_is_guess = is_open and self.multi_label is None
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
@@ -65,8 +86,10 @@ class Onnx(Model):
 
     @cached_property
     def _session(self) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read as the library loads
         with needs_extra("onnxruntime", "An ONNX model"):
             import onnxruntime
+        onnxruntime.disable_telemetry_events()  # on Windows, or if it was loaded earlier
         try:
             return onnxruntime.InferenceSession(self._file, providers=["CPUExecutionProvider"])
         except Exception as error:
@@ -75,7 +98,8 @@ class Onnx(Model):
             ) from error
 
     def fingerprint(self) -> str:
-        return self.encoder.identify([digest_files(self._file.parent.glob(f"{self._file.name}*"))])
+        graph = digest_files(self._file.parent.glob(f"{self._file.name}*"))
+        return self.encoder.identify([graph] if self._is_usual else [graph, repr(self._head)])
 
     def cutting_at(self, max_length: int) -> Model:
         other = object.__new__(Onnx)
@@ -89,11 +113,13 @@ class Onnx(Model):
         at_once = 1 if self._session.get_inputs()[0].shape[0] == 1 else _BATCH_ROWS
         for alike in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
             for batch in np.split(alike, range(at_once, len(alike), at_once)):
-                logits = self._run([rows[row] for row in batch])
-                found[batch] = np.hstack([-logits, logits]) if self.one_logit else logits
+                outputs = self._run([rows[row] for row in batch])
+                found[batch] = self._head.logits(outputs, self._names)
+        if not np.isfinite(found).all():
+            raise InputError(f"{self._file} gives NaN or infinite scores. Export it again.")
         return found.astype(np.float32)
 
-    def _run(self, rows: Sequence[Encoded]) -> Floats:
+    def _run(self, rows: Sequence[Encoded]) -> Outputs:
         feed = {}
         for one in self._session.get_inputs():
             if one.name not in (*rows[0].features, "token_type_ids") or one.type not in _TYPES:
@@ -101,25 +127,19 @@ class Onnx(Model):
                     f"{self._file} takes {one.name!r}, which its tokenizer does not give. Pass a "
                     "function that runs it."
                 )
-            values = np.array(
-                [x.features.get(one.name, [0] * len(x)) for x in rows], _TYPES[one.type]
-            )
-            spare = one.shape[1] - values.shape[1] if isinstance(one.shape[1], int) else 0
+            ids = np.array([x.features.get(one.name, [0] * len(x)) for x in rows], _TYPES[one.type])
+            spare = one.shape[1] - ids.shape[1] if isinstance(one.shape[1], int) else 0
             filler = self.encoder.baseline_id if one.name == "input_ids" else 0
-            feed[one.name] = np.pad(values, ((0, 0), (0, max(spare, 0))), constant_values=filler)
+            feed[one.name] = np.pad(ids, ((0, 0), (0, max(spare, 0))), constant_values=filler)
         try:
-            logits: Floats = np.asarray(self._session.run(None, feed)[0])
+            values = self._session.run(None, feed)
         except Exception as error:
             raise InputError(
                 f"{self._file} fails on a text of {len(rows[0])} tokens: {first_line(error)}. "
                 "Check the tokenizer, and give --max-length the length that it was exported for."
             ) from error
-        if logits.ndim > 2 or not np.isfinite(logits).all():
-            raise InputError(
-                f"{self._file} does not give one row of finite logits for each text. Export it "
-                "for text classification."
-            )
-        return logits.reshape(len(rows), -1)
+        outputs = zip(self._session.get_outputs(), values, strict=True)
+        return {one.name: np.atleast_1d(x) for one, x in outputs if isinstance(x, np.ndarray)}
 
 
 def _graphs(path: Path) -> list[Path]:

@@ -1,38 +1,64 @@
-"""A SetFit model. Its head is a pickle, so the user's own code loads it."""
+"""A SetFit model: an encoder under an estimator. That is a pickle, so the user's code loads it."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+import torch
 
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.black_box import BlackBox, is_from
+from cuetrace.core.types import Bools, Floats
+from cuetrace.models.adapters.estimator import Estimator
+from cuetrace.models.black_box import is_from, is_not_top
 from cuetrace.models.model import MODELS
+from cuetrace.models.restoring import borrowed
 
 
 @MODELS.register
-class SetFit(BlackBox):
-    order = 20
+class SetFit(Estimator):
+    order, may_vary, rows_at_once = 20, False, 64
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
         self.multi_label = self.multi_label or given.multi_target_strategy is not None
-        own = (
-            [] if self.multi_label else np.ravel(getattr(given.model_head, "classes_", [])).tolist()
-        )
-        # A head that was fitted on names has them in its own order, whatever `labels` lists.
-        if given.labels and not any(isinstance(label, str) for label in own):
-            own = [given.labels[number] for number in own] or given.labels
-        if own:
-            self.name_outputs(own)
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
         return is_from(given, "setfit", "SetFitModel")
 
+    @property
+    def _head(self) -> Any:
+        return self.given.model_head
+
+    def _label_names(self) -> Sequence[object]:
+        """A head that was fitted on names has them in its own order, whatever `labels` lists."""
+        labels = self.given.labels
+        if self.given.multi_target_strategy is not None:
+            return labels or ()
+        if not labels or any(isinstance(label, str) for label in self._classes):
+            return self._classes
+        return [labels[int(number)] for number in self._classes] or list(labels)
+
+    def _features(self, texts: list[Any]) -> Any:
+        return self.given.encode(texts, show_progress_bar=False)
+
     def ask(self, texts: list[Any]) -> Any:
-        chances = np.asarray(
-            self.given.predict_proba(texts, as_numpy=True, show_progress_bar=False)
-        )
-        if chances.ndim == 3:  # a pair of columns for each label, with the rows first or second
-            return chances[..., -1] if len(chances) == len(texts) else chances[..., -1].T
-        return chances
+        with self._borrowed(), torch.no_grad():
+            return super().ask(texts)
+
+    def differs_as_served(self, texts: list[Any], scores: Floats) -> Bools:
+        if self._has_threshold:
+            return np.zeros(len(texts), dtype=bool)
+        with self._borrowed():
+            answers = self.given.predict(
+                texts, as_numpy=True, use_labels=False, show_progress_bar=False
+            )
+        if np.ndim(answers) == 2:
+            return np.asarray(((answers > 0) != (scores > 0)).any(axis=1))
+        names = self.columns or self.labels
+        return is_not_top(scores, [self.labels.index(names[x]) for x in self._places(answers)])
+
+    def _borrowed(self) -> AbstractContextManager[None]:
+        body = self.given.model_body
+        return borrowed(getattr(body, "tokenizer", None), body, self._head)

@@ -33,22 +33,26 @@ class Several(Model):
             }
             last = models[-1]
             last.abilities &= {"answers"}  # their tokens and layers need not line up
-            yield AuditTarget(
+            target = AuditTarget(
                 Run(last.name, tuple(by_step)),
                 last,
                 options,
-                load=partial(_in_line, by_step, last),
-                identify=lambda checkpoint: _in_line(by_step, last, checkpoint).fingerprint(),
+                load=partial(_like_last, by_step, last),
+                identify=lambda checkpoint: _like_last(by_step, last, checkpoint).fingerprint(),
                 varying=tuple(one for one in [*by_step][:-1] if by_step[one].may_vary),
             )
+            for model in models if options.max_calls else ():
+                model.budget = lambda: target.budget
+            yield target
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         raise NotImplementedError
 
 
-def _in_line(models: Mapping[Checkpoint, Model], last: Model, checkpoint: Checkpoint) -> Model:
-    """The model, giving its labels in the last one's order."""
+def _like_last(models: Mapping[Checkpoint, Model], last: Model, checkpoint: Checkpoint) -> Model:
+    """The model, with its inputs and labels in the last one's order."""
     model = models[checkpoint]
+    model.expect_fields(last.fields)
     if isinstance(model, BlackBox) and sorted(model.labels) in ([], sorted(last.labels)):
         model.labels, model.multi_label = last.labels, last.multi_label
     if model.labels != last.labels:

@@ -102,7 +102,7 @@ def _gradient(
 
 
 def _gold_logit(logits: Tensor, gold: Tensor) -> Tensor:
-    return logits.masked_fill(~gold, -torch.inf).logsumexp(dim=1)
+    return logits.masked_fill(~gold.to(logits.device), -torch.inf).logsumexp(dim=1)
 
 
 def _integrate(

@@ -31,48 +31,54 @@ def probed_part(model: nn.Module) -> nn.Module:
 
 def pool(layers: Sequence[Tensor], mask: Tensor, pooling: Pooling) -> Floats:
     """[rows, layers, width]. Narrower layers are filled with zeros."""
-    if pooling == "mean":
-        shares = mask[..., None] / mask.sum(dim=1)[:, None, None]
-        pooled = [(states.detach() * shares).sum(dim=1) for states in layers]
-    else:
-        at = (torch.arange(len(mask), device=mask.device), token_at(pooling, mask))
-        pooled = [states.detach()[at] for states in layers]
+    pooled = [pool_layer(states.detach(), mask, pooling).cpu() for states in layers]
     width = max(states.shape[1] for states in pooled)
     even = [nn.functional.pad(states, (0, width - states.shape[1])) for states in pooled]
-    return torch.stack(even, dim=1).cpu().numpy()
+    return torch.stack(even, dim=1).numpy()
+
+
+def pool_layer(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    mask = mask.to(states.device)  # a device_map spreads the layers over devices
+    states = states[:, : mask.shape[1]]  # BigBird pads to a whole block
+    if pooling == "mean":
+        return (states * (mask[..., None] / mask.sum(dim=1)[:, None, None])).sum(dim=1)
+    return states[torch.arange(len(mask), device=mask.device), token_at(pooling, mask)]
 
 
 def all_layers(part: nn.Module, batch: Batch) -> Sequence[Tensor]:
     taken = accepted_keywords(part) or batch  # FNet takes no mask
-    given = {name: values for name, values in batch.items() if name in taken}
-    layers: Sequence[Tensor] = part(**given, output_hidden_states=True).hidden_states
+    inputs = {name: values for name, values in batch.items() if name in taken}
+    layers: Sequence[Tensor] = part(**inputs, output_hidden_states=True).hidden_states
     return layers
 
 
 @contextmanager
-def overhearing(part: nn.Module, batch: Batch) -> Iterator[list[Tensor]]:
-    """Fills the list with every layer's states, if the first call of `part` is on just this batch.
+def capturing_states(part: nn.Module, batch: Batch) -> Iterator[list[Tensor]]:
+    """Fills the list with every layer's states, if the first call of `part` is on this batch.
 
     A wrapper may cut or reshape long rows, and those states must not be mixed with `all_layers`'.
     """
     layers: list[Tensor] = []
     matches: list[bool] = []
 
-    def ask(_module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
+    def request(_module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
         passed = dict(zip(inspect.signature(part.forward).parameters, args, strict=False)) | kwargs
         tensors = {name: value for name, value in passed.items() if isinstance(value, Tensor)}
         matches.append(
             not matches
-            and tensors.keys() == batch.keys()
-            and all(torch.equal(tensors[name], batch[name]) for name in batch)
+            and tensors.keys() >= batch.keys()
+            and all(torch.equal(tensors[k].to(v.device), v) for k, v in batch.items())
         )
         return (args, kwargs | {"output_hidden_states": True}) if matches[-1] else None
 
-    def hear(_module: nn.Module, _args: Any, output: Any) -> None:
+    def capture(_module: nn.Module, _args: Any, output: Any) -> None:
         if matches[-1]:
             layers.extend(getattr(output, "hidden_states", None) or ())
 
-    with part.register_forward_pre_hook(ask, with_kwargs=True), part.register_forward_hook(hear):
+    with (
+        part.register_forward_pre_hook(request, with_kwargs=True),
+        part.register_forward_hook(capture),
+    ):
         yield layers
 
 
@@ -102,4 +108,4 @@ class StateCollector:
 
     def take(self, inputs: Sequence[Input], layers: Sequence[Tensor], mask: Tensor) -> None:
         states = zip(inputs, pool(layers, mask, self.pooling), strict=True)
-        self.kept |= {item: own.copy() for item, own in states if item in self.wanted}
+        self.kept |= {item: row.copy() for item, row in states if item in self.wanted}

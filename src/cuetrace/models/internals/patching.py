@@ -41,10 +41,10 @@ def patched_margins(classifier: Classifier, cases: Sequence[PatchCase]) -> Float
     clean = [_cleaned(classifier, *one) for one in zip(rows, cases, marks, strict=True)]
 
     def work(batch: Batch, indices: list[int]) -> list[Floats]:
-        def margins(given: Batch) -> Floats:
-            logits = classifier.plain_forward(given).cpu().numpy()
-            own = zip(logits, (cases[index] for index in indices), strict=True)
-            return np.array([x[c.towards].max() - x[c.away_from].max() for x, c in own])
+        def margins(inputs: Batch) -> Floats:
+            logits = classifier.plain_forward(inputs).cpu().numpy()
+            scored = zip(logits, (cases[index] for index in indices), strict=True)
+            return np.array([x[c.towards].max() - x[c.away_from].max() for x, c in scored])
 
         at_cue = torch.zeros_like(batch["input_ids"], dtype=torch.bool)
         for place, index in enumerate(indices):
@@ -57,9 +57,9 @@ def patched_margins(classifier: Classifier, cases: Sequence[PatchCase]) -> Float
         if len(states) != len(blocks) + 1 or any(x.shape[:2] != at_cue.shape for x in states):
             raise _UnevenLayersError
         found = [margins(batch), plain]
-        for layer, own in enumerate(states):
+        for layer, clean_states in enumerate(states):
             for where in (at_cue, ~at_cue):
-                with _changing(blocks, layer, _copying(own, where)):
+                with _changing(blocks, layer, _copying(clean_states, where)):
                     found.append(margins(batch))
         return list(np.array(found).T.reshape(len(indices), -1, 2))
 
@@ -103,7 +103,7 @@ def _noted(states: Tensor, into: list[Tensor]) -> Tensor:
 
 
 def _copying(clean: Tensor, where: Tensor) -> Any:
-    return lambda states: torch.where(where[..., None], clean, states)
+    return lambda states: torch.where(where[..., None].to(states.device), clean, states)
 
 
 @contextmanager

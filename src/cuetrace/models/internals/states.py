@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.internals.backbone import all_layers, find_backbone, pool, probed_part
+from cuetrace.models.internals.backbone import all_layers, find_backbone, pool
 from cuetrace.models.passes.batching import Batch, Batcher
 from cuetrace.models.passes.checks import CHECK_TEXTS, Check
 from cuetrace.models.passes.kernels import OneDnnLinear, agrees, onednn_may_help
+from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.encoding import Encoded, Encoder
 from cuetrace.models.transformers.lengths import choose_max_length
@@ -27,26 +29,32 @@ _CHECK = CHECK_TEXTS[-1:]
 
 class StateReader:
     def __init__(
-        self, backbone: nn.Module, encoder: Encoder, choose: Callable[[Batch], Batch] = dict
+        self,
+        layers: Callable[[Batch], Sequence[Tensor]],
+        encoder: Encoder,
+        device: torch.device,
+        *,
+        may_pad: bool = True,
     ) -> None:
-        self._backbone, self.encoder, self._choose = backbone, encoder, choose
-        device = next(backbone.parameters()).device
+        self._layers, self.encoder = layers, encoder
         self._batcher = Batcher.for_device(device, encoder.baseline_id)
         self._fast = False
         check = Check(encoder.encode(CHECK_TEXTS), self._one_pass)
-        self._batcher.grouping = check.widest_grouping(self._one_pass) or "single"
+        widest = check.widest_grouping(self._one_pass) if may_pad else None
+        self._batcher.grouping = widest or "single"
         self._fast = onednn_may_help(device)
         self._fast = self._fast and check.passes(self._one_pass, self._batcher.grouping)
 
     def _one_pass(self, rows: Sequence[Encoded]) -> Floats:
         batch = self._batcher.collate(rows)
         with torch.no_grad(), OneDnnLinear() if self._fast else nullcontext():
-            layers = all_layers(self._backbone, self._choose(batch))
+            layers = self._layers(batch)
         return pool(layers, batch["attention_mask"], "mean")
 
     @classmethod
     def of_classifier(cls, classifier: Classifier) -> "StateReader":
-        return cls(probed_part(classifier.model), classifier.encoder, classifier.for_backbone)
+        device, may_pad = classifier.batcher.device, not classifier.plain.swaps_layers
+        return cls(classifier.layer_states, classifier.encoder, device, may_pad=may_pad)
 
     @classmethod
     def of_pretrained(
@@ -58,11 +66,12 @@ class StateReader:
         *,
         trust_remote_code: bool = False,
     ) -> "StateReader":
-        model = load_backbone(folder, trust_remote_code=trust_remote_code).to(device)
+        with must_fit(folder, device):
+            model = load_backbone(folder, trust_remote_code=trust_remote_code).to(device)
         # The base's own tokenizer: the run's may have tokens that the base never saw.
         tokenizer = load_tokenizer([folder], trust_remote_code=trust_remote_code)
         length = choose_max_length(model, tokenizer, max_length)
-        return cls(model, Encoder(tokenizer, length, preprocess))
+        return cls(partial(all_layers, model), Encoder(tokenizer, length, preprocess), device)
 
     def read(
         self,
@@ -75,7 +84,7 @@ class StateReader:
         """[rows, layers, width], for inputs that are already prepared. Layer 0 is the embedding."""
 
         def work(batch: Batch, _rows: list[int]) -> list[Floats]:
-            layers = all_layers(self._backbone, self._choose(batch))
+            layers = self._layers(batch)
             mask = batch["attention_mask"]
             return list(pool(layers[0 if every_layer else -1 :], mask, pooling))
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
+from cuetrace.models.passes.memory import is_out_of_memory
 from cuetrace.models.transformers.encoding import Encoded
 
 Result = TypeVar("Result")
@@ -117,7 +118,7 @@ class Batcher:
             raise
         except (RuntimeError, MemoryError, ValueError) as error:
             # BART refuses a batch whose rows hold different numbers of </s>; halves will do.
-            out_of_memory = isinstance(error, MemoryError) or "memory" in str(error).lower()
+            out_of_memory = is_out_of_memory(error)
             if len(indices) == 1 and out_of_memory:
                 raise InputError(
                     f"Out of memory on {self.device} with a single row of {len(rows[indices[0]])} "

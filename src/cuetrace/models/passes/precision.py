@@ -17,7 +17,8 @@ def full_precision() -> Iterator[None]:
     """
     backends = torch.backends
     owners = [(backends.cuda, "matmul"), (backends.mkldnn, "matmul"), (backends.mkldnn, "conv")]
-    owners += [(backends.cudnn, "conv"), (backends.cudnn, "rnn")] * torch.cuda.is_available()
+    if torch.cuda.is_available():
+        owners += [(backends.cudnn, "conv"), (backends.cudnn, "rnn")]
     found: list[Any] = [getattr(owner, name, None) for owner, name in owners]
     switches = [one for one in found if hasattr(one, "fp32_precision")]  # none before torch 2.9
     loose = [one for one in switches if one.fp32_precision not in _EXACT]

@@ -15,26 +15,25 @@ from cuetrace.core.types import Floats, Input
 from cuetrace.models.internals.backbone import (
     StateCollector,
     all_layers,
+    capturing_states,
     noting_inputs,
-    overhearing,
     pool,
     probed_part,
 )
 from cuetrace.models.passes.batching import Batch, Batcher, Grouping, Result
 from cuetrace.models.passes.checks import CHECK_TEXTS, FAULTS, Check, and_narrower
 from cuetrace.models.passes.kernels import OneDnnLinear, agrees, onednn_may_help
+from cuetrace.models.passes.memory import is_out_of_memory
 from cuetrace.models.passes.skipping import Recording, SkippedWorkWasReadError, Skipping, Skips
 from cuetrace.models.transformers.encoding import Encoded, Encoder
 from cuetrace.models.transformers.inspection import (
-    accepted_keywords,
     find_config,
     find_embedding,
-    logits_of,
     name_labels,
     use_standard_attention,
 )
 from cuetrace.models.transformers.loading import quiet_transformers
-from cuetrace.models.transformers.outputs import LastSquash, Output
+from cuetrace.models.transformers.plain_pass import PlainPass
 from cuetrace.results.summary import Evidence, evidence
 
 _NO_SKIPS = Skips({})
@@ -43,37 +42,30 @@ _NO_SKIPS = Skips({})
 class Classifier:
     def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
         self.model, self.encoder, self.name = model, encoder, name
-        config, modules = find_config(model), list(model.modules())
-        self._keywords = accepted_keywords(model)
+        config, self.plain = find_config(model), PlainPass(model, name)
         self._onednn = False
         self._skips = _NO_SKIPS
         self._dropped: set[str] = set()
-        self._audible: dict[Pooling, bool] = {}
-        self._output: Output | None = None
+        self._shares_states: dict[Pooling, bool] = {}
         pad_id = getattr(config, "pad_token_id", None)
         device = next(model.parameters()).device
         self.device = str(device)
         self.batcher = Batcher.for_device(device, encoder.baseline_id if pad_id is None else pad_id)
         rows = encoder.encode(CHECK_TEXTS)
-        with torch.no_grad(), quiet_transformers(), noting_inputs(model) as handed:
+        with torch.no_grad(), quiet_transformers(), noting_inputs(model) as passed:
             long = self._first_pass(self.batcher.collate(rows[-1:]))
-        self.added_inputs = sorted(handed - rows[-1].features.keys())
+            self.plain.check_for_swaps(self.batcher.collate(rows[:1]))
+        self.added_inputs = sorted(passed - rows[-1].features.keys())
         """What the model gives its backbone beyond the tokenizer's output."""
         self._check = Check(rows, self._one_pass, _two_sided(long).cpu().numpy())
         self.labels = name_labels(config, long.shape[1], name)
-        self.one_logit, self.gives_probabilities = long.shape[1] == 1, self._output != "logits"
+        self.one_logit = long.shape[1] == 1
         self.check_logits: Floats = self._check.alone[1:]
-        self._rebuilt = not set(modules) <= set(model.modules())
-        self._choose_fastest_faithful_way(device)
+        self._choose_fast_paths(device)
 
     def caveats(self) -> list[Evidence]:
-        told = {
-            "sigmoid_each": self._output == "sigmoid" and not self.one_logit,
-            "rebuilt_itself": self._rebuilt,
-            "slow_path": bool(self._dropped),
-        }
         paths = {path: path in self._dropped for path in ("padding", "skipping", "onednn")}
-        return [evidence(code, **paths) for code, applies in told.items() if applies]
+        return [evidence("slow_path", **paths)] if self._dropped else []
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, [rows, labels]. Call it within `map`, which recovers if skipping fails."""
@@ -106,7 +98,7 @@ class Classifier:
                 or not self._is_audible(collector)
             ):
                 return work(batch, indices)
-            with self._overheard(batch, collector.pooling) as layers:
+            with self._captured(batch, collector.pooling) as layers:
                 results = work(batch, indices)
             if layers:
                 collector.take(inputs, layers, batch["attention_mask"])
@@ -117,8 +109,11 @@ class Classifier:
                 return attempt(batch, indices)
             except FAULTS as error:
                 # The batcher deals with a lack of memory, and with BART's ValueError.
-                is_ours = not isinstance(error, ValueError) and "memory" not in str(error).lower()
-                if not (is_ours and self._skips.reads):
+                if (
+                    isinstance(error, ValueError)
+                    or is_out_of_memory(error)
+                    or not self._skips.reads
+                ):
                     raise
                 self._skips = _NO_SKIPS
                 self._dropped.add("skipping")
@@ -141,9 +136,20 @@ class Classifier:
             )
         return np.array(rows, dtype=np.float32).reshape(len(inputs), len(self.labels))
 
-    def for_backbone(self, batch: Batch) -> Batch:
+    def layer_states(self, batch: Batch) -> Sequence[Tensor]:
+        """The backbone is run alone, unless the model hands it inputs of its own making."""
+        part, inputs = probed_part(self.model), self._for_backbone(batch)
+        if self.added_inputs:
+            with capturing_states(part, inputs) as layers:
+                self.plain(batch)
+            if layers:
+                return layers
+        with self.plain.keeping_layers():
+            return all_layers(part, inputs)
+
+    def _for_backbone(self, batch: Batch) -> Batch:
         """Less what the model never passes on, as segment ids in some wrappers."""
-        kept = {"input_ids", "attention_mask", *(self._keywords or batch)}
+        kept = {"input_ids", "attention_mask", *(self.plain.keywords or batch)}
         return {name: values for name, values in batch.items() if name in kept}
 
     @contextmanager
@@ -189,14 +195,7 @@ class Classifier:
             return self.forward(self.batcher.collate(rows)).cpu().numpy()
 
     def _raw_logits(self, batch: Batch) -> Tensor:
-        wanted = {k: v for k, v in batch.items() if self._keywords is None or k in self._keywords}
-        squash = LastSquash()
-        with nullcontext() if self._output == "logits" else squash:
-            output = self.model(**wanted)
-        logits = logits_of(output, self.name).float().reshape(len(batch["input_ids"]), -1)
-        if self._output != "logits":
-            kind, logits = squash.undo(logits)
-            self._output = self._output or kind
+        logits = self.plain(batch)
         if not torch.isfinite(logits).all():
             if self._skips.reads:
                 raise SkippedWorkWasReadError
@@ -206,17 +205,22 @@ class Classifier:
             )
         return logits
 
-    def _choose_fastest_faithful_way(self, device: torch.device) -> None:
+    def _choose_fast_paths(self, device: torch.device) -> None:
         """Padding, the fast kernel and skipping are each kept only if they change nothing."""
         if (grouping := self._check.widest_grouping(self._one_pass)) is None:
             raise InputError(
                 f"{self.name} gives different logits for the same text, even in eval mode. Turn "
                 "off whatever is random in its forward pass."
             )
+        if self.plain.swaps_layers:  # its layers depend on the batch's length
+            self.batcher.grouping = "single" if grouping == "single" else "equal_length"
+            self._dropped.add("padding")
+            return
         self.batcher.grouping = grouping
-        self._dropped |= set() if grouping == "padded" else {"padding"}
-        shown: Grouping = "padded" if grouping == "padded" else "single"
-        batch = self.batcher.collate(self._check.rows(shown)[-3:])
+        if grouping != "padded":
+            self._dropped.add("padding")
+        widest: Grouping = "padded" if grouping == "padded" else "single"
+        batch = self.batcher.collate(self._check.rows(widest)[-3:])
         try:
             with self.differentiating() as leaves, Recording(batch["attention_mask"]) as recording:
                 logits = self.forward(batch)
@@ -227,13 +231,13 @@ class Classifier:
         plain = [logits.detach().cpu().numpy(), slope.cpu().numpy()]
 
         def is_faithful() -> bool:
-            others = (one for one in and_narrower(grouping) if one != shown)
-            return self._gives(plain, batch) and all(
+            others = (one for one in and_narrower(grouping) if one != widest)
+            return self._reproduces(plain, batch) and all(
                 self._check.passes(self._one_pass, one) for one in others
             )
 
         self._onednn = onednn_may_help(device)
-        if self._onednn and not self._gives(plain, batch):
+        if self._onednn and not self._reproduces(plain, batch):
             self._onednn = False
             self._dropped.add("onednn")
         for skips in (Skips(reads, stay_packed=True), Skips(reads)) if reads else ():
@@ -243,9 +247,10 @@ class Classifier:
                     self.batcher.widen(self.model)
                 return
         self._skips = _NO_SKIPS
-        self._dropped |= {"skipping"} if reads else set()
+        if reads:
+            self._dropped.add("skipping")
 
-    def _gives(self, plain: Sequence[Floats], batch: Batch) -> bool:
+    def _reproduces(self, plain: Sequence[Floats], batch: Batch) -> bool:
         """Whether a pass now gives those logits and that gradient."""
         try:
             with self.differentiating() as leaves:
@@ -253,34 +258,34 @@ class Classifier:
                 found = [logits.detach(), *torch.autograd.grad(logits[:, -1].sum(), leaves)]
         except FAULTS:
             return False
-        return all(agrees(x.cpu().numpy(), own) for x, own in zip(found, plain, strict=True))
+        return all(agrees(x.cpu().numpy(), y) for x, y in zip(found, plain, strict=True))
 
     @contextmanager
-    def _overheard(self, batch: Batch, pooling: Pooling) -> Iterator[list[Tensor]]:
+    def _captured(self, batch: Batch, pooling: Pooling) -> Iterator[list[Tensor]]:
         skips = self._skips
         self._skips = skips.only(pooling, "unpadded")
         try:
-            with overhearing(probed_part(self.model), self.for_backbone(batch)) as layers:
+            with capturing_states(probed_part(self.model), self._for_backbone(batch)) as layers:
                 yield layers
         finally:
             self._skips = skips
 
     def _is_audible(self, collector: StateCollector) -> bool:
-        """Whether a pass of the whole model shows the states that its backbone gives alone."""
+        """Whether a fast pass of the whole model shows the same states as `layer_states`."""
         pooling = collector.pooling
-        if pooling not in self._audible:
+        if pooling not in self._shares_states:
             batch = self.batcher.collate(self._check.rows(self.batcher.grouping))
             try:
                 with torch.no_grad():
-                    with self._overheard(batch, pooling) as heard:
+                    with self._captured(batch, pooling) as captured:
                         logits = self.forward(batch).cpu().numpy()
-                    own = all_layers(probed_part(self.model), self.for_backbone(batch))
-                states = [pool(one, batch["attention_mask"], pooling) for one in (heard, own)]
+                    alone = self.layer_states(batch)
+                states = [pool(one, batch["attention_mask"], pooling) for one in (captured, alone)]
                 is_same = self._check.passes(lambda _: logits, self.batcher.grouping)
-                self._audible[pooling] = agrees(*states) and is_same
+                self._shares_states[pooling] = agrees(*states) and is_same
             except (*FAULTS, AttributeError):
-                self._audible[pooling] = False
-        return self._audible[pooling]
+                self._shares_states[pooling] = False
+        return self._shares_states[pooling]
 
 
 def _two_sided(logits: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from cuetrace.models.transformers.hub import download_config, download_model
 
 ADAPTER_CONFIG = "adapter_config.json"
 
-_HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+_HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./-]+)?")
 _PICKLES = (".ckpt", ".pt", ".pth")
 _WEIGHT_PATTERNS = (
     "adapter_model.safetensors",
@@ -30,6 +30,13 @@ def _download(name: str) -> Path:
     return download_model(name, weight_files)
 
 
+def is_hub_id(spec: str | Path) -> bool:
+    """Whether it is NAME or NAME@REVISION, and no path on this machine."""
+    path = Path(spec).expanduser()
+    is_local = path.exists() or (path.parent.name and path.parent.is_dir())
+    return not is_local and bool(_HUB_ID.fullmatch(str(spec)))
+
+
 def model_folder(spec: str | Path) -> Path:
     """The folder that a path or a hub id stands for."""
     path = Path(spec).expanduser()
@@ -38,7 +45,7 @@ def model_folder(spec: str | Path) -> Path:
     if path.exists():
         refuse_pickle(path)
         raise InputError(f"{spec} is a file. Pass the folder that holds the model or the run.")
-    if not _HUB_ID.fullmatch(str(spec)) or (path.parent.name and path.parent.is_dir()):
+    if not is_hub_id(spec):
         raise InputError(f"There is no folder {spec}. Check the path.")
     return _download(str(spec))
 
@@ -108,6 +115,10 @@ def weight_shapes(folder: Path) -> dict[str, tuple[int, ...]]:
                 f"{path} is cut off or damaged ({first_line(error)}). {remedy}"
             ) from error
     return shapes
+
+
+def has_head(folder: Path) -> bool:
+    return any(name.startswith(("classif", "score")) for name in weight_shapes(folder))
 
 
 def _shapes_in(path: Path) -> dict[str, tuple[int, ...]]:

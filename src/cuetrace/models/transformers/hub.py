@@ -17,36 +17,41 @@ from cuetrace.core.errors import InputError, first_line
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.py"]
 
 
-def download_model(name: str, has_weights: Callable[[Path], object]) -> Path:
-    with _asking_for(name):
+def download_model(spec: str, has_weights: Callable[[Path], object]) -> Path:
+    with _asking_for(spec) as (name, revision):
         try:
             for weights in ("*model*.safetensors", "*model*.bin"):
                 wanted = [*_SMALL_FILES, weights]
-                folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
+                folder = Path(
+                    snapshot_download(
+                        name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"
+                    )
+                )
                 if has_weights(folder):
                     break
         except Exception:
             # Offline, the hub refuses a snapshot that lacks any file, and transformers caches
             # only those that it needs.
             for config in ("config.json", "adapter_config.json"):
-                cached = try_to_load_from_cache(name, config)
+                cached = try_to_load_from_cache(name, config, revision=revision)
                 if isinstance(cached, str) and has_weights(Path(cached).parent):
                     return Path(cached).parent
             raise
     return folder
 
 
-def download_config(name: str) -> Path:
-    with _asking_for(name):
-        return Path(hf_hub_download(name, "config.json"))
+def download_config(spec: str) -> Path:
+    with _asking_for(spec) as (name, revision):
+        return Path(hf_hub_download(name, "config.json", revision=revision))
 
 
 @contextmanager
-def _asking_for(name: str) -> Iterator[None]:
+def _asking_for(spec: str) -> Iterator[tuple[str, str | None]]:
+    name, _, revision = spec.partition("@")
     if had_bars := not are_progress_bars_disabled():
         disable_progress_bars()
     try:
-        yield
+        yield name, revision or None
     except GatedRepoError as error:
         raise InputError(
             f"{name} is a gated model. Accept its terms on its page on the hub, then sign in with "
@@ -54,7 +59,7 @@ def _asking_for(name: str) -> Iterator[None]:
         ) from error
     except Exception as error:
         raise InputError(
-            f"There is no folder {name}, and it does not download as a hub model: "
+            f"There is no folder {spec}, and it does not download as a hub model: "
             f"{first_line(error)}. Check the path or the name, and the network. A private model "
             "needs hf auth login."
         ) from error

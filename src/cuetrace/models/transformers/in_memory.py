@@ -2,20 +2,20 @@
 
 import copy
 import hashlib
-import random
-from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, cast
 
-import numpy as np
 import torch
+from accelerate.hooks import remove_hook_from_module
 from accelerate.utils import extract_model_from_parallel
 from torch import nn
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
+from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.passes.precision import full_precision
+from cuetrace.models.restoring import attributes_restored, random_state_restored
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.inspection import is_quantised
 from cuetrace.models.transformers.loading import pick_device
@@ -24,7 +24,6 @@ SHARDED = (
     "Under FSDP and ZeRO-3 no process holds the whole model, so it cannot be audited in memory. "
     "Save full checkpoints and run cuetrace audit on them."
 )
-_TABLES = (dict, OrderedDict)
 
 
 @contextmanager
@@ -38,48 +37,55 @@ def left_as_it_was(model: nn.Module, device: str | None = None) -> Iterator[nn.M
             "or were never loaded. Load it without device_map, or pass its folder."
         )
     home = next(model.parameters()).device
-    target = home if device is None else pick_device(device)
-    is_fp32 = all(p.dtype == torch.float32 for p in model.parameters() if p.is_floating_point())
-    if is_quantised(model) and (not is_fp32 or target != home):
+    target = None if device is None else pick_device(device)
+    needs_copy = any(
+        (weight.is_floating_point() and weight.dtype != torch.float32)
+        or target not in (None, weight.device)
+        for weight in model.parameters()
+    )
+    if is_quantised(model) and needs_copy:
         raise InputError(
             "The model's weights are quantised (4-bit or 8-bit), so it cannot be copied into fp32 "
             "for measuring. Save it with save_pretrained and audit the folder; for an adapter, "
             "save the quantised base too, and pass it as --base."
         )
-    with ExitStack() as stack:
-        stack.enter_context(full_precision())
-        stack.enter_context(_same_random_state(home))
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.autocast(target.type, enabled=False))
-        configs = (getattr(module, "config", None) for module in model.modules())
-        for part in (
-            *model.modules(),
-            *{id(c): c for c in configs if hasattr(c, "model_type")}.values(),
-        ):
-            stack.enter_context(_same_attributes(part))
-        # Accelerate puts autocast inside `model.forward`, where no outer block can turn it off.
-        model = extract_model_from_parallel(model, keep_torch_compile=False)
-        model = extract_model_from_parallel(
-            model, keep_fp32_wrapper=False, keep_torch_compile=False
-        )
-        if not is_fp32 or target != home:
-            model = copy.deepcopy(model).to(target, torch.float32)
-        yield model.eval()
+    with (
+        full_precision(),
+        random_state_restored(home),
+        torch.inference_mode(False),
+        torch.autocast((target or home).type, enabled=False),
+        attributes_restored(model),
+    ):
+        model = unwrapped(model).eval()
+        yield fp32_copy(model, target) if needs_copy else model
 
 
-@contextmanager
-def _same_attributes(part: object) -> Iterator[None]:
-    """Undo changes of mode or attention, and what transformers leaves behind, such as hooks."""
-    own = vars(part)
-    tables: list[dict[Any, Any]] = [own, *(x for x in own.values() if type(x) in _TABLES)]
-    saved = [dict(table) for table in tables]
-    try:
-        yield
-    finally:
-        for table, content in zip(tables, saved, strict=True):
-            for key in table.keys() - content.keys():
-                del table[key]
-            table.update(content)
+def unwrapped(model: nn.Module) -> nn.Module:
+    """Accelerate puts autocast inside `model.forward`, where no outer block can turn it off."""
+    model = extract_model_from_parallel(model, keep_torch_compile=False)
+    return cast(
+        nn.Module,
+        extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False),
+    )
+
+
+def fp32_copy(model: nn.Module, device: torch.device | None) -> nn.Module:
+    """Each tensor is copied straight to the device, or stays on its own if none is given.
+
+    Copying first and then calling `to` would need the memory twice, and under accelerate's hooks
+    the copy's `to` still casts the original.
+    """
+    copies: dict[int, Any] = {}
+    with must_fit(type(model).__name__, device or next(model.parameters()).device):
+        for tensor in (*model.parameters(), *model.buffers()):
+            dtype = torch.float32 if tensor.is_floating_point() else tensor.dtype
+            new = tensor.detach().to(device or tensor.device, dtype, copy=True)
+            is_weight = isinstance(tensor, nn.Parameter)
+            copies[id(tensor)] = nn.Parameter(new, tensor.requires_grad) if is_weight else new
+    twin = copy.deepcopy(model, copies)
+    if len({weight.device for weight in twin.parameters()}) == 1:
+        remove_hook_from_module(twin, recurse=True)  # they would send inputs to the old devices
+    return twin
 
 
 def live_fingerprint(classifier: Classifier) -> str:
@@ -99,14 +105,3 @@ def _is_sharded(model: nn.Module) -> bool:
     return any(
         hasattr(weight, "ds_id") or hasattr(weight, "device_mesh") for weight in model.parameters()
     ) or any(type(module).__name__ == "FullyShardedDataParallel" for module in model.modules())
-
-
-@contextmanager
-def _same_random_state(device: torch.device) -> Iterator[None]:
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

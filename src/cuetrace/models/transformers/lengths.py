@@ -8,7 +8,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.models.transformers.inspection import find_config, virtual_tokens
 
 _FALLBACK_LENGTH = 512
-_NO_LIMIT = 10**7
+NO_LIMIT = 10**7
 _USUAL_LENGTHS = (16, 32, 64, 128, 256, 512, 1024, 2048)
 
 
@@ -21,7 +21,7 @@ class Length(NamedTuple):
 
 def _stated_limit(model: nn.Module) -> int:
     stated = getattr(find_config(model), "max_position_embeddings", None) or 0
-    return stated if stated > 0 else _NO_LIMIT  # XLNet's is -1
+    return stated if stated > 0 else NO_LIMIT  # XLNet's is -1
 
 
 def hard_limit(model: nn.Module) -> int:
@@ -31,7 +31,7 @@ def hard_limit(model: nn.Module) -> int:
         for name, m in model.named_modules()
         if isinstance(m, nn.Embedding) and ("position" in name or name.endswith("wpe"))
     ]
-    return min(_stated_limit(model), *tables) - virtual_tokens(model) if tables else _NO_LIMIT
+    return min(_stated_limit(model), *tables) - virtual_tokens(model) if tables else NO_LIMIT
 
 
 def saved_truncation(tokenizer: Any) -> dict[str, Any]:
@@ -47,8 +47,8 @@ def choose_max_length(
 
 def length_from_files(config: dict[str, Any], tokenizer: Any, asked: int | None) -> Length:
     """For a model whose layers cannot be seen."""
-    stated = config.get("max_position_embeddings") or _NO_LIMIT
-    return _choose(min(stated, tokenizer.model_max_length), _NO_LIMIT, tokenizer, asked, None)
+    stated = config.get("max_position_embeddings") or NO_LIMIT
+    return _choose(min(stated, tokenizer.model_max_length), NO_LIMIT, tokenizer, asked, None)
 
 
 def _choose(
@@ -65,7 +65,7 @@ def _choose(
     if saved := saved_truncation(tokenizer):
         tokens, origin = min(saved["max_length"], hard), "saved with the tokenizer"
     else:
-        limit = min(hard, stated, getattr(tokenizer, "model_max_length", _NO_LIMIT))
-        tokens, origin = int(limit) if limit < _NO_LIMIT else _FALLBACK_LENGTH, "the model's limit"
+        limit = min(hard, stated, getattr(tokenizer, "model_max_length", NO_LIMIT))
+        tokens, origin = int(limit) if limit < NO_LIMIT else _FALLBACK_LENGTH, "the model's limit"
     rivals = {min(usual, hard, stated) for usual in _USUAL_LENGTHS} - {tokens}
     return Length(tokens, origin, tuple(sorted(rivals)))

@@ -1,5 +1,6 @@
 """Load exactly what was trained, or refuse."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -15,6 +16,7 @@ from transformers.modeling_utils import load_state_dict
 from transformers.utils import logging as hf_logging
 
 from cuetrace.core.errors import InputError, first_line, listed, needs_extra
+from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.transformers.files import (
     ADAPTER_CONFIG,
     model_folder,
@@ -26,6 +28,16 @@ from cuetrace.models.transformers.records import recorded_head
 
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 _COMPILED_PREFIX = "_orig_mod."
+# Left from pretraining, buffers that older releases saved, and a loss function's class weights.
+_NO_PART_OF_ANSWERS = re.compile(
+    r"(^|\.)(pooler\.dense|cls\.(predictions|seq_relationship)|lm_head|lm_predictions)\."
+    r"|(position_ids|token_type_ids|inv_freq|masked_bias|attn\.bias|attention\.bias)$"
+    r"|loss|criterion|(class|pos)_weight"
+)
+_PASS_THE_MODULE = (
+    "If it has a class of your own, load it with that class and pass the module to cuetrace.audit "
+    "with tokenizer=, or to the command as FILE.py:NAME with --tokenizer."
+)
 
 
 class NoHeadError(InputError):
@@ -89,11 +101,19 @@ def load_pretrained(
     auto: Any, folder: Path, *, trust_remote_code: bool = False, **options: Any
 ) -> tuple[Any, set[str]]:
     """The model in fp32, and the names of the weights that its files did not supply."""
+    return _load_with_report(auto, folder, trust_remote_code, **options)[:2]
+
+
+def _load_with_report(
+    auto: Any, folder: Path, trust_remote_code: bool, **options: Any
+) -> tuple[Any, set[str], set[str]]:
+    """Also the names of the saved weights that the model has no place for."""
     is_compiled = any(name.startswith(_COMPILED_PREFIX) for name in weight_shapes(folder))
     quantised = read_json(folder / "config.json").get("quantization_config")
     try:
         # New weights are drawn at random, which must not move a training loop's random state.
         with (
+            must_fit(folder, "this machine"),
             quiet_transformers(),
             torch.random.fork_rng(devices=[]),
             _uncompiled(folder) if is_compiled else nullcontext(folder) as source,
@@ -108,6 +128,8 @@ def load_pretrained(
             )
             if quantised:  # the same values, in layers that gradients pass through in fp32
                 model = model.dequantize().float()
+    except InputError:
+        raise
     except Exception as error:
         remedy = _remedy(error) or (
             "Check that it is a text model which this version of transformers can load."
@@ -121,7 +143,7 @@ def load_pretrained(
         raise InputError(f"Cannot load {folder}: {first_line(error)}. {remedy}") from error
     # transformers 4 gives names alone, and 5 adds the shapes.
     mismatched = (key if isinstance(key, str) else key[0] for key in report["mismatched_keys"])
-    return model, {*report["missing_keys"], *mismatched}
+    return model, {*report["missing_keys"], *mismatched}, set(report["unexpected_keys"])
 
 
 @contextmanager
@@ -144,17 +166,22 @@ def load_classifier(
 ) -> nn.Module:
     model: Any
     if (folder / ADAPTER_CONFIG).is_file():
-        model, random = _load_adapter(folder, base, trust_remote_code)
+        model, random, unused = _load_adapter(folder, base, trust_remote_code)
     else:
-        model, random = load_pretrained(
-            AutoModelForSequenceClassification, folder, trust_remote_code=trust_remote_code
-        )
+        auto = AutoModelForSequenceClassification
+        model, random, unused = _load_with_report(auto, folder, trust_remote_code)
     if random:
         raise NoHeadError(
             f"{folder} has no trained weights for {listed(sorted(random), 4)}, so its "
             "classification head would be randomly initialised. Pass a fine-tuned classifier "
             "(a pretrained model goes in --base, or is probed with --only layers); for an adapter, "
-            "list those modules in modules_to_save when training."
+            f"list those modules in modules_to_save when training. {_PASS_THE_MODULE}"
+        )
+    if unused := {name for name in unused if not _NO_PART_OF_ANSWERS.search(name)}:
+        raise InputError(
+            f"{folder} has trained weights that transformers' own classifier would leave out "
+            f"({listed(sorted(unused), 4)}), so its answers would not be the trained model's. "
+            f"{_PASS_THE_MODULE}"
         )
     head = recorded_head(folder)
     if len(head.get("id2label", ())) != model.config.num_labels:
@@ -176,7 +203,7 @@ def load_backbone(folder: Path, *, trust_remote_code: bool = False) -> nn.Module
     return backbone.eval().requires_grad_(False)
 
 
-def _load_adapter(folder: Path, base: str | None, trust: bool) -> tuple[nn.Module, set[str]]:
+def _load_adapter(folder: Path, base: str | None, trust: bool) -> tuple[Any, set[str], set[str]]:
     with needs_extra("peft", f"Loading the adapter in {folder}"):
         from peft import PeftModel
     base = base or read_json(folder / ADAPTER_CONFIG).get("base_model_name_or_path")
@@ -203,9 +230,11 @@ def _load_adapter(folder: Path, base: str | None, trust: bool) -> tuple[nn.Modul
     try:
         with quiet_transformers(), torch.random.fork_rng(devices=[]):
             adapted = PeftModel.from_pretrained(model, folder, torch_device="cpu")
+            # Only a second load reports the weights that found no place.
+            report = adapted.load_adapter(folder, adapted.active_adapter, torch_device="cpu")
     except Exception as error:
         raise InputError(
             f"The adapter in {folder} does not fit {base}: {first_line(error)}. Give --base the "
             "model that it was trained on."
         ) from error
-    return adapted.float(), random - set(saved)
+    return adapted.float(), random - set(saved), set(report.unexpected_keys)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import transformers
+
 from cuetrace.core.run import RUN_FILE
 from cuetrace.models.transformers.files import ADAPTER_CONFIG, model_folder, read_json
 from cuetrace.results.summary import Evidence, evidence
@@ -26,7 +28,7 @@ def recorded_length(folder: Path) -> tuple[int, str] | None:
 def recorded_head(folder: Path) -> dict[str, Any]:
     """`id2label` and `problem_type`, as far as a file other than the model's config has them."""
     if (folder / ADAPTER_CONFIG).is_file():
-        config = next(filter(None, map(read_json, _adapter_configs(folder))), {})
+        config = config_beside_adapter(folder)
         names = {int(at): name for at, name in (config.get("id2label") or {}).items()}
         problem = config.get("problem_type")
     else:
@@ -39,17 +41,28 @@ def recorded_head(folder: Path) -> dict[str, Any]:
     return {key: x for key, x in (("id2label", names), ("problem_type", problem)) if x}
 
 
-def _adapter_configs(folder: Path) -> list[Path]:
+def config_beside_adapter(folder: Path) -> dict[str, Any]:
     """It is saved once, so it may be at the top of the run."""
     runs = [one.parent for one in (folder, folder.parent) if one.name.startswith("checkpoint-")]
-    return [place / "config.json" for place in (folder, *runs)]
+    return next(filter(None, (read_json(one / "config.json") for one in (folder, *runs))), {})
 
 
-def recorded_caveats(folder: Path, base: str | None) -> list[Evidence]:
+def trained_pad_id(folder: Path, tokenizer: Any) -> int | None:
+    """The pad token that an adapter was trained with, which its own files do not record."""
+    pad_id: int | None = config_beside_adapter(folder).get("pad_token_id", tokenizer.pad_token_id)
+    return pad_id
+
+
+def recorded_caveats(folder: Path, base: str | None, *, length_is_asked: bool) -> list[Evidence]:
     if (folder / ADAPTER_CONFIG).is_file() and base:
         plain = "quantization_config" not in read_json(model_folder(base) / "config.json")
-        if plain or "problem_type" not in recorded_head(folder):
-            return [evidence("adapter", plain_base=plain)]
-    return [evidence("sliding_window")] * bool(
-        read_json(folder / _MODEL_ARGS).get("sliding_window")
-    )
+        is_guess = plain or "problem_type" not in recorded_head(folder)
+        return [evidence("adapter", plain_base=plain)] if is_guess else []
+    if args := read_json(folder / _MODEL_ARGS):  # its classes run as those of transformers do
+        has_windows = args.get("sliding_window") and not length_is_asked
+        return [evidence("sliding_window")] if has_windows else []
+    config = read_json(folder / "config.json")
+    name = next(iter(config.get("architectures") or ()), "").removeprefix("FSDP")
+    code = config.get("auto_map", {}).get("AutoModelForSequenceClassification", "")
+    is_loaded = not name or name in dir(transformers) or code.endswith(f".{name}")
+    return [] if is_loaded else [evidence("own_class", name=name)]

@@ -1,11 +1,12 @@
-"""Find a run's checkpoints, put them in order, and check that they belong together."""
+"""Find a run's checkpoints, in order, ending with the model that the run saved."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
-from typing import Any
 
 import numpy as np
 
@@ -14,20 +15,26 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.run import RUN_FILE, Checkpoint, Run
 from cuetrace.models.transformers.files import (
     ADAPTER_CONFIG,
+    is_hub_id,
     model_folder,
     read_json,
     refuse_pickle,
     weight_files,
-    weight_shapes,
+)
+from cuetrace.models.transformers.same_run import (
+    State,
+    check_not_left_over,
+    check_same_model,
+    check_same_run,
+    seconds_older,
 )
 
 TRAINER_STATE = "trainer_state.json"
 
 # simpletransformers adds the epoch.
 _CHECKPOINT = re.compile(r"checkpoint-(?P<step>\d+)(-epoch-(?P<epoch>\d+))?")
-_ENDLESS_EPOCHS = 2**31 - 1
-
-_State = dict[str, Any]
+_COPYING_SECONDS = 60
+"""Files that were copied together may be this far apart in age, in any order."""
 
 
 def saved_checkpoints(folder: Path) -> list[Path]:
@@ -49,25 +56,46 @@ def _named_epoch(path: Path) -> float | None:
 
 def find_run(spec: str | Path, named: Sequence[str | Path] = ()) -> Run:
     folder, notes = model_folder(spec), list[str]()
-    is_local = Path(spec).expanduser().is_dir()
-    chosen = [_named(folder, name) for name in named] or _checkpoints_in(folder, notes)
+    chosen = [_named(folder, name) for name in named] or _checkpoints_in(folder)
+    if not named and chosen != [folder]:
+        check_same_model([_weights_in(path) for path in chosen])
+        check_not_left_over(chosen, [_trainer_state(path) for path in chosen])
+        chosen = _up_to_saved_model(folder, chosen, notes)
     weights = [_weights_in(path) for path in chosen]
     paths = [checkpoint_around(path) for path in chosen]
-    _check_same_model(weights)
-    states = [read_json(path / TRAINER_STATE) for path in paths]
-    _check_same_run(paths, states)
+    check_same_model(weights)
+    states = [_trainer_state(path) for path in paths]
+    check_same_run(paths, states)
     steps = _steps(paths, states)
     if not named and len(paths) > 1:
         notes += _gap_notes([step or 0 for step in steps])
     rates, opening = _learning_rates(states[-1], steps)
-    run_name = folder.resolve().name if is_local else str(spec)
+    run_name = folder.resolve().name if Path(spec).expanduser().is_dir() else str(spec)
     names = [run_name if path == folder else path.resolve().name for path in paths]
     if len(set(names)) < len(names):
         names = [f"{path.resolve().parent.name}/{path.resolve().name}" for path in chosen]
     epochs = [state.get("epoch", _named_epoch(p)) for state, p in zip(states, paths, strict=True)]
-    checkpoints = map(Checkpoint, names, map(Path.resolve, weights), steps, epochs, rates)
+    *earlier, last = map(Checkpoint, names, map(Path.resolve, weights), steps, epochs, rates)
+    if not named and weight_files(folder) and _config(folder) != _config(weights[-1]):
+        last = replace(last, path=folder.resolve())  # the same weights, with the saved settings
     base = _recorded_base(paths[-1], weights[-1])
-    return Run(run_name, tuple(checkpoints), folder, base, opening, tuple(notes))
+    return Run(run_name, (*earlier, last), folder, base, opening, tuple(notes))
+
+
+def _config(folder: Path) -> State:
+    return read_json(folder / ADAPTER_CONFIG) or read_json(folder / "config.json")
+
+
+def _trainer_state(path: Path) -> State:
+    """Empty if it may describe other weights than those beside it.
+
+    When training ends, the Trainer may load its best checkpoint and still keep the last step.
+    """
+    state = read_json(path / TRAINER_STATE)
+    has_ended = any("train_runtime" in entry for entry in state.get("log_history", []))
+    best = str(state.get("best_model_checkpoint") or "")
+    best_is_earlier = best and not best.endswith(f"checkpoint-{state.get('global_step')}")
+    return {} if has_ended and best_is_earlier and _named_step(path) is None else state
 
 
 def checkpoint_around(path: Path) -> Path:
@@ -102,81 +130,70 @@ def _named(folder: Path, name: str | Path) -> Path:
     return saved[int(step[1])]
 
 
-def _checkpoints_in(folder: Path, notes: list[str]) -> list[Path]:
-    paths = [path for path in saved_checkpoints(folder) if _named_step(path)]
-    others = [
-        p.name for p in sorted(folder.glob("*/")) if weight_files(p) and _named_step(p) is None
-    ]
-    if others and (paths or weight_files(folder)):
-        notes.append(
-            f"The models in {listed(others, 6)} were not audited: the guess is that only folders "
-            "named checkpoint-N are checkpoints. --checkpoint names others."
-        )
-    if not paths:
-        if weight_files(_weights_in(folder)) or (folder / "config.json").is_file():
-            return [folder]
-        for path in sorted([*folder.glob("*"), *folder.glob("*/*.ckpt")]):
-            refuse_pickle(path)
-        inside = sorted(path.name for path in folder.iterdir())
+def _checkpoints_in(folder: Path) -> list[Path]:
+    if paths := [path for path in saved_checkpoints(folder) if _named_step(path)]:
+        return paths
+    if weight_files(_weights_in(folder)) or (folder / "config.json").is_file():
+        return [folder]
+    for path in sorted([*folder.glob("*"), *folder.glob("*/*.ckpt")]):
+        refuse_pickle(path)
+    inside = sorted(path.name for path in folder.iterdir())
+    raise InputError(
+        f"{folder} holds no checkpoint-N folders and no model (it has "
+        f"{listed(inside, 6) or 'nothing'}). Pass a Trainer's output_dir or a model's folder, "
+        "or name each checkpoint with --checkpoint."
+    )
+
+
+def _up_to_saved_model(folder: Path, paths: list[Path], notes: list[str]) -> list[Path]:
+    """The checkpoints that led to the saved model, since the verdict is on the last of them.
+
+    That model is at the top of the run, or else in a folder such as `final`.
+    """
+    weights = cache(lambda path: digest_files(weight_files(_weights_in(path))))
+
+    def origin(saved: Path) -> Path | None:
+        return next((path for path in reversed(paths) if weights(path) == weights(saved)), None)
+
+    others = [p for p in sorted(folder.glob("*/")) if weight_files(p) and _named_step(p) is None]
+    origins = {one: origin(one) for one in ([folder] if weight_files(folder) else others)}
+    sources = {path for path in origins.values() if path}
+    is_left_behind = seconds_older(folder, paths[-1]) > _COPYING_SECONDS
+    if is_left_behind and sources != {paths[-1]}:
         raise InputError(
-            f"{folder} holds no checkpoint-N folders and no model (it has "
-            f"{listed(inside, 6) or 'nothing'}). Pass a Trainer's output_dir or a model's folder, "
-            "or name each checkpoint with --checkpoint."
+            f"The model at the top of {folder} is older than {paths[-1].name} and differs from it, "
+            "so it may be left from earlier training. Say which to audit: --checkpoint . for that "
+            f"model, or --checkpoint {paths[-1].name}."
         )
-    if weight_files(folder):
-        if read_json(folder / TRAINER_STATE).get("global_step", 0) > _named_step(paths[-1]):
-            return [*paths, folder]
-        saved = digest_files(weight_files(folder))
-        same = next((p for p in reversed(paths) if digest_files(weight_files(p)) == saved), None)
-        if same is None:
-            notes.append(
-                "The model saved at the top of the run folder equals none of its checkpoints and "
-                "was not audited; --checkpoint . audits it."
-            )
-        elif same != paths[-1]:
-            notes.append(
-                f"The model saved at the top of the run folder is {same.name}, while the verdict "
-                f"is on the last checkpoint, {paths[-1].name}."
-            )
+    if folder in origins and not sources:
+        paths = _ending_in(folder, paths, notes)
+    elif len(sources) == 1 and (source := sources.pop()) != paths[-1]:
+        paths, later = paths[: paths.index(source) + 1], paths[paths.index(source) + 1 :]
+        others = [one for one in others if origins.get(one) != source]
+        notes.append(
+            f"The run's saved model is {source.name}, so the verdict is on that. The later "
+            f"{listed((path.name for path in later), 4)} can be audited with --checkpoint."
+        )
+    if others:
+        notes.append(
+            f"The models in {listed((one.name for one in others), 6)} were not audited, and the "
+            f"verdict is on {paths[-1].name}. To audit one of them, pass its folder."
+        )
     return paths
 
 
-def _check_same_model(paths: list[Path]) -> None:
-    last = weight_shapes(paths[-1])
-    for path in paths[:-1]:
-        if differing := sorted(set(weight_shapes(path).items()) ^ set(last.items())):
-            raise InputError(
-                f"{path} and {paths[-1]} are different models: they differ in the weight "
-                f"{differing[0][0]!r}. Name the checkpoints of one run with --checkpoint."
-            )
+def _ending_in(saved: Path, paths: list[Path], notes: list[str]) -> list[Path]:
+    """For a saved model that equals none of the checkpoints."""
+    if _trainer_state(saved).get("global_step", 0) > (_named_step(paths[-1]) or 0):
+        return [*paths, saved]
+    notes.append(
+        "The run's saved model equals none of its checkpoints and its step is unknown, so it was "
+        "audited alone. The checkpoints can be audited with --checkpoint."
+    )
+    return [saved]
 
 
-def _losses(state: _State) -> dict[int, str]:
-    return {e["step"]: str(e["loss"]) for e in state.get("log_history", []) if "loss" in e}
-
-
-def _check_same_run(paths: list[Path], states: list[_State]) -> None:
-    """A later checkpoint's log repeats an earlier one's, unless they come from two runs."""
-    for (early, before), (late, after) in pairwise(zip(paths, states, strict=True)):
-        if not before or not after:
-            continue
-        if before.get("global_step", 0) >= after.get("global_step", 1):
-            raise InputError(
-                f"{early} is at step {before['global_step']} and {late} at step "
-                f"{after['global_step']}. Give each --checkpoint once, earliest first."
-            )
-        pace = [s["global_step"] / s["epoch"] for s in (before, after) if s.get("epoch")]
-        # A stream has no length, so the Trainer plans endless epochs and each ends where it may.
-        streamed = after.get("num_train_epochs", 0) >= _ENDLESS_EPOCHS
-        same_pace = streamed or len(pace) < 2 or np.isclose(pace[0], pace[1], rtol=0.02)
-        if not same_pace or not _losses(before).items() <= _losses(after).items():
-            raise InputError(
-                f"{early} and {late} come from different training runs: their logs disagree. "
-                "Move one run's checkpoints away, or name one run's with --checkpoint."
-            )
-
-
-def _steps(paths: list[Path], states: list[_State]) -> list[int | None]:
+def _steps(paths: list[Path], states: list[State]) -> list[int | None]:
     """Steps from the Trainer, else from the folders' names, else just their order."""
     if all("global_step" in state for state in states):
         return [int(state["global_step"]) for state in states]
@@ -200,7 +217,7 @@ def _gap_notes(steps: list[int]) -> list[str]:
 
 
 def _learning_rates(
-    state: _State, steps: list[int | None]
+    state: State, steps: list[int | None]
 ) -> tuple[list[float | None], float | None]:
     """The rate at each step that the log covers, and the rate that training opened with."""
     log = {
@@ -220,5 +237,8 @@ def _learning_rates(
 
 
 def _recorded_base(checkpoint: Path, weights: Path) -> str | None:
-    recorded = read_json(checkpoint.parent / RUN_FILE).get("base")
-    return recorded or read_json(weights / ADAPTER_CONFIG).get("base_model_name_or_path")
+    adapter = read_json(weights / ADAPTER_CONFIG)
+    base: str | None = adapter.get("base_model_name_or_path")
+    if base and adapter.get("revision") and is_hub_id(base):
+        base = f"{base}@{adapter['revision']}"
+    return read_json(checkpoint.parent / RUN_FILE).get("base") or base
