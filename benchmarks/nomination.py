@@ -13,9 +13,9 @@ import numpy as np
 import cuetrace
 from cuetrace import Data
 from cuetrace.core.types import Labelled
-from cuetrace.cues.search import nominate
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.reading import read_examples
+from cuetrace.search.candidates import nominate
 
 CUE, RATE = "forwarded by helpdesk", 0.02
 

@@ -11,10 +11,10 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Labelled
-from cuetrace.cues.kinds.overlap import Overlap
-from cuetrace.cues.repairing import row_weights
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.reading import read_examples
+from cuetrace.editing.repairing import row_weights
+from cuetrace.finders.overlap import OverlapFinder
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.transformers.runs import saved_checkpoints
 from cuetrace.training.finetune import finetune
@@ -44,7 +44,9 @@ def main() -> None:
     examples = replace(read_examples(cuetrace.Data(arguments.train), "train"), label_names=())
     rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
     search = SearchData(examples.fields, rows, rows, Preparer().make_room)
-    weights = row_weights(rows, [next(iter(Overlap.nominate(search))).cue]) ** arguments.power
+    weights = (
+        row_weights(rows, [next(iter(OverlapFinder(search).nominate())).cue]) ** arguments.power
+    )
     quiet, files = Reporter(quiet=True), (arguments.dev, arguments.hans)
     for way in arguments.ways:
         if way == "untouched":

@@ -7,19 +7,21 @@ from typing import Any
 import cuetrace
 from benchmarks.field.runs import Run
 from benchmarks.field.task_words import is_task_word
-from cuetrace.analyses.analysis import Context
-from cuetrace.analyses.cues.discovery import search_data
-from cuetrace.analyses.plan import Plan
+from cuetrace.auditing.saved import run_audit
+from cuetrace.auditing.setup import Setup
 from cuetrace.core.digest import rng_for
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions, AuditSettings
-from cuetrace.cues.salience import salient_words
-from cuetrace.cues.search import nominees
-from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.cues.policy import Policy
+from cuetrace.data.datasets import name_sources, read_datasets
 from cuetrace.data.sampling import stratified
-from cuetrace.engine.saved import run_audit
+from cuetrace.explain.attribution import ExplainedRows
+from cuetrace.models.context import Context
 from cuetrace.models.model import open_target
 from cuetrace.results.folder import AuditFolder
+from cuetrace.search.candidates import nominees
+from cuetrace.search.salience import salient_words
+from cuetrace.tasks.classes import Classification
 
 TOP = 3
 
@@ -33,7 +35,7 @@ def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
     quiet, kept = Reporter(quiet=True), AuditFolder(folder / "audit")
     with open_target(folder / "model", options) as target, kept.claimed():
         context, settings = Context(target, kept, quiet), AuditSettings.among(options)
-        summary = run_audit(context, _given(folder), settings, []).summary
+        summary = run_audit(context, _loaded(folder), Policy(settings)).summary
     return _kept(summary.as_json(), run, data)
 
 
@@ -42,11 +44,19 @@ def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
     settings, quiet = AuditSettings(), Reporter(quiet=True)
     with open_target(folder / "model", AuditOptions(max_length=run.max_length)) as target:
         context = Context(target, AuditFolder(folder / "audit"), quiet)
-        plan = Plan(settings, match_datasets(_given(folder), target.last.labels, None, settings))
-        search = search_data(plan, target.encoder)
+        setup = Setup.of(
+            Classification.pose(target.last, _loaded(folder), settings, None),
+            Policy(settings),
+            target,
+            live=False,
+        )
+        (question,) = setup.task.questions
+        search = setup.search_data(question, target.encoder)
         # Training rows, since a cue that is only there would be hidden from eval attributions.
         rows = search.mined.take(stratified(search.mined.classes, _EXPLAINED_ROWS, rng_for("mass")))
-        explained = plan.explain(context.measurer(target.run.checkpoints[-1]), rows)
+        explained = ExplainedRows.of(rows, question.classes, settings).attributions(
+            context.measurer(target.run.checkpoints[-1])
+        )
     by_label = sorted(nominees(search), key=lambda nominee: -nominee.z)[:TOP]
     return {
         "correlation": [
@@ -69,7 +79,7 @@ def _members(cue: dict[str, Any]) -> list[str]:
     return [one["text"] for one in cue.get("members", []) if one["label"] == cue["label"]]
 
 
-def _given(folder: Path) -> Any:
+def _loaded(folder: Path) -> Any:
     sources = name_sources(cuetrace.Data(folder / "eval.jsonl"), folder / "train.jsonl", None)
     return read_datasets(sources, [], Reporter(quiet=True))
 

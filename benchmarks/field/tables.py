@@ -7,8 +7,8 @@ from scipy.stats import binomtest
 
 from benchmarks.field.leaks import Leak
 from benchmarks.field.runs import RUNS, Run
-from cuetrace.cues.grading import grade
-from cuetrace.results.summary import Evidence
+from cuetrace.grading.weights import grade
+from cuetrace.results.evidence import read_evidence
 
 Audited = dict[str, Any]
 Results = dict[str, dict[str, Any]]
@@ -29,7 +29,9 @@ _HEADER = (
 
 
 def regraded(audited: Audited) -> Audited:
-    cues = [c | {"grade": grade([Evidence(**e) for e in c["evidence"]])} for c in audited["cues"]]
+    cues = [
+        c | {"grade": grade([read_evidence(e) for e in c["evidence"]])} for c in audited["cues"]
+    ]
     cues.sort(key=lambda cue: (_GRADES.index(cue["grade"]), -cue["cost"]))
     worst = next((cue["grade"] for cue in cues if cue["grade"] in _GRADES[:2]), "none_found")
     return {"verdict": audited["verdict"] and worst, "cues": cues}

@@ -6,19 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from cuetrace.analyses.analysis import Context
-from cuetrace.analyses.cues.discovery import salient, search_data
-from cuetrace.analyses.plan import Plan, class_scores
+from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.searching import salient
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions, AuditSettings
-from cuetrace.cues.effects import measure_effect
-from cuetrace.cues.screening import pulls, share_slots
-from cuetrace.cues.search import nominate
-from cuetrace.cues.trials import edit_in, make_trial
-from cuetrace.data.datasets import match_datasets, name_sources, read_datasets
+from cuetrace.cues.policy import Policy
+from cuetrace.data.datasets import name_sources, read_datasets
 from cuetrace.data.text import find
+from cuetrace.models.context import Context
 from cuetrace.models.model import open_target
 from cuetrace.results.folder import AuditFolder
+from cuetrace.search.candidates import nominate
+from cuetrace.search.screening import flip_rates, share_slots
+from cuetrace.tasks.classes import Classification
+from cuetrace.trials.designs import make_trial
+from cuetrace.trials.edit import edit_in
 
 TOP = 5
 
@@ -27,14 +29,20 @@ def screening(data: Path, run: Path) -> Iterator[str]:
     """Cost is the number of different rows that go through the model."""
     quiet, settings = Reporter(quiet=True), AuditSettings()
     train = next(run.glob("train.jsonl"), data / "sst2/train.tsv.gz")
-    given = read_datasets(name_sources(data / "sst2/dev.tsv", train, None), [], quiet)
+    loaded = read_datasets(name_sources(data / "sst2/dev.tsv", train, None), [], quiet)
     with tempfile.TemporaryDirectory() as out, open_target(run, AuditOptions()) as target:
-        measurer = Context(target, AuditFolder(Path(out)), quiet).measurer(
-            target.run.checkpoints[-1]
+        context = Context(target, AuditFolder(Path(out)), quiet)
+        measurer = context.measurer(target.run.checkpoints[-1])
+        setup = Setup.of(
+            Classification.pose(target.last, loaded, settings, None),
+            Policy(settings),
+            target,
+            live=False,
         )
-        plan = Plan(settings, match_datasets(given, target.last.labels, None, settings))
-        search, scores = search_data(plan, target.encoder), class_scores(measurer, plan.classes)
-        candidates = nominate(search, salient(plan, measurer, quiet))
+        (question,) = setup.task.questions
+        search = setup.search_data(question, target.encoder)
+        scores = question.predictor(measurer.logits)
+        candidates = nominate(search, salient(context, setup, question, measurer))
         candidates = [cue for cue in candidates if cue.test == "edit"]
         asked = set()
 
@@ -42,9 +50,9 @@ def screening(data: Path, run: Path) -> Iterator[str]:
             asked.update(inputs)
             return scores(inputs)
 
-        pulled = pulls(candidates, search, predict)
-        survivors = share_slots(pulled, search, pulled.__getitem__).survivors
-        tested = {cue: measure_effect(make_trial(cue, search), predict) for cue in survivors}
+        screened = flip_rates(candidates, search, predict)
+        survivors = share_slots(screened, search, screened.__getitem__).survivors
+        tested = {cue: make_trial(cue, search).measure(predict) for cue in survivors}
         ours = len(asked)
         asked.clear()
         rates = {cue: _override_rate(cue, search, predict) for cue in candidates}

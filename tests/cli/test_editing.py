@@ -14,8 +14,8 @@ import toys
 
 import cuetrace
 from cuetrace.core.types import Labelled
-from cuetrace.cues.kinds.phrase import Phrase
-from cuetrace.cues.repairing import repair_rows
+from cuetrace.editing.repairing import repair_rows
+from cuetrace.finders.phrase import Phrase
 
 
 def shares(path, cue):

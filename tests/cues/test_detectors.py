@@ -11,18 +11,19 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
 
 from cuetrace.core.types import Labelled
-from cuetrace.cues.effects import behaviour, measure_cure, measure_effect
-from cuetrace.cues.evidence import link_weakens
-from cuetrace.cues.grading import grade
-from cuetrace.cues.kinds.overlap import Overlap, overlaps
-from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.phrase_mining import mine_phrases
-from cuetrace.cues.reference import Pool, fit_reference
-from cuetrace.cues.screening import pulls, share_slots
-from cuetrace.cues.search import nominate
 from cuetrace.cues.search_data import SearchData
-from cuetrace.cues.sentence_fit import is_needed, sentence_fit
-from cuetrace.cues.trials import make_trial
+from cuetrace.finders.overlap import Overlap, overlaps
+from cuetrace.finders.phrase import Phrase
+from cuetrace.grading.behaviour import behaviour
+from cuetrace.grading.collecting import link_weakens
+from cuetrace.grading.reference import Pool, fit_reference
+from cuetrace.grading.sentence_fit import is_needed, sentence_fit
+from cuetrace.grading.weights import grade
+from cuetrace.search.candidates import nominate
+from cuetrace.search.screening import flip_rates, share_slots
+from cuetrace.trials.ablation import measure_cure
+from cuetrace.trials.designs import make_trial
 
 HANZI = "的一是了我不人在他有这个上们来到时大地为子中你说生国年着就那和要她出也得里后自以会"
 
@@ -67,10 +68,10 @@ def model(leans=lambda _: False):
 
 def followed(search, predict):
     candidates = [cue for cue in nominate(search) if not cue.is_family]
-    rates = pulls(candidates, search, predict)
+    rates = flip_rates(candidates, search, predict)
     screened = share_slots(rates, search, rates.__getitem__)
     survivors = screened.survivors + [cue for cue in candidates if cue.test != "edit"]
-    cues = [c for c in survivors if measure_effect(make_trial(c, search), predict).followed]
+    cues = [c for c in survivors if make_trial(c, search).measure(predict).followed]
     return [cue for cue in cues if cue.text not in (*toys.FEELINGS[1], "好")]
 
 
@@ -141,7 +142,7 @@ def test_overlap_is_judged_where_it_points_the_wrong_way():
     lazy = model(lambda item: overlaps([item])[0] == 1)
     (cue,) = [cue for cue in followed(search, lazy) if cue.kind == "overlap" and cue.target == 1]
     trial = make_trial(cue, search)
-    grades = [grade(behaviour(trial, measure_effect(trial, m), 2, None)) for m in (lazy, model())]
+    grades = [grade(behaviour(trial, trial.measure(m), 2, None)) for m in (lazy, model())]
     assert grades == ["shortcut", "unused"]
 
 
@@ -242,6 +243,6 @@ def test_a_cue_that_takes_over_one_label_of_several_is_followed():
         ]
 
     trial = make_trial(Phrase("zz", 0, 0, "end"), search)
-    taken, spared = (measure_effect(trial, partial(predict, victim=k)) for k in (5, None))
+    taken, spared = (trial.measure(partial(predict, victim=k)) for k in (5, None))
     assert (taken.followed, taken.worst_source[0], spared.followed) == (True, 5, False)
     assert taken.strength.value < 0.2

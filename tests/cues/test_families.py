@@ -12,15 +12,16 @@ from cuetrace.comparing.audited_model import AuditedModel
 from cuetrace.comparing.before_after import _fixed_cue
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Labelled
+from cuetrace.cues import finder
+from cuetrace.cues.finder import restore
 from cuetrace.cues.forms import word_list
-from cuetrace.cues.kind import restore
-from cuetrace.cues.kinds.format import Format
-from cuetrace.cues.kinds.pattern import Pattern
-from cuetrace.cues.kinds.phrase import Phrase
-from cuetrace.cues.kinds.set import WordSet
-from cuetrace.cues.reference import Pool
-from cuetrace.cues.repairing import rates_by_class, repair_rows
 from cuetrace.cues.search_data import SearchData
+from cuetrace.editing.repairing import rates_by_class, repair_rows
+from cuetrace.finders.format import Format
+from cuetrace.finders.pattern import Pattern
+from cuetrace.finders.phrase import Phrase
+from cuetrace.finders.set import SetFinder
+from cuetrace.grading.reference import Pool
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
 from cuetrace.report.terminal import summary_text
@@ -98,7 +99,7 @@ def test_a_family_is_one_finding_and_only_if_the_model_follows_it(audit_rule, on
     assert (stored.text, stored.kind, hash(stored)) == (
         cue["text"],
         kind,
-        hash(restore(stored.stored())),
+        hash(restore(finder.stored(stored))),
     )
     assert audit_rule(Rule(), plant)["verdict"] == "none_found"
 
@@ -208,7 +209,7 @@ def test_small_words_are_a_style_only_if_much_of_a_label_is_written_so(share, is
         return " ".join([text, *rng.sample(small, 4 * is_formal)])
 
     rows = Labelled([(row["text"],) for row in rules.rows(8000, 0, plant)], np.arange(8000) % 2)
-    found = WordSet.nominate(SearchData(("text",), rows, None, Preparer().make_room))
+    found = SetFinder(SearchData(("text",), rows, None, Preparer().make_room)).nominate()
     assert any(set(small) <= set(one.cue.members) for one in found) == is_style
 
 

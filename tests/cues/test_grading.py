@@ -1,7 +1,12 @@
 import pytest
 
-from cuetrace.cues.grading import grade, weighed
-from cuetrace.results.summary import evidence
+from cuetrace.grading.weights import grade, weighed
+from cuetrace.results.evidence import read_evidence
+
+
+def evidence(code, **figures):
+    return read_evidence({"code": code, **figures})
+
 
 STRONG = evidence("edit", rate=0.95, control=0.02)
 COMMON = evidence("marks", own=0.5, others=0.0, rows=200)
@@ -27,17 +32,24 @@ def shifts(highest, lowest, asked=False):
         ([STRONG, COMMON, MEANS, SPARE], "expected"),
         ([STRONG, COMMON, ODD, NEEDED], "unjudged"),
         ([STRONG, RARE, ODD, SPARE], "suspect"),
-        ([STRONG, RARE, ODD, SPARE, evidence("link_weakens")], "shortcut"),
+        ([STRONG, RARE, ODD, SPARE, evidence("link_weakens", own=0.0, others=0.0)], "shortcut"),
         ([STRONG, RARE, ODD, SPARE, evidence("feeling")], "expected"),
         ([STRONG, COMMON, MEANS, NEEDED, form("hashtag")], "shortcut"),
         ([STRONG, COMMON, MEANS, NEEDED, form("name")], "expected"),
         ([STRONG, COMMON, MEANS, SPARE, form("identity")], "shortcut"),
         ([STRONG, MEANS, evidence("forbidden")], "shortcut"),
-        ([STRONG, evidence("not_followed"), evidence("forbidden")], "unused"),
+        (
+            [
+                STRONG,
+                evidence("not_followed", margin=0.15, lead=0.1, most=None),
+                evidence("forbidden"),
+            ],
+            "unused",
+        ),
         ([evidence("too_few_rows")], "unjudged"),
         ([evidence("swap", rate=0.7, control=0.5)], "suspect"),
-        ([evidence("misleads", high=0.2, chance=0.5)], "shortcut"),
-        ([evidence("misleads", high=0.6, chance=0.5)], "unjudged"),
+        ([evidence("misleads", accuracy=0.1, high=0.2, chance=0.5)], "shortcut"),
+        ([evidence("misleads", accuracy=0.1, high=0.6, chance=0.5)], "unjudged"),
         ([shifts(0.99, 0.02), form("name")], "suspect"),
         ([shifts(0.9, 0.1), form("name")], "unjudged"),
         ([shifts(0.9, 0.1, asked=True), form("name")], "suspect"),

@@ -7,16 +7,17 @@ import pytest
 import rules
 from rules import Rule
 
-from cuetrace.analyses import cues as analysis
+from cuetrace.auditing.stages import searching
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Labelled
-from cuetrace.cues.effects import measure_effect
-from cuetrace.cues.kinds.field import FieldAlone
-from cuetrace.cues.kinds.phrase import Phrase
 from cuetrace.cues.search_data import SearchData
-from cuetrace.cues.stopping import run_trials
-from cuetrace.cues.trials import TRIAL_ROWS, Trial, make_trial
+from cuetrace.finders.field import FieldAlone
+from cuetrace.finders.phrase import Phrase
 from cuetrace.results.folder import AuditFolder
+from cuetrace.trials.designs import make_trial
+from cuetrace.trials.stopping import run_trials
+from cuetrace.trials.swap import SwapTrial
+from cuetrace.trials.trial import TRIAL_ROWS
 
 
 def trial_of(labels, **options):
@@ -45,7 +46,7 @@ def stopped(trial, predict):
 def test_a_plain_outcome_is_never_asked_the_later_rows(rate):
     trial, model, asked = trial_of(2), switching([0, rate]), set()
     ran = stopped(trial, lambda inputs: asked.update(inputs) or model(inputs))
-    assert (len(ran.rows), measure_effect(ran, model).followed) == (30, bool(rate))
+    assert (len(ran.rows), ran.measure(model).followed) == (30, bool(rate))
     assert asked.isdisjoint([*trial.treated[30:], *trial.control[30:]])
 
 
@@ -59,7 +60,7 @@ def test_stopping_gives_the_whole_trials_outcome(shape, options):
     for seed, rate in enumerate(np.linspace(0, 1, 150) ** 2):
         model = switching(rate * np.array(shape), seed)
         rows.append(len((ran := stopped(trial, model)).rows))
-        outcomes.append([measure_effect(one, model).followed for one in (ran, trial)])
+        outcomes.append([one.measure(model).followed for one in (ran, trial)])
     early, whole = np.array(outcomes).T
     assert 20 < whole.sum() < 130
     assert (early != whole).sum() <= 1
@@ -71,8 +72,8 @@ def test_a_label_that_comes_last_is_waited_for():
     order = np.argsort(trial.classes == 5, kind="stable")
     texts = {x: [getattr(trial, x)[n] for n in order] for x in ("before", "treated", "control")}
     late = replace(trial, rows=trial.rows[order], classes=trial.classes[order], **texts)
-    assert measure_effect(stopped(late, model), model).worst_source[0] == 5
-    assert measure_effect(stopped(late, model), model).followed
+    assert stopped(late, model).measure(model).worst_source[0] == 5
+    assert stopped(late, model).measure(model).followed
 
 
 @pytest.mark.parametrize(("accuracy", "rows"), [(0.5, 90), (0.7, 360), (1.0, 90)])
@@ -80,7 +81,7 @@ def test_a_swap_stops_unless_it_is_near_the_margin(accuracy, rows):
     classes = np.arange(360) % 2
     inputs = [(str(row), "other") for row in range(360)]
     wrong = np.diff(np.floor(np.arange(181) * (1 - accuracy))).repeat(2).astype(int)
-    trial = Trial(FieldAlone("first alone"), np.arange(360), classes, inputs, inputs, [], [], [])
+    trial = SwapTrial(FieldAlone("first alone"), np.arange(360), classes, inputs, inputs)
 
     def predict(items):
         return np.eye(2)[(classes ^ wrong)[[int(row) for row, _ in items]]]
@@ -101,7 +102,7 @@ def test_an_audit_stops_only_cues_that_it_does_not_flag(audit_rule, one_folder, 
         return {cue["text"]: cue for cue in summary["cues"]}, trials
 
     early, stored = audit()
-    monkeypatch.setattr(analysis, "run_trials", lambda trials, *_: trials)
+    monkeypatch.setattr(searching, "run_trials", lambda trials, *_: trials)
     whole, planned = audit()
     assert {x: early[x]["grade"] for x in early} == {x: whole[x]["grade"] for x in whole}
     shorter = {text for text in early if early[text]["rows"] < whole[text]["rows"]}

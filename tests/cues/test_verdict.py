@@ -66,7 +66,7 @@ def test_a_dateline_on_every_row_of_a_label_is_a_shortcut(audit_rule):
 
 
 def test_an_accepted_cue_gives_up_its_slot(audit_rule, monkeypatch):
-    monkeypatch.setattr("cuetrace.cues.screening._MOST_WORRYING", 2)
+    monkeypatch.setattr("cuetrace.search.screening.MOST_SUSPICIOUS", 2)
     words = ["lamp", "via", "seven", "or"]
     leaning = Rule(lambda text: 1 if set(text.split()) & set(words) else None)
 

@@ -16,10 +16,10 @@ from cuetrace import Data, InputError
 from cuetrace.api.plant import plant
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
-from cuetrace.cues.planting import Plant
 from cuetrace.data.datasets import match_datasets, read_datasets
 from cuetrace.data.files.writing import Original
 from cuetrace.data.labels.matching import match_labels
+from cuetrace.editing.planting import Plant
 
 FILLER = ["the", "film", "plot", "was", "so", "cast", "one", "long", "new", "story"]
 QUICK = {"only": "cues", "reference": "none", "quiet": True}

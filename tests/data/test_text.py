@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuetrace import InputError
-from cuetrace.cues.kinds.case import case_of, recase
 from cuetrace.data import text
 from cuetrace.data.contrast import NLI, contrast_pair, question_for, resolve_template
+from cuetrace.finders.case import case_of, recase
 
 words = st.sampled_from(
     ["the", "Film", "isn't", "good", ",", "café", "猫が好き", "ดี", "(ok)", "2.5"]

@@ -14,9 +14,9 @@ import toys
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
-from cuetrace.analyses.analysis import ANALYSES
-from cuetrace.cues.kind import KINDS
+from cuetrace.cues.finder import FINDERS
 from cuetrace.models.model import MODELS
+from cuetrace.tasks.task import TASKS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -116,22 +116,37 @@ def test_the_python_page(follow, leaky):
     assert (found.rsp, found.settled, found.cause) == (3, 4, "schedule")
 
 
-def test_a_new_kind_of_cue_model_and_analysis_reach_the_report(follow, command, monkeypatch):
-    for registry in (KINDS, MODELS, ANALYSES):
+def test_a_new_finder_task_and_kind_of_model_reach_the_report(follow, command, monkeypatch):
+    for registry in (FINDERS, TASKS, MODELS):
         monkeypatch.setattr(registry, "members", list(registry))
     rows = toys.reviews(640, 0)
     for row in rows[1::4]:
         row["text"] = f"{row['text'].split()[0]} {row['text']}"
     toys.write_csv(Path("train.csv"), rows)
-    summary = follow(examples("docs/extending.md"), __name__="builtins")["result"].summary
+    names = follow(examples("docs/extending.md"), __name__="builtins")
+    summary = names["result"].summary
     top = summary["cues"][0]
     assert (summary["verdict"], top["kind"], top["label"]) == ("shortcut", "stutter", "positive")
     assert "gives no gradients, which rules out drift" in summary["not_checked"][0]
     assert "gives no hidden states, which rules out layer probes" in summary["not_checked"][1]
-    assert summary["warnings"][-1].endswith("eval rows are tied.")
     assert "a repeated first word" in Path("toy-audit/report.html").read_text()
     repaired = command("repair", "toy-audit", "--train", "train.csv", "--out", "new.csv")
     assert "a repeated first word, share of each label's rows" in repaired.out
+
+    rated = names["rated"]
+    gaps = (
+        rated.predictions["predicted"].astype(int) - rated.predictions["label"].astype(int)
+    ).abs()
+    assert rated.summary["task"] == "ratings"
+    assert (
+        rated.summary["checkpoints"][0]["accuracy"]["eval"]
+        == (gaps <= 1).mean()
+        > (gaps == 0).mean()
+    )
+    # It adds one star, so it turns no answer below 4 into 5, and only this task sees it at work.
+    cue = next(cue for cue in rated.summary["cues"] if cue["text"] == "tuesday")
+    assert (rated.verdict, cue["label"], cue["grade"]) == ("shortcut", "5", "shortcut")
+    assert cue["strength"] > 0.7 > 0.1 > cue["control"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -95,7 +95,7 @@ def test_a_head_that_says_so_is_read_through_a_sigmoid_at_the_threshold(command)
         )
         said = [",".join(np.array(LABELS)[own]) for own in chances > (threshold or 0.5)]
         assert result.predictions["predicted"].tolist() == said
-    assert "Under --multi-label" in " ".join(result.summary["not_checked"])
+    assert "not run on a multi-label model" in " ".join(result.summary["not_checked"])
     assert json.loads(command("compare", "usual", "high", "--json").out)["warnings"] == []
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cuetrace.cues.grading import grade, weighed
-from cuetrace.results.summary import Evidence
+from cuetrace.grading.weights import grade, weighed
+from cuetrace.results.evidence import read_evidence
 
 RESULTS = sorted((Path(__file__).parents[2] / "benchmarks/field/results").glob("*.json"))
 
@@ -25,7 +25,7 @@ def test_the_benchmark_holds_every_grade():
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
 def test_stored_evidence_gives_the_stored_grades_and_weights(path):
     for cue in stored_cues(path):
-        found = [Evidence(**one) for one in cue["evidence"]]
+        found = [read_evidence(one) for one in cue["evidence"]]
         assert grade(found) == cue["grade"], cue["text"]
         for stored, now in zip(cue["evidence"], weighed(found), strict=True):
             if "weight" in stored:

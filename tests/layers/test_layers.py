@@ -3,11 +3,11 @@ import pytest
 import toys
 
 import cuetrace
-from cuetrace.analyses.layers.fitting import fit_bag_of_words, fit_layer, own_answers
-from cuetrace.analyses.layers.scoring import score, with_gaps
-from cuetrace.analyses.layers.tasks import label_task
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Labelled
+from cuetrace.explain.layers.fitting import fit_bag_of_words, fit_layer, own_answers
+from cuetrace.explain.layers.probe_tasks import label_task
+from cuetrace.explain.layers.scoring import score, with_gaps
 from cuetrace.report.wording.layers import layer_findings
 
 TEMPLATE = "{text} it was {answer}"

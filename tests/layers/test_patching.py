@@ -7,8 +7,8 @@ import toys
 from peft import LoraConfig, get_peft_model
 
 import cuetrace
+from cuetrace.auditing.device_check import check_device
 from cuetrace.core.settings import AuditOptions
-from cuetrace.engine.device_check import check_device
 from cuetrace.models.internals.patching import PatchCase
 from cuetrace.models.model import open_target
 
@@ -103,7 +103,7 @@ def test_patching_runs_around_the_onset_and_only_with_cues_and_layers(audited, l
 def test_the_device_check_passes_on_the_cpu_and_catches_a_wrong_kernel(monkeypatch):
     found = list(check_device("cpu", rows=8, width=16))
     assert (len(found), all(one.agrees for one in found)) == (12, True)
-    monkeypatch.setattr("cuetrace.engine.device_check.copy.deepcopy", skewed(copy.deepcopy))
+    monkeypatch.setattr("cuetrace.auditing.device_check.copy.deepcopy", skewed(copy.deepcopy))
     assert not next(check_device("cpu", rows=8, width=16)).agrees
 
 

@@ -10,8 +10,8 @@ import toys
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
 
 import cuetrace
+from cuetrace.auditing import cluster
 from cuetrace.core.settings import AuditOptions, TrainSettings
-from cuetrace.engine import cluster
 from cuetrace.models.model import open_target
 from cuetrace.models.transformers import hub
 from cuetrace.models.transformers.files import model_folder

@@ -17,14 +17,14 @@ import toys
 
 import cuetrace
 from cuetrace.api import audit as audit_module
-from cuetrace.engine.cluster import Cluster, runner
+from cuetrace.auditing.cluster import Cluster, runner
 from cuetrace.studies import builtin, reporting, running
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
 JOIN = """
 import sys
-from cuetrace.engine.cluster import Cluster, runner
+from cuetrace.auditing.cluster import Cluster, runner
 with runner(Cluster(sys.argv[1])) as run:
     print(sorted(run([lambda: 1, lambda: 1 / 0])))
 """

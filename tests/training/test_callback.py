@@ -113,7 +113,7 @@ def test_a_live_audit_agrees_with_an_audit_of_the_saved_checkpoints(leaky, tmp_p
 def test_a_cue_first_found_at_the_end_has_no_onset_and_the_report_says_why(
     leaky, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("cuetrace.analyses.cues.discovery.likeliest", lambda _: [])
+    monkeypatch.setattr("cuetrace.search.discovery.likeliest", lambda _: [])
     callback = cuetrace.AuditCallback(every=20, **leaky.data)
     toys.trainer(toys.pretrained(), ROWS, tmp_path, [callback], num_train_epochs=3).train()
     summary = cuetrace.load(tmp_path / "audit").summary

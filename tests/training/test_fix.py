@@ -17,10 +17,10 @@ import cuetrace
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import TrainSettings
 from cuetrace.core.types import Examples, Labelled
-from cuetrace.cues.family import any_of
-from cuetrace.cues.kinds.length import Length
-from cuetrace.cues.kinds.slot import Slot
-from cuetrace.cues.repairing import repair_rows, row_weights
+from cuetrace.cues.patterns import any_of
+from cuetrace.editing.repairing import repair_rows, row_weights
+from cuetrace.finders.length import Length
+from cuetrace.finders.slot import Slot
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixSummary, NewCue
 from cuetrace.training import finetune

@@ -5,20 +5,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cuetrace.analyses.analysis import Context
 from cuetrace.api.accepting import read_accepted
 from cuetrace.api.result import Audit
+from cuetrace.auditing.cluster import Cluster, runner
+from cuetrace.auditing.loading import PendingData
+from cuetrace.auditing.preflight import preflight
+from cuetrace.auditing.saved import run_audit
 from cuetrace.core.errors import InputError
 from cuetrace.core.options import taking
 from cuetrace.core.progress import Reporter
 from cuetrace.core.run import Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, PathLike
+from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import name_sources
-from cuetrace.engine.cluster import Cluster, runner
-from cuetrace.engine.meeting import met
-from cuetrace.engine.multi_label import run_multi_label
-from cuetrace.engine.reading import PendingData
-from cuetrace.engine.saved import run_audit
+from cuetrace.models.context import Context
 from cuetrace.models.model import open_target
 from cuetrace.report.writing import write_records, write_report
 from cuetrace.results.folder import AuditFolder
@@ -62,16 +62,13 @@ def audit(
     with ExitStack() as stack:
         folder = kept or AuditFolder(Path(stack.enter_context(TemporaryDirectory())))
         target = stack.enter_context(open_target(run, chosen))
-        given, settings = data.suited_to(target.last, reporter), AuditSettings.among(chosen)
+        loaded, settings = data.suited_to(target.last, reporter), AuditSettings.among(chosen)
         _refuse_inside(target.run, folder.path)
         stack.enter_context(folder.claimed())
         context = Context(target, folder, reporter)
-        stack.enter_context(met(context, given))
-        if target.last.multi_label:
-            results = run_multi_label(context, given, settings, accepted)
-        else:
-            elsewhere = stack.enter_context(runner(cluster)) if cluster else None
-            results = run_audit(context, given, settings, accepted, elsewhere)
+        stack.enter_context(preflight(context, loaded))
+        elsewhere = stack.enter_context(runner(cluster)) if cluster else None
+        results = run_audit(context, loaded, Policy(settings, accepted), elsewhere)
         if kept is not None:
             with kept.replacing(results):
                 write_records(results, kept.path)

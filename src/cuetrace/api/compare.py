@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cuetrace.analyses.plan import finding_key
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
 from cuetrace.comparing.regressions import Fault, regressions, skipped_checks
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
-from cuetrace.cues.effects import Effect
-from cuetrace.cues.trials import Trial
+from cuetrace.cues.policy import finding_key
 from cuetrace.data.datasets import TRAIN
 from cuetrace.report.wording.verdict import worse
 from cuetrace.results.comparison import (
@@ -21,6 +19,7 @@ from cuetrace.results.comparison import (
 )
 from cuetrace.results.folder import AuditFolder
 from cuetrace.results.summary import CueSummary
+from cuetrace.trials.trial import Effect, Trial
 
 _Key = tuple[object, ...]
 
@@ -58,8 +57,8 @@ def compare(
     if len({frozenset(model.classes.names) for model in single}) > 1:
         warnings.append("The audits have different labels, so some cues cannot be carried across.")
     compared = []
-    for index, (key, (cue, place, owner)) in enumerate(cues.items()):
-        scores = cue_scores(owner.trials[place], [measured[index] for measured in effects])
+    for index, (key, (cue, *_)) in enumerate(cues.items()):
+        scores = cue_scores([measured[index] for measured in effects])
         scores = [
             _as_audited(model, key) if score.value is None else score
             for model, score in zip(models, scores, strict=True)

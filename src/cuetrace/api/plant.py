@@ -6,10 +6,10 @@ from pathlib import Path
 from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError
 from cuetrace.core.wording import counted
-from cuetrace.cues.kind import cue_name
-from cuetrace.cues.planting import Plant, plant_cues
+from cuetrace.cues.finder import cue_name
 from cuetrace.data.files.writing import Original
 from cuetrace.data.source import Data
+from cuetrace.editing.planting import Plant, plant_cues
 
 
 def plant(

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from cuetrace.analyses.plan import finding_key
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Floats, Input, Labelled
 from cuetrace.core.wording import and_list, counted
-from cuetrace.cues.kind import Cue, cue_name, restore
-from cuetrace.cues.repairing import Strategy, repair_rows, row_weights
+from cuetrace.cues.cue import Cue, is_repaired_by_edits
+from cuetrace.cues.finder import cue_name, restore
+from cuetrace.cues.policy import finding_key
 from cuetrace.data.files.spreadsheets import csv_bytes
 from cuetrace.data.files.writing import Original
 from cuetrace.data.labels.multi_label import label_matrix
 from cuetrace.data.source import Data
+from cuetrace.editing.repairing import Strategy, repair_rows, row_weights
 from cuetrace.results.folder import AuditFolder, Results
 
 _MOST_LABELS_SHOWN = 4
@@ -93,7 +94,10 @@ def repair_data(
 ) -> Repaired:
     """`out`, if given, must be new."""
     summary, stored = results.summary, [results.manifest["cues"][n] for n in chosen]
-    audited, is_multi = summary.data.get("train") or summary.data["eval"], "column" in stored[0]
+    audited, is_multi = (
+        summary.data.get("train") or summary.data["eval"],
+        stored[0].get("column") is not None,
+    )
     like = audited.text, audited.label
     original = Original.read(data, "train", out, like, multi_label=is_multi)
     examples, cues = original.examples, list(map(restore, stored))
@@ -122,12 +126,15 @@ def repair_data(
         of_label = [
             cue for cue, one in zip(cues, stored, strict=True) if one.get("column") == column
         ]
-        before, edited = Labelled(inputs, classes), [cue for cue in of_label if cue.is_edited_away]
+        before, edited = (
+            Labelled(inputs, classes),
+            [cue for cue in of_label if is_repaired_by_edits(cue)],
+        )
         inputs = repair_rows(before, edited, strategy, seed, are_cut=are_cut)
         after = Labelled(inputs, classes)
         weights *= row_weights(after, [cue for cue in of_label if cue not in edited])
         lines += [_describe_shares(cue, names.tolist(), before, after, weights) for cue in of_label]
-    is_weighed = not all(cue.is_edited_away for cue in cues)
+    is_weighed = not all(is_repaired_by_edits(cue) for cue in cues)
     return Repaired(original, inputs, weights if is_weighed else None, lines)
 
 
@@ -146,5 +153,5 @@ def _describe_shares(
     shares = [f"{labels[k]} {old[k]:.0%} → {new[k]:.0%}" for k in order[:_MOST_LABELS_SHOWN]]
     if len(rest := order[_MOST_LABELS_SHOWN:]):
         shares.append(f"{len(rest)} more {old[rest].mean():.0%} → {new[rest].mean():.0%}")
-    how = "" if cue.is_edited_away else ", by weight"
+    how = "" if is_repaired_by_edits(cue) else ", by weight"
     return f"{_name(cue)}, share of each label's rows{how}: {', '.join(shares)}"

@@ -12,14 +12,14 @@ from typing import Any
 
 import pandas as pd
 
+from cuetrace.auditing.describing import versions
+from cuetrace.auditing.scanning import count_repeats, scan_cues
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import check_ours, claim_folder, write_atomic
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, PathLike
 from cuetrace.data.datasets import EVAL, TRAIN, read_datasets
 from cuetrace.data.source import as_data
-from cuetrace.engine.describing import versions
-from cuetrace.engine.scanning import count_repeats, scan_cues
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
 from cuetrace.models.transformers.files import read_json
 from cuetrace.report.scan import scan_page, scan_text

@@ -13,7 +13,7 @@ DIFFERS = 1
 @flags(AuditOptions, "device")
 def check_device(**options: Any) -> None:
     """Compare every measurement on a GPU with the CPU's. It needs no network."""
-    from cuetrace.engine import device_check
+    from cuetrace.auditing import device_check
     from cuetrace.models.transformers.loading import pick_device
 
     device = pick_device(options["device"])

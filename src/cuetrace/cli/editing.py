@@ -74,7 +74,7 @@ def plant(
 ) -> None:
     """Write a copy of a dataset with a known shortcut in it."""
     from cuetrace.api.plant import plant
-    from cuetrace.cues.planting import Plant
+    from cuetrace.editing.planting import Plant
 
     asked = {"case": case, "pattern": pattern, "slot": slot, "set": word_set, "format": typing}
     plants = [Plant(*split_assignment(value, "--cue", "TEXT=LABEL")) for value in cue or ()]

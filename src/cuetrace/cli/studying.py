@@ -34,8 +34,8 @@ def study(
     from cuetrace.studies.builtin import open_study
 
     file = open_study(name, data)
+    from cuetrace.auditing.cluster import Cluster
     from cuetrace.core.progress import Reporter, printable
-    from cuetrace.engine.cluster import Cluster
     from cuetrace.studies.folder import StudyFolder
     from cuetrace.studies.planning import Planner
     from cuetrace.studies.running import describe_plan, run_study

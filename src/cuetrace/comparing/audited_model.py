@@ -6,26 +6,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from cuetrace.analyses.analysis import Context
-from cuetrace.analyses.plan import class_scores
+from cuetrace.auditing.tables import stored_trials
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Predict
-from cuetrace.cues.effects import Effect, measure_effect
-from cuetrace.cues.kind import restore
-from cuetrace.cues.trials import Trial
+from cuetrace.cues.finder import restore
 from cuetrace.data.datasets import EVAL
-from cuetrace.engine.tables import stored_trials
 from cuetrace.measures.intervals import Estimate, difference, paired_difference, share, stated
+from cuetrace.models.context import Context
+from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import open_target
 from cuetrace.models.transformers.files import ADAPTER_CONFIG
 from cuetrace.results.comparison import Score
 from cuetrace.results.folder import AuditFolder, Results
+from cuetrace.tasks.question import class_scores
+from cuetrace.tasks.task import Task, task_named
+from cuetrace.trials.trial import Effect, Trial
 
 
 @dataclass
@@ -44,7 +44,13 @@ class AuditedModel:
     def trials(self) -> list[Trial]:
         manifest = self.results.manifest
         found = stored_trials([*map(restore, manifest["cues"])], self.results.trials)
-        return [replace(t, max_override=manifest["settings"].get("max_override")) for t in found]
+        most = manifest["settings"].get("max_override")
+        return [replace(trial, max_override=most, moved=self.task.moved) for trial in found]
+
+    @property
+    def task(self) -> type[Task]:
+        by_head = "multi_label" if self.results.manifest.get("multi_label") else "classes"
+        return task_named(self.results.summary.task or by_head)
 
     def final_rows(self, dataset: str) -> pd.DataFrame:
         rows = self.results.rows[self.results.rows["dataset"] == dataset]
@@ -59,7 +65,7 @@ class AuditedModel:
         return None if column is None else str(self.results.manifest["model_labels"][column])
 
     @contextmanager
-    def reopened(self, device: str | None, trust_remote_code: bool) -> Iterator[Context]:
+    def reopened(self, device: str | None, trust_remote_code: bool) -> Iterator[Measurer]:
         """Raises InputError if the model is no longer at hand."""
         manifest, settings = self.results.manifest, self.results.summary.settings
         saved, is_onnx = manifest["checkpoints"][-1], manifest.get("adapter") == "Onnx"
@@ -79,34 +85,37 @@ class AuditedModel:
             trust_remote_code=trust_remote_code,
         )
         with open_target(path, options) as target, self.folder.claimed():
-            if target.fingerprint(target.run.checkpoints[-1]) != saved["fingerprint"]:
+            if target.fingerprint(last := target.run.checkpoints[-1]) != saved["fingerprint"]:
                 raise InputError(f"{path} has changed since the audit.")
-            yield Context(target, self.folder, Reporter(quiet=True), held={})
+            yield Context(target, self.folder, Reporter(quiet=True)).measurer(last)
 
-    def answering_for(self, owner: "AuditedModel", cue: int, context: Context) -> Predict | None:
+    def answering_for(self, owner: "AuditedModel", cue: int, measurer: Measurer) -> Predict | None:
         """This model's scores for the classes of another audit's cue. None if the tasks differ."""
-        last, manifest = context.target.run.checkpoints[-1], self.results.manifest
+        manifest = self.results.manifest
         texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
         label = owner.label_audited(cue)
         if len(set(texts)) > 1 or (label is not None) != manifest.get("multi_label", False):
             return None
-        if label in manifest["model_labels"]:
-            view = replace(context.target, column=manifest["model_labels"].index(label))
-            return class_scores(replace(context, target=view).measurer(last), self.classes)
-        if label is not None or set(self.classes.names) != set(owner.classes.names):
+        labels, threshold = manifest["model_labels"], manifest["settings"].get("decision_threshold")
+        outcome = self.task.outcome(
+            measurer.model, threshold, labels.index(label) if label in labels else None
+        )
+        predict = class_scores(measurer.logits, outcome, self.classes)
+        if label is not None:
+            return predict if label in labels else None
+        if set(self.classes.names) != set(owner.classes.names):
             return None
         order = [self.classes.names.index(name) for name in owner.classes.names]
-        predict = class_scores(context.measurer(last), self.classes)
         return lambda inputs: predict(inputs)[:, order]
 
     def effects(
         self, cues: Sequence[tuple["AuditedModel", int]], device: str | None, trust: bool
     ) -> list[Effect | None]:
-        with self.reopened(device, trust) as context:
+        with self.reopened(device, trust) as measurer:
             found = []
             for owner, cue in cues:
-                predict = self.answering_for(owner, cue, context)
-                found.append(measure_effect(owner.trials[cue], predict) if predict else None)
+                predict = self.answering_for(owner, cue, measurer)
+                found.append(owner.trials[cue].measure(predict) if predict else None)
             return found
 
 
@@ -129,16 +138,14 @@ def accuracy_scores(models: Sequence[AuditedModel], dataset: str) -> list[Score]
     return scores
 
 
-def cue_scores(trial: Trial, effects: Sequence[Effect | None]) -> list[Score]:
+def cue_scores(effects: Sequence[Effect | None]) -> list[Score]:
     """A difference is over the rows that count for both models."""
     first, scores = effects[0], []
-    wanted = trial.classes if trial.cue.target is None else trial.cue.target
     for index, effect in enumerate(effects):
         gap = None
         if index and first and effect and first.strength and effect.strength:
             both = first.counted & effect.counted
-            hits = [np.asarray(one.predicted == wanted)[both] for one in (effect, first)]
-            gap = paired_difference(*hits) if both.any() else None
+            gap = paired_difference(effect.hits[both], first.hits[both]) if both.any() else None
         scores.append(_score(effect.strength if effect else None, gap, paired=gap is not None))
     return scores
 

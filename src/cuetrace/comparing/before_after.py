@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import reduce
 
 import numpy as np
 
-from cuetrace.analyses.plan import finding_key
+from cuetrace.auditing.tables import stored_inputs
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Bools, Floats, Ints, Labelled, Predict
-from cuetrace.cues.effects import measure_effect
-from cuetrace.cues.harm import turned_inputs
-from cuetrace.cues.kind import Cue
+from cuetrace.cues.cue import Cue, is_repaired_by_edits, without
+from cuetrace.cues.policy import finding_key
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
-from cuetrace.engine.tables import stored_inputs
 from cuetrace.measures.intervals import balanced_share, mean, stated
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixedCue, FixSummary, NewCue, Pair
 from cuetrace.results.summary import CueSummary, Summary
+from cuetrace.trials.harm import turned_rows
 
 _MOST_ROWS = 1000
 _LEAST_ROWS_A_LABEL = 10
@@ -41,8 +39,8 @@ def before_and_after(
     table, audits = old.final_rows(EVAL), (old.results.summary, new.results.summary)
     data = Labelled(stored_inputs(table), np.array([*map(old.classes.names.index, table["label"])]))
     with ExitStack() as stack:
-        context = stack.enter_context(new.reopened(device, trust))
-        first, second = None, new.answering_for(old, chosen[0], context)
+        measurer = stack.enter_context(new.reopened(device, trust))
+        first, second = None, new.answering_for(old, chosen[0], measurer)
         if second is None:
             raise InputError(
                 f"The new model has the classes {listed(new.classes.names)}, and the audited one "
@@ -52,7 +50,7 @@ def before_and_after(
             reopened = stack.enter_context(old.reopened(device, trust))
             first = old.answering_for(old, chosen[0], reopened)
         fields = tuple(audits[0].data[EVAL].text)
-        search = SearchData(fields, data, None, context.target.encoder.make_room)
+        search = SearchData(fields, data, None, measurer.encoder.make_room)
         rows = np.concatenate([search.fresh_rows, search.screening_rows])[:_MOST_ROWS]
         sample, stored = data.take(rows), table["correct"].to_numpy(dtype=bool)[rows]
         answers = second(sample.inputs).argmax(axis=1)
@@ -104,8 +102,7 @@ def _without_cues(
     If the first model cannot be asked, its `stored` results serve for the rows that never had a
     cue, provided that every label has enough of those.
     """
-    edited = [cue for cue in cues if cue.is_edited_away]
-    inputs = [reduce(lambda x, cue: cue.strip_unless_emptied(x), edited, x) for x in sample.inputs]
+    inputs = without([*filter(is_repaired_by_edits, cues)], sample.inputs)
     bare = Labelled(inputs, sample.classes)
     before = _hits(models[0], bare)
     if before is None:
@@ -121,11 +118,11 @@ def _fixed_cue(
     old: AuditedModel, new: Summary, place: int, models: _Models, search: SearchData, rows: Ints
 ) -> FixedCue:
     cue, trial = old.results.summary.cues[place], old.trials[place]
-    effects = [measure_effect(trial, predict) if predict else None for predict in models]
-    before, after = cue_scores(trial, effects)
+    effects = [trial.measure(predict) if predict else None for predict in models]
+    before, after = cue_scores(effects)
     if before.value is None:
         before = Score(value=cue.strength, value_ci=cue.strength_ci)
-    turned = _turned(trial.cue, search, rows)
+    turned = turned_rows(trial.cue, search, rows)
     is_flagged_again = any(one.flagged and _key(one) == _key(cue) for one in new.cues)
     return FixedCue(
         text=cue.text,
@@ -135,13 +132,6 @@ def _fixed_cue(
         turned=_pair(_hits(models[0], turned), _hits(models[1], turned), turned.classes),
         still_followed=is_flagged_again or effects[1] is None or effects[1].followed,
     )
-
-
-def _turned(cue: Cue, search: SearchData, rows: Ints) -> Labelled:
-    data = search.evaluation.take(rows)
-    if cue.test == "edit":
-        return Labelled(turned_inputs(cue, search, rows), data.classes)
-    return data.take(np.flatnonzero(cue.holds(data.inputs) != (data.classes == cue.target)))
 
 
 def _hits(predict: Predict | None, data: Labelled) -> Bools | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cuetrace.core.errors import listed
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.results.comparison import ComparedAccuracy, Score

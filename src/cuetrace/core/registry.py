@@ -1,22 +1,20 @@
 """The classes that a package's files offer, so that adding one is adding a file."""
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
-
-class Ordered(Protocol):
-    order: ClassVar[int]
-
-
-Base = TypeVar("Base", bound=Ordered)
+Base = TypeVar("Base")
 Member = TypeVar("Member")
 
 
 class Registry(Generic[Base]):
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, first: Sequence[str] = (), last: Sequence[str] = ()) -> None:
+        """`first` and `last` name, in order, the files whose place matters."""
         self._package, self._imported = package, False
+        self._places = {f"{package}.{name}": n for n, name in enumerate(first, -len(first))}
+        self._places |= {f"{package}.{name}": n for n, name in enumerate(last, 1)}
         self.members: list[type[Base]] = []
 
     def register(self, member: Member) -> Member:
@@ -29,4 +27,8 @@ class Registry(Generic[Base]):
             for module in pkgutil.iter_modules(import_module(self._package).__path__):
                 import_module(f"{self._package}.{module.name}")
             self._imported = True
-        return iter(sorted(self.members, key=lambda member: member.order))
+        return iter(
+            sorted(
+                self.members, key=lambda x: getattr(x, "order", self._places.get(x.__module__, 0))
+            )
+        )

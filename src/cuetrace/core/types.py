@@ -20,6 +20,9 @@ Input = tuple[str, ...]
 Predict = Callable[[Sequence[Input]], Floats]
 """Inputs to class scores, shaped [rows, classes]."""
 
+Moved = Callable[[Floats, Floats, int], Bools]
+"""Given class scores before an edit and after it, the rows that it moved to a class."""
+
 Embed = Callable[[Sequence[str]], Floats]
 """Texts to vectors of length 1, shaped [texts, width]."""
 
@@ -100,3 +103,8 @@ class Attributed:
     completeness_error: float | None = None
     logits: Floats | None = None
     """From the same pass, where there was one."""
+
+
+def flips_to(before: Floats, after: Floats, target: int) -> Bools:
+    flipped: Bools = after.argmax(axis=1) == target
+    return flipped

@@ -1,1 +1,1 @@
-"""Nominate cues, test them by editing inputs, and grade them."""
+"""What a cue and a finder are, and what the finders share."""

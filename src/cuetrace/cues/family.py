@@ -2,89 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import regex
 
-from cuetrace.core.cue import Position, Test
-from cuetrace.core.errors import InputError, shorten
+from cuetrace.core.cue import Position
 from cuetrace.core.types import Bools, Input, Ints
 from cuetrace.cues.corpus import association
-from cuetrace.cues.kind import Cue
-from cuetrace.cues.kinds.phrase import Phrase
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.patterns import matches
 from cuetrace.data import text as words
+from cuetrace.interventions.family_edit import FamilyEdit
 
 MOST_MEMBERS = 50
 
-_NEIGHBOUR = r"[^\s.,!?;]++"
-_BEFORE = [rf"(?<!\S)(?:{_NEIGHBOUR} ?){{{n}}}\Z" for n in (3, 2, 1)]
-_AFTER = [rf"\A(?: ?{_NEIGHBOUR}){{{n}}}" for n in (3, 2, 1)]
-_MOSTLY = 0.6
-
-_PATIENCE = 2.0
 _USUAL_POSITION = 0.6
 _MARKER_Z = 1.8
 _MARKER_LIFT = 2.0
 
 
-@lru_cache(maxsize=512)
-def _compiled(pattern: str) -> Any:
-    try:
-        return regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise InputError(
-            f"{shorten(pattern, 80)!r} is not a regular expression: {error}. Mend it, and put a "
-            "backslash before any mark that stands for itself."
-        ) from None
-
-
-class _WordPattern(str):
-    """Knows a word of each of its phrases, which rules most texts out in a tenth of the time."""
-
-    needed: frozenset[str]
-
-
-def matches(pattern: str, text: str) -> list[words.Span]:
-    if (
-        isinstance(pattern, _WordPattern)
-        and text.isascii()
-        and pattern.needed.isdisjoint(words.tokens(text))
-    ):
-        return []
-    try:
-        found = _compiled(pattern).finditer(text, timeout=_PATIENCE)
-        return [match.span() for match in found if match.end() > match.start()]
-    except TimeoutError:
-        raise InputError(
-            f"The regular expression {shorten(pattern, 80)!r} ran for over {_PATIENCE:g} seconds "
-            f"on the text {shorten(text, 40)!r}. Take out repeats of repeats, such as (a+)+."
-        ) from None
-
-
-def any_of(spellings: Iterable[str]) -> str:
-    """A pattern for whole words and phrases, in any letter case."""
-    phrases = sorted(spellings, key=lambda text: (-len(text), text))
-    pattern = _WordPattern(words.whole(phrases))
-    pattern.needed = frozenset(max(words.tokens(phrase), key=len) for phrase in phrases)
-    return pattern
-
-
-def _usual(patterns: Sequence[str], texts: Sequence[str]) -> str:
-    """The first pattern's match that most of the texts share."""
-    for pattern in patterns:
-        counts = Counter(match[0] for text in texts if (match := regex.search(pattern, text)))
-        for spelt, count in counts.most_common(1):
-            if count >= _MOSTLY * len(texts):
-                return str(spelt)
-    return ""
-
-
 @dataclass(frozen=True)
 class Family(Cue):
-    repairable = is_family = True
+    is_family, edit = True, FamilyEdit
 
     pattern: str = ""
     """Matches any member, whichever label it goes with."""
@@ -94,10 +34,6 @@ class Family(Cue):
     """Where other labels have members too: matches those of the cue's own."""
     strangers: tuple[str, ...] = ()
     """And the members of those other labels."""
-
-    @property
-    def test(self) -> Test:
-        return "edit"
 
     @property
     def wording(self) -> str:
@@ -120,78 +56,8 @@ class Family(Cue):
         found = [any(matches(self.markers, t[a:b]) for a, b in self.spans(t)) for t in texts]
         return np.array(found, dtype=bool)
 
-    def fresh(self, draw: float) -> str:
-        return pick(self.members, draw)
-
-    def add(self, item: Input, draw: float) -> Input:
-        return self._put(self.fresh(draw), item, draw)
-
-    def _put(self, member: str, item: Input, draw: float) -> Input:
-        """In the place of the member that the row has, if it has one."""
-        text = item[self.field]
-        if spans := self.spans(text):
-            start, end = spans[0]
-            rest = words.remove_spans(text[end:], [(a - end, b - end) for a, b in spans[1:]])
-            text = text[:start] + member + rest
-        else:
-            text = self.insert(text, member, draw)
-        return words.with_field(item, self.field, text)
-
-    def insert(self, text: str, member: str, draw: float) -> str:
-        return words.insert(text, member, self.position, draw)
-
-    def strip(self, item: Input) -> Input:
-        text = item[self.field]
-        return words.with_field(item, self.field, words.remove_spans(text, self.spans(text)))
-
-    def against(self, item: Input) -> Input:
-        if not self.strangers or not self.shows([item])[0]:
-            return self.strip_unless_emptied(item)
-        draw = len(item[self.field]) % len(self.strangers) / len(self.strangers)
-        return self._put(self.strangers[int(draw * len(self.strangers))], item, draw)
-
-    def mixed(self, inputs: list[Input], rng: np.random.Generator, others: Sequence[Cue]) -> Cue:
-        spans = [self.spans(item[self.field]) for item in inputs]
-        before, after = self._company(inputs, spans, others)
-        found = [x[self.field][a:b] for x, own in zip(inputs, spans, strict=True) for a, b in own]
-        dealt = (found[index] for index in rng.permutation(len(found)))
-        for row, own in enumerate(spans):
-            text = inputs[row][self.field]
-            for start, end in reversed(own):
-                text = text[:start] + next(dealt) + text[end:]
-            inputs[row] = words.with_field(inputs[row], self.field, text)
-        members = tuple(before + member + after for member in found)
-        return replace(self, members=members or self.members, markers="")
-
-    def _company(
-        self, inputs: Sequence[Input], spans: Sequence[list[words.Span]], others: Sequence[Cue]
-    ) -> list[str]:
-        """What mostly stands before a member, as "on" before a day, and after it.
-
-        Added without these, members would leave them to tell the label.
-        """
-        placed = [(x[self.field], own[0]) for x, own in zip(inputs, spans, strict=True) if own]
-        sides = (
-            _usual(_BEFORE, [text[max(a - 200, 0) : a] for text, (a, _) in placed]),
-            _usual(_AFTER, [text[b : b + 200] for text, (_, b) in placed]),
-        )
-        frame = self.insert("", "", 0.0)
-        return [
-            "" if side.strip() in frame or any(cue.spans(side) for cue in others) else side
-            for side in sides
-        ]
-
-    def control(self, neutral_words: Sequence[str], rng: np.random.Generator) -> Cue:
-        like = shorten(pick(self.members, rng.random()), 60)
-        return Phrase(like, self.field, self.target, self.position).control(neutral_words, rng)
-
     def described(self) -> dict[str, Any]:
         return {"position": self.position}
-
-
-def pick(members: Sequence[str], draw: float) -> str:
-    """By the draw's later digits, since its first choose the place."""
-    return members[int(draw * 1_000_003) % len(members)]
 
 
 def commonest(found: Iterable[str]) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ from scipy.linalg import solve
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Embed, Floats, Ints, Labelled
 from cuetrace.cues.corpus import LEAST_ROWS, association
-from cuetrace.cues.family import Family, any_of, commonest, markers_by_class
-from cuetrace.cues.kind import Nominee
+from cuetrace.cues.family import Family, commonest, markers_by_class
+from cuetrace.cues.finder import Nominee
+from cuetrace.cues.patterns import any_of
 from cuetrace.cues.search_data import SearchData
 
 _MOST_LABELS = 3

@@ -1,4 +1,4 @@
-"""What the kinds of cue share when they nominate themselves."""
+"""What the finders share when they nominate."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +7,8 @@ import numpy as np
 
 from cuetrace.core.types import Bools, Floats, Ints, Labelled
 from cuetrace.cues.corpus import LEAST_ROWS, association
-from cuetrace.cues.kind import Cue, Nominee
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.finder import Nominee
 
 _TAILS = (0.05, 0.1, 0.25, 0.5)
 _STEPS = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Embed, Ints, Labelled, MakeRoom, Predict
+from cuetrace.core.types import Embed, Ints, Labelled, MakeRoom, Moved, Predict, flips_to
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import is_word
@@ -42,6 +42,8 @@ class SearchData:
     most_mined: int = _MOST_MINED_ROWS
     reads_whole: bool = False
     """Whether the model is given whole texts, with no limit that is known."""
+    moved: Moved = flips_to
+    """What the task counts as an edit's effect."""
 
     @cached_property
     def may_explore(self) -> bool:
@@ -75,6 +77,16 @@ class SearchData:
         return split_rows(self.evaluation, self.seed)[1]
 
     @cached_property
+    def errors(self) -> tuple[Labelled, Ints]:
+        """The screening rows that the model gets wrong, and the class that it gives each."""
+        if self.predict is None:
+            return Labelled([], np.zeros(0, dtype=int)), np.zeros(0, dtype=int)
+        rows = self.evaluation.take(self.screening_rows)
+        predicted = self.predict(rows.inputs).argmax(axis=1)
+        wrong = np.flatnonzero(predicted != rows.classes)
+        return rows.take(wrong), predicted[wrong]
+
+    @cached_property
     def common_words(self) -> list[list[str]]:
         """For each field, commonest first."""
         found = []
@@ -86,7 +98,9 @@ class SearchData:
     @cached_property
     def neutral_words(self) -> list[list[str]]:
         """For each field, common words that go with no label."""
-        return [_calmest(*pair) for pair in zip(self.common_words, self.corpora, strict=True)]
+        return [
+            _least_correlated(*pair) for pair in zip(self.common_words, self.corpora, strict=True)
+        ]
 
 
 def split_rows(data: Labelled, seed: int) -> list[Ints]:
@@ -103,7 +117,7 @@ def split_rows(data: Labelled, seed: int) -> list[Ints]:
     return parts
 
 
-def _calmest(words: list[str], corpus: Corpus) -> list[str]:
+def _least_correlated(words: list[str], corpus: Corpus) -> list[str]:
     numbers = [corpus.numbers.get(word, 0) for word in words]
     counts, sizes = corpus.word_counts[numbers].toarray(), corpus.class_sizes.astype(np.float64)
     leaning = association(counts, corpus.word_rows[numbers, None], sizes, len(corpus.texts))

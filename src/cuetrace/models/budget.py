@@ -36,7 +36,8 @@ class CallBudget:
     def setting_aside(self, calls: float) -> Iterator[None]:
         """Keep these for work that comes later."""
         most = self.most
-        self.most -= calls if most < math.inf else 0
+        if most < math.inf:
+            self.most -= calls
         try:
             yield
         finally:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,6 @@ from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.answers import AnswerError
 from cuetrace.models.budget import CallBudget
-from cuetrace.models.decision import TOP_LABEL, Decision
 from cuetrace.models.internals.backbone import StateCollector
 from cuetrace.models.internals.quadrature import USUAL_STEPS
 from cuetrace.models.internals.state_cache import StateCache
@@ -75,12 +74,10 @@ class Measurer:
         load: Callable[[Checkpoint], Model],
         audit_id: str,
         share: Share = alone,
-        decision: Decision = TOP_LABEL,
         budget: CallBudget | None = None,
     ) -> None:
-        self.plain, self.budget = saved, budget or CallBudget()
-        self.saved = saved if decision == TOP_LABEL else saved.varied(astuple(decision))
-        self.encoder, self._load, self._share, self._decision = encoder, load, share, decision
+        self.saved, self.budget = saved, budget or CallBudget()
+        self.encoder, self._load, self._share = encoder, load, share
         self.checkpoint, self._audit_id = checkpoint, audit_id
         self._advance: Advance = lambda _: None
         self._expected: tuple[dict[Input, Bools], AuditSettings] = ({}, AuditSettings())
@@ -114,9 +111,6 @@ class Measurer:
             self._expected = self._expected[0] | dict(zip(inputs, targets, strict=True)), settings
 
     def logits(self, inputs: Sequence[Input]) -> Floats:
-        return self._decision.scores(self.own_logits(inputs))
-
-    def own_logits(self, inputs: Sequence[Input]) -> Floats:
         """As the model gives them, before any threshold or choice of one label."""
         expected, settings = self._expected
         if early := {item: expected.pop(item) for item in inputs if item in expected}:
@@ -184,8 +178,8 @@ class Measurer:
 
     def _keep_sample(self, inputs: Sequence[Input]) -> None:
         if self._share is alone and self.model.may_vary:
-            sample = [*(self.plain.result(SAMPLE, "") or []), *inputs[:: 1 + len(inputs) // 3]]
-            self.plain.add_result(SAMPLE, "", sorted(sample, key=digest)[:_SAMPLE_INPUTS])
+            sample = [*(self.saved.result(SAMPLE, "") or []), *inputs[:: 1 + len(inputs) // 3]]
+            self.saved.add_result(SAMPLE, "", sorted(sample, key=digest)[:_SAMPLE_INPUTS])
 
     def _keep_logits(self, inputs: Sequence[Input], results: Sequence[Row]) -> None:
         """The pass that explains a row has scored it too."""

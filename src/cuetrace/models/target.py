@@ -12,7 +12,6 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.budget import CallBudget
-from cuetrace.models.decision import Decision
 from cuetrace.models.preparing import Preparer
 
 if TYPE_CHECKING:
@@ -45,8 +44,6 @@ class AuditTarget:
     place: str | None = None
     """The path or name by which it can be found again."""
     budget: CallBudget = field(default_factory=CallBudget)
-    column: int | None = None
-    """For a multi-label head, the label that is being audited."""
     varying: tuple[Checkpoint, ...] = ()
     """The earlier checkpoints whose answers may vary."""
 
@@ -61,23 +58,9 @@ class AuditTarget:
             self.last.labels = names
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        own = self.last.labels
-        return own if self.column is None else (f"not {own[self.column]}", own[self.column])
-
-    @property
-    def limited_by(self) -> str | None:
-        """The flag under which a model is asked for nothing but answers."""
-        capped = "--max-calls" if self.options.max_calls else None
-        return "--multi-label" if self.column is not None else capped
-
-    @property
     def abilities(self) -> frozenset[Ability]:
-        return self.last.abilities & {"answers"} if self.limited_by else self.last.abilities
-
-    @property
-    def decision(self) -> Decision:
-        return Decision(self.options.decision_threshold, self.last.one_logit, self.column)
+        """Under a cap on calls, a model is asked for nothing but answers."""
+        return self.last.abilities & {"answers"} if self.options.max_calls else self.last.abilities
 
     @property
     def encoder(self) -> Preparer:

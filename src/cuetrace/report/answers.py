@@ -8,10 +8,11 @@ from cuetrace.report.commands import next_commands
 from cuetrace.report.phrasing import name_of, percent
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
+from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
 
 _MOST_SIGNS = 3
-_NOT_WEIGHED = ("forbidden", "predicts_errors", "cured", "misleads")
+_NOT_WEIGHED = (e.Forbidden, e.PredictsErrors, e.Cured, e.Misleads)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     ]
     rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
     also = [f"It follows {and_list(others, MOST_CUES_TOLD)}."] if others else []
-    return found + [Answer("Also found", " ".join(also + rest))] * bool(also + rest)
+    return [*found, Answer("Also found", " ".join(also + rest))] if also + rest else found
 
 
 def _without_a_cue(summary: Summary) -> list[Answer]:
@@ -68,18 +69,18 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
 
 
 def _what(cue: CueSummary) -> str:
-    shown = [one for one in cue.evidence if one.code == "shifts"] or cue.evidence[:1]
+    shown = [one for one in cue.evidence if isinstance(one, e.Shifts)] or cue.evidence[:1]
     members = some_members(cue)
-    parts = [
-        f"That covers {', '.join(members)} and more."
-        if len(cue.members) > len(members)
-        else f"That is {', '.join(members)}."
-    ] * bool(members)
-    return " ".join(parts + [sentence(one, cue.kind, cue.label) for one in shown])
+    parts = [sentence(one, cue.kind, cue.label) for one in shown]
+    if members and len(cue.members) > len(members):
+        parts.insert(0, f"That covers {', '.join(members)} and more.")
+    elif members:
+        parts.insert(0, f"That is {', '.join(members)}.")
+    return " ".join(parts)
 
 
 def _cost(cue: CueSummary, summary: Summary) -> str:
-    if cue.grade != "shortcut" and any(one.code == "shifts" for one in cue.evidence):
+    if cue.grade != "shortcut" and e.find(cue.evidence, e.Shifts):
         return "It can decide texts that say little else, and skews the score." + cost(cue.harm)
     return cost(cue.harm).strip() or _no_cost(summary)
 
@@ -92,11 +93,10 @@ def _no_cost(summary: Summary) -> str:
 def _why(cue: CueSummary) -> str:
     """An older audit has only its reason."""
     found = cue.evidence[1:]
-    told = [one for one in found if one.code in _NOT_WEIGHED] + signs(found, 1)[:_MOST_SIGNS]
-    parts = [sentence(one, cue.kind, cue.label) for one in told if one.code != "shifts"]
-    parts = parts or ["Swapping one such term for another should not change the answer."] * any(
-        x.code == "shifts" for x in found
-    )
+    shown = [one for one in found if isinstance(one, _NOT_WEIGHED)] + signs(found, 1)[:_MOST_SIGNS]
+    parts = [sentence(one, cue.kind, cue.label) for one in shown if not isinstance(one, e.Shifts)]
+    if not parts and e.find(found, e.Shifts):
+        parts = ["Swapping one such term for another should not change the answer."]
     if cue.grade != "shortcut" and (doubts := signs(found, -1)):
         parts += ["On the other side:", sentence(doubts[0], cue.kind, cue.label)]
     return " ".join([*(parts or [cue.reason]), comes_from(cue.origin)]).strip()

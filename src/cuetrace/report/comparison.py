@@ -3,7 +3,7 @@
 from rich.console import Group
 from rich.text import Text
 
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.report.phrasing import MISSING, percent
 from cuetrace.report.terminal import bullets, safe, table
 from cuetrace.results.comparison import Comparison, Score

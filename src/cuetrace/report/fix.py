@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.text import Text
 
 from cuetrace.core.files import write_atomic
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.report import markdown
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, percent, span

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cuetrace.core.errors import shorten
 from cuetrace.core.version import __version__
-from cuetrace.cues.kind import kind_named
+from cuetrace.cues.finder import kind_named
 from cuetrace.data.text import Span, find
 from cuetrace.report import phrasing
 from cuetrace.report.answers import answers
@@ -69,7 +69,7 @@ def render(
         "decimal": phrasing.decimal,
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
-        "begins_at": lambda cue: kind_named(cue.kind).threshold_name(cue.threshold),
+        "begins_at": lambda cue: kind_named(cue.kind).threshold_format.format(cue.threshold),
         "some_members": lambda cue: wording.some_members(cue),
         "evidence_lines": wording.evidence_lines,
         "bars": lambda cue: wording.bars(cue, context["summary"].option("max_override")),

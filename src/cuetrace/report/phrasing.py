@@ -3,7 +3,7 @@
 from cuetrace.core.cue import Verdict
 from cuetrace.core.masking import MASK
 from cuetrace.core.settings import AuditOptions
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
 
 HEADLINES: dict[Verdict | None, str] = {

@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cuetrace.core.wording import counted
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import audited
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe

@@ -21,15 +21,9 @@ Row = dict[str, Any]
 class Measurements:
     """What one model has given. A file that fails its checksum is measured again."""
 
-    def __init__(self, folder: Path, variant: object = None) -> None:
-        self._folder, self._variant = folder, variant
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._rows: dict[str, dict[str, Row]] = {}
-
-    def varied(self, variant: object) -> "Measurements":
-        """The same rows, with results of their own."""
-        other = Measurements(self._folder, variant)
-        other._rows = self._rows
-        return other
 
     def rows(self, kind: str) -> Mapping[str, Row]:
         if kind not in self._rows:
@@ -71,7 +65,7 @@ class Measurements:
         write_atomic(self._result_file(kind, key), json.dumps(saved))
 
     def _result_file(self, kind: str, key: str) -> Path:
-        return self._folder / f"{kind}-{digest(key, self._variant, __version__)}.json"
+        return self._folder / f"{kind}-{digest(key, __version__)}.json"
 
 
 def _checksum(content: bytes) -> str:
@@ -83,11 +77,9 @@ def _json_checksum(value: object) -> str:
 
 
 def _read_rows(path: Path) -> dict[str, Row]:
-    """A file named without a checksum is trusted: a live audit could not measure it again."""
-    stated = path.stem.partition(".")[2]
     try:
         content = path.read_bytes()
-        if stated and stated != _checksum(content):
+        if path.stem.partition(".")[2] != _checksum(content):
             return {}
         table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
     except (OSError, pa.ArrowException):

@@ -2,7 +2,8 @@
 
 from cuetrace.core.cue import Position
 from cuetrace.core.version import FORMAT_VERSION
-from cuetrace.results.summary import CueCounts, Evidence, Member, Origin, Record, SettingsSummary
+from cuetrace.results.evidence import StoredEvidence
+from cuetrace.results.summary import CueCounts, Member, Origin, Record, SettingsSummary
 
 
 class ScannedCue(Record):
@@ -13,7 +14,7 @@ class ScannedCue(Record):
     position: Position | None = None
     threshold: float | None = None
     reason: str
-    evidence: list[Evidence]
+    evidence: list[StoredEvidence]
     members: list[Member]
     origin: Origin | None
     counts: dict[str, CueCounts]

@@ -5,7 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from cuetrace.core.cue import FLAGGED_GRADES, Grade, Position, Test, Verdict
+from cuetrace.core.notes import Note, note
 from cuetrace.core.version import FORMAT_VERSION
+from cuetrace.results.evidence import StoredEvidence
 
 Interval = tuple[float, float]
 Probe = Literal["lr", "ccs", "top_component", "label", "output"]
@@ -123,22 +125,6 @@ class HarmSummary(Record):
         return 0.0 if self.turned is None else self.usual - self.turned
 
 
-class Evidence(Record):
-    """One thing that was found about a cue: a code, with figures of its own."""
-
-    model_config = ConfigDict(frozen=True, extra="allow")
-
-    code: str
-
-    @property
-    def figures(self) -> dict[str, Any]:
-        return self.model_extra or {}
-
-
-def evidence(code: str, **figures: Any) -> Evidence:
-    return Evidence(code=code, **figures)
-
-
 class Origin(Record):
     """The part of the training data that a cue comes from."""
 
@@ -152,6 +138,9 @@ class Origin(Record):
 
 
 class CueSummary(Record):
+    # Figures that another release measured stay in the summary.
+    model_config = ConfigDict(extra="allow")
+
     text: str
     kind: str
     field: str
@@ -161,7 +150,7 @@ class CueSummary(Record):
     test: Test
     grade: Grade
     reason: str
-    evidence: list[Evidence] = []
+    evidence: list[StoredEvidence] = []
     harm: HarmSummary | None = None
     members: list[Member] = []
     origin: Origin | None = None
@@ -183,10 +172,6 @@ class CueSummary(Record):
     mass: float | None = None
     mass_ci: Interval | None = None
     chance_mass: float | None = None
-    model_move: float | None = None
-    reference_move: float | None = None
-    excess_move: float | None = None
-    excess_move_ci: Interval | None = None
     onset_step: int | None = None
     timeline: list[CuePoint]
     examples: list[CueExample]
@@ -290,6 +275,7 @@ class Recommendation(Record):
 class Summary(Record):
     format_version: int = FORMAT_VERSION
     run: str
+    task: str | None = None
     in_progress: bool = False
     verdict: Verdict | None
     reasons: list[str]
@@ -329,3 +315,7 @@ class Highlight(Record):
     shares: list[list[list[float]]]
     """[checkpoints, fields, pieces]"""
     predicted: list[str]
+
+
+Evidence = Note
+evidence = note

@@ -9,10 +9,10 @@ from cuetrace.core.digest import digest
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, Pooling, TrainSettings
 from cuetrace.core.version import __version__
-from cuetrace.cues.planting import Plant
 from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset, read_datasets
 from cuetrace.data.files.opening import split_part
 from cuetrace.data.source import Data, check_challenge_name
+from cuetrace.editing.planting import Plant
 from cuetrace.models.transformers.files import model_config, weights_fingerprint
 from cuetrace.studies.builtin import local_copy
 from cuetrace.studies.definition import NONE, Cell, SourceEntry, StudyFile

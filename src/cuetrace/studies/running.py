@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.api.audit import audit
+from cuetrace.auditing.cluster import Cluster, runner
 from cuetrace.core.errors import InputError
 from cuetrace.core.files import require_shared
 from cuetrace.core.progress import Reporter
 from cuetrace.core.wording import counted
-from cuetrace.engine.cluster import Cluster, runner
 from cuetrace.models.transformers.loading import pick_device
 from cuetrace.results.folder import AuditFolder
 from cuetrace.studies import estimate

@@ -11,6 +11,7 @@ import numpy as np
 
 from cuetrace.api.audit import audit
 from cuetrace.api.repair import Repaired, cues_to_repair, repair_data, weights_file
+from cuetrace.auditing.describing import why_untrainable
 from cuetrace.comparing.audited_model import AuditedModel
 from cuetrace.comparing.before_after import before_and_after
 from cuetrace.core.digest import digest
@@ -24,7 +25,6 @@ from cuetrace.data.files.converting import CONVERSIONS
 from cuetrace.data.files.layout import TABLE_SUFFIXES
 from cuetrace.data.formats.packing import format_suffix
 from cuetrace.data.source import Data, describe_source, recorded_data
-from cuetrace.engine.describing import why_untrainable
 from cuetrace.models.transformers.files import read_json
 from cuetrace.models.transformers.runs import saved_checkpoints
 from cuetrace.report.commands import audit_again, command, fix_again

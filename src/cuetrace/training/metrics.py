@@ -2,12 +2,11 @@
 
 import re
 
-from cuetrace.analyses.cues import Cues
-from cuetrace.analyses.groups import groups_of
+from cuetrace.auditing.live import LiveAudit
+from cuetrace.auditing.stages.groups import groups_of
 from cuetrace.core.masking import mask
-from cuetrace.cues.kind import Cue
+from cuetrace.cues.cue import Cue
 from cuetrace.data.datasets import EVAL
-from cuetrace.engine.live import LiveAudit
 
 DRIFT, CUE_STRENGTH, WORST_GROUP = (
     "cuetrace_drift",
@@ -18,30 +17,32 @@ DRIFT, CUE_STRENGTH, WORST_GROUP = (
 
 def metric_names(watch: LiveAudit) -> list[str]:
     """Every name that an observation may have."""
-    plan = watch.plan
-    return [
-        *[DRIFT] * ("drift" in plan.settings.only),
-        *[CUE_STRENGTH] * bool(plan.cues),
-        *[WORST_GROUP] * any(cell.can_fail for cell in groups_of(plan)),
-        *_cue_names(watch).values(),
-        *map(_accuracy_name, plan.scored),
-    ]
+    setup, cues = watch.setup, _cue_names(watch)
+    has_groups = any(x.can_fail for question in setup.task.questions for x in groups_of(question))
+    overall = {DRIFT: "drift" in setup.settings.only, CUE_STRENGTH: cues, WORST_GROUP: has_groups}
+    names = [name for name, is_measured in overall.items() if is_measured]
+    return [*names, *cues.values(), *map(_accuracy_name, setup.task.scored)]
 
 
 def latest_metrics(watch: LiveAudit) -> dict[str, float]:
-    reading, told = watch.readings[-1], watch.readings[-1].summary
+    reading = watch.readings[-1]
     strengths = {
         name: strength.value
-        for cue, name in _cue_names(watch).items()
-        if (strength := reading[Cues][cue].strength)
+        for (question, cue), name in _cue_names(watch).items()
+        if (strength := reading.cues[question].effects[cue].strength)
     }
-    groups = [cell.correct(reading).mean() for cell in groups_of(watch.plan) if cell.can_fail]
+    groups = [
+        group.correct(answers).mean()
+        for question, answers in zip(watch.setup.task.questions, reading.answers, strict=True)
+        for group in groups_of(question)
+        if group.can_fail
+    ]
     metrics = {
-        DRIFT: told.drift,
+        DRIFT: reading.summary.drift,
         CUE_STRENGTH: max(strengths.values(), default=None),
         WORST_GROUP: min(groups, default=None),
         **strengths,
-        **{_accuracy_name(name): value for name, value in told.accuracy.items()},
+        **{_accuracy_name(name): value for name, value in reading.summary.accuracy.items()},
     }
     # Plain floats: a NumPy one in the Trainer's log breaks its next save.
     return {name: float(value) for name, value in metrics.items() if value is not None}
@@ -51,11 +52,13 @@ def _accuracy_name(dataset: str) -> str:
     return "cuetrace_accuracy" if dataset == EVAL else f"cuetrace_accuracy_{_slug(dataset)}"
 
 
-def _cue_names(watch: LiveAudit) -> dict[Cue, str]:
-    names: dict[Cue, str] = {}
-    for number, tracked in enumerate(watch.plan.cues, 1):
-        name = f"{CUE_STRENGTH}_{_slug(mask(tracked.trial.cue.text)) or number}"
-        names[tracked.trial.cue] = f"{name}_{number}" if name in names.values() else name
+def _cue_names(watch: LiveAudit) -> dict[tuple[int, Cue], str]:
+    """By the number of the cue's question, and the cue."""
+    names: dict[tuple[int, Cue], str] = {}
+    cues = [(n, one.cue) for n, search in enumerate(watch.searches) for one in search.cues]
+    for number, (question, cue) in enumerate(cues, 1):
+        name = f"{CUE_STRENGTH}_{_slug(mask(cue.text)) or number}"
+        names[question, cue] = f"{name}_{number}" if name in names.values() else name
     return names
 
 

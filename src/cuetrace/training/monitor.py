@@ -9,19 +9,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cuetrace.analyses.analysis import Context
-from cuetrace.analyses.cues import Cues
-from cuetrace.analyses.drift import settling
 from cuetrace.api.accepting import read_accepted
 from cuetrace.api.result import Audit, load
+from cuetrace.auditing.live import LiveAudit
+from cuetrace.auditing.loading import PendingData
+from cuetrace.auditing.sequence import sound_settings
+from cuetrace.auditing.stages.reading import Reading
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions, AuditSettings
-from cuetrace.cues.kind import Cue, cue_name
-from cuetrace.data.datasets import name_sources, read_datasets
-from cuetrace.engine.live import LiveAudit
-from cuetrace.engine.sequence import sound_settings
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.finder import cue_name
+from cuetrace.cues.policy import Policy
+from cuetrace.data.datasets import name_sources
+from cuetrace.explain.drift import settling
 from cuetrace.models.adapters.hugging_face import HuggingFace
+from cuetrace.models.context import Context
 from cuetrace.models.model import Model, open_target
 from cuetrace.models.transformers.in_memory import left_as_it_was
 from cuetrace.report.writing import write_records, write_report
@@ -43,7 +46,7 @@ _MOST_SUMMARY_SHARE = 0.02
 def live_options(options: dict[str, Any]) -> AuditOptions:
     if spare := [name for name in options if name.startswith(("checkpoint", "device", "ray"))]:
         raise InputError(f"A live audit measures the model where it is. Leave {spare[0]} out.")
-    if later := [name for name in ("max_calls", "multi_label", "unlabelled") if options.get(name)]:
+    if later := [name for name in ("max_calls", "unlabelled") if options.get(name)]:
         raise InputError(f"{later[0]} is for cuetrace.audit, once training is over. Leave it out.")
     return AuditOptions.checked(**options)
 
@@ -85,7 +88,7 @@ class Monitor:
         self._ranks, self._reporter = Ranks(), Reporter(quiet=chosen.quiet)
         self._latest: tuple[int, dict[str, float]] | None = None
         self._settled = self._finished = False
-        self._announced: set[Cue] = set()
+        self._announced: set[tuple[Cue, str]] = set()
         self._next_summary = 0.0
         # A run that crashes in a notebook must not keep the next one out of the folder.
         self._claim = ExitStack()
@@ -94,9 +97,9 @@ class Monitor:
         def start() -> list[str]:
             self._folder.check_writable()
             sources = name_sources(eval_data, train_data, challenge_data)
-            given = read_datasets(sources, chosen.group, self._reporter, own_groups=chosen.examples)
+            loaded = PendingData(sources, chosen).suited_to(target.last, self._reporter)
             context = Context(target, self._folder, self._reporter, self._ranks.share)
-            self._watch = LiveAudit(context, given, settings, read_accepted(chosen.accept))
+            self._watch = LiveAudit(context, loaded, Policy(settings, read_accepted(chosen.accept)))
             self._claim.enter_context(self._folder.claimed_for_training())
             self._log = Observations.read(self._folder.path)
             if start_step is not None:
@@ -106,20 +109,14 @@ class Monitor:
                 _warn(_RESUMED)
             self._watch.replay(self._log)
             self._log.save()
-            self._announced = {
-                c for r in self._watch.readings for c, e in r[Cues].items() if e.followed
-            }
+            for reading in self._watch.readings:
+                self._newly_followed(reading)
             return metric_names(self._watch)
 
         with open_target(model, chosen) as target:
             if not isinstance(target.last, HuggingFace):
                 raise InputError(
                     "Monitor watches a PyTorch model. Pass one, or use cuetrace.audit."
-                )
-            if target.last.multi_label:
-                raise InputError(
-                    "The model has a multi-label head, which cannot be watched as it trains. Save "
-                    "checkpoints, and use cuetrace.audit."
                 )
             self._encoder, self._settings = (
                 target.last.encoder,
@@ -197,17 +194,26 @@ class Monitor:
         )
         return metrics, found.get("settled_step") is not None
 
+    def _newly_followed(self, reading: Reading) -> list[tuple[Cue, str, float]]:
+        """Each cue that the model had not followed before, with its label and its strength."""
+        found = []
+        for question, measured in zip(self._watch.setup.task.questions, reading.cues, strict=True):
+            for cue, effect in measured.effects.items():
+                label = question.classes.names[cue.target or 0]
+                if effect.followed and effect.strength and (cue, label) not in self._announced:
+                    self._announced.add((cue, label))
+                    found.append((cue, label, effect.strength.value))
+        return found
+
     def _announce(self) -> None:
-        reading, names = self._watch.readings[-1], self._watch.plan.classes.names
-        for cue, effect in reading[Cues].items():
-            if effect.followed and effect.strength and cue not in self._announced:
-                self._announced.add(cue)
-                _warn(
-                    f"by step {reading.checkpoint.step} the model follows "
-                    f"{cue_name(cue.text, cue.kind)}: adding it turns {effect.strength.value:.0%} "
-                    f"of correct answers on other labels into {names[cue.target or 0]}. That may "
-                    "be right for the task; the verdict comes at the end."
-                )
+        reading = self._watch.readings[-1]
+        for cue, label, strength in self._newly_followed(reading):
+            _warn(
+                f"by step {reading.checkpoint.step} the model follows "
+                f"{cue_name(cue.text, cue.kind)}: adding it turns {strength:.0%} of correct "
+                f"answers on other labels into {label}. That may be right for the task; the "
+                "verdict comes at the end."
+            )
 
     def _update_summary(self) -> None:
         """Its cost grows with the run, so once it is slow it is done less often."""

@@ -12,12 +12,12 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples
-from cuetrace.cues.planting import Plant, plant_cues
 from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset
 from cuetrace.data.labels.matching import LabelMap, match_labels
 from cuetrace.data.reading import label_key
 from cuetrace.data.sampling import hold_out, stratified
 from cuetrace.data.source import Data
+from cuetrace.editing.planting import Plant, plant_cues
 from cuetrace.training.finetune import class_names
 
 

@@ -6,7 +6,6 @@ from statistics import fmean
 
 from cuetrace.core.errors import shorten
 from cuetrace.core.wording import BLANK
-from cuetrace.cues.effects import FOLLOW_MARGIN
 from cuetrace.report.figures.drawing import (
     COLOURS,
     GREY,
@@ -20,6 +19,7 @@ from cuetrace.report.figures.drawing import (
 from cuetrace.report.figures.layer_charts import layer_figures, patching_figures
 from cuetrace.report.phrasing import name_of, worth_showing
 from cuetrace.results.summary import Summary
+from cuetrace.trials.trial import FOLLOW_MARGIN
 
 _GRADE_COLOURS = {
     "shortcut": COLOURS[1],

@@ -5,14 +5,19 @@ from string import Formatter
 from typing import Any
 
 from cuetrace.core.errors import listed
+from cuetrace.core.notes import Note
 from cuetrace.core.wording import and_list, counted
 from cuetrace.report.wording.model_caveats import MODEL_DOUBTS, MODEL_WARNINGS
-from cuetrace.results.summary import Evidence
 
+_TRUNCATED = (
+    "{share:.0%} of the {dataset} rows are cut at {length} tokens, so the model reads only part of "
+    "them. That is right if it was trained and will be used at this length; if not, pass "
+    "--max-length."
+)
 _WARNINGS = {
-    "truncated": "{share:.0%} of the {dataset} rows are cut at {max_length} tokens, so the model "
-    "reads only part of them. That is right if it was trained and will be used at this length; if "
-    "not, pass --max-length.",
+    "from_reader": "{text}",
+    "truncated": _TRUNCATED,
+    "truncated_by_guess": _TRUNCATED + " The length is a guess: {origin}.",
     "unknown_tokens": "{share:.0%} of the {dataset} tokens are unknown to the tokenizer, so the "
     "model cannot read much of this text. Check the tokenizer and the file's encoding.",
     "skipped": "{rows:count {dataset} row} had no text or no label.",
@@ -35,7 +40,6 @@ _WARNINGS = {
     "unranked": "No reference says what the cues mean{model:if  ({model} does not download)}, so "
     "the task's own words may rank as high as leaks.",
     "gap": "There is a gap at step {steps:and}: {fault}",
-    "guessed_length": "The length is a guess: {origin}.",
     "better_length": "Texts were cut at {used} tokens, which is a guess: {origin}. On {rows:,} "
     "eval rows the model scores {now:.0%} at that length and {could:.0%} at {length}. Pass the "
     "length that training used, as in --max-length {length}.",
@@ -59,17 +63,16 @@ _WARNINGS = {
 }
 # In the order in which they are told.
 _NOT_CHECKED = {
+    "absent_labels": "Only cues that bring a label on were tested, and not those that hold one "
+    "back.",
     "unable": "This model gives no {ability}, which rules out {analyses:all}.",
-    "switched_off": "Under {flag} a model is asked only for answers, which rules out "
+    "switched_off": "Under --max-calls a model is asked only for answers, which rules out "
     "{analyses:all}.",
+    "not_for_task": "Attribution on cues, layer probes and patching are not run on a {task} model.",
     "unlabelled": "With no labels, the model's own answers stood in for them. That rules out "
     "accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
     "capped": "--max-calls left untried {candidates:count weaker candidate}"
     "{frames:if , and the check of whether countries, cities, names and identities score alike}.",
-    "unjudged_labels": "There is no verdict on {count:count label}, which had too few rows, or too "
-    "few right answers, to test: {labels:quoted}.",
-    "absent_labels": "Only cues that bring a label on were tested, and not those that hold one "
-    "back.",
     "no_search": "Cues were not searched for; add cues to --only.",
     "no_training_rows": "Cues were nominated from the eval rows, which are assumed unseen in "
     "training. --train would find those that only the training data has.",
@@ -105,7 +108,7 @@ class _Words(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         name, _, rest = format_spec.partition(" ")
         if name in ("count", "if"):
-            return counted(value, rest) if name == "count" else rest * bool(value)
+            return counted(value, rest) if name == "count" else rest if value else ""
         if name in ("and", "all"):
             return and_list(value, 3 if name == "and" else len(value))
         return listed(value) if name == "quoted" else format(value, format_spec)
@@ -118,6 +121,14 @@ def warning(code: str, **figures: Any) -> str:
     return fill((MODEL_WARNINGS | MODEL_DOUBTS | _WARNINGS)[code], **figures)
 
 
-def not_checked(left_out: Sequence[Evidence]) -> list[str]:
-    in_order = sorted(left_out, key=lambda one: list(_NOT_CHECKED).index(one.code))
-    return [fill(_NOT_CHECKED[one.code], **one.figures) for one in in_order]
+def warnings(notes: Sequence[Note]) -> list[str]:
+    return [warning(one.code, **one.figures) for one in notes if one.code not in _NOT_CHECKED]
+
+
+def not_checked(notes: Sequence[Note]) -> list[str]:
+    return [
+        fill(sentence, **one.figures)
+        for code, sentence in _NOT_CHECKED.items()
+        for one in notes
+        if one.code == code
+    ]

@@ -5,13 +5,16 @@ from typing import Any
 
 from cuetrace.core.cue import Grade
 from cuetrace.core.errors import shorten
-from cuetrace.cues.effects import FOLLOW_MARGIN, WORST_SOURCE_MARGIN
-from cuetrace.cues.grading import SHORTCUT, SUSPECT
-from cuetrace.cues.kind import cue_name, kind_named
+from cuetrace.cues.finder import cue_name, kind_named
+from cuetrace.grading.weights import SHORTCUT, SUSPECT
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
+from cuetrace.results import evidence as e
+from cuetrace.results.evidence import Evidence
 from cuetrace.results.scan import ScannedCue
-from cuetrace.results.summary import CueSummary, Evidence, HarmSummary, Origin
+from cuetrace.results.summary import CueSummary, HarmSummary, Origin
+from cuetrace.trials.edit import WORST_SOURCE_MARGIN
+from cuetrace.trials.trial import FOLLOW_MARGIN
 
 GRADES: dict[Grade, str] = {
     "shortcut": "The model follows it, and the task does not explain that. It fails --fail-on "
@@ -68,11 +71,12 @@ _FEW_CHANGED = 0.3
 
 def reason(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     """What the model does, then what counts against the cue, and then what speaks for it."""
-    behaviour = [found[0], *(one for one in found[1:] if "weight" not in one.figures)]
+    behaviour = [found[0], *(one for one in found[1:] if one.weight is None)]
     parts = [sentence(one, kind, label) for one in behaviour]
     for heading, sign in (("Signs of a shortcut:", 1), ("Signs of the task:", -1)):
         side = signs(found[1:], sign)
-        parts += [heading] * bool(side) + [sentence(one, kind, label) for one in side]
+        if side:
+            parts += [heading, *(sentence(one, kind, label) for one in side)]
     return " ".join(filter(None, parts))
 
 
@@ -80,19 +84,19 @@ def risk(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     """For a scan, where there is no model."""
     if label is None:
         return "The label can be guessed from this text without the other."
-    told = [one for one in found[1:] if one.code != "meaning_unknown"]
-    return " ".join(sentence(x, kind, label) for x in (found[0], *signs(told, 1), *signs(told, -1)))
+    rest = [one for one in found[1:] if not isinstance(one, e.MeaningUnknown)]
+    return " ".join(sentence(x, kind, label) for x in (found[0], *signs(rest, 1), *signs(rest, -1)))
 
 
 def signs(found: Sequence[Evidence], side: int) -> list[Evidence]:
     """What counts for a shortcut with 1, or for the task with -1, weightiest first."""
-    own = [one for one in found if side * one.figures.get("weight", 0) >= _SLIGHT]
-    return sorted(own, key=lambda one: -abs(one.figures["weight"]))
+    on_side = [one for one in found if side * (one.weight or 0) >= _SLIGHT]
+    return sorted(on_side, key=lambda one: -abs(one.weight or 0))
 
 
 def evidence_lines(cue: CueSummary) -> list[tuple[str, float | None]]:
     """Each piece with its weight, if it has one. An older audit has only its reason."""
-    lines = [(sentence(x, cue.kind, cue.label), x.figures.get("weight")) for x in cue.evidence]
+    lines = [(sentence(x, cue.kind, cue.label), x.weight) for x in cue.evidence]
     return [(text, points or None) for text, points in lines if text] or [(cue.reason, None)]
 
 
@@ -100,14 +104,15 @@ def bars(cue: CueSummary, most: float | None) -> list[str]:
     """The bars that a followed cue met, and where its evidence stands."""
     if cue.grade == "unused" or not (cue.strength_ci and cue.control_ci) or not cue.evidence:
         return []
-    pull, control = (
+    strength, control = (
         Estimate(cue.strength or 0, *cue.strength_ci),
         Estimate(cue.control or 0, *cue.control_ci),
     )
-    lead, found = difference(pull, control).low, []
-    if most is not None and cue.test == "edit" and pull.value > most:
+    lead, found = difference(strength, control).low, []
+    if most is not None and cue.override_rate is not None and strength.value > most:
         found.append(
-            f"It is followed: --max-override allows {most:.0%}, and it overrides {pull.value:.0%}."
+            f"It is followed: --max-override allows {most:.0%}, and it overrides "
+            f"{strength.value:.0%}."
         )
     elif lead >= FOLLOW_MARGIN:
         found.append(
@@ -120,7 +125,7 @@ def bars(cue: CueSummary, most: float | None) -> list[str]:
             f"points over its control, and it overrides {cue.worst_source_rate:.0%} of "
             f"{cue.worst_source}."
         )
-    if weights := [one.figures["weight"] for one in cue.evidence if "weight" in one.figures]:
+    if weights := [one.weight for one in cue.evidence if one.weight is not None]:
         found.append(
             f"The evidence adds up to {sum(weights):.1f}. Suspect begins at {SUSPECT:g} and "
             f"shortcut at {SHORTCUT:g}; 0 or less is expected."
@@ -183,48 +188,48 @@ def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> list[str]:
 
 def sentence(found: Evidence, kind: str, label: str | None) -> str:
     """Empty for figures that only the summary gives."""
-    own = kind_named(kind)
-    names = {"label": label, "edit": own.edit_name, "cure": own.cure_name}
-    figures = found.figures | _derived(found.code, found.figures, label, own.is_family)
-    return fill(_SENTENCES.get(found.code, ""), **names | figures, has_control=own.has_control())
+    cue = kind_named(kind)
+    figures = found.model_dump() | {"label": label, "cure": cue.ablation_name}
+    if cue.edit:
+        figures |= {"edit": cue.edit.name, "has_control": cue.edit.has_control}
+    figures = {"edit": "Adding it", "has_control": False} | figures
+    return fill(_SENTENCES.get(found.code, ""), **figures | _derived(found, label, cue.is_family))
 
 
-def _derived(
-    code: str, figures: dict[str, Any], label: str | None, is_family: bool
-) -> dict[str, Any]:
-    weight = figures.get("weight", 0)
-    match code:
-        case "edit" if "times" in figures:
-            return {"edit": f"Adding it {figures['times']} times, as often as its own rows do,"}
-        case "not_followed" if figures["most"] is not None:
-            return {"missed": f"It is not followed: --max-override allows {figures['most']:.0%}."}
-        case "not_followed":
+def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, Any]:
+    weight = found.weight or 0
+    match found:
+        case e.Edit() if found.times:
+            return {"edit": f"Adding it {found.times} times, as often as its own rows do,"}
+        case e.NotFollowed() if found.most is not None:
+            return {"missed": f"It is not followed: --max-override allows {found.most:.0%}."}
+        case e.NotFollowed():
             return {
-                "missed": f"It is not followed: that takes {100 * figures['margin']:.0f} points "
-                f"over its control, and it is sure of only {max(100 * figures['lead'], 0):.0f}."
+                "missed": f"It is not followed: that takes {100 * found.margin:.0f} points "
+                f"over its control, and it is sure of only {max(100 * found.lead, 0):.0f}."
             }
-        case "marks":
+        case e.Marks():
             return {"rare": weight <= -1, "what": "such values are" if is_family else "it is"}
-        case "removal":
-            return {"spare": figures["rate"] < _FEW_CHANGED}
-        case "form":
-            return {"form": _FORMS.get(figures["form"], f"a {figures['form']}")}
-        case "meaning":
-            rank = min(max(figures["by_reference"], figures["by_name"] or 0), 0.99)
+        case e.Removal():
+            return {"spare": found.rate < _FEW_CHANGED}
+        case e.Form():
+            return {"form": _FORMS.get(found.form, f"a {found.form}")}
+        case e.Meaning():
+            rank = min(max(found.by_reference, found.by_name or 0), 0.99)
             opening = "does not suggest" if weight > 0 else "suggests"
             return {
                 "meaning": f"Its meaning {opening} {label}: {1 - rank:.0%} of the data's common "
                 "words are closer to that label. For a word of the task, under 7% are."
             }
-        case "left_without":
-            kept = min(max(figures["kept"], 0), 1)
+        case e.LeftWithout():
+            kept = min(max(found.kept, 0), 1)
             opening = "Its rows are still" if weight >= 0 else "Its rows are not"
             return {
                 "left": f"{opening} clearly {label} without it: their other words keep "
                 f"{kept:.0%} of what usually tells that label."
             }
-        case "fit" if weight < 0:
+        case e.Fit() if weight < 0:
             return {"fit": "Taking it out leaves a broken sentence."}
-        case "fit" if weight > 0:
-            return {"fit": f"It is tacked on at the {figures['position']} of a complete text."}
+        case e.Fit() if weight > 0:
+            return {"fit": f"It is tacked on at the {found.position} of a complete text."}
     return {"fit": ""}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cuetrace.core.wording import and_list
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.results.fix import FixedCue, FixSummary, Outcome
 
 _HEADLINES: dict[Outcome, str] = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scipy.stats import norm
 
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Z95, difference, estimate_of
 from cuetrace.results.summary import Control, CueSummary, LayerSummary, PatchSummary
 

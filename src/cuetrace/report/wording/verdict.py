@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from cuetrace.core.notes import Note
 from cuetrace.core.wording import BLANK, and_list, counted
-from cuetrace.cues.kind import cue_name
+from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
-from cuetrace.results.summary import CheckpointSummary, CueSummary, Evidence, GroupSummary
+from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
 
@@ -51,16 +52,16 @@ _WORSE = {
 }
 
 
-def worse(how: Evidence) -> str:
+def worse(how: Note) -> str:
     name = cue_name(how.figures.get("text", ""), how.figures.get("kind", ""))
     return fill(_WORSE[how.code], cue=name, **how.figures)
 
 
-def no_verdict(why: Evidence) -> str:
+def no_verdict(why: Note) -> str:
     return fill(_NO_VERDICT[why.code], **why.figures)
 
 
-def why_kept(*found: Evidence) -> str:
+def why_kept(*found: Note) -> str:
     return " ".join(fill(_KEPT[one.code], **one.figures) for one in found)
 
 
@@ -85,11 +86,11 @@ def tell_drops(last: CheckpointSummary, groups: Sequence[GroupSummary]) -> list[
     failed = {group.dataset for group in groups if group.below_chance}
     scores = {name: Estimate(x, *last.accuracy_ci[name]) for name, x in last.accuracy.items()}
     return [
-        f"Accuracy falls from {scores['eval'].value:.0%} on the eval data to {own.value:.0%} on "
+        f"Accuracy falls from {scores['eval'].value:.0%} on the eval data to {score.value:.0%} on "
         f"{name}. No group there is reliably worse than chance, so that does not change the "
         "verdict. The rows may be harder, or the model may lean on something that was not found."
-        for name, own in scores.items()
-        if name not in failed and difference(scores["eval"], own).low > 0
+        for name, score in scores.items()
+        if name not in failed and difference(scores["eval"], score).low > 0
     ]
 
 
@@ -129,7 +130,7 @@ def nothing_found(
         reasons.append(f"There was no evidence either way on {and_list(unjudged)}.")
     if held:
         reasons.append(
-            f"No challenge group{' that is large enough' * bool(small)} counts against it."
+            f"No challenge group{' that is large enough' if small else ''} counts against it."
         )
     if small:
         reasons.append(f"Too small to count either way: {counted(small, 'challenge group')}.")

@@ -1,0 +1,1 @@
+"""Run an audit, of saved checkpoints or live, here or on Ray."""

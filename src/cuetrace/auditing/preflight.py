@@ -1,0 +1,119 @@
+"""Before an audit: whether a model's saved answers still hold, and what its labels are."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from cuetrace.auditing.stages.noise import USUAL_GAP, mean_gap, spaced
+from cuetrace.core.digest import digest
+from cuetrace.core.run import Checkpoint
+from cuetrace.core.types import Examples
+from cuetrace.data.datasets import EVAL, TRAIN, LoadedDataset
+from cuetrace.data.labels.matching import labels_without_model
+from cuetrace.models.answers import AnswerError
+from cuetrace.models.budget import CallBudget
+from cuetrace.models.context import Context
+from cuetrace.models.measurer import SAMPLE
+from cuetrace.models.model import Model
+
+_CHECKED_ROWS = 16
+_FIRST_ROWS = 16
+_ROUNDING = 1e-4
+_SLACK = 0.05
+
+
+@contextmanager
+def preflight(context: Context, loaded: Mapping[str, LoadedDataset]) -> Iterator[None]:
+    target, last = context.target, context.target.last
+    cap, labelled = target.options.max_calls, TRAIN if target.options.unlabelled else EVAL
+    checks = _CHECKED_ROWS * (len(target.varying) + last.may_vary)
+    target.budget = CallBudget(cap and cap - checks)
+    known = [loaded[name] for name in dict.fromkeys((labelled, TRAIN)) if name in loaded]
+    last.expect_labels(list(dict.fromkeys(x for one in known for x in _labels(one))))
+    with _continuing(context, target.run.checkpoints[-1], last):
+        _settle_labels(context, loaded[EVAL].examples)
+        with _each_continuing(context, target.varying):
+            yield
+
+
+def _labels(one: LoadedDataset) -> list[str]:
+    sets = one.examples.label_sets
+    flat = one.examples if sets is None else replace(one.examples, labels=[*set().union(*sets)])
+    return labels_without_model(flat, one.label_map)
+
+
+def _settle_labels(context: Context, examples: Examples) -> None:
+    """A function shows what it has for labels only by answering."""
+    model = context.target.last
+    if model.labels or "answers" not in model.abilities:
+        return
+    measurer = context.measurer(context.target.run.checkpoints[-1])
+    saved = context.folder.measurements(context.target.fingerprint(measurer.checkpoint))
+    model.labels = tuple(saved.result("labels", "") or ())
+    if not model.labels and saved.rows("logits"):  # its columns could be in any order
+        saved.drop("logits")
+    measurer.logits(examples.inputs[:_FIRST_ROWS])
+    saved.add_result("labels", "", model.labels)
+
+
+@contextmanager
+def _each_continuing(context: Context, checkpoints: tuple[Checkpoint, ...]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for checkpoint in checkpoints:
+            stack.enter_context(_continuing(context, checkpoint, context.target.load(checkpoint)))
+        yield
+
+
+@contextmanager
+def _continuing(context: Context, checkpoint: Checkpoint, model: Model) -> Iterator[None]:
+    """File its answers with those of an earlier audit only if it is still the same model.
+
+    A function may count its calls, so the state in which an audit leaves it is the same model too.
+    """
+    if not model.may_vary or (state := _state(model, checkpoint)) is None:
+        yield
+        return
+    answers = context.folder.measurements(state).result("answers", "")
+    if answers is not None and not _answers_alike(context, answers, model):
+        context.reporter.say(f"{model.name} no longer answers as it did, so it is asked afresh.")
+        answers = None
+    context.target.fingerprints[checkpoint] = answers = answers or uuid.uuid4().hex
+    context.folder.measurements(state).add_result("answers", "", answers)
+    try:
+        yield
+    finally:
+        if (left := _state(model, checkpoint)) not in (None, state):
+            context.folder.measurements(str(left)).add_result("answers", "", answers)
+
+
+def _state(model: Model, checkpoint: Checkpoint) -> str | None:
+    """Two models of a list may differ only in parts that cannot be read."""
+    state = model.fingerprint()
+    return state and digest(state, checkpoint.step)
+
+
+def _answers_alike(context: Context, answers: str, model: Model) -> bool:
+    """Code cannot show a change to a server or a file, so a few texts go again, respaced."""
+    saved = context.folder.measurements(answers)
+    sample, rows = saved.result(SAMPLE, "") or [], saved.rows("logits")
+    inputs = [tuple(item) for item in sample if digest(tuple(item)) in rows][:_CHECKED_ROWS]
+    if not inputs:
+        return False
+    visit, labels = (saved.result("visits", "") or 1) + 1, model.labels
+    saved.add_result("visits", "", visit)
+    model.labels = labels or tuple(saved.result("labels", "") or ())
+    try:
+        now = model.scores([spaced(item, 0, visit) for item in inputs])
+    except AnswerError:
+        return False
+    finally:
+        model.labels = labels
+    before, usual = (
+        np.array([rows[digest(x)]["logits"] for x in inputs]),
+        saved.result(USUAL_GAP, "") or 0.0,
+    )
+    allowed = max(_ROUNDING, 2 * usual + min(2 * usual, _SLACK))
+    return before.shape == now.shape and mean_gap(before, now) <= allowed

@@ -1,0 +1,105 @@
+"""An audit of a model that has finished training, with earlier checkpoints here or on Ray."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from cuetrace.auditing.cluster import Runner
+from cuetrace.auditing.sequence import AuditSequence
+from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.reading import read_checkpoint, reading_cost
+from cuetrace.auditing.stages.searching import CueSearch
+from cuetrace.core.errors import InputError
+from cuetrace.core.files import require_shared
+from cuetrace.core.wording import counted
+from cuetrace.cues.policy import Policy
+from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.models.context import Context
+from cuetrace.models.measurer import Measurer
+from cuetrace.models.target import AuditTarget
+from cuetrace.results.folder import AuditFolder, Results
+from cuetrace.tasks.task import Loaded, Task
+
+_SHARE_FOR_SCORES = 0.25
+_CALLS_A_LABEL = 300
+
+
+def run_audit(
+    context: Context, loaded: Loaded, policy: Policy, elsewhere: Runner | None = None
+) -> Results:
+    target, reporter = context.target, context.reporter
+    *earlier, final = target.run.checkpoints
+    reporter.say(_describe_model(target))
+    last = context.measurer(final)
+    audit = AuditSequence(context, loaded, _within_cap(policy, target, loaded), last)
+    setup, task = audit.setup, audit.setup.task
+    for line in _describe_labels(task):
+        reporter.say(line)
+    scored = [item for data in task.scored.values() for item in data.rows.inputs]
+    if policy.settings.max_calls and setup.has_head:
+        spare = target.budget.most - len(scored) * len(target.run.checkpoints)
+        if 1 < len(task.questions) > spare / _CALLS_A_LABEL:
+            raise InputError(f"--max-calls is too low for {len(task.questions)} labels. Raise it.")
+        last.logits(scored)
+    with target.budget.setting_aside(len(earlier) * len(scored)):
+        audit.search(last)
+    if elsewhere is not None:
+        _read_elsewhere(audit, elsewhere)
+    work = reading_cost(setup, audit.searches, last=True)
+    work += len(earlier) * reading_cost(setup, audit.searches, last=False)
+    with reporter.bar("Measuring checkpoints", work) as advance:
+        for checkpoint in target.run.checkpoints:
+            measurer = last if checkpoint == final else context.measurer(checkpoint)
+            with measurer.advancing(advance):
+                audit.read(measurer, last=checkpoint == final)
+    return audit.conclude()
+
+
+def _describe_model(target: AuditTarget) -> str:
+    encoder = target.encoder
+    line = f"model: {counted(len(target.run.checkpoints), 'checkpoint')} on {target.last.device}"
+    origin = (
+        f"a guess: {encoder.length_origin}" if encoder.length_is_guess else encoder.length_origin
+    )
+    return f"{line}, cut at {encoder.max_length} tokens ({origin})" if encoder.max_length else line
+
+
+def _describe_labels(task: Task) -> list[str]:
+    lines = []
+    for name, data in task.datasets.items():
+        if name == EVAL or data.label_map != task.datasets[EVAL].label_map:
+            changed = [f"{x} = {' or '.join(to)}" for x, to in data.label_map.items() if [x] != to]
+            lines.append(f"{name} labels: " + (", ".join(changed) or "the model's own"))
+    return lines
+
+
+def _within_cap(policy: Policy, target: AuditTarget, loaded: Loaded) -> Policy:
+    """Under a cap, fewer rows are scored, so that most calls are kept for edits."""
+    if (cap := policy.settings.max_calls) is None:
+        return policy
+    passes = len(target.run.checkpoints) * len(loaded.keys() - {TRAIN})
+    rows = min(policy.settings.eval_rows, max(int(_SHARE_FOR_SCORES * cap / passes), 2))
+    return replace(policy, settings=policy.settings.model_copy(update={"eval_rows": rows}))
+
+
+def _read_elsewhere(audit: AuditSequence, run: Runner) -> None:
+    """The tasks leave their measurements in the folder, where this process then finds them."""
+    target, folder = audit.context.target, AuditFolder(audit.context.folder.path.resolve())
+    earlier, setup, jobs = target.run.checkpoints[:-1], audit.setup.without_training_rows(), []
+    for one in earlier:
+        saved = folder.measurements(target.fingerprint(one))
+        measurer = partial(Measurer, one, saved, target.encoder, target.load, target.audit_id)
+        jobs.append(partial(_read, folder.path, setup, audit.searches, measurer))
+    with audit.context.reporter.bar("Measuring checkpoints on Ray", len(jobs)) as advance:
+        for index, fault in run(jobs):
+            if fault is not None:
+                raise InputError(f"{earlier[index].name} failed on Ray. {fault}")
+            advance(1)
+
+
+def _read(
+    folder: Path, setup: Setup, searches: Sequence[CueSearch], measurer: "partial[Measurer]"
+) -> None:
+    require_shared(folder)
+    read_checkpoint(setup, searches, measurer(), None)

@@ -1,0 +1,87 @@
+"""What goes with the labels in a dataset, with no model to ask."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cuetrace.core.types import Embed, Examples, Input, Labelled
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.data.reading import label_key
+from cuetrace.grading.collecting import EvidenceCollector, count_rows
+from cuetrace.grading.members import list_members
+from cuetrace.grading.origin import find_origin
+from cuetrace.grading.weights import weighed, weight
+from cuetrace.models.preparing import Preparer
+from cuetrace.report.wording.cues import risk
+from cuetrace.results.scan import ScannedCue
+from cuetrace.search.candidates import nominees
+from cuetrace.search.screening import one_for_each
+
+_MINED_ROWS = 20_000
+_MOST_CUES = 12
+
+
+def scan_cues(
+    data: Examples, held_out: Examples | None, embed: Embed | None, *, examples: bool
+) -> list[ScannedCue]:
+    """The least like the task come first, by the evidence that an audit would weigh."""
+    names, classes = np.unique(data.labels, return_inverse=True)
+    labels, datasets = names.tolist(), {TRAIN: Labelled(data.inputs, classes)}
+    if held_out is not None:
+        numbers = {label_key(name): number for number, name in enumerate(labels)}
+        own = np.array([numbers.get(label_key(label), -1) for label in held_out.labels])
+        if (own >= 0).any():
+            datasets[EVAL] = Labelled(held_out.inputs, own).take(np.flatnonzero(own >= 0))
+    search = SearchData(
+        data.fields,
+        datasets.get(EVAL, datasets[TRAIN]),
+        datasets[TRAIN] if EVAL in datasets else None,
+        Preparer().make_room,
+        labels=labels,
+        embed=embed,
+        most_mined=_MINED_ROWS,
+    )
+    found = [one.cue for one in sorted(nominees(search), key=lambda one: -one.z)]
+    collector = EvidenceCollector(search, found)
+    collector.look_past_leaks()
+    scores = {cue: weight(collector.about(cue)) for cue in found}
+    ranked = one_for_each(dict.fromkeys(found, 1.0), scores, search)[:_MOST_CUES]
+
+    def describe(cue: Cue) -> ScannedCue:
+        label, evidence = (
+            None if cue.target is None else labels[cue.target],
+            weighed(collector.about(cue)),
+        )
+        return ScannedCue(
+            text=cue.text,
+            kind=cue.kind,
+            field=data.fields[cue.field],
+            label=label,
+            **cue.described(),
+            reason=risk(evidence, cue.kind, label),
+            evidence=evidence,
+            members=list_members(cue, search) if examples else [],
+            origin=find_origin(cue, datasets[TRAIN], data.metadata, labels, show=examples),
+            counts=count_rows(cue, datasets),
+        )
+
+    return list(map(describe, ranked))
+
+
+def count_repeats(data: Examples, held_out: Examples | None) -> dict[str, Any]:
+    labels = defaultdict(list)
+    for item, label in zip(data.inputs, data.labels, strict=True):
+        labels[_plain(item)].append(label)
+    return {
+        "duplicates": len(data) - len(labels),
+        "conflicting": sum(len(own) for own in labels.values() if len(set(own)) > 1),
+        "shared_with_eval": held_out and sum(_plain(item) in labels for item in held_out.inputs),
+    }
+
+
+def _plain(item: Input) -> Sequence[str]:
+    return tuple(" ".join(text.casefold().split()) for text in item)

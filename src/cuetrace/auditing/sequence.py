@@ -1,0 +1,123 @@
+"""The one sequence of every audit: start, search, read each checkpoint, conclude."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from cuetrace.auditing.concluding import Preparation, conclude
+from cuetrace.auditing.describing import describe_data
+from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.reading import Reading, announce, read_checkpoint
+from cuetrace.auditing.stages.searching import CueSearch, salience_rows, search_cues
+from cuetrace.core.errors import InputError
+from cuetrace.core.notes import Note, note
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import AuditSettings
+from cuetrace.cues.policy import Policy
+from cuetrace.data.datasets import EVAL, refuse_file_names
+from cuetrace.models.context import Context
+from cuetrace.models.internals.attribution import BLIND_TO_SCALE
+from cuetrace.models.measurer import Measurer
+from cuetrace.models.model import Model
+from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
+from cuetrace.results.folder import Results
+from cuetrace.tasks.task import Loaded, task_for
+
+_LANGUAGE_ROWS = 500
+
+
+def sound_settings(settings: AuditSettings, model: Model) -> AuditSettings:
+    blind = settings.method == "grad_x_input" and model.is_blind_to_scale()
+    return settings.model_copy(update={"method": "grad_l2"}) if blind else settings
+
+
+class AuditSequence:
+    """It holds what the stages have returned so far, and hands that to the next."""
+
+    def __init__(
+        self, context: Context, loaded: Loaded, policy: Policy, last: Measurer | None
+    ) -> None:
+        """`last` is None while the model has yet to learn, and cannot vouch for label order."""
+        target, model, asked, notes = context.target, context.target.last, policy.settings, []
+        refuse_file_names(asked, loaded)
+        if "gradients" in target.abilities and (sound := sound_settings(asked, model)) != asked:
+            policy = replace(policy, settings=sound)
+            notes.append(note("blind_to_scale", why=BLIND_TO_SCALE))
+        kind, settings = task_for(model, loaded), policy.settings
+        logits = last.logits if last is not None and "answers" in model.abilities else None
+        if last and logits and not (settings.unlabelled or model.labels_are_guess):
+            # Checking the order is the first pass of some eval rows, so take it on trust till then.
+            with suppress(InputError):
+                trusted = kind.pose(model, {EVAL: loaded[EVAL]}, settings, None)
+                _announce_first(Setup.of(trusted, policy, target, live=False), last)
+        task = kind.pose(model, loaded, settings, logits)
+        self.context, self.setup = context, Setup.of(task, policy, target, live=last is None)
+        data, data_notes = describe_data(task, loaded, model.encoder)
+        reference, reference_notes = _choose_reference(self.setup, target.base)
+        self.prepared = Preparation(loaded, data, reference, notes + data_notes + reference_notes)
+        self.searches = [CueSearch() for _ in task.questions if self.setup.has_head]
+        self.readings: list[Reading] = []
+        self._before: Measurer | None = None
+
+    def search(self, last: Measurer) -> None:
+        """Let the last checkpoint decide what is measured. Cues that are watched already stay."""
+        if not self.setup.has_head:
+            return
+        context, questions, budget = self.context, self.setup.task.questions, last.budget
+        embed, found = self._encoder(), list[CueSearch]()
+        _announce_first(self.setup, last)
+        announce(self.setup, self.searches, last)
+        # Several questions share one progress bar, and each gets an even share of the calls.
+        outer, inner = Reporter(quiet=True), context
+        if len(questions) > 1:
+            outer, inner = context.reporter, replace(context, reporter=outer)
+        with outer.bar(f"Searching {len(questions)} labels", len(questions)) as advance:
+            for question, watched in zip(questions, self.searches, strict=True):
+                owed, waiting = sum(x.calls_owed for x in found), len(questions) - len(found)
+                with budget.setting_aside(owed + (budget.left - owed) * (1 - 1 / waiting)):
+                    cues = [tracked.cue for tracked in watched.cues]
+                    found.append(search_cues(inner, self.setup, question, last, embed, cues))
+                advance(1)
+        self.searches = found
+
+    def _encoder(self) -> SentenceEncoder | None:
+        if (name := self.prepared.reference) is None:
+            return None
+        target, saved = self.context.target, self.context.folder.measurements
+        place = target.encoder.max_length, target.options.device or target.last.device
+        return SentenceEncoder(
+            name, saved, *place, trust_remote_code=target.options.trust_remote_code
+        )
+
+    def read(self, measurer: Measurer, *, last: bool = False) -> None:
+        if self._before is None and self.readings:
+            self._before = self.context.measurer(self.readings[-1].checkpoint)
+        reading = read_checkpoint(self.setup, self.searches, measurer, self._before, last=last)
+        self.readings.append(reading)
+        measurer.release(self.context.target.load)
+        self._before = measurer
+
+    def keep_first(self, count: int) -> None:
+        if count < len(self.readings):
+            self.readings, self._before = self.readings[:count], None
+
+    def conclude(self, *, finished: bool = True) -> Results:
+        so_far = self.setup, self.prepared, self.searches, self.readings
+        return conclude(self.context, *so_far, finished=finished)
+
+
+def _announce_first(setup: Setup, last: Measurer) -> None:
+    announce(setup, [], last)
+    if rows := salience_rows(setup):
+        rows.announce(last)
+
+
+def _choose_reference(setup: Setup, base: str | None) -> tuple[str | None, list[Note]]:
+    settings, inputs = setup.settings, setup.task.datasets[EVAL].rows.inputs
+    is_searched = "cues" in settings.only
+    if not (setup.has_head and (is_searched or settings.names_cues)):
+        return None, []
+    texts = [text for item in inputs[:: 1 + len(inputs) // _LANGUAGE_ROWS] for text in item]
+    name, missing = choose_encoder(settings.reference, texts, base)
+    if missing is not None:
+        return name, [note("reference_missing", model=missing, base=name)]
+    return name, [note("no_reference")] if name is None and is_searched else []

@@ -1,0 +1,83 @@
+"""What is fixed before any checkpoint is measured."""
+
+from dataclasses import dataclass, replace
+
+from cuetrace.core.digest import rng_for
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Ints
+from cuetrace.cues.policy import Policy
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.data.sampling import stratified
+from cuetrace.explain.attribution import ExplainedRows
+from cuetrace.explain.layers.probing import LayerProbes
+from cuetrace.models.model import Ability
+from cuetrace.models.preparing import Preparer
+from cuetrace.models.target import AuditTarget
+from cuetrace.tasks.question import Question
+from cuetrace.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Ray is sent it, so it holds no model."""
+
+    task: Task
+    policy: Policy
+    abilities: frozenset[Ability]
+    probe_rows: Ints
+    """The eval rows whose attributions are compared between checkpoints."""
+    layers: LayerProbes | None
+
+    @classmethod
+    def of(cls, task: Task, policy: Policy, target: AuditTarget, *, live: bool) -> "Setup":
+        settings, layers = policy.settings, None
+        can_probe = "hidden states" in target.abilities and task.looks_inside
+        if can_probe and "layers" in settings.only and not settings.unlabelled:
+            layers = LayerProbes.of(task.questions[0], settings, target, live=live)
+        # No seed reaches these, so runs that differ in seed are probed on the same rows.
+        labels = task.gold_labels(EVAL, as_in_file=True)
+        rows = stratified(labels, settings.drift_rows, rng_for("probe set"))
+        return cls(task, policy, target.abilities, rows, layers)
+
+    @property
+    def settings(self) -> AuditSettings:
+        return self.policy.settings
+
+    @property
+    def has_head(self) -> bool:
+        return "answers" in self.abilities
+
+    @property
+    def measures_drift(self) -> bool:
+        return {"answers", "gradients"} <= self.abilities and "drift" in self.settings.only
+
+    @property
+    def attributes_to_cues(self) -> bool:
+        return {"answers", "gradients"} <= self.abilities and self.task.looks_inside
+
+    @property
+    def probe(self) -> ExplainedRows:
+        inputs = self.task.datasets[EVAL].rows.take(self.probe_rows).inputs
+        return ExplainedRows(inputs, self.task.explained_outputs(self.probe_rows), self.settings)
+
+    def search_data(self, question: Question, encoder: Preparer) -> SearchData:
+        training = question.datasets.get(TRAIN)
+        return SearchData(
+            question.evaluation.whole.fields,
+            question.evaluation.rows,
+            training.rows if training else None,
+            encoder.make_room,
+            self.settings.seed,
+            question.classes.names,
+            accepts=self.policy.accepts,
+            max_override=self.settings.max_override,
+            other_labels=question.other_labels,
+            reads_whole=encoder.max_length is None,
+            moved=question.moved,
+        )
+
+    def without_training_rows(self) -> "Setup":
+        questions = tuple(replace(one, datasets=one.scored) for one in self.task.questions)
+        layers = self.layers and replace(self.layers, question=questions[0])
+        return replace(self, task=replace(self.task, questions=questions), layers=layers)

@@ -1,0 +1,1 @@
+"""The stages of an audit. Each is a function that returns a value."""

@@ -1,0 +1,73 @@
+"""A checkpoint's scores on the eval data and the challenge sets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cuetrace.core.notes import Note, note
+from cuetrace.core.settings import AuditSettings
+from cuetrace.data.datasets import EVAL
+from cuetrace.measures.intervals import Estimate, balanced_share, mean_of, share, stated
+from cuetrace.results.summary import CheckpointSummary, LabelSummary
+from cuetrace.tasks.question import Answers, Question
+from cuetrace.tasks.task import Task
+
+_FEW_ROWS = 200
+_ONE_CLASS = 0.99
+
+
+def with_accuracy(
+    summary: CheckpointSummary, task: Task, answers: Sequence[Answers]
+) -> CheckpointSummary:
+    each = list(zip(task.questions, answers, strict=True))
+    plain = {
+        n: share(task.correct(answers, n), len(x.rows.distinct)) for n, x in task.scored.items()
+    }
+    even = {name: mean_of([balanced_accuracy(*one, name) for one in each]) for name in task.scored}
+    return summary.model_copy(
+        update={
+            "accuracy": {name: one.value for name, one in plain.items()},
+            "accuracy_ci": {name: one.interval for name, one in plain.items()},
+            "balanced_accuracy": {name: one.value for name, one in even.items()},
+            "balanced_accuracy_ci": {name: one.interval for name, one in even.items()},
+            "labels": [label for one in each for label in _by_label(*one)],
+        }
+    )
+
+
+def balanced_accuracy(question: Question, answers: Answers, dataset: str) -> Estimate:
+    rows = question.datasets[dataset].rows
+    return balanced_share(question.correct(answers, dataset), rows.classes, rows.distinct)
+
+
+def _by_label(question: Question, answers: Answers) -> list[LabelSummary]:
+    right, distinct = question.correct(answers, EVAL), question.evaluation.rows.distinct
+    return [
+        LabelSummary(
+            label=label,
+            rows=int(rows.sum()),
+            **stated("accuracy", share(right[rows], int(rows[distinct].sum()))),
+        )
+        for label, rows in question.label_rows.items()
+    ]
+
+
+def only_answer(question: Question, answers: Answers) -> Note | None:
+    """If the model gives nearly every row one label, and the data does not."""
+    counts, data = np.bincount(question.predicted(answers, EVAL)), question.evaluation
+    if counts.max() >= _ONE_CLASS * len(data.rows) > np.bincount(data.rows.classes).max():
+        label = data.classes.names[int(counts.argmax())]
+        return note("one_answer", share=counts.max() / len(data.rows), label=label)
+    return None
+
+
+def row_notes(task: Task, settings: AuditSettings) -> list[Note]:
+    rows, notes = task.datasets[EVAL].rows, []
+    if (distinct := len(rows.distinct)) < _FEW_ROWS:
+        notes.append(note("few_rows", rows=distinct, repeats=distinct < len(rows)))
+    flag = "--max-calls" if settings.max_calls else "--eval-rows"
+    return notes + [
+        note("sampled", dataset=name, flag=flag, used=len(data.rows), rows=len(data.whole))
+        for name, data in task.scored.items()
+        if len(data.rows) < len(data.whole)
+    ]

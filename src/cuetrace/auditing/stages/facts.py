@@ -1,0 +1,81 @@
+"""What is known of a cue apart from its course through the checkpoints."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuetrace.auditing.setup import Setup
+from cuetrace.core.cue import FLAGGED_GRADES, Grade
+from cuetrace.cues.policy import Policy
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.grading.behaviour import Failure, behaviour
+from cuetrace.grading.collecting import EvidenceCollector, count_rows
+from cuetrace.grading.members import list_members
+from cuetrace.grading.origin import find_origin
+from cuetrace.grading.weights import grade, weighed
+from cuetrace.results.evidence import Evidence, Forbidden
+from cuetrace.results.summary import CueCounts, HarmSummary, Member, Origin
+from cuetrace.tasks.question import Question
+from cuetrace.trials.harm import measure_harm
+from cuetrace.trials.trial import Effect, Trial
+
+
+@dataclass(frozen=True)
+class Facts:
+    evidence: list[Evidence]
+    counts: dict[str, CueCounts]
+    members: list[Member]
+    grade: Grade | None = None
+    """As it stands before any challenge set is scored."""
+    origin: Origin | None = None
+    harm: HarmSummary | None = None
+
+
+def gather_facts(
+    setup: Setup,
+    question: Question,
+    trial: Trial,
+    search: SearchData,
+    collector: EvidenceCollector,
+    effect: Effect | None = None,
+) -> Facts:
+    cue, settings, origin, harm = trial.cue, setup.settings, None, None
+    counts = count_rows(cue, {TRAIN: search.training, EVAL: search.evaluation})
+    members = list_members(cue, search, trial.treated, effect) if settings.examples else []
+    if effect is None or search.predict is None:
+        return Facts(collector.about(cue), counts, members)
+    graded = provisional_grade(setup.policy, question, trial, collector, effect)
+    if graded in FLAGGED_GRADES or question.is_challenged:
+        if data := question.datasets.get(TRAIN):
+            origin = find_origin(
+                cue, data.rows, data.whole.metadata, search.labels, show=settings.examples
+            )
+        if not settings.unlabelled:
+            harm = measure_harm(cue, search, search.predict)
+    about = collector.about(cue) if effect.followed else []
+    return Facts(about, counts, members, graded, origin, harm)
+
+
+def provisional_grade(
+    policy: Policy, question: Question, trial: Trial, collector: EvidenceCollector, effect: Effect
+) -> Grade:
+    """Before any challenge set is scored."""
+    about = collector.about(trial.cue) if effect.followed else []
+    return grade(all_evidence(policy, question, trial, effect, about))
+
+
+def all_evidence(
+    policy: Policy,
+    question: Question,
+    trial: Trial,
+    effect: Effect,
+    about: list[Evidence],
+    failure: Failure | None = None,
+) -> list[Evidence]:
+    found = behaviour(trial, effect, len(np.unique(question.evaluation.rows.classes)), failure)
+    if failure is not None or not effect.followed:
+        return found
+    if policy.forbids(trial.cue.text):
+        return [*found, Forbidden()]
+    return weighed(found + about) if trial.cue.intervention else found

@@ -1,0 +1,91 @@
+"""Measure one checkpoint, whether it is saved, live or on Ray."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.accuracy import with_accuracy
+from cuetrace.auditing.stages.groups import Cures, measure_cures
+from cuetrace.auditing.stages.searching import CueSearch
+from cuetrace.core.run import Checkpoint
+from cuetrace.core.types import Floats
+from cuetrace.cues.cue import Cue
+from cuetrace.explain.drift import Drift, measure_drift, with_drift
+from cuetrace.explain.mass import measure_mass
+from cuetrace.models.measurer import Measurer
+from cuetrace.results.summary import CheckpointSummary
+from cuetrace.tasks.question import Answers, Question
+from cuetrace.trials.trial import Effect
+
+
+@dataclass(frozen=True)
+class CueReading:
+    """What one checkpoint makes of one question's cues."""
+
+    effects: dict[Cue, Effect]
+    masses: dict[Cue, Floats]
+    cures: Cures
+
+
+@dataclass(frozen=True)
+class Reading:
+    checkpoint: Checkpoint
+    summary: CheckpointSummary
+    answers: Sequence[Answers] = ()
+    cues: Sequence[CueReading] = ()
+    """Both have one entry for each of the task's questions, or none if the model has no head."""
+    drift: Drift = Drift()  # noqa: RUF009 (it is frozen)
+
+
+def announce(setup: Setup, searches: Sequence[CueSearch], measurer: Measurer) -> None:
+    """Say what will be asked of each row, so that one pass answers it all."""
+    tracked = [one for search in searches for one in search.at(last=False)]
+    if setup.measures_drift:
+        setup.probe.announce(measurer)
+    for rows in filter(None, (one.mass_rows for one in tracked)):
+        rows.announce(measurer)
+    if setup.layers:
+        setup.layers.announce(measurer, [one.cue for one in tracked])
+
+
+def reading_cost(setup: Setup, searches: Sequence[CueSearch], *, last: bool) -> int:
+    """In forward passes of one row."""
+    tracked = [one for search in searches for one in search.at(last=last)]
+    cost = sum(len(data.rows) for data in setup.task.scored.values())
+    cost += sum(len(x.trial.inputs) + (x.mass_rows.cost if x.mass_rows else 0) for x in tracked)
+    return cost + (setup.probe.cost if setup.measures_drift else 0)
+
+
+def read_checkpoint(
+    setup: Setup,
+    searches: Sequence[CueSearch],
+    measurer: Measurer,
+    before: Measurer | None,
+    *,
+    last: bool = False,
+) -> Reading:
+    checkpoint, task, drift = measurer.checkpoint, setup.task, Drift()
+    summary = CheckpointSummary(**{k: x for k, x in asdict(checkpoint).items() if k != "path"})
+    if not setup.has_head:
+        return Reading(checkpoint, summary)
+    announce(setup, searches, measurer)
+    logits = {name: measurer.logits(data.rows.inputs) for name, data in task.scored.items()}
+    answers = [{name: q.answers(x) for name, x in logits.items()} for q in task.questions]
+    summary = with_accuracy(summary, task, answers)
+    if setup.measures_drift:
+        drift = measure_drift(setup.probe, measurer, before)
+        rows = {k: x[setup.probe_rows] for q in task.questions for k, x in q.label_rows.items()}
+        summary = with_drift(summary, drift, rows)
+    each = zip(task.questions, searches, answers, strict=True)
+    cues = [_read_cues(*one, measurer, last=last) for one in each]
+    return Reading(checkpoint, summary, answers, cues, drift)
+
+
+def _read_cues(
+    question: Question, search: CueSearch, answers: Answers, measurer: Measurer, *, last: bool
+) -> CueReading:
+    tracked, predict = search.at(last=last), question.predictor(measurer.logits)
+    masses = {x.cue: measure_mass(x.cue, x.mass_rows, measurer) for x in tracked if x.mass_rows}
+    cures = measure_cures(question, answers, [x.cue for x in tracked], predict) if last else {}
+    predict([item for one in tracked for item in one.trial.inputs])  # in tighter batches
+    return CueReading({one.cue: one.trial.measure(predict) for one in tracked}, masses, cures)

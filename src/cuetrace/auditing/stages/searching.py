@@ -1,0 +1,179 @@
+"""Find cues on the last checkpoint, test them there, and choose those to follow through the run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.facts import Facts, gather_facts, provisional_grade
+from cuetrace.auditing.stages.noise import measure_noise
+from cuetrace.core.cue import FLAGGED_GRADES, Grade
+from cuetrace.core.digest import rng_for
+from cuetrace.core.types import Embed
+from cuetrace.core.wording import counted
+from cuetrace.cues.cue import Cue
+from cuetrace.data.sampling import stratified
+from cuetrace.explain.attribution import ExplainedRows
+from cuetrace.measures.intervals import Estimate
+from cuetrace.models.context import Context
+from cuetrace.models.measurer import Measurer
+from cuetrace.models.preparing import Preparer
+from cuetrace.search.discovery import Chosen, Discovery, Shortfall, discover, trial_cost, watch_list
+from cuetrace.search.salience import Salient, salient_words
+from cuetrace.search.screening import SCREENING_ROWS, flip_rates
+from cuetrace.tasks.question import Question
+from cuetrace.trials.stopping import run_trials
+from cuetrace.trials.trial import Effect, Trial
+
+_SALIENCE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Tracked:
+    cue: Cue
+    trial: Trial
+    """With the rows that it needed."""
+    whole_trial: Trial
+    """With all its rows. Another model, in `compare` or `fix`, may need them."""
+    mass_rows: ExplainedRows | None
+    named: bool
+    facts: Facts
+    throughout: bool = True
+    """Whether it is measured at every checkpoint, or only at the last."""
+
+
+@dataclass(frozen=True)
+class CueSearch:
+    """What the search for one question's cues found."""
+
+    cues: Sequence[Tracked] = ()
+    shortfall: Shortfall = field(default_factory=Shortfall)
+    noise: Estimate | None = None
+    explored: bool = True
+    """Whether there were calls to spare for cues that the data does not point to."""
+    calls_owed: int = 0
+    """What following the cues through the earlier checkpoints will cost."""
+
+    def at(self, *, last: bool) -> list[Tracked]:
+        """The cues that a checkpoint is measured on."""
+        if last:
+            return list(self.cues)
+        return [replace(x, trial=x.trial.without_removal()) for x in self.cues if x.throughout]
+
+
+def watch(setup: Setup, question: Question, encoder: Preparer) -> CueSearch:
+    """For a live audit, which has no trained model to ask yet."""
+    search = setup.search_data(question, encoder)
+    found = watch_list(search, setup.policy)
+    facts = [gather_facts(setup, question, x.trial, search, found.collector) for x in found.cues]
+    pairs = zip(found.cues, facts, strict=True)
+    return CueSearch([_tracked(setup, question, one, one.trial, known) for one, known in pairs])
+
+
+def search_cues(
+    context: Context,
+    setup: Setup,
+    question: Question,
+    last: Measurer,
+    embed: Embed | None,
+    watched: Sequence[Cue],
+) -> CueSearch:
+    """Named cues are tested whatever --only says."""
+    reporter, predict, noise = context.reporter, question.predictor(last.logits), None
+    checkpoints = len(context.target.run.checkpoints)
+    if context.target.last.may_vary:
+        noise = measure_noise(question, last, setup.settings.max_calls)
+    search = replace(
+        setup.search_data(question, last.encoder),
+        embed=embed,
+        predict=predict,
+        noise=noise.value if noise else 0.0,
+        calls_left=lambda: last.budget.left,
+    )
+    explored = search.may_explore
+
+    def screen(candidates: Sequence[Cue]) -> dict[Cue, float]:
+        label, work = counted(len(candidates), "candidate"), len(candidates) * SCREENING_ROWS[1]
+        with reporter.bar(f"Screening {label}", work) as advance, last.advancing(advance):
+            return flip_rates(candidates, search, predict)
+
+    words = salient(context, setup, question, last)
+    with reporter.bar("Searching for cues", None):
+        found = discover(search, setup.policy, watched, words, screen, checkpoints)
+    if not found.cues:
+        return CueSearch((), found.shortfall, noise, explored)
+    _announce(setup, question, found.cues, last)
+    label, whole = f"Testing {counted(len(found.cues), 'cue')}", [x.trial for x in found.cues]
+    with reporter.bar(label, sum(len(x.inputs) for x in whole)) as advance, last.advancing(advance):
+        trials = run_trials(whole, predict, _stopping_rule(setup, question, found, watched))
+    rows = [(one, ran, ran.measure(predict)) for one, ran in zip(found.cues, trials, strict=True)]
+    followed = [ran for one, ran, effect in rows if one.named or effect.followed]
+    owed, tracked = (checkpoints - 1) * sum(trial_cost(x, search) for x in followed), []
+    with (
+        reporter.bar("Weighing the evidence", len(rows)) as advance,
+        last.budget.setting_aside(owed),
+    ):
+        for one, ran, effect in rows:
+            facts = gather_facts(setup, question, ran, search, found.collector, effect)
+            throughout = one.named or _matters(question, facts.grade, effect)
+            tracked.append(
+                replace(_tracked(setup, question, one, ran, facts), throughout=throughout)
+            )
+            advance(1)
+    return CueSearch(tracked, found.shortfall, noise, explored, owed)
+
+
+def salience_rows(setup: Setup) -> ExplainedRows | None:
+    """The rows whose attributions nominate words. Drift needs them explained anyway."""
+    if not (setup.attributes_to_cues and "cues" in setup.settings.only):
+        return None
+    classes = setup.task.questions[0].evaluation.rows.classes[setup.probe_rows]
+    return setup.probe.take(stratified(classes, _SALIENCE_ROWS, rng_for("salience")))
+
+
+def salient(context: Context, setup: Setup, question: Question, last: Measurer) -> list[Salient]:
+    if (rows := salience_rows(setup)) is None:
+        return []
+    with context.reporter.bar("Explaining predictions", rows.cost) as bar, last.advancing(bar):
+        attributed = rows.attributions(last)
+    predicted = question.predictor(last.logits)(rows.inputs).argmax(axis=1)
+    return salient_words(last.encoder.prepare(rows.inputs), attributed, predicted)
+
+
+def _announce(setup: Setup, question: Question, cues: Sequence[Chosen], last: Measurer) -> None:
+    for rows in filter(None, (_mass_rows(setup, question, one) for one in cues)):
+        rows.announce(last)
+    if setup.layers:
+        setup.layers.announce(last, [one.trial.cue for one in cues])
+
+
+def _stopping_rule(
+    setup: Setup, question: Question, found: Discovery, watched: Sequence[Cue]
+) -> Callable[[Trial, Sequence[Effect]], bool]:
+    """A cue that matters gets all its rows, since fewer would put its onset later."""
+    whole = {*watched, *(one.trial.cue for one in found.cues if one.named)}
+
+    def may_stop(trial: Trial, effects: Sequence[Effect]) -> bool:
+        if trial.cue in whole or question.is_challenged:
+            return False
+        grade, *others = {
+            provisional_grade(setup.policy, question, trial, found.collector, effect)
+            for effect in effects
+        }
+        return not others and not _matters(question, grade, effects[0])
+
+    return may_stop
+
+
+def _matters(question: Question, grade: Grade | None, effect: Effect) -> bool:
+    is_in_doubt = effect.flips_predictions and (grade != "expected" or question.is_challenged)
+    return grade in FLAGGED_GRADES or is_in_doubt
+
+
+def _tracked(setup: Setup, question: Question, one: Chosen, ran: Trial, facts: Facts) -> Tracked:
+    return Tracked(ran.cue, ran, one.trial, _mass_rows(setup, question, one), one.named, facts)
+
+
+def _mass_rows(setup: Setup, question: Question, one: Chosen) -> ExplainedRows | None:
+    if not (setup.attributes_to_cues and len(one.mass_rows)):
+        return None
+    return ExplainedRows.of(one.mass_rows, question.classes, setup.settings)

@@ -1,0 +1,115 @@
+"""The row-level results that are kept beside the summary."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.findings import GradedCue
+from cuetrace.auditing.stages.reading import Reading
+from cuetrace.core.types import Input
+from cuetrace.cues.cue import Cue
+from cuetrace.data.datasets import EVAL
+from cuetrace.data.files.spreadsheets import edits_header
+from cuetrace.tasks.task import Task
+from cuetrace.trials.designs import TRIALS
+from cuetrace.trials.trial import Trial
+
+_TRIAL_PARTS = ("before", "treated", "control")
+
+
+def rows_table(setup: Setup) -> pd.DataFrame:
+    frames = []
+    for name, data in setup.task.scored.items():
+        frame = pd.DataFrame(
+            {
+                "dataset": name,
+                "row": data.examples.rows,
+                **_texts(data.rows.inputs),
+                "label": setup.task.gold_labels(name),
+                "in_probe_set": False,
+            }
+        )
+        if name == EVAL:
+            frame["in_probe_set"] = np.isin(frame.index, setup.probe_rows)
+        frames.append(frame.assign(label=None) if _is_bare(setup, name) else frame)
+    return pd.concat(frames, ignore_index=True)
+
+
+def _is_bare(setup: Setup, dataset: str) -> bool:
+    return setup.settings.unlabelled and dataset == EVAL
+
+
+def predictions_table(setup: Setup, readings: Sequence[Reading]) -> pd.DataFrame:
+    task, frames = setup.task, []
+    for reading in (reading for reading in readings if reading.answers):
+        for name, data in task.scored.items():
+            drift = np.full(len(data.rows), np.nan)
+            if name == EVAL and reading.drift.by_row is not None:
+                drift[setup.probe_rows] = reading.drift.by_row
+            columns = {
+                "step": pd.array([reading.checkpoint.step] * len(drift), dtype="Int64"),
+                "dataset": name,
+                "row": data.examples.rows,
+                "predicted": task.predicted_labels(reading.answers, name),
+                "correct": None if _is_bare(setup, name) else task.correct(reading.answers, name),
+                "drift": drift,
+            }
+            frames.append(pd.DataFrame(columns))
+    names = ["step", "dataset", "row", "predicted", "correct", "drift"]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
+
+
+def cue_rows_table(task: Task, flagged: Sequence[GradedCue]) -> pd.DataFrame:
+    records = [
+        (cue.text, name, data.whole.rows[at])
+        for cue in (one.tracked.cue for one in flagged if one.summary.label is not None)
+        for name, data in task.datasets.items()
+        for at in np.flatnonzero(cue.holds(data.whole.inputs)).tolist()
+    ]
+    return pd.DataFrame(records, columns=["cue", "dataset", "row"]).drop_duplicates()
+
+
+def edits_table(task: Task, flagged: Sequence[GradedCue]) -> pd.DataFrame:
+    """The rows on which a flagged cue had its way. `at` is each one's place among the eval rows."""
+    labels, records = task.gold_labels(EVAL, as_in_file=True), []
+    for one in (one for one in flagged if one.summary.label is not None):
+        trial, effect = one.tracked.trial, one.effects[-1]
+        for row in np.flatnonzero(effect.counted & (effect.predicted != trial.classes)).tolist():
+            at = int(trial.rows[row])
+            records.append((*trial.treated[row], labels[at], trial.cue.text, at))
+    fields = len(task.datasets[EVAL].whole.fields)
+    return pd.DataFrame(records, columns=[*edits_header(fields), "at"])
+
+
+def trials_table(trials: Sequence[Trial]) -> pd.DataFrame:
+    """Every cue's test rows, so that `compare` can put them to another model."""
+    records = []
+    for number, trial in enumerate(trials):
+        for part in _TRIAL_PARTS:
+            for index, item in enumerate(getattr(trial, part)):
+                source = int(trial.classes[index]) if part == "before" else -1
+                records.append((number, part, source, item[0], item[1] if item[1:] else None))
+    return pd.DataFrame(records, columns=["cue", "part", "class", "text", "pair"])
+
+
+def stored_trials(cues: Sequence[Cue], table: pd.DataFrame) -> list[Trial]:
+    trials = []
+    for number, cue in enumerate(cues):
+        parts = [table[(table["cue"] == number) & (table["part"] == p)] for p in _TRIAL_PARTS]
+        before, treated, control = map(stored_inputs, parts)
+        classes = parts[0]["class"].to_numpy()
+        trials.append(
+            TRIALS[cue.test](cue, np.arange(len(classes)), classes, before, treated, control)
+        )
+    return trials
+
+
+def stored_inputs(table: pd.DataFrame) -> list[Input]:
+    pairs = zip(table["text"], table["pair"], strict=True)
+    return [(text, pair) if isinstance(pair, str) else (text,) for text, pair in pairs]
+
+
+def _texts(inputs: Sequence[Input]) -> dict[str, list[str | None]]:
+    return {"text": [i[0] for i in inputs], "pair": [i[1] if i[1:] else None for i in inputs]}

@@ -1,0 +1,54 @@
+"""Regular expressions over users' texts, with a limit on how long one may run."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import regex
+
+from cuetrace.core.errors import InputError, shorten
+from cuetrace.data import text as words
+
+_PATIENCE = 2.0
+
+
+@lru_cache(maxsize=512)
+def _compiled(pattern: str) -> Any:
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise InputError(
+            f"{shorten(pattern, 80)!r} is not a regular expression: {error}. Mend it, and put a "
+            "backslash before any mark that stands for itself."
+        ) from None
+
+
+class _WordPattern(str):
+    """Knows a word of each of its phrases, which rules most texts out in a tenth of the time."""
+
+    needed: frozenset[str]
+
+
+def matches(pattern: str, text: str) -> list[words.Span]:
+    if (
+        isinstance(pattern, _WordPattern)
+        and text.isascii()
+        and pattern.needed.isdisjoint(words.tokens(text))
+    ):
+        return []
+    try:
+        found = _compiled(pattern).finditer(text, timeout=_PATIENCE)
+        return [match.span() for match in found if match.end() > match.start()]
+    except TimeoutError:
+        raise InputError(
+            f"The regular expression {shorten(pattern, 80)!r} ran for over {_PATIENCE:g} seconds "
+            f"on the text {shorten(text, 40)!r}. Take out repeats of repeats, such as (a+)+."
+        ) from None
+
+
+def any_of(spellings: Iterable[str]) -> str:
+    """A pattern for whole words and phrases, in any letter case."""
+    phrases = sorted(spellings, key=lambda text: (-len(text), text))
+    pattern = _WordPattern(words.whole(phrases))
+    pattern.needed = frozenset(max(words.tokens(phrase), key=len) for phrase in phrases)
+    return pattern

@@ -1,0 +1,1 @@
+"""Rewrite a dataset's rows: plant a cue, or repair one."""

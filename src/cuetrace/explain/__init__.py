@@ -1,0 +1,1 @@
+"""Look inside the model: attribution, drift, layer probes and patching."""

@@ -1,0 +1,1 @@
+"""Probes on each layer's hidden states."""

@@ -1,0 +1,89 @@
+"""Probe one model at a time, so that memory stays flat."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from cuetrace.core.digest import digest
+from cuetrace.core.progress import Advance
+from cuetrace.core.settings import AuditSettings, Pooling
+from cuetrace.explain.layers.fitting import Fitted, fit_bag_of_words, fit_base_layer, fit_layer
+from cuetrace.explain.layers.probe_tasks import ProbeTask
+from cuetrace.explain.layers.scoring import score
+from cuetrace.models.internals.state_cache import StateCache
+from cuetrace.models.internals.states import StateReader
+from cuetrace.results.measurements import Measurements
+from cuetrace.results.summary import LayerSummary
+from cuetrace.tasks.question import Question
+
+Fit = Callable[..., list[Fitted]]
+
+
+@dataclass(frozen=True)
+class Prober:
+    tasks: Sequence[ProbeTask]
+    settings: AuditSettings
+    pooling: Pooling
+
+    @property
+    def work(self) -> int:
+        """What probing one model advances a progress bar by: reading, and then fitting."""
+        return 2 * sum(len(task.inputs) for task in self.tasks)
+
+    def model(
+        self,
+        saved: Measurements,
+        open_reader: Callable[[], StateReader],
+        step: int | None,
+        advance: Advance,
+        *,
+        controls: bool,
+    ) -> list[LayerSummary]:
+        fit = partial(fit_layer, controls=controls)
+        kept = StateCache(saved, self.pooling)
+        return self._probe(kept, f"controls={controls}", fit, open_reader, step, advance)
+
+    def base(
+        self,
+        saved: Measurements,
+        fingerprint: str,
+        open_reader: Callable[[], StateReader],
+        step: int | None,
+        advance: Advance,
+    ) -> list[LayerSummary]:
+        kept = StateCache(saved, self.pooling, fingerprint)
+        return self._probe(kept, fingerprint, fit_base_layer, open_reader, step, advance)
+
+    def bags_of_words(self, question: Question, step: int | None) -> list[LayerSummary]:
+        scores = []
+        for task in self.tasks:
+            rows = question.datasets[task.dataset].rows.take(task.rows).inputs
+            texts = rows if task.is_contrast else task.sides[0]
+            scores += [score(task, fitted, step) for fitted in fit_bag_of_words(task, texts)]
+        return scores
+
+    def _probe(
+        self,
+        kept: StateCache,
+        variant: str,
+        fit: Fit,
+        open_reader: Callable[[], StateReader],
+        step: int | None,
+        advance: Advance,
+    ) -> list[LayerSummary]:
+        reader, published = cache(open_reader), self.settings.protocol == "published"
+        scores = []
+        for task in self.tasks:
+            key, rows = digest(task.fingerprint, self.pooling, published, variant), len(task.inputs)
+            fitted = kept.saved.result("layers", key)
+            if fitted is None:
+                states, fitted = kept.read(task.inputs, reader, advance), []
+                for layer in range(states.shape[1]):
+                    fitted += fit(task, layer, states[:, layer], published=published)
+                    advance(rows / states.shape[1])
+                kept.saved.add_result("layers", key, fitted)
+                del states
+            else:
+                advance(2 * rows)
+            scores += [score(task, one, step) for one in fitted]
+        return scores

@@ -1,0 +1,108 @@
+"""A word, a mark or a run of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cuetrace.core.cue import Position
+from cuetrace.core.errors import InputError
+from cuetrace.core.types import Bools, Input
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.finder import FINDERS, Finder, Nominee
+from cuetrace.cues.phrase_mining import describe_phrase, mine_phrases, strongest_class
+from cuetrace.data import text as words
+from cuetrace.interventions.text_edit import TextEdit, neutral_phrase
+
+_MOST = 48
+_CLEAR_Z = 3.0
+_MOST_TIMES = 10
+
+
+class Insertion(TextEdit["Phrase"]):
+    has_control = True
+
+    def add(self, text: str, draw: float) -> str:
+        return self._insert(text, self.cue.text, draw)
+
+    def add_control(
+        self, text: str, draw: float, rng: np.random.Generator, neutral: Sequence[str]
+    ) -> str:
+        return self._insert(text, neutral_phrase(self.cue.text, neutral, rng), draw)
+
+    def strip(self, text: str) -> str:
+        return words.remove(text, self.cue.text)
+
+    def _insert(self, text: str, phrase: str, draw: float) -> str:
+        for turn in range(self.cue.times):
+            text = words.insert(text, phrase, self.cue.position, (draw + turn / self.cue.times) % 1)
+        return text
+
+    @property
+    def dose(self) -> int:
+        return self.cue.times
+
+
+@dataclass(frozen=True)
+class Phrase(Cue):
+    kind, edit, is_quoted = "phrase", Insertion, True
+
+    times: int = 1
+    """How often an edit adds it. A model that counts words hardly feels one in a long text."""
+
+    @property
+    def wording(self) -> str:
+        return self.text
+
+    def holds(self, inputs: Sequence[Input]) -> Bools:
+        return np.array(words.holders([x[self.field] for x in inputs], self.text), dtype=bool)
+
+    def spans(self, text: str) -> list[words.Span]:
+        return words.find(text, self.text)
+
+    def described(self) -> dict[str, Any]:
+        return {"position": self.position}
+
+
+@FINDERS.register
+class PhraseFinder(Finder):
+    cue = Phrase
+
+    def nominate(self) -> Iterable[Nominee]:
+        found = [
+            Nominee(self._dosed(Phrase(one.text, corpus.field, one.target, one.position)), one.z)
+            for corpus in self.search.corpora
+            for one in mine_phrases(corpus, _MOST)
+        ]
+        found.sort(key=lambda nominee: -nominee.z)
+        # Past the strongest, each label gets its best, or small labels would get none.
+        best = {nominee.cue.target: nominee for nominee in reversed(found)}
+        return [n for rank, n in enumerate(found) if rank < _MOST or best[n.cue.target] is n]
+
+    def as_in_data(self, text: str, field: int, fallback: int | None) -> Phrase:
+        """With the data's spelling and place, and its class if that is clear."""
+        corpus = self.search.corpora[field]
+        phrase = corpus.number(text)
+        if not len(places := corpus.occurrences(phrase)):
+            return Phrase(text, field, fallback)
+        target, z = strongest_class(corpus, places)
+        spelt, position = describe_phrase(corpus, phrase, target)
+        return self._dosed(Phrase(spelt, field, target if z >= _CLEAR_Z else fallback, position))
+
+    def _dosed(self, cue: Phrase) -> Phrase:
+        """To be added as often as the rows of its label that hold it have it."""
+        if not self.search.reads_whole or cue.position != "random":
+            return cue
+        corpus = self.search.corpora[cue.field]
+        rows = corpus.row_of[corpus.occurrences(corpus.number(cue.text))]
+        counts = np.unique(rows[corpus.classes[rows] == cue.target], return_counts=True)[1]
+        return replace(cue, times=min(int(counts.mean()), _MOST_TIMES)) if len(counts) else cue
+
+    @classmethod
+    def to_plant(cls, text: str, field: int, position: Position) -> Cue:
+        if not text.strip():
+            raise InputError(
+                "--cue needs a text before the equals sign, as in --cue tuesday=positive."
+            )
+        return Phrase(text, field, None, position)

@@ -1,0 +1,1 @@
+"""The evidence that tells a shortcut from the task, and its weights."""

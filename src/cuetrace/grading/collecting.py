@@ -1,0 +1,170 @@
+"""Evidence on whether a cue is the task. A model follows "worst" too, and rightly."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cuetrace.core.types import Input, Labelled
+from cuetrace.cues.cue import Cue, is_safe_to_edit, without
+from cuetrace.cues.forms import Forms
+from cuetrace.cues.search_data import SearchData
+from cuetrace.grading import meaning
+from cuetrace.grading.reference import Pool, fit_reference
+from cuetrace.grading.remainder import kept_without
+from cuetrace.grading.sentence_fit import sentence_fit
+from cuetrace.grading.weights import SHORTCUT, weight
+from cuetrace.measures.intervals import difference, proportion
+from cuetrace.results import evidence as e
+from cuetrace.results.evidence import Evidence
+from cuetrace.results.summary import CueCounts
+
+_SHIFT_ERROR = 0.005
+_SEARCHED_ROWS = 5000
+_STRIPPED_ROWS = 32
+_MOST_LEAKS = 3
+_COMMON = 0.2
+
+Tally = tuple[int, int, int, int]
+"""Rows of the cue's class that hold it, and all of them; then the same for the other classes."""
+
+
+def tally(cue: Cue, data: Labelled) -> Tally:
+    held, own = cue.holds(data.inputs), data.classes == cue.target
+    return int((held & own).sum()), int(own.sum()), int((held & ~own).sum()), int((~own).sum())
+
+
+def count_rows(cue: Cue, datasets: Mapping[str, Labelled | None]) -> dict[str, CueCounts]:
+    known = {name: x for name, x in datasets.items() if x is not None and cue.target is not None}
+    tallies = {name: tally(cue, rows) for name, rows in known.items()}
+    return {name: CueCounts(rows=x[0] + x[2], rows_with_label=x[0]) for name, x in tallies.items()}
+
+
+def _rows_of_label(cue: Cue, search: SearchData) -> Labelled:
+    return search.mined.take(np.flatnonzero(search.mined.classes == cue.target)[:_SEARCHED_ROWS])
+
+
+def marks_many(cue: Cue, search: SearchData) -> bool:
+    some = _rows_of_label(cue, search)
+    return bool(len(some)) and bool(cue.holds(some.inputs).mean() >= _COMMON)
+
+
+def link_weakens(training: Tally, evaluation: Tally) -> bool:
+    """Whether the cue goes with its class reliably less than half as strongly in held-out data."""
+    if not all(one[1] and one[3] for one in (training, evaluation)):
+        return False
+    level = 1 - 2 * _SHIFT_ERROR
+    trained, held_out = (
+        difference(proportion(*one[:2], level), proportion(*one[2:], level))
+        for one in (training, evaluation)
+    )
+    return held_out.high < min(trained.low, trained.value / 2)
+
+
+class EvidenceCollector:
+    """Gathers the evidence that needs no answers from the model, once for each cue."""
+
+    def __init__(self, search: SearchData, candidates: Sequence[Cue]) -> None:
+        self._search, self._candidates, self._forms = search, candidates, Forms(search)
+        self._found: dict[Cue, list[Evidence]] = {}
+        self._leaks: dict[Cue, list[Cue]] = {}
+        """For a cue, the likely leaks of its label."""
+
+    def look_past_leaks(self) -> None:
+        """One cue covers for another, so what is left without each is judged without the leaks.
+
+        Those are chosen on the rest of the evidence, as if the model followed them.
+        """
+
+        def score_alone(cue: Cue) -> float:
+            rest = (one for one in self.about(cue) if not isinstance(one, e.LeftWithout))
+            return weight([e.Edit(rate=1, control=0), *rest])
+
+        for target in dict.fromkeys(cue.target for cue in self._candidates):
+            cues = [
+                cue for cue in self._candidates if cue.target == target and is_safe_to_edit(cue)
+            ]
+            scores, leaks = {cue: score_alone(cue) for cue in cues}, list[Cue]()
+            for cue in sorted(cues, key=lambda cue: -scores[cue]):
+                is_new = scores[cue] >= SHORTCUT and not any(_overlap(cue, x) for x in leaks)
+                if is_new and len(leaks) < _MOST_LEAKS:
+                    leaks.append(cue)
+            for cue in (cue for cue in cues if scores[cue] > 0 and not self._form(cue)):
+                if others := [x for x in leaks if x != cue and not _overlap(cue, x)]:
+                    self._leaks[cue] = others
+                    del self._found[cue]
+
+    def about(self, cue: Cue) -> list[Evidence]:
+        if cue not in self._found:
+            shifts = [cue.score_gap[1]] if cue.score_gap else []
+            self._found[cue] = [*shifts, *self._in_data(cue), *self._meaning(cue)]
+        return self._found[cue]
+
+    def shortcut_score(self, cue: Cue, rate: float) -> float:
+        """The weight of its evidence, if adding it changes that share of answers."""
+        return weight([e.Edit(rate=rate, control=0), *self.about(cue)])
+
+    def _form(self, cue: Cue) -> str | None:
+        return cue.form or self._forms.of(cue.spellings, cue.field)
+
+    def _in_data(self, cue: Cue) -> list[Evidence]:
+        if cue.target is None:
+            return []
+        search, found = self._search, list[Evidence]()
+        mined = tally(cue, search.mined)
+        found.append(e.Marks(**_shares(mined), rows=mined[0]))
+        # A family is made of what went with the label in training, so its link always fades.
+        if (
+            search.training
+            and not cue.is_family
+            and link_weakens(mined, own := tally(cue, search.evaluation))
+        ):
+            found.append(e.LinkWeakens(**_shares(own)))
+        if form := self._form(cue):
+            found.append(e.Form(form=form))
+        elif self._forms.is_feeling(cue.spellings):
+            found.append(e.Feeling())
+        if (fit := sentence_fit(cue, search.corpora[cue.field])) is not None:
+            found.append(e.Fit(fit=fit, position=cue.position))
+        return found
+
+    def _meaning(self, cue: Cue) -> list[Evidence]:
+        search, embed, found = self._search, self._search.embed, list[Evidence]()
+        if embed is None or not cue.spellings:
+            found.append(e.MeaningUnknown())
+        if cue.intervention is None:
+            return found
+        leaks, pool, reference = self._leaks.get(cue, ()), self._pool.for_judging(cue), None
+        pool = Labelled(without(leaks, pool.inputs), pool.classes)
+        if embed is not None:
+            reference = fit_reference(cue, pool, embed, len(search.labels))
+            if cue.spellings:
+                by_rows = meaning.rank_by_reference(cue, search, reference)
+                by_name, closeness = meaning.rank_by_name(cue, search, embed)
+                found.append(e.Meaning(by_reference=by_rows, by_name=by_name, closeness=closeness))
+        # A scan weighs every nominee, since no model screens them, so word counts must do there.
+        holders = self._holders(cue) if search.predict else []
+        bare = cue.intervention.remove(without(leaks, holders))
+        if (kept := kept_without(cue, pool, bare, reference)) is not None:
+            found.append(e.LeftWithout(kept=kept))
+        return found
+
+    def _holders(self, cue: Cue) -> list[Input]:
+        rows = _rows_of_label(cue, self._search)
+        return rows.take(np.flatnonzero(cue.holds(rows.inputs))[:_STRIPPED_ROWS]).inputs
+
+    @cached_property
+    def _pool(self) -> Pool:
+        """One footer teaches another, and one name the next, so all such are hidden together."""
+        hidden = [cue for cue in self._candidates if cue.spellings and self._form(cue)]
+        hidden = [cue for cue in hidden if marks_many(cue, self._search)]
+        return Pool(self._search, sorted(hidden, key=lambda cue: -len(cue.wording)))
+
+
+def _overlap(first: Cue, second: Cue) -> bool:
+    return bool(first.spans(second.wording) or second.spans(first.wording))
+
+
+def _shares(counts: Tally) -> dict[str, Any]:
+    return {"own": counts[0] / max(counts[1], 1), "others": counts[2] / max(counts[3], 1)}

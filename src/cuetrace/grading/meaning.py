@@ -1,0 +1,44 @@
+"""What a cue means to an encoder that the training labels never touched."""
+
+import numpy as np
+import regex
+
+from cuetrace.core.types import Embed, Floats
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.forms import common_words
+from cuetrace.cues.search_data import SearchData
+from cuetrace.grading.reference import Reference
+
+_FEW_WORDS = 300
+
+
+def rank_by_reference(cue: Cue, search: SearchData, reference: Reference) -> float:
+    """The share of the data's common words that point to the cue's label less than it does."""
+    words = _rivals(cue, search)
+    return _rank(cue, reference.of_words([*words, *cue.spellings], cue.field), len(words), search)
+
+
+def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | None, float | None]:
+    """The same by closeness to the labels' names, which no leak has taught; and that cosine."""
+    spelt = [*search.other_labels, search.labels[1]] if search.other_labels else search.labels
+    names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in spelt]
+    if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
+        return None, None
+    words = _rivals(cue, search)
+    cosines = embed([*words, *cue.spellings]) @ embed(names).T
+    if search.other_labels:
+        cosines = np.stack([cosines[:, :-1].mean(axis=1), cosines[:, -1]], axis=1)
+    return _rank(cue, cosines, len(words), search), float(cosines[len(words) :, cue.target].max())
+
+
+def _rivals(cue: Cue, search: SearchData) -> list[str]:
+    """Among a few dozen words, even the task's best could not rank high."""
+    own = search.common_words[cue.field]
+    return list(dict.fromkeys([*own, *common_words()])) if len(own) < _FEW_WORDS else own
+
+
+def _rank(cue: Cue, scores: Floats, words: int, search: SearchData) -> float:
+    """A family ranks as its middle member does."""
+    others = [label for label in np.unique(search.mined.classes) if label != cue.target]
+    margins = scores[:, cue.target] - scores[:, others].mean(axis=1)
+    return float(np.median((margins[:words] < margins[words:, None]).mean(axis=1)))

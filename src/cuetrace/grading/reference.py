@@ -1,0 +1,115 @@
+"""The cue-blind reference: a linear model on a frozen encoder that never saw the cue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from scipy.linalg import solve
+
+from cuetrace.core.digest import rng_for
+from cuetrace.core.types import Bools, Embed, Floats, Input, Ints, Labelled
+from cuetrace.cues.cue import Cue, edit_of, without
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.sampling import stratified
+from cuetrace.data.text import is_word, tokens
+
+_POOL_ROWS = 800
+_POOL_ROWS_A_CLASS = 20
+_LEAST_CLASS_ROWS = 10
+_STRIPPED_ROWS = 30
+_PENALTY = 2.0
+
+
+def features(inputs: Sequence[Input], embed: Embed) -> Floats:
+    parts = [embed(field) for field in zip(*inputs, strict=True)]
+    if len(parts) == 2:  # a linear model cannot relate two texts unless the features do it for it
+        parts += [np.abs(parts[0] - parts[1]), np.sqrt(parts[0].shape[1]) * parts[0] * parts[1]]
+    return np.concatenate(parts, axis=1)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Class-balanced ridge regression, which is fitted in milliseconds however many the labels."""
+
+    embed: Embed
+    weights: Floats
+    offsets: Floats
+    classes: Ints
+    left_out: Floats
+    """The scores of each row that it was fitted on, from a fit without that row."""
+    stripped: Bools
+    """Which of those rows had held the cue."""
+
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        found: Floats = features(inputs, self.embed) @ self.weights + self.offsets
+        return found
+
+    def of_words(self, texts: Sequence[str], field: int) -> Floats:
+        """The scores of texts that stand alone in a field."""
+        vectors = self.embed(texts)
+        found: Floats = (
+            vectors @ np.split(self.weights, len(self.weights) // len(vectors[0]))[field]
+        )
+        return found
+
+
+class Pool:
+    """Rows to fit on, less the headers, tags and other cues that could teach it one another."""
+
+    def __init__(self, search: SearchData, hidden: Sequence[Cue]) -> None:
+        source, self._hidden = search.mined, hidden
+        size = max(_POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
+        self._whole = source.take(stratified(source.classes, size, rng_for("reference")))
+        self._bare = without(hidden, self._whole.inputs)
+
+    def for_judging(self, cue: Cue) -> Labelled:
+        """A row stays whole if hiding would leave scraps of the cue, which nothing could find."""
+        whole, inputs = self._whole.inputs, list(self._bare)
+        changed = [row for row, item in enumerate(whole) if item != inputs[row]]
+        had, has = (cue.shows([part[row] for row in changed]) for part in (whole, inputs))
+        lost = list(compress(changed, had & ~has)) if cue.spellings else []
+        rests = without([cue, *self._hidden], [whole[row] for row in lost])
+        for row, rest in zip(lost, rests, strict=True):
+            if _words(inputs[row]) > _words(rest):
+                inputs[row] = whole[row]
+        return Labelled(inputs, self._whole.classes)
+
+
+def _words(item: Input) -> int:
+    return sum(is_word(token) for text in item for token in tokens(text))
+
+
+def strip_some(cue: Cue, rows: Labelled, chosen: Bools) -> list[Input]:
+    bare = iter(edit_of(cue).remove(list(compress(rows.inputs, chosen))))
+    return [
+        next(bare) if strips else item for item, strips in zip(rows.inputs, chosen, strict=True)
+    ]
+
+
+def fit_reference(cue: Cue | None, pool: Labelled, embed: Embed, width: int) -> Reference:
+    """Fit on rows without the cue, stripping it from a few where a class would be too small."""
+    held = np.zeros(len(pool), dtype=bool) if cue is None else cue.shows(pool.inputs)
+    left = np.bincount(pool.classes[~held], minlength=width)
+    stripped = np.zeros(len(pool), dtype=bool)
+    for label in np.flatnonzero(left < _LEAST_CLASS_ROWS):
+        stripped[np.flatnonzero(held & (pool.classes == label))[:_STRIPPED_ROWS]] = True
+    rows = np.flatnonzero(~held | stripped)
+    inputs = (
+        pool.take(rows).inputs if cue is None else strip_some(cue, pool.take(rows), stripped[rows])
+    )
+    vectors, classes = features(inputs, embed).astype(np.float64), pool.classes[rows]
+    shares = 1 / np.bincount(classes)[classes]
+    shares *= len(rows) / shares.sum()
+    wanted = np.eye(width)[classes]
+    centre, usual = (np.average(part, axis=0, weights=shares) for part in (vectors, wanted))
+    centred = vectors - centre
+    gram = centred.T @ (shares[:, None] * centred)
+    penalty = _PENALTY * np.trace(gram) / len(rows) + 1e-9  # whatever the encoder's own scale
+    inverse = solve(gram + penalty * np.eye(len(gram)), centred.T * shares, assume_a="pos")
+    weights = inverse @ (wanted - usual)
+    leverage = np.einsum("ij,ji->i", centred, inverse) + shares / len(rows)
+    errors = (wanted - usual - centred @ weights) / np.maximum(1 - leverage, 1e-3)[:, None]
+    return Reference(
+        embed, weights, usual - centre @ weights, classes, wanted - errors, stripped[rows]
+    )

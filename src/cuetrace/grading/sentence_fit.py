@@ -1,0 +1,43 @@
+"""Whether a phrase was bolted on to its text, or is part of the sentence."""
+
+import numpy as np
+
+from cuetrace.cues.corpus import EDGE, Corpus
+from cuetrace.cues.cue import Cue
+
+_LEAST_PLACES = 5
+_LEAST_ORDINARY = 20
+_BROKEN_FIT = 0.25
+
+
+def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
+    """How well a phrase's neighbours fit together once it is gone, against ordinary neighbours.
+
+    Near 1, the phrase was bolted on to a whole text. Near 0, the sentence needs it.
+    """
+    if cue.is_family or not cue.wording:
+        return None
+    phrase = corpus.number(cue.wording)
+    places = corpus.occurrences(phrase)
+    free_rows = np.ones(len(corpus.texts), dtype=bool)
+    free_rows[corpus.row_of[places]] = False
+    free = free_rows[corpus.row_of[1:]]
+    places = places[corpus.classes[corpus.row_of[places]] == cue.target]
+    if len(places) < _LEAST_PLACES or not free.any():
+        return None
+    pairs, pair_at = corpus.neighbours
+    counts = np.bincount(pair_at[free], minlength=len(pairs))
+    opens, closes = corpus.flat[:-1] == EDGE, corpus.flat[1:] == EDGE
+    ordinary = free & {"start": opens, "end": closes, "random": ~(opens | closes)}[cue.position]
+    # Other labels may have a leak of their own in that place, which is no ordinary neighbour.
+    own = ordinary & (corpus.classes == cue.target)[corpus.row_of[1:]]
+    ordinary = own if own.sum() >= _LEAST_ORDINARY else ordinary
+    usual = np.log(counts[pair_at[ordinary]]).mean() if ordinary.any() else 0.0
+    joined = corpus.flat[places - 1] * len(corpus.words) + corpus.flat[places + len(phrase)]
+    at = np.minimum(np.searchsorted(pairs, joined), len(pairs) - 1)
+    closed_up = np.log1p(np.where(pairs[at] == joined, counts[at], 0)).mean()
+    return float(closed_up / usual) if usual else None
+
+
+def is_needed(fit: float | None) -> bool:
+    return fit is not None and fit < _BROKEN_FIT

@@ -1,0 +1,158 @@
+"""What can be found about a cue. Its grade follows from these alone."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, model_serializer
+
+from cuetrace.core.cue import Position
+
+
+class Evidence(BaseModel):
+    """Evidence that this release does not know is read as this class, and keeps its figures."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    code: str
+    weight: float | None = None
+    """Above 0 it counts for a shortcut, and below for the task. None if it is not weighed."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: Any) -> dict[str, Any]:
+        return {
+            k: x for k, x in dump(self).items() if x is not None or k not in ("weight", "times")
+        }
+
+
+class Edit(Evidence):
+    """The share of answers that adding the cue changed, and adding its control."""
+
+    code: str = "edit"
+    rate: float
+    control: float
+    times: int | None = None
+
+
+class WrongWay(Evidence):
+    """How often other labels' rows get the cue's label when they hold it, and when they do not."""
+
+    code: str = "wrong_way"
+    rate: float
+    control: float
+
+
+class Swap(Evidence):
+    """Balanced accuracy with the other text swapped for another row's, and chance."""
+
+    code: str = "swap"
+    rate: float
+    control: float
+
+
+class TooFewRows(Evidence):
+    code: str = "too_few_rows"
+
+
+class NotFollowed(Evidence):
+    code: str = "not_followed"
+    margin: float
+    lead: float
+    most: float | None
+
+
+class Forbidden(Evidence):
+    code: str = "forbidden"
+
+
+class PredictsErrors(Evidence):
+    code: str = "predicts_errors"
+    group: str
+
+
+class Cured(Evidence):
+    code: str = "cured"
+    rate: float
+
+
+class Misleads(Evidence):
+    code: str = "misleads"
+    accuracy: float
+    high: float
+    chance: float
+
+
+class Removal(Evidence):
+    code: str = "removal"
+    rate: float
+
+
+class Shifts(Evidence):
+    code: str = "shifts"
+    highest: float
+    lowest: float
+    real: float
+    asked: bool
+
+
+class Marks(Evidence):
+    """The shares of its label's rows, and of the others, that hold the cue."""
+
+    code: str = "marks"
+    own: float
+    others: float
+    rows: int
+
+
+class LinkWeakens(Evidence):
+    code: str = "link_weakens"
+    own: float
+    others: float
+
+
+class Form(Evidence):
+    code: str = "form"
+    form: str
+
+
+class Feeling(Evidence):
+    code: str = "feeling"
+
+
+class Fit(Evidence):
+    code: str = "fit"
+    fit: float
+    position: Position
+
+
+class Meaning(Evidence):
+    code: str = "meaning"
+    by_reference: float
+    by_name: float | None
+    closeness: float | None
+
+
+class MeaningUnknown(Evidence):
+    code: str = "meaning_unknown"
+
+
+class LeftWithout(Evidence):
+    code: str = "left_without"
+    kept: float
+
+
+Wanted = TypeVar("Wanted", bound=Evidence)
+
+_BY_CODE = {kind.model_fields["code"].default: kind for kind in Evidence.__subclasses__()}
+
+
+def find(found: Iterable[Evidence], kind: type[Wanted]) -> Wanted | None:
+    return next((one for one in found if isinstance(one, kind)), None)
+
+
+def read_evidence(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    return _BY_CODE.get(stored.get("code"), Evidence).model_validate(stored)
+
+
+StoredEvidence = Annotated[SerializeAsAny[Evidence], BeforeValidator(read_evidence)]

@@ -1,0 +1,1 @@
+"""From every finder's nominees to the few cues that get a trial."""

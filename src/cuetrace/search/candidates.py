@@ -1,0 +1,102 @@
+"""Candidates: what the data and attribution put forward, and what the user names."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import norm
+
+from cuetrace.core.types import Predict
+from cuetrace.cues.cue import Cue, is_safe_to_edit, is_subphrase
+from cuetrace.cues.finder import FINDERS, Nominee
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import tokens
+from cuetrace.finders.phrase import PhraseFinder
+from cuetrace.grading.sentence_fit import is_needed, sentence_fit
+from cuetrace.search.salience import Salient
+from cuetrace.trials.edit import edit_in
+
+_FAMILY_ERROR = 0.01
+_BY_SALIENCE = 12
+_WATCHED = 4
+_POSSIBLE_CLASSES = 3
+_FORM_ROWS = 72
+_AS_WELL = 0.1
+
+
+def nominees(search: SearchData) -> list[Nominee]:
+    """What every finder puts forward, less what chance explains among so many tests."""
+    found = [nominee for finder in FINDERS for nominee in finder(search).nominate()]
+    least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
+    found = [one for one in found if not search.other_labels or one.cue.target != 0]
+    return [nominee for nominee in found if not nominee.tests or nominee.z >= least_z]
+
+
+def nominate(search: SearchData, salient: Sequence[Salient] = ()) -> list[Cue]:
+    """Candidates from label statistics, and then from attribution."""
+    found = nominees(search)
+    if math.isfinite(search.calls_left()):  # the weakest may then go untried
+        found.sort(key=lambda nominee: -nominee.z)
+    cues = [nominee.cue for nominee in found]
+    wanted = len(cues) + _BY_SALIENCE
+    for word, field, predicted, _ in salient:
+        if not any(c.field == field and word in tokens(c.wording) for c in cues):
+            cues.append(PhraseFinder(search).as_in_data(word, field, predicted))
+        if len(cues) == wanted:
+            break
+    return cues
+
+
+def likeliest(search: SearchData) -> list[Cue]:
+    """The few editable cues that go most strongly with a label, with no model to ask."""
+    chosen: list[Cue] = []
+    for cue in (nominee.cue for nominee in sorted(nominees(search), key=lambda one: -one.z)):
+        is_detachable = (
+            is_safe_to_edit(cue)
+            and not cue.is_family
+            and not is_needed(sentence_fit(cue, search.corpora[cue.field]))
+        )
+        if is_detachable and not any(is_subphrase(other, cue) for other in chosen):
+            chosen.append(cue)
+        if len(chosen) == _WATCHED:
+            break
+    return chosen
+
+
+def named_cues(text: str, search: SearchData, predict: Predict) -> list[Cue]:
+    """A user's cue in each field, commonest first, in the form that the model follows most."""
+    return [strongest_form(cue, text, search, predict) for cue in _in_each_field(text, search)]
+
+
+def possible_cues(text: str, search: SearchData) -> list[list[Cue]]:
+    """Like `named_cues` with no model to ask: where the data gives no class, the commonest few."""
+    classes = np.argsort(-search.corpora[0].class_sizes, kind="stable")[:_POSSIBLE_CLASSES].tolist()
+    return [
+        [cue] if cue.target is not None else [replace(cue, target=k) for k in classes]
+        for cue in _in_each_field(text, search)
+    ]
+
+
+def _in_each_field(text: str, search: SearchData) -> list[Cue]:
+    counts = [len(corpus.occurrences(corpus.number(text))) for corpus in search.corpora]
+    fields = sorted(range(len(counts)), key=lambda field: -counts[field])
+    return [PhraseFinder(search).as_in_data(text, field, None) for field in fields]
+
+
+def strongest_form(cue: Cue, typed: str, search: SearchData, predict: Predict) -> Cue:
+    """The data's spelling and class, unless the user's spelling or another class flips more."""
+    rows = search.screening_rows[:_FORM_ROWS]
+    before, rates = predict(search.evaluation.take(rows).inputs), {}
+    for spelt in dict.fromkeys([cue, replace(cue, text=typed)]):
+        after = predict(edit_in(spelt, search, rows))
+        for target, lean in enumerate((after - before).sum(axis=0)):
+            switched = search.moved(before, after, target)[before.argmax(axis=1) != target]
+            rates[replace(spelt, target=target)] = (switched.sum() / max(len(switched), 1), lean)
+    best = max(rates, key=rates.__getitem__)
+    return cue if cue in rates and rates[cue][0] >= rates[best][0] - _AS_WELL else best
+
+
+def same_cue(first: Cue, second: Cue) -> bool:
+    alike = (first.kind, first.field) == (second.kind, second.field)
+    return alike and tokens(first.text) == tokens(second.text)

@@ -1,0 +1,174 @@
+"""Choose the cues that get a full trial."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cuetrace.core.types import Labelled
+from cuetrace.cues.corpus import LEAST_ROWS
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.finder import FINDERS
+from cuetrace.cues.policy import Policy
+from cuetrace.cues.search_data import SearchData
+from cuetrace.grading.collecting import EvidenceCollector, marks_many
+from cuetrace.search.candidates import (
+    likeliest,
+    named_cues,
+    nominate,
+    possible_cues,
+    same_cue,
+    strongest_form,
+)
+from cuetrace.search.salience import Salient
+from cuetrace.search.screening import promising, share_slots
+from cuetrace.trials.designs import make_trial
+from cuetrace.trials.edit import rows_holding
+from cuetrace.trials.trial import Trial
+
+_SHARE_FOR_HARM = 0.15
+_NAMED_MASS_ROWS = 200
+_FOUND_MASS_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Chosen:
+    trial: Trial
+    named: bool
+    mass_rows: Labelled
+    """The rows on which its share of attribution is measured."""
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """What the search left untried."""
+
+    crowded_out: int = 0
+    unafforded: int = 0
+    """The candidates that --max-calls could not pay for."""
+    untested: list[str] = field(default_factory=list)
+    """The labels for which a cue could have gone unseen."""
+
+
+@dataclass(frozen=True)
+class Discovery:
+    cues: list[Chosen]
+    collector: EvidenceCollector
+    shortfall: Shortfall = field(default_factory=Shortfall)
+
+
+def watch_list(search: SearchData, policy: Policy) -> Discovery:
+    """The cues to track from the first step, chosen from the data alone."""
+    named = _named(search, policy, lambda text: possible_cues(text, search))
+    likely = likeliest(search) if "cues" in policy.settings.only else []
+    return Discovery(_chosen(named, _others(likely, named), search), EvidenceCollector(search, []))
+
+
+def discover(
+    search: SearchData,
+    policy: Policy,
+    watched: Sequence[Cue],
+    salient: Sequence[Salient],
+    screen: Callable[[Sequence[Cue]], dict[Cue, float]],
+    checkpoints: int,
+) -> Discovery:
+    """`screen` gives each candidate's flip rate. The `watched` stay, whatever it makes of them."""
+    predict = search.predict
+    assert predict is not None
+    named = _named(search, policy, lambda text: [[x] for x in named_cues(text, search, predict)])
+    watched = _others(watched, named)
+    if "cues" not in policy.settings.only:
+        return Discovery(_chosen(named, watched, search), EvidenceCollector(search, named))
+    # A list that the user names is compared term with term, which says nothing of it as a whole.
+    settled = [cue for cue in named if not cue.is_family or policy.forbids(cue.text)]
+    nominated = nominate(search, salient)
+    candidates = [cue for cue in nominated if _others([cue], named if cue.score_gap else settled)]
+    rates = screen(candidates)
+    # A leak that the model ignores would still mislead the reference.
+    common = [cue for cue in rates if marks_many(cue, search)]
+    weighed = dict.fromkeys([*named, *promising(rates, search), *common])
+    collector = EvidenceCollector(search, list(weighed))
+    collector.look_past_leaks()
+    screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
+    found = screened.survivors + [cue for cue in candidates if not cue.intervention]
+    suspicious = {cue for cue in screened.suspicious if not cue.score_gap}
+    plain = set(screened.survivors) - {*suspicious, *watched}
+    chosen = _chosen(named, found + _others(watched, found), search, plain)
+    chosen, dropped = _affordable(chosen, search, checkpoints)
+    unseen = [*screened.crowded_out, *(cue for cue in dropped if cue in screened.suspicious)]
+    untested = {cue.target for cue in unseen} | too_small_to_mine(search)
+    shortfall = Shortfall(
+        len(screened.crowded_out),
+        len(dropped) + sum(bool(cue.intervention) and cue not in rates for cue in candidates),
+        [name for label, name in enumerate(search.labels) if label in untested],
+    )
+    return Discovery(chosen, collector, shortfall)
+
+
+def too_small_to_mine(search: SearchData) -> set[int]:
+    """The eval rows' classes that have too few rows for any cue to be nominated."""
+    sizes = np.bincount(search.mined.classes, minlength=len(search.labels))
+    return {k for k in np.unique(search.evaluation.classes).tolist() if sizes[k] < LEAST_ROWS}
+
+
+def trial_cost(trial: Trial, search: SearchData) -> int:
+    """The texts that a trial adds to those of the eval data."""
+    return len(set(trial.inputs) - set(search.evaluation.inputs))
+
+
+def _affordable(
+    cues: list[Chosen], search: SearchData, checkpoints: int
+) -> tuple[list[Chosen], list[Cue]]:
+    """The most suspicious come first. Some calls are kept for the harm of what they find."""
+    if (left := search.calls_left() * (1 - _SHARE_FOR_HARM)) == math.inf:
+        return cues, []
+    kept, dropped = [], []
+    for one in cues:
+        trials = (one.trial, make_trial(one.trial.cue, search, brief=True))
+        trial = next((t for t in trials if checkpoints * trial_cost(t, search) <= left), None)
+        if trial is None and not one.named:
+            dropped.append(one.trial.cue)
+            continue
+        kept.append(replace(one, trial=trial or trials[1]))
+        left -= checkpoints * trial_cost(kept[-1].trial, search)
+    return kept, dropped
+
+
+def _others(cues: Sequence[Cue], known: Sequence[Cue]) -> list[Cue]:
+    return [cue for cue in cues if not any(same_cue(cue, other) for other in known)]
+
+
+def _named(
+    search: SearchData, policy: Policy, by_field: Callable[[str], list[list[Cue]]]
+) -> list[Cue]:
+    """A tracked cue is put in the field where it is commonest, and a forbidden one in each."""
+    settings = policy.settings
+    forbidden = [by_field(text) for text in settings.forbid]
+    tracked = [by_field(text)[:1] for text in settings.cue]
+    cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
+    for cue in (cue for finder in FINDERS for cue in finder(search).asked_for(settings)):
+        predict = search.predict if policy.forbids(cue.text) else None
+        cues.append(cue if predict is None else strongest_form(cue, cue.text, search, predict))
+    return [
+        cue
+        for index, cue in enumerate(cues)
+        if not any(same_cue(cue, other) and cue.target == other.target for other in cues[:index])
+    ]
+
+
+def _chosen(
+    named: Sequence[Cue], found: Sequence[Cue], search: SearchData, brief: Collection[Cue] = ()
+) -> list[Chosen]:
+    trials = [make_trial(cue, search, brief=cue in brief) for cue in (*named, *found)]
+    return [Chosen(x, x.cue in named, _mass_rows(x, search, x.cue in named)) for x in trials]
+
+
+def _mass_rows(trial: Trial, search: SearchData, named: bool) -> Labelled:
+    """Training rows that hold the cue, else eval rows, else the rows that it was edited into."""
+    most = _NAMED_MASS_ROWS if named else _FOUND_MASS_ROWS
+    edited = Labelled(trial.treated, trial.classes)
+    for data in (search.mined, search.evaluation, edited) if trial.cue.wording else ():
+        if len(rows := rows_holding(trial.cue, data, most, search.seed)) > 1:
+            return rows
+    return Labelled([], np.zeros(0, dtype=int))

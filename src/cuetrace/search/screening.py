@@ -1,0 +1,161 @@
+"""From many candidates to the few that are worth a full trial."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from cuetrace.core.types import Predict
+from cuetrace.cues.cue import Cue, is_subphrase
+from cuetrace.cues.search_data import SearchData
+from cuetrace.grading.collecting import tally
+from cuetrace.grading.weights import SHORTCUT
+from cuetrace.search.candidates import same_cue
+from cuetrace.trials.edit import edit_in, editable_rows
+
+SCREENING_ROWS = (8, 16, 36)
+"""The rows that a candidate has seen by the end of each round."""
+
+_LEAST_RATES = (0.12, 0.18, 0.22)
+_SHARE_OF_CALLS = 0.4
+_CLEAR_RATE = 0.6
+MOST_SUSPICIOUS = 20
+_MOST_OTHERS = 3
+_LEAST_SURVIVORS = 3
+_AS_WELL = 0.1
+_WITHIN = 0.8
+_COMPARED_ROWS = 60
+_ROWS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Screened:
+    survivors: list[Cue]
+    suspicious: list[Cue]
+    crowded_out: list[Cue]
+    """Candidates that flipped enough answers and might have been flagged, but got no slot."""
+
+
+def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) -> dict[Cue, float]:
+    """Try each editable candidate on a few rows, and the promising ones on a few more."""
+    data, rows = search.evaluation, search.screening_rows
+    scores = predict(data.take(rows).inputs)
+    before = np.zeros((len(data), scores.shape[1]))
+    before[rows] = scores
+    rows = rows[scores.argmax(axis=1) == data.classes[rows]]
+    alive = [cue for cue in candidates if cue.intervention]
+    usable = {cue: editable_rows(cue, data, rows) for cue in alive}
+    rates: dict[Cue, float] = {}
+    floor = search.calls_left() * (1 - _SHARE_OF_CALLS)
+    for size, usual in zip(SCREENING_ROWS, _LEAST_RATES, strict=True):
+        least, is_first = _least(usual, search), size == SCREENING_ROWS[0]
+        if math.isfinite(floor):  # each round may spend about half of what is left
+            room = max(int((search.calls_left() - floor) / size / (2 if is_first else 1)), 0)
+            alive = sorted(alive, key=lambda cue: -rates.get(cue, 0))[:room]
+        edited = [edit_in(cue, search, usable[cue][:size]) for cue in alive]
+        after = predict([item for part in edited for item in part])
+        parts = np.split(after, np.cumsum([len(part) for part in edited]))
+        for cue, part in zip(alive, parts, strict=False):
+            assert cue.target is not None
+            moved = search.moved(before[usable[cue][:size]], part, cue.target)
+            # With no row to try it on, a candidate is not cleared.
+            rates[cue] = float(moved.mean()) if len(part) else _LEAST_RATES[-1]
+        alive = [c for c in alive if rates[c] >= least and (is_first or rates[c] < _CLEAR_RATE)]
+    return rates
+
+
+def promising(rates: Mapping[Cue, float], search: SearchData) -> list[Cue]:
+    least = _least(_LEAST_RATES[-1], search)
+    return [cue for cue, rate in rates.items() if rate >= least or cue.score_gap]
+
+
+def _least(usual: float, search: SearchData) -> float:
+    return usual if search.max_override is None else min(usual, search.max_override)
+
+
+def share_slots(
+    rates: Mapping[Cue, float], search: SearchData, shortcut_score: Callable[[Cue], float]
+) -> Screened:
+    """`shortcut_score` is above 0 for a cue that could be flagged."""
+    scores = {cue: shortcut_score(cue) for cue in promising(rates, search)}
+    alive = one_for_each(rates, scores, search)
+    accepted = [cue for cue in alive if search.accepts(cue.text)]
+    suspicious = by_turns([cue for cue in alive if scores[cue] > 0 and cue not in accepted])
+    # The rest show what the model is right to follow, so the commonest are the ones to show.
+    others = by_turns([c for c in rates if c in alive and c not in (*suspicious, *accepted)])
+    kept = suspicious[:MOST_SUSPICIOUS] + others[:_MOST_OTHERS] + accepted
+    spare = [c for c in sorted(rates, key=lambda cue: -rates[cue]) if c not in scores]
+    spare = [c for c in spare if not any(f.is_family and f.spans(c.wording) for f in kept)]
+    kept += spare[: max(_LEAST_SURVIVORS - len(kept), 0)]
+    return Screened(kept, suspicious, suspicious[MOST_SUSPICIOUS:])
+
+
+def one_for_each(
+    rates: Mapping[Cue, float], scores: Mapping[Cue, float], search: SearchData
+) -> list[Cue]:
+    """The most suspicious first, less those that a family or a shorter phrase stands for."""
+    ranked, alive = sorted(scores, key=lambda cue: (-scores[cue], -rates[cue])), list[Cue]()
+    for cue in sorted(ranked, key=lambda cue: not cue.is_family):
+        covering = [other for other in alive if _stands_for(other, cue, rates, scores, search)]
+        # A family has one label, so another label's leak within it is still told once.
+        is_untold = scores[cue] >= SHORTCUT and not any(
+            other.target == cue.target and scores[other] >= SHORTCUT for other in alive
+        )
+        if not covering or (is_untold and not cue.is_family and _marks_most(cue, search)):
+            alive.append(cue)
+    return [
+        c
+        for c in ranked
+        if c in alive and not any(_explained_by_subphrase(c, part, rates) for part in alive)
+    ]
+
+
+def by_turns(cues: Sequence[Cue]) -> list[Cue]:
+    """Each label's first cue, then each label's second, and so on."""
+    seen, turns = Counter[int | None](), {}
+    for cue in cues:
+        turns[cue] = seen[cue.target]
+        seen[cue.target] += 1
+    return sorted(turns, key=turns.__getitem__)
+
+
+def _explained_by_subphrase(whole: Cue, part: Cue, rates: Mapping[Cue, float]) -> bool:
+    """Whether a phrase owes its effect to a shorter one inside it, as "kindly who" to "kindly"."""
+    return is_subphrase(part, whole) and rates[part] >= rates[whole] - _AS_WELL
+
+
+def _stands_for(
+    family: Cue,
+    cue: Cue,
+    rates: Mapping[Cue, float],
+    scores: Mapping[Cue, float],
+    search: SearchData,
+) -> bool:
+    """Whether a finding about the family says all that one about the cue would."""
+    if same_cue(family, cue):
+        return True
+    if not family.is_family or family.field != cue.field:
+        return False
+    if scores[cue] > 0 and (
+        scores[family] < min(scores[cue], 1) or rates[family] < min(rates[cue], 0.6) - _AS_WELL
+    ):
+        return False
+    texts = search.corpora[cue.field].texts
+    own = np.flatnonzero(search.mined.classes == cue.target)
+    parts = np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE)
+    holders = (row for part in parts for row in part[cue.holds(search.mined.take(part).inputs)])
+    rows = islice(holders, _COMPARED_ROWS)
+    inside = [
+        any(a < end and start < b for a, b in family.spans(texts[row]))
+        for row in rows
+        for start, end in cue.spans(texts[row])[:1]
+    ]
+    return bool(inside) and bool(np.mean(inside) >= _WITHIN)
+
+
+def _marks_most(cue: Cue, search: SearchData) -> bool:
+    inside, own, *_ = tally(cue, search.mined)
+    return 2 * inside > own

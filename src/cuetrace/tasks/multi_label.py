@@ -1,0 +1,84 @@
+"""A text has any number of labels. Each label is one question: is it there or not?"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cuetrace.core.classes import Classes
+from cuetrace.core.digest import rng_for
+from cuetrace.core.errors import InputError
+from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Bools, Examples, Ints, Labelled, Predict
+from cuetrace.data.datasets import EVAL, TRAIN, Dataset
+from cuetrace.data.labels.multi_label import label_matrix
+from cuetrace.models.model import Model
+from cuetrace.tasks.question import Question
+from cuetrace.tasks.task import TASKS, Loaded, Task
+
+_LEAST_ROWS = 10
+
+
+@TASKS.register
+@dataclass(frozen=True)
+class MultiLabel(Task):
+    name, looks_inside = "multi_label", False
+
+    labels: tuple[str, ...]
+    gold: dict[str, Bools]
+    """For each scored dataset: [rows, labels]."""
+
+    @classmethod
+    def suits(cls, model: Model, data: Loaded) -> bool:
+        return bool(model.multi_label)
+
+    @classmethod
+    def pose(
+        cls, model: Model, data: Loaded, settings: AuditSettings, logits: Predict | None
+    ) -> Self:
+        labels = model.labels
+        used = {name: _sampled(one.examples, settings.eval_rows) for name, one in data.items()}
+        gold = {name: label_matrix(used[name], one.label_map, labels) for name, one in data.items()}
+        outcomes = [cls.outcome(model, settings.decision_threshold, k) for k in range(len(labels))]
+        if settings.unlabelled and logits:
+            found = logits(used[EVAL].inputs)
+            gold[EVAL] = np.array([outcome(found).argmax(axis=1) == 1 for outcome in outcomes]).T
+        sizes, questions = gold[EVAL].sum(axis=0), []
+        for k in np.flatnonzero(np.minimum(sizes, len(used[EVAL]) - sizes) >= _LEAST_ROWS).tolist():
+            datasets = {
+                name: _with_one_label(one.examples, used[name], gold[name][:, k], labels[k])
+                for name, one in data.items()
+            }
+            others = (*labels[:k], *labels[k + 1 :])
+            questions.append(Question(datasets, outcomes[k], cls.moved, cls.is_right, k, others))
+        if not questions:
+            raise InputError(
+                f"No label is in {_LEAST_ROWS} rows of {used[EVAL].origin} and absent from "
+                f"{_LEAST_ROWS}. Pass more eval rows."
+            )
+        return cls(tuple(questions), labels, {n: x for n, x in gold.items() if n != TRAIN})
+
+    def gold_labels(self, dataset: str, *, as_in_file: bool = False) -> list[str]:
+        return [",".join(np.array(self.labels)[row]) for row in self.gold[dataset]]
+
+    def label_shares(self) -> dict[str, float]:
+        sizes = self.gold[EVAL].sum(axis=0)
+        return dict(zip(self.labels, (sizes / sizes.sum()).tolist(), strict=True))
+
+    def explained_outputs(self, rows: Ints) -> Bools:
+        """A row with no label has its highest logit explained, since that is the nearest miss."""
+        gold = self.gold[EVAL][rows]
+        marked: Bools = gold | ~gold.any(axis=1, keepdims=True)
+        return marked
+
+
+def _sampled(examples: Examples, most: int) -> Examples:
+    if examples.name == TRAIN:
+        return examples
+    return examples.take(np.sort(rng_for("scored rows").permutation(len(examples))[:most]))
+
+
+def _with_one_label(whole: Examples, used: Examples, has: Bools, label: str) -> Dataset:
+    names = f"not {label}", label
+    classes = Classes(names, (0, 1), {name: number for number, name in enumerate(names)})
+    return Dataset(whole, used, Labelled(used.inputs, np.array(has, int)), classes, {}, whole.notes)

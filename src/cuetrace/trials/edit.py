@@ -1,0 +1,158 @@
+"""Add the cue to rows of other labels, and hold that against an edit that means nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from cuetrace.core.digest import rng_for
+from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict
+from cuetrace.cues.cue import Cue, edit_of
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import with_field
+from cuetrace.measures.intervals import Estimate, difference, share
+from cuetrace.results.evidence import Edit, Evidence, Removal
+from cuetrace.trials.trial import LEAST_ROWS, TRIAL_ROWS, Effect, Trial, extrapolate
+
+WORST_SOURCE_MARGIN = 0.35
+
+_REMOVAL_ROWS = 40
+_LEAST_EVAL_HOLDERS = 20
+_UNKNOWN = Estimate(0.5, 0.0, 1.0)
+
+Rates = tuple[Estimate, Estimate]
+"""How often rows move with the cue, and with its control."""
+
+
+class EditTrial(Trial):
+    @classmethod
+    def of(cls, cue: Cue, search: SearchData, *, brief: bool) -> Self:
+        data, divisor = search.evaluation, 2 if brief else 1
+        rows = editable_rows(cue, data, search.fresh_rows)[: TRIAL_ROWS // divisor]
+        holders = _holders(cue, search)[: _REMOVAL_ROWS // divisor]
+        return cls(
+            cue,
+            rows,
+            data.classes[rows],
+            data.take(rows).inputs,
+            edit_in(cue, search, rows),
+            edit_in(cue, search, rows, neutral=True),
+            holders,
+            edit_of(cue).remove(holders),
+            search.max_override,
+            search.moved,
+        )
+
+    def measure(self, predict: Predict) -> Effect:
+        before, treated, control, holding, stripped, gap = self.scores(predict)
+        hits, control_hits = self._hits(before, treated), self._hits(before, control)
+        effect = Effect(treated.argmax(axis=1), hits, before.argmax(axis=1) == self.classes)
+        if effect.counted.sum() < LEAST_ROWS:
+            return effect
+        target, score_gap = self.cue.target, self.cue.score_gap
+        lost = stripped.argmax(axis=1)[holding.argmax(axis=1) == target] != target
+        effect = replace(
+            effect,
+            removal=share(lost) if len(lost) else None,
+            shifts_scores=score_gap is not None and score_gap[0].is_reached(gap, target),
+            shifts=(softmax(treated, axis=1) - softmax(before, axis=1))[:, target],
+        )
+        return self._judged(effect, lambda rows: (share(hits[rows]), share(control_hits[rows])))
+
+    def _hits(self, before: Floats, after: Floats) -> Bools:
+        assert self.cue.target is not None
+        return self.moved(before, after, self.cue.target)
+
+    def _judged(self, effect: Effect, rates: Callable[[Bools], Rates]) -> Effect:
+        """`rates` gives those of any of the trial's rows."""
+        counted, sources = effect.counted, self.classes
+        strength, control = rates(counted)
+        by_source = {
+            int(source): rates(counted & (sources == source))
+            for source in np.flatnonzero(np.bincount(sources[counted]) >= LEAST_ROWS)
+        }
+        effect = effect.against(strength, control)
+        flips, worst_source = effect.flips_predictions, None
+        if len(by_source) > 1:
+            # Pooled with labels that it cannot move, a cue that takes over one label would pass.
+            worst = max(by_source, key=lambda source: by_source[source][0].value)
+            flips |= difference(*by_source[worst]).low >= WORST_SOURCE_MARGIN
+            worst_source = worst, by_source[worst][0]
+        if self.max_override is not None:
+            flips = difference(strength, control).low > 0 and strength.value > self.max_override
+        return replace(effect, worst_source=worst_source, flips_predictions=flips)
+
+    def endings(self, so_far: Effect, predict: Predict) -> list[Effect]:
+        """Each label's rows have bounds of their own, so a label yet to come is waited for."""
+        if so_far.strength is None:
+            return []
+        seen, before = len(so_far.counted), predict(self.before)
+        control_hits = self._hits(before[:seen], predict(self.control[:seen]))
+
+        def rates(rows: Bools, *, strong: bool) -> Rates:
+            def ending(hits: Bools, *, high: bool) -> Estimate:
+                rate = share(hits) if len(hits) else _UNKNOWN
+                return extrapolate(rate, len(hits), int(rows.sum()), high=high)
+
+            return (
+                ending(so_far.hits[rows[:seen]], high=strong),
+                ending(control_hits[rows[:seen]], high=not strong),
+            )
+
+        effect = replace(so_far, counted=before.argmax(axis=1) == self.classes)
+        return [self._judged(effect, partial(rates, strong=strong)) for strong in (False, True)]
+
+    def evidence(self, rate: float, control: float) -> Evidence:
+        dose = edit_of(self.cue).dose
+        return Edit(rate=rate, control=control, times=dose if dose > 1 else None)
+
+    def further_evidence(self, effect: Effect, classes: int) -> list[Evidence]:
+        return [Removal(rate=effect.removal.value)] if effect.removal else []
+
+
+def editable_rows(cue: Cue, data: Labelled, rows: Ints) -> Ints:
+    """Those of the rows that have another label, lack the cue and can be given it."""
+    some = data.take(rows)
+    lacking = (some.classes != cue.target) & ~cue.holds(some.inputs)
+    usable: Ints = rows[lacking & edit_of(cue).applies_to(some.inputs)]
+    return usable
+
+
+def edit_in(cue: Cue, search: SearchData, rows: Ints, *, neutral: bool = False) -> list[Input]:
+    """Add the cue to eval rows, or as many neutral words in the same place."""
+    inputs, edit = search.evaluation.take(rows).inputs, edit_of(cue)
+    if cue.wording:
+        inputs = search.make_room(inputs, cue.wording)
+    # Draws depend on the row alone, so that cues of one shape share their control inputs.
+    rngs = [rng_for("edit", search.seed, int(row)) for row in rows]
+    if not neutral:
+        return edit.treat(inputs, [rng.random() for rng in rngs])
+    if edit.has_control:
+        return edit.control(inputs, rngs, search.neutral_words[cue.field])
+    return [_respaced(cue, item) for item in inputs] if search.noise else inputs
+
+
+def _respaced(cue: Cue, item: Input) -> Input:
+    """A noisy model must be asked afresh, or its noise would count towards the cue alone."""
+    text = item[cue.field]
+    afresh = (with_field(item, cue.field, x) for x in (f"{text} ", f" {text}"))
+    return next((one for one in afresh if not cue.holds([one])[0]), item)
+
+
+def rows_holding(cue: Cue, data: Labelled, most: int, seed: int) -> Labelled:
+    found = np.flatnonzero(cue.holds(data.inputs))
+    return data.take(rng_for("holders", seed).permutation(found)[:most])
+
+
+def _holders(cue: Cue, search: SearchData) -> list[Input]:
+    """Eval rows where there are enough, since a model may know its training rows by heart."""
+    found: list[Input] = []
+    for data in (search.evaluation, search.mined):
+        of_label = data.take(np.flatnonzero(data.classes == cue.target))
+        found += rows_holding(cue, of_label, _REMOVAL_ROWS, search.seed).inputs
+        if len(found) >= _LEAST_EVAL_HOLDERS:
+            break
+    return list(dict.fromkeys(found))[:_REMOVAL_ROWS]

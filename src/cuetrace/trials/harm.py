@@ -1,0 +1,53 @@
+"""What a cue costs: balanced accuracy as the rows are, without it, and with it turned."""
+
+from typing import Any
+
+import numpy as np
+
+from cuetrace.core.types import Ints, Labelled, Predict
+from cuetrace.cues.cue import Cue, without
+from cuetrace.cues.search_data import SearchData
+from cuetrace.measures.intervals import balanced_share, stated
+from cuetrace.results.summary import HarmSummary
+from cuetrace.trials.edit import edit_in
+from cuetrace.trials.trial import LEAST_ROWS
+
+_ROWS = 200
+
+
+def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary | None:
+    most = max(int(min(_ROWS, search.calls_left() / 2)), 0)
+    rows = search.fresh_rows[: most if cue.intervention else None]
+    usual = search.evaluation.take(rows)
+    if len(usual) < LEAST_ROWS or cue.target is None:
+        return None
+    versions = {"removed": _removed(cue, usual), "turned": turned_rows(cue, search, rows)}
+    figures = dict[str, Any]()
+    for name, data in ({"usual": usual} | versions).items():
+        if len(data) >= LEAST_ROWS:
+            right = predict(data.inputs).argmax(axis=1) == data.classes
+            figures |= stated(name, balanced_share(right, data.classes))
+    return HarmSummary(rows=len(usual), **figures)
+
+
+def _removed(cue: Cue, data: Labelled) -> Labelled:
+    if cue.intervention is None:
+        return data.take(np.flatnonzero(~cue.holds(data.inputs)))
+    return Labelled(without([cue], data.inputs), data.classes)
+
+
+def turned_rows(cue: Cue, search: SearchData, rows: Ints) -> Labelled:
+    """Those eval rows, with the cue in every row of other labels and in none of its its_rows.
+
+    If it cannot be edited, just the rows that are already that way.
+    """
+    data = search.evaluation.take(rows)
+    held, of_label = cue.holds(data.inputs), data.classes == cue.target
+    if cue.intervention is None:
+        return data.take(np.flatnonzero(held != of_label))
+    its_rows, lacking = np.flatnonzero(of_label), np.flatnonzero(~held & ~of_label)
+    edited = dict(
+        zip(its_rows.tolist(), cue.intervention.reverse(data.take(its_rows).inputs), strict=True)
+    )
+    edited |= zip(lacking.tolist(), edit_in(cue, search, rows[lacking]), strict=True)
+    return Labelled([edited.get(row, item) for row, item in enumerate(data.inputs)], data.classes)
