@@ -188,6 +188,13 @@ def test_a_tickets_own_status_skips_no_row_and_where_overrides_an_answers():
     assert pairs(rows, where="label_status=draft") == [("draft", "x")]
 
 
+def test_another_list_with_statuses_is_not_taken_for_the_labels():
+    checks = [{"label": "lint", "status": "done"}]
+    assert pairs([{"text": "a", "sentiment": "x", "checks": checks}]) == [("a", "x")]
+    record = {"text": "a", "label": "x", "mood.responses": ["y"], "mood.responses.status": ["ok"]}
+    assert (read([record]).labels, read([record], label="mood.responses").labels) == (["x"], ["y"])
+
+
 def test_an_ordinary_answer_column_is_not_taken_for_prodigys():
     records = [{"text": "a", "label": n, "answer": a} for n, a in enumerate(["accept", "reject"])]
     assert read(records).labels == ["0", "1"]

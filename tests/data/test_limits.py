@@ -72,7 +72,7 @@ def test_what_a_file_unpacks_to_is_its_size(tmp_path, monkeypatch):
 def scanned(file):
     """How much was unpacked, and whether the file was refused."""
     tally = limits.Tally("a")
-    with file.unpacking() as (stream, packed):
+    with file.unpacked() as (stream, packed):
         try:
             tally.add_text(stream, "a", packed, file.size)
         except InputError as error:

@@ -102,6 +102,11 @@ def test_rows_that_were_never_scored_are_skipped_and_rows_with_no_label_are_not(
     assert (examples.label_sets, examples.skipped) == (SETS, 30)
 
 
+def test_totals_that_look_like_flags_are_no_row(tmp_path):
+    content = "text,joy,fear\nrow one of them,1,0\nrow two of them,0,1\nTotal,1,1\n"
+    assert multi_label_sets(Data(save(tmp_path / "a.csv", content))) == [("joy",), ("fear",)]
+
+
 def test_a_row_that_is_partly_unscored_is_refused_and_where_drops_it(tmp_path):
     path = save(tmp_path / "a.csv", flag_columns(1, 0, -1) + "a last row,1,-1\n")
     with pytest.raises(InputError, match="drop such rows with --where 'joy!=-1'"):
@@ -116,6 +121,20 @@ def test_several_fasttext_labels_are_read_however_they_are_divided(tmp_path, bet
     lines = [f"{start}{after if start else ''}a text, of sorts" for start in starts]
     examples = read(save(tmp_path / "a.txt", "\n".join(lines)), multi_label=True)
     assert (examples.label_sets, set(examples.inputs)) == (SETS, {("a text, of sorts",)})
+
+
+@pytest.mark.parametrize("title", ["", "Reviews, May\n"])
+@pytest.mark.parametrize("after", [" ", "\u00a0", "\t", " , ", ";", " | "])
+def test_a_comma_in_every_text_makes_no_table_of_fasttext_lines(tmp_path, title, after):
+    lines = [f"__label__{name}{after}a text, of sorts\n" for name in NAMES * 5]
+    examples = read(save(tmp_path / "a.txt", title + "".join(lines)))
+    assert (examples.labels, set(examples.inputs)) == ([*NAMES] * 5, {("a text, of sorts",)})
+
+
+def test_a_table_whose_labels_are_written_as_fasttexts_keeps_its_columns(tmp_path):
+    rows = [(f"__label__{name}", "a text", n) for n, name in enumerate(NAMES * 5)]
+    examples = read(save(tmp_path / "a.csv", as_csv([("label", "text", "id"), *rows])))
+    assert (len(examples), set(examples.inputs)) == (10, {("a text",)})
 
 
 def test_a_fasttext_label_inside_a_text_is_refused(tmp_path):

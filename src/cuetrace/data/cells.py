@@ -13,7 +13,7 @@ import pandas as pd
 from cuetrace.core.errors import InputError
 
 Keys = tuple[Any, ...]
-"""The way to a value inside lists and objects."""
+"""The path of keys and indices to a value inside lists and objects."""
 
 Edit = Mapping[Keys, str]
 """New texts by their place in a cell. The place `()` is the whole cell."""
@@ -101,7 +101,7 @@ def _from_json(text: str) -> Any:
 
 def _from_python(text: str) -> Any:
     # NumPy prints no commas, and Python would read ['a' 'b'] as ['ab'].
-    with_commas = _PYTHON_ITEM.sub(lambda item: item[1] + "," * bool(item[2]), text)
+    with_commas = _PYTHON_ITEM.sub(lambda item: f"{item[1]}," if item[2] else item[1], text)
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(with_commas)

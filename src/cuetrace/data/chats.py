@@ -46,7 +46,9 @@ def with_chats_read(table: Table) -> Table:
         if main == "user" and "assistant" in roles:
             shown[f"{name}.assistant"] = "assistant"
         for title, role in shown.items():
-            new[title] = [_said(cell, turns, role) for cell, turns in zip(cells, rows, strict=True)]
+            new[title] = [
+                _message_text(cell, turns, role) for cell, turns in zip(cells, rows, strict=True)
+            ]
             sources[title] = column, role
         if are_long:
             new[name] = [Nested(c) if turns else c for c, turns in zip(cells, rows, strict=True)]
@@ -112,7 +114,7 @@ def _last(turns: list[_Turn], role: str) -> Edit | None:
     return next((turn.parts for turn in reversed(turns) if turn.role == role), {})
 
 
-def _said(cell: str, turns: list[_Turn] | None, role: str) -> str:
+def _message_text(cell: str, turns: list[_Turn] | None, role: str) -> str:
     """The role's last turn. What is not understood stays a list, to be refused if it is used."""
     parts = None if turns is None else _last(turns, role)
     if parts is not None:
@@ -128,7 +130,7 @@ def _left_out(origin: str, name: str, roles: set[str]) -> str:
 
 
 def _edits_inside(table: Table, places: dict[int, tuple[int, str]], edits: Edits) -> Edits:
-    """Edits of what was said, as edits of the cells that hold the chats."""
+    """Turn edits of a message's text into edits inside the cells that hold the chats."""
     inside: dict[int, dict[int, Edit]] = {row: {} for row in edits}
     for row, changes in edits.items():
         for shown, edit in changes.items():

@@ -1,5 +1,7 @@
 """Whether the chosen columns hold a text and a label in every row."""
 
+from collections.abc import Sequence
+
 from cuetrace.core.errors import InputError, listed, shorten
 from cuetrace.data.cells import Nested, looks_structured, structure, whole_characters
 from cuetrace.data.columns import UNTOKENISE, Columns
@@ -9,9 +11,8 @@ _SAMPLE_ROWS = 200
 _OWN_COLUMN = "Put the text, as the model reads it, in a column of its own and name it with --text."
 
 
-def check_complete(table: Table, columns: Columns) -> None:
+def check_complete(table: Table, numbers: Sequence[int]) -> None:
     """Refuse a file that lacks one of the columns, and a row that ends before one."""
-    numbers = (*columns.texts, columns.label)
     used = [table.columns[column] for column in numbers]
     for name in used:
         lacking = [one for one in table.pieces if name_key(name) not in map(name_key, one.columns)]
@@ -33,6 +34,11 @@ def check_texts(table: Table, column: int, rows: list[int], *, named: bool) -> l
         _refuse_objects(table, column, rows)
     for row in (row for row in rows if isinstance(cells[row], Nested)):
         raise _not_a_text(table, column, row, table.chats.get(name) or _OWN_COLUMN)
+    for row in () if named else (row for row in rows if "__label__" in cells[row]):
+        raise InputError(
+            f"{table.place(row)}: a __label__ stands inside the text. Put all of a line's labels "
+            f"at its start, or pass --text {name} if the model reads it."
+        )
     sample = [row for row in rows[:: max(1, len(rows) // _SAMPLE_ROWS)] if cells[row].strip()]
     written = [row for row in sample if looks_structured(cells[row])]
     if len(written) <= len(sample) / 2:
@@ -52,7 +58,7 @@ def check_chat(table: Table, columns: Columns, *, named: bool) -> list[str]:
     if columns.texts[1:] or not table.chats.get(name):
         return []
     reply = f"{name}.assistant"
-    if not named and reply in table.columns and reply != table.columns[columns.label]:
+    if not named and table.find(reply) not in (None, columns.label):
         raise InputError(
             f"{table.origin}: the chats in column {name!r} have a reply. Pass --pair {reply} if "
             f"the model reads it, or --text {name} if it reads only the user's message."

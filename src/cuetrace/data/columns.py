@@ -51,14 +51,17 @@ _ROWS_PER_GROUP = 30
 @dataclass(frozen=True)
 class Columns:
     texts: tuple[int, ...]
-    label: int
+    label: int | None
+    """None where the rows are read without their labels."""
 
 
-def choose_columns(table: Table, data: Data) -> Columns:
+def choose_columns(table: Table, data: Data, *, labelled: bool = True) -> Columns:
     """Take what the user named, then well-known names, then the only column that could fit."""
     if is_edits(table) and not {data.text, data.pair, data.label} <= {None, *table.columns}:
         data = Data(data.source)
-    label = None if data.label is None else table.require(str(data.label), "--label")
+    label = (
+        None if data.label is None or not labelled else table.require(str(data.label), "--label")
+    )
     pair = None if data.pair is None else table.require(str(data.pair), "--pair")
     if data.text is not None:
         texts: tuple[int, ...] = (table.require(str(data.text), "--text"),)
@@ -66,7 +69,7 @@ def choose_columns(table: Table, data: Data) -> Columns:
         texts = _detect_texts(table, taken={label, pair})
     if pair is not None:
         texts = (texts[0], pair)
-    if label is None:
+    if label is None and labelled:
         label = _detect_label(table, texts)
     if len({*texts, label}) <= len(texts):
         raise InputError(
@@ -78,6 +81,7 @@ def choose_columns(table: Table, data: Data) -> Columns:
 
 def group_columns(table: Table, columns: Columns) -> list[str]:
     """The other columns that sort rows into a few sizeable groups, bar copies of the label."""
+    assert columns.label is not None
     labels = {name_key(cell) for cell in set(table.cells[columns.label])} - {""}
     most, found = min(_MOST_GROUPS, len(table) // _ROWS_PER_GROUP), []
     for index, name in enumerate(table.columns):

@@ -30,7 +30,7 @@ from cuetrace.data.labels.matching import (
     spell,
 )
 from cuetrace.data.labels.multi_label import multi_label_examples
-from cuetrace.data.labels.unlabelled import open_texts, unlabelled_examples
+from cuetrace.data.labels.unlabelled import open_texts
 from cuetrace.data.metadata import metadata_columns
 from cuetrace.data.reading import describe, label_key, named_classes, table_to_examples
 from cuetrace.data.sampling import stratified
@@ -118,16 +118,16 @@ def read_datasets(
     """
     datasets, unused = {}, set(groups)
     for name, data in sources.items():
-        is_bare = unlabelled and name == EVAL
-        table = open_texts(data, name) if is_bare else open_table(data, name)
+        is_unlabelled = unlabelled and name == EVAL
+        table = open_texts(data, name) if is_unlabelled else open_table(data, name)
         scored = scored_train or name not in (TRAIN, MIX)
         shared = [group for group in groups if scored and table.find(group) is not None]
         unused -= set(shared)
         data = replace(data, group=[*as_list(data.group), *shared])
-        if is_bare or multi_label:
-            examples = (unlabelled_examples if is_bare else multi_label_examples)(table, data, name)
+        if multi_label and not is_unlabelled:
+            examples = multi_label_examples(table, data, name)
         else:
-            columns = choose_columns(table, data)
+            columns = choose_columns(table, data, labelled=not is_unlabelled)
             if own_groups and not data.group and name not in (EVAL, TRAIN, MIX):
                 data = replace(data, group=group_columns(table, columns))
             examples = table_to_examples(table, columns, data, name)
@@ -160,11 +160,11 @@ def _check_alike(datasets: list[Examples]) -> None:
             )
 
 
-def refuse_file_names(settings: AuditSettings, given: Mapping[str, LoadedDataset]) -> None:
+def refuse_file_names(settings: AuditSettings, loaded: Mapping[str, LoadedDataset]) -> None:
     """A file of phrases would be taken for one phrase, which a gate would then pass."""
     for flag, phrases in (("--cue", settings.cue), ("--forbid", settings.forbid)):
         for name in (x for x in phrases if ("." in x or "/" in x) and isfile(x)):  # noqa: PTH113
-            texts = (t for one in given.values() for item in one.examples.inputs for t in item)
+            texts = (t for one in loaded.values() for item in one.examples.inputs for t in item)
             if not any(name in text for text in texts):
                 raise InputError(
                     f"{flag} takes a phrase, and {name} is a file whose name no row holds. Give "
@@ -173,17 +173,17 @@ def refuse_file_names(settings: AuditSettings, given: Mapping[str, LoadedDataset
 
 
 def match_datasets(
-    given: Mapping[str, LoadedDataset],
+    loaded: Mapping[str, LoadedDataset],
     model_labels: Sequence[str],
     logits: Predict | None,
     settings: AuditSettings,
 ) -> dict[str, Dataset]:
-    _check_label_maps(given)
-    given = {name: one.for_model(model_labels) for name, one in given.items()}
-    used = {name: _sample(one.examples, name, settings) for name, one in given.items()}
+    _check_label_maps(loaded)
+    loaded = {name: one.for_model(model_labels) for name, one in loaded.items()}
+    used = {name: _sample(one.examples, name, settings) for name, one in loaded.items()}
     maps: dict[str, LabelMap] = {}
     notes: dict[str, tuple[str, ...]] = {}
-    for name, one in given.items():
+    for name, one in loaded.items():
         checked = name in (EVAL, TRAIN)  # a challenge set is meant to be failed
         # Under a cap on calls, the eval rows alone vouch for the order, if they have labels.
         asks = checked and not (settings.max_calls and name == TRAIN and not settings.unlabelled)
@@ -215,7 +215,7 @@ def match_datasets(
             {label: [model_labels[i] for i in numbers] for label, numbers in maps[name].items()},
             one.examples.notes + notes.get(name, ()),
         )
-        for name, one in given.items()
+        for name, one in loaded.items()
     }
 
 
@@ -229,11 +229,11 @@ def _shares_labels(match: Match, known: LabelMap) -> bool:
     return are_numbers(known) and not (counts_from_zero and len(labels) < len(known))
 
 
-def _check_label_maps(given: Mapping[str, LoadedDataset]) -> None:
+def _check_label_maps(loaded: Mapping[str, LoadedDataset]) -> None:
     """A misspelt file label would otherwise be passed over in silence."""
-    known = {label_key(label) for one in given.values() for label in set(one.examples.labels)}
-    known |= {str(i) for one in given.values() for i in range(len(one.examples.label_names))}
-    for one in given.values():
+    known = {label_key(label) for one in loaded.values() for label in set(one.examples.labels)}
+    known |= {str(i) for one in loaded.values() for i in range(len(one.examples.label_names))}
+    for one in loaded.values():
         if one.label_map and not known & {label_key(label) for label in one.label_map}:
             raise InputError(
                 f"--label-map names the file labels {listed(one.label_map)}, and "

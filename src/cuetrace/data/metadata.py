@@ -15,7 +15,7 @@ _DATE = re.compile(r"(\d{4}[-/]\d\d)[-/]\d\d.*")
 def metadata_columns(
     table: Table, used: Collection[str], rows: Sequence[int]
 ) -> dict[str, list[str]]:
-    """Those whose values repeat. Dates that do not are taken by their month."""
+    """The unused columns whose values repeat. Dates that are too many are cut to their month."""
     most, found = min(_MOST_VALUES, len(rows) // _ROWS_A_VALUE), dict[str, list[str]]()
     for name, cells in zip(table.columns, table.cells, strict=True):
         if name in used or len(found) == _MOST_COLUMNS:

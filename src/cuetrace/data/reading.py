@@ -18,7 +18,7 @@ from cuetrace.data.source import Data, as_list
 from cuetrace.data.table import Table
 
 NO_LABEL = "(none)"
-"""The column and the label that stand in for rows that are read without their labels."""
+"""The label of rows that are read without their own."""
 
 _Conditions = dict[tuple[int, bool], set[str]]
 """Values by column, and by whether a row must have one of them or none."""
@@ -47,20 +47,22 @@ def named_classes(data: Data) -> list[object]:
     return [*(data.label_map or ()), *(v for name, _, v in conditions if not name.endswith("!"))]
 
 
-def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> Examples:
+def table_to_examples(
+    table: Table, columns: Columns, data: Data, name: str, *, with_labels: bool = True
+) -> Examples:
     """Rows with a label such as -1 are still in the result, since it may be a class."""
-    check_complete(table, columns)
-    label_column, names = table.columns[columns.label], class_names(table, columns.label, data)
+    check_complete(table, [x for x in (*columns.texts, columns.label) if x is not None])
     conditions = _conditions(table, as_list(data.where))
     # Rows that other columns rule out may hold anything in the label's.
-    on_label = {key: conditions.pop(key) for key in list(conditions) if key[0] == columns.label}
+    label = columns.label if with_labels else None
+    on_label = {key: conditions.pop(key) for key in list(conditions) if key[0] == label}
     rows = [row for row in range(len(table)) if row not in table.repeats]
     for (column, keep), values in conditions.items():
         rows = _filter_rows(table, rows, column, table.cells[column], values, keep=keep)
-    unfinished = set() if label_column == NO_LABEL else unfinished_rows(table, label_column, data)
-    cells = single_labels(table, columns.label, [row for row in rows if row not in unfinished])
-    spelling = spell_labels(table, columns.label, Counter(cells[row] for row in rows), data)
-    labels = [spelling.get(cell, cell) for cell in cells]
+    label_column, names, labels = NO_LABEL, tuple[str, ...](), [NO_LABEL] * len(table)
+    if label is not None:
+        label_column, names = table.columns[label], class_names(table, label, data)
+        labels = _labels(table, label, rows, data)
     for (column, keep), values in on_label.items():
         named = names_by_key(names, values)
         wanted = {label_key(named.get(value, value)) for value in values}
@@ -86,20 +88,25 @@ def table_to_examples(table: Table, columns: Columns, data: Data, name: str) -> 
         label_names=names,
         notes=tuple(notes),
     )
-    # Where the classes have names, a mark that is not among them cannot be a class.
-    classes = set(map(label_key, (*names, *named_classes(data))))
-    marks = {x for x in spelling.values() if not x or (names and label_key(x) in MARKS - classes)}
-    skipped = [
-        labels[row] in marks or row in unfinished or not all(text[row].strip() for text in texts)
-        for row in rows
-    ]
-    return skip_rows(examples, skipped)
+    return skip_rows(
+        examples, [not (labels[row] and all(text[row].strip() for text in texts)) for row in rows]
+    )
+
+
+def _labels(table: Table, column: int, rows: list[int], data: Data) -> list[str]:
+    """The label in each of the table's rows, or "" where there is no final one."""
+    unfinished = unfinished_rows(table, table.columns[column], data)
+    rows = [row for row in rows if row not in unfinished]
+    cells = single_labels(table, column, rows)
+    spelling = spell_labels(table, column, Counter(cells[row] for row in rows), data)
+    if names := class_names(table, column, data):  # a mark that is not among them is no class
+        marks = MARKS - set(map(label_key, (*names, *named_classes(data))))
+        spelling = {cell: "" if label_key(x) in marks else x for cell, x in spelling.items()}
+    return ["" if row in unfinished else spelling.get(x, x) for row, x in enumerate(cells)]
 
 
 def _tidy_text(text: str) -> str:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return whole_characters(text)
+    return whole_characters(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def class_names(table: Table, column: int, data: Data) -> tuple[str, ...]:
@@ -113,7 +120,7 @@ def spell_labels(table: Table, column: int, counts: Counter[str], data: Data) ->
     names, keys = class_names(table, column, data), {cell: label_key(cell) for cell in counts}
     if len(set(map(label_key, names))) < len(names):
         raise InputError(f"--label-names gives a name twice: {listed(names)}. Give each once.")
-    if table.columns[column] in table.class_names:
+    if table.columns[column] in table.class_names:  # the cells are surely codes
         spelling = {str(code): name for code, name in enumerate(("", *names), -1)}
     else:
         spelling = _names_for_cells(table.origin, names, set(keys.values()) - MARKS - {""})
@@ -161,7 +168,7 @@ def _filter_rows(
     matching = {cell for cell in set(cells) if label_key(cell) in values}
     rows = [row for row in rows if (cells[row] in matching) == keep]
     # One flag serves every dataset, and some of them may have no unlabelled rows.
-    if not rows or (not matching and not values <= MARKS):
+    if not rows or not (matching or values <= MARKS):
         raise InputError(
             f"{table.origin}: --where on column {table.columns[column]!r} "
             f"{'leaves no row' if not rows else 'matches no row'}. Its values are "

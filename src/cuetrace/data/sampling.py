@@ -23,10 +23,10 @@ def stratified(labels: Sequence[str] | Ints, size: int, rng: np.random.Generator
     rank = np.empty(len(classes))
     by_class = order[np.argsort(classes[order], kind="stable")]
     rank[by_class] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    urgency = np.where(
+    priority = np.where(
         rank < _LEAST_PER_LABEL, rank - _LEAST_PER_LABEL, (rank + 0.5) / counts[classes]
     )
-    return np.sort(order[np.argsort(urgency[order], kind="stable")[:size]])
+    return np.sort(order[np.argsort(priority[order], kind="stable")[:size]])
 
 
 def hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Ints, Ints]:
@@ -34,11 +34,11 @@ def hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Ints, Ints
     if not 0 < fraction < 1:
         raise InputError(f"--holdout {fraction} is not a fraction. Give one such as 0.2.")
     first = {item[0]: index for index, item in reversed(list(enumerate(examples.inputs)))}
-    leaders = np.array(sorted(first.values()))
-    labels = np.array([examples.labels[i] for i in leaders])
+    first_rows = np.array(sorted(first.values()))
+    labels = np.array([examples.labels[i] for i in first_rows])
     rng, held = rng_for("holdout", seed), set()
     for label in dict.fromkeys(labels):
-        members = rng.permutation(leaders[labels == label])
+        members = rng.permutation(first_rows[labels == label])
         held.update(members[: min(round(fraction * len(members)), len(members) - 1)].tolist())
     is_held = np.array([first[item[0]] in held for item in examples.inputs])
     if not is_held.any():

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -103,7 +103,7 @@ class Table:
         if self.typed_records is not None:
             records = self.typed_records(edits)
         else:
-            keys = _distinct(self.columns)
+            keys = distinct_names(self.columns)
             records = [dict(zip(keys, row, strict=True)) for row in zip(*self.cells, strict=True)]
             for row, changes in edits.items():
                 for column, edit in changes.items():
@@ -128,7 +128,8 @@ class Table:
         return replace(self, columns=columns, cells=cells, typed_records=self.records)
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """A name that repeats gets a number, as in pandas."""
     seen: Counter[str] = Counter()
     distinct = []
     for name in names:

@@ -74,7 +74,9 @@ def whole(phrases: Iterable[str]) -> str:
         *pieces, last = [
             (bool(_IS_LETTER.match(x)), regex.escape(x)) for x in _TOKEN.findall(phrase)
         ]
-        return "".join([*(x + rf"(?!{_LETTER})" * word + r"\s*" for word, x in pieces), last[1]])
+        return "".join(
+            [*(rf"{x}(?!{_LETTER})\s*" if word else rf"{x}\s*" for word, x in pieces), last[1]]
+        )
 
     edge = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
     return f"(?V1){edge}(?i-f:{'|'.join(map(one, phrases))}){edge}"

@@ -18,26 +18,26 @@ _MARKED_ROWS = 30
 
 
 def match_to_model(
-    given: Mapping[str, LoadedDataset],
+    loaded: Mapping[str, LoadedDataset],
     model: Model,
     labels: Sequence[str],
     logits: Predict | None,
     settings: AuditSettings,
 ) -> dict[str, Dataset]:
     """Names that are only a guess give way, if the predictions fit the data in another order."""
-    for one in given.values():
+    for one in loaded.values():
         _check_guessed_marks(one, labels, logits)
     try:
-        return match_datasets(given, labels, logits, settings)
+        return match_datasets(loaded, labels, logits, settings)
     except InputError as error:
-        _refuse_regression(given[EVAL], model)
+        _refuse_regression(loaded[EVAL], model)
         if model.labels_are_guess:
             unnamed = tuple(f"LABEL_{index}" for index in range(len(labels)))
             with suppress(InputError):
-                datasets = match_datasets(given, unnamed, logits, settings)
+                datasets = match_datasets(loaded, unnamed, logits, settings)
                 model.labels, model.labels_are_guess = unnamed, False
                 return datasets
-        if model.head_is_guess and len(labels) > len(set(given[EVAL].examples.labels)):
+        if model.head_is_guess and len(labels) > len(set(loaded[EVAL].examples.labels)):
             raise InputError(
                 f"{error} The model has more labels than the data, and may have a multi-label "
                 "head. If so, pass --multi-label."

@@ -58,7 +58,7 @@ class RowCounter:
         chunk = self._escape + chunk
         if b"\\" in chunk:
             chunk = chunk.replace(b"\\\\", b"").replace(b'\\"', b"")
-        self._escape = b"\\" * chunk.endswith(b"\\")
+        self._escape = b"\\" if chunk.endswith(b"\\") else b""
         return chunk
 
     def _unquoted(self, chunk: bytes, wanted: bytes) -> NDArray[np.intp]:

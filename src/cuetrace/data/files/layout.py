@@ -37,8 +37,8 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def find_layout(files: list[File], origin: str, part: str | None, *, all_meant: bool) -> Layout:
-    """`part` narrows the choice. `all_meant` says that the user's own pattern chose the files."""
+def find_layout(files: list[File], origin: str, part: str | None, *, is_pattern: bool) -> Layout:
+    """`part` narrows the choice. `is_pattern` says that the user's own pattern chose the files."""
     data = [file for file in files if _is_data(file.name)]
     if not data:
         raise InputError(
@@ -50,13 +50,13 @@ def find_layout(files: list[File], origin: str, part: str | None, *, all_meant: 
         raise InputError(
             f"{origin} has no split, folder or file {part!r}. Choose from {listed(_choices(data))}."
         )
-    all_meant = all_meant or bool(part and re.search(r"[*?]", part))
+    is_pattern = is_pattern or bool(part and re.search(r"[*?]", part))
     tables = [file for file in chosen if format_suffix(file.name) in TABLE_SUFFIXES]
     documents = _documents(chosen)
     by_class = len(documents) > len(tables)
     used = documents if by_class else tables or [f for f in chosen if f.name.suffix != ".md"]
     used = used or chosen
-    if len({_kind(file.name, by_class) for file in used}) > 1 and not all_meant:
+    if len({_kind(file.name, by_class) for file in used}) > 1 and not is_pattern:
         choices = _choices(used, by_class)
         raise InputError(
             f"{origin} holds more than one dataset or split: {listed(choices)}. Choose one, as in "
@@ -72,7 +72,7 @@ def find_layout(files: list[File], origin: str, part: str | None, *, all_meant: 
             f"{origin} has a folder for each class, and {listed(lost, 3)} would be left out of "
             "them. Move those, or choose the texts with a pattern such as 'FOLDER/*/*.txt'."
         )
-    is_named = all_meant or any(part == str(name) for name in names)
+    is_named = is_pattern or any(part == str(name) for name in names)
     for start, found, total in () if is_named else _missing_shards(map(str, names)):
         raise InputError(
             f"{origin} holds only {found} of the {total} shards of {start}*, and shards are often "

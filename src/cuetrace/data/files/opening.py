@@ -101,18 +101,18 @@ def _checked_reader(
     if not exists(path):
         if not (files := files_matching(path)):
             return _hub_reader(spec, path)
-        layout = find_layout(files, spec, None, all_meant=True)
+        layout = find_layout(files, spec, None, is_pattern=True)
     elif not path.is_dir():
         file = File.at(path)
         archived = archives.enter_context(archived_files(file))
         if archived is None:
             tally_file(file, tally)
             return partial(read_file, file, data, part)
-        layout = find_layout(archived, file.origin, part, all_meant=False)
+        layout = find_layout(archived, file.origin, part, is_pattern=False)
     elif arrow.is_saved_dataset(path):
         return partial(arrow.read_saved_dataset, path, part, spec)
     else:
-        layout = find_layout(files_under(path), str(path), part, all_meant=False)
+        layout = find_layout(files_under(path), str(path), part, is_pattern=False)
     for file in layout.files:
         (tally_text_file if layout.by_class else tally_file)(file, tally)
     return partial(_read_layout, layout, spec, data)
@@ -159,7 +159,7 @@ def _with_partition(table: Table, values: dict[str, str]) -> Table:
 
 def tally_file(file: File, tally: Tally) -> None:
     tally.files.append(file.origin)
-    with file.unpacking() as (stream, packed):
+    with file.unpacked() as (stream, packed):
         head = peek(stream)
         if head.startswith(_PARQUET_START):
             arrow.tally_parquet(stream, file.origin, tally)

@@ -12,7 +12,7 @@ _EDITS_HEADERS = (["text", "label", "cue"], ["text", "text_pair", "label", "cue"
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """A cell that could start a formula gets an apostrophe, and so does one that seems to have."""
+    """A cell that could start a formula, even after apostrophes, gets an apostrophe in front."""
     sink = io.StringIO()
     csv.writer(sink).writerows(
         ["'" + x if isinstance(x, str) and re.match(f"'*{_FORMULA}", x) else x for x in row]
@@ -26,7 +26,7 @@ def edits_header(fields: int) -> list[str]:
 
 
 def is_edits(table: Table) -> bool:
-    """An audit's edits.csv, which flags that describe the user's own files do not fit."""
+    """Whether it is an audit's edits.csv, to which the user's column flags do not apply."""
     return table.columns in _EDITS_HEADERS
 
 

@@ -95,11 +95,11 @@ def _leaves(arrow: Any) -> Iterator[tuple[int, Keys, Any]]:
 
 def _edited(arrow: Any, edits: Edits) -> Any:
     for leaf, (number, above, _) in enumerate(list(_leaves(arrow))):
-        own = {row: changes[leaf] for row, changes in edits.items() if leaf in changes}
-        if not own:
+        column_edits = {row: changes[leaf] for row, changes in edits.items() if leaf in changes}
+        if not column_edits:
             continue
         values, field = arrow.column(number).to_pylist(), arrow.schema.field(number)
-        for row, edit in own.items():
+        for row, edit in column_edits.items():
             values[row] = edited(values[row], {(*above, *k): text for k, text in edit.items()})
         try:
             arrow = arrow.set_column(number, field, pa.array(values, field.type))

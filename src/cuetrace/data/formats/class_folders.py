@@ -11,11 +11,8 @@ _MOST_BYTES_PER_CHARACTER = 4
 
 
 def tally_text_file(file: File, tally: Tally) -> None:
-    before = tally.size
-    with file.unpacked() as stream:
-        tally.add_stream(stream)
     tally.add(rows=1)
-    check_cell_length((tally.size - before) // _MOST_BYTES_PER_CHARACTER, file.origin)
+    check_cell_length(file.count_bytes(tally) // _MOST_BYTES_PER_CHARACTER, file.origin)
 
 
 def read_class_folders(files: list[File], origin: str, encoding: str | None) -> Table:

@@ -124,8 +124,8 @@ def _choose_quoting(text: str, delimiter: str, origin: str) -> _Parsed:
         )
     if bare.ragged != quoted.ragged:
         return bare if bare.ragged < quoted.ragged else quoted
-    # Both fit. Quoting that swallows whole rows is chance, and a CSV writer would have wrapped
-    # every cell that holds a quote.
+    # Both fit. Quotes are plain characters if a pair of them would swallow whole rows, or if
+    # one stands in an unwrapped cell, which no CSV writer leaves.
     whole = {a for a, b in zip(quoted.first_lines, quoted.last_lines, strict=True) if a == b}
     lone = (row for line, row in zip(bare.first_lines, bare.rows, strict=True) if line in whole)
     stray = any('"' in cell and cell[0] != '"' for row in lone for cell in row)

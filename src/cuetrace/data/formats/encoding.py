@@ -32,8 +32,7 @@ class EncodingError(InputError):
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is compressed."""
     file = File.at(path)
-    with file.unpacked() as stream:
-        Tally(file.origin).add_stream(stream)
+    file.count_bytes(Tally(file.origin))
     return file.read()
 
 

@@ -114,12 +114,13 @@ def _is_total(rows: list[list[str]]) -> bool:
     last = rows[-1] if rows else []
     if not {"total", "totals", "grand_total", "sum"} & {_key(cell) for cell in last}:
         return False
+    sums = []
     for column, total in enumerate(last):
         above = [row[column].strip() for row in rows[:-1] if len(row) > column]
         whole = all(re.fullmatch(r"-?\d{1,18}", cell) for cell in above)
-        if above and whole and total not in above and total == str(sum(map(int, above))):
-            return True
-    return False
+        if above and whole and total == str(sum(map(int, above))):
+            sums.append(total in above)
+    return len(sums) > 1 or sums == [False]  # a lone sum that other rows hold may be a label
 
 
 def _reads_as_data(row: list[str]) -> bool:

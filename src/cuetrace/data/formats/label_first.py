@@ -2,30 +2,38 @@
 
 import io
 import re
+from itertools import takewhile
 
 from cuetrace.core.errors import InputError
 from cuetrace.data.cells import cell_text, edited
+from cuetrace.data.columns import KNOWN_NAMES
 from cuetrace.data.formats.delimited import quote
 from cuetrace.data.formats.encoding import Decoded
-from cuetrace.data.table import Edits, NoRowsError, Table
+from cuetrace.data.table import Edits, NoRowsError, Table, name_key
 
 _PREFIX = "__label__"
-_TEXT = r"(?P<gap>[ \t]*)(?P<text>[^\r\n]*)"
+_SPACE = r"[^\S\r\n]"
+_TEXT = rf"(?P<gap>{_SPACE}*)(?P<text>[^\r\n]*)"
 _BARE_LABEL = re.compile(rf"\s*(?P<labels>\S++)(?= ){_TEXT}")
 # A file has the first of these forms that fits all of its labelled lines.
 _FASTTEXT_FORMS = (
-    re.compile(rf"\s*(?P<labels>(?:[ \t,]*{_PREFIX}[^\s,]+)++)[ \t]*,{_TEXT}"),
-    re.compile(rf"\s*(?P<labels>(?:[ \t,]*{_PREFIX}\S+)+){_TEXT}"),
+    re.compile(rf"(?P<labels>(?:[\s,;|]*{_PREFIX}[^\s,;|]+)++)\s*[,;|]{_TEXT}"),
+    re.compile(rf"(?P<labels>(?:[\s,;|]*{_PREFIX}\S+)+){_TEXT}"),
     re.compile(rf"(?P<gap>)(?P<text>.*?)(?: ?,)? (?P<labels>(?:[ ,]*{_PREFIX}\S++)+)\s*$"),
 )
 _NO_LABEL = re.compile(rf"(?P<labels>){_TEXT}")
 
 
 def is_fasttext(text: str) -> bool:
-    """Whether the first line has fastText's labels, and the file is no table with more columns."""
-    line = re.split(r"[\r\n]", text[:100_000].lstrip(), maxsplit=1)[0]
-    has_labels = line.startswith(_PREFIX) or re.search(rf" {_PREFIX}\S+\s*$", line)
-    return bool(has_labels) and not re.match(r"\S+\t(?!__label__).*\t.", line)
+    """Whether most lines have fastText's labels, and are not the rows of a table."""
+    lines = re.findall(r"\S[^\r\n]*", text[:100_000])[:20]
+    labelled = [x for x in lines if re.search(rf"^{_PREFIX}| {_PREFIX}\S+\s*$", x)]
+    has_header = any(
+        {name_key(cell.strip('"')) for cell in re.split(r"[,;|\t]", line)} & KNOWN_NAMES
+        for line in takewhile(lambda line: _PREFIX not in line, lines)
+    )
+    are_wide = all(re.match(rf"\S+\t(?!{_PREFIX}).*\t.", line) for line in labelled)
+    return len(labelled) > len(lines) / 2 and not has_header and not are_wide
 
 
 def read_label_first(decoded: Decoded, origin: str) -> Table:
@@ -33,7 +41,7 @@ def read_label_first(decoded: Decoded, origin: str) -> Table:
     places = [number for number, line in enumerate(lines, 1) if line.strip()]
     if not places:
         raise NoRowsError(f"{origin} is empty.")
-    matches = _divide({number: lines[number - 1] for number in places}, origin)
+    matches = _divide([lines[number - 1] for number in places], origin)
     labels = [_label(match["labels"]) for match in matches]
     # Spaces beyond those that every line has belong to the text, unless they line texts up.
     labelled = [match for match in matches if match["labels"] and match["text"]]
@@ -62,19 +70,13 @@ def read_label_first(decoded: Decoded, origin: str) -> Table:
     return Table(origin, columns, cells, places, rewrite=rewrite)
 
 
-def _divide(lines: dict[int, str], origin: str) -> list[re.Match[str]]:
+def _divide(lines: list[str], origin: str) -> list[re.Match[str]]:
     """Each line's labels and text."""
-    if labelled := [line for line in lines.values() if _PREFIX in line]:
+    if labelled := [line for line in lines if _PREFIX in line]:
         fitting = (form for form in _FASTTEXT_FORMS if all(map(form.match, labelled)))
         form = next(fitting, _FASTTEXT_FORMS[1])
-        matches = [m for line in lines.values() if (m := form.match(line) or _NO_LABEL.match(line))]
-        for number in (n for n, m in zip(lines, matches, strict=True) if _PREFIX in m["text"]):
-            raise InputError(
-                f"{origin}, line {number}: a {_PREFIX} stands inside the text. Put all of a "
-                "line's labels at its start."
-            )
-        return matches
-    matches = [match for line in lines.values() if (match := _BARE_LABEL.match(line))]
+        return [m for line in lines if (m := form.match(line) or _NO_LABEL.match(line))]
+    matches = [match for line in lines if (match := _BARE_LABEL.match(line))]
     # First words of plain sentences repeat too, but most of the different ones occur only once.
     if len(matches) < len(lines) or len({m["labels"] for m in matches}) > max(2, len(lines) / 8):
         raise InputError(
@@ -87,7 +89,9 @@ def _divide(lines: dict[int, str], origin: str) -> list[re.Match[str]]:
 
 def _quoted_rows(matches: list[re.Match[str]]) -> set[int]:
     """The texts in quotes, if a CSV writer made the file: it quotes each that holds a quote."""
-    if not all(m.string[m.end("labels") :].startswith((",", "\t")) for m in matches if m["labels"]):
+    if not all(
+        m.string[m.end("labels") :].startswith((",", ";", "\t")) for m in matches if m["labels"]
+    ):
         return set()
     rows = {row for row, match in enumerate(matches) if '"' in match["text"]}
     are_wrapped = all(re.fullmatch(r'"(?:[^"]|"")*+"', matches[row]["text"]) for row in rows)
@@ -95,5 +99,5 @@ def _quoted_rows(matches: list[re.Match[str]]) -> set[int]:
 
 
 def _label(labels: str) -> str:
-    names = [name.strip(" \t,") for name in labels.split(_PREFIX)[1:]] or [labels]
+    names = [name.strip().rstrip(",;|").strip() for name in labels.split(_PREFIX)[1:]] or [labels]
     return names[0] if len(names) == 1 else cell_text(names)

@@ -16,7 +16,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, Self
 
 from cuetrace.core.errors import InputError, first_line
-from cuetrace.data.files.limits import check_file_count, check_size
+from cuetrace.data.files.limits import Tally, check_file_count, check_size
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
 
@@ -44,7 +44,7 @@ class File:
     """Its path inside the folder or archive that was named."""
     origin: str
     size: int
-    """Before any decompression of its own."""
+    """On disk or in its archive, where it may still be compressed."""
     opener: Callable[[], Any]
 
     @classmethod
@@ -57,12 +57,7 @@ class File:
             return cls(name, str(path), len(content), partial(io.BytesIO, content))
 
     @contextmanager
-    def unpacked(self) -> Iterator[IO[bytes]]:
-        with self.unpacking() as (stream, _):
-            yield stream
-
-    @contextmanager
-    def unpacking(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    def unpacked(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """The content, and the stream that it is unpacked from."""
         check_size(self.size, self.origin)
         with _reading(self.origin), ExitStack() as stack:
@@ -75,8 +70,15 @@ class File:
 
     def read(self) -> bytes:
         """The whole content, whose size the caller has checked."""
-        with self.unpacked() as stream:
+        with self.unpacked() as (stream, _):
             return stream.read()
+
+    def count_bytes(self, tally: Tally) -> int:
+        """Add its unpacked size to the tally, and return it."""
+        before = tally.size
+        with self.unpacked() as (stream, _):
+            tally.add_stream(stream)
+        return tally.size - before
 
 
 def peek(stream: Any) -> bytes:
@@ -88,7 +90,7 @@ def peek(stream: Any) -> bytes:
 @contextmanager
 def archived_files(file: File) -> Iterator[list[File] | None]:
     """The files in an archive, in the order that is fastest to read. None for any other file."""
-    with file.unpacked() as stream:
+    with file.unpacked() as (stream, _):
         head = peek(stream)
         if head[257:262] == b"ustar" and b"\0" in head[:257]:
             with tarfile.open(fileobj=stream, mode="r:") as tar:

@@ -17,7 +17,7 @@ _MOST_LEVELS = 3
 
 def label_key(label: object) -> str:
     """What identifies a label: `1.0` is `1`, and ` Positive.` is `positive`."""
-    text = str(label).strip()
+    text = str(label).strip().removeprefix("__label__").replace("\u2212", "-")
     if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text):  # as numpy.savetxt writes numbers
         text = str(float(text))
     whole = re.fullmatch(r"\+?(-?\d{1,18})(?:\.0*|,0{,2})?", text)

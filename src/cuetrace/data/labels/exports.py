@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from cuetrace.data.cells import cell_text, structure
-from cuetrace.data.columns import TEXT_NAMES
+from cuetrace.data.columns import LABEL_NAMES, TEXT_NAMES
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table, name_key
 
@@ -20,6 +20,8 @@ _LABEL_STUDIO_FIELDS = {"id", "annotator", "annotation_id", "created_at", "updat
 _LABEL_STUDIO_ANSWERS = ("choices", "taxonomy", "rating", "labels")
 _HOT, _COLD = ("1", "True"), ("0", "False", "")
 _STATUS_COLUMNS = ("annotation_status", "answer_status", "label_status", "response_status")
+_ANSWER_NAMES = {*LABEL_NAMES, "annotations", "answers", "responses"}
+_ANSWER_KEYS = {"status", "user_id"}
 _NOT_FINAL = {
     *("default", "draft", "edited", "in_progress", "incomplete", "pending", "unfinished"),
     *("canceled", "cancelled", "deleted", "discarded", "rejected", "skipped", "withdrawn"),
@@ -28,7 +30,7 @@ _NOT_FINAL = {
 
 def with_annotations_read(table: Table, data: Data) -> Table:
     cells = dict(zip(table.columns, table.cells, strict=True))
-    others = (_label_studio, _label_studio_min, _argilla_1, _answer_lists, _scores_by_class)
+    others = (_label_studio, _flat_export, _answer_lists, _scores_by_class)
     for read in (partial(_prodigy, data), *others):
         if (found := read(table, cells)) is not None:
             return found
@@ -76,8 +78,8 @@ def _prodigy(data: Data, table: Table, cells: _Cells) -> Table | None:
     labels = {label for asked in verdicts.values() for label in asked}
     notes, incomplete = [], set()
     for row, asked in verdicts.items():
-        accepted = [label for label, given in asked.items() if "accept" in given]
-        undisputed = [label for label, given in asked.items() if given == {"accept"}]
+        accepted = [label for label, seen in asked.items() if "accept" in seen]
+        undisputed = [label for label, seen in asked.items() if seen == {"accept"}]
         if len(labels) == 1:  # one question throughout, so "no" is a class too
             accepted, undisputed = (x or [f"not_{min(labels)}"] for x in (accepted, undisputed))
         elif len(asked) < len(labels) and "reject" in kinds:
@@ -138,15 +140,15 @@ def _form_answers(annotation: dict[str, Any], controls: dict[str, str]) -> dict[
     return chosen
 
 
-def _label_studio_min(table: Table, cells: _Cells) -> Table | None:
-    if not {"annotator", "annotation_id"} <= cells.keys():
-        return None
-    return replace(table, label_columns=tuple(n for n in cells if n not in _LABEL_STUDIO_FIELDS))
-
-
-def _argilla_1(table: Table, cells: _Cells) -> Table | None:
-    is_export = {"annotation", "annotation_agent"} <= cells.keys()
-    return replace(table, label_columns=("annotation",)) if is_export else None
+def _flat_export(table: Table, cells: _Cells) -> Table | None:
+    """Argilla 1 and Label Studio's JSON-MIN have plain columns, some of which are the tool's."""
+    if {"annotation", "annotation_agent"} <= cells.keys():
+        return replace(table, label_columns=("annotation",))
+    if {"annotator", "annotation_id"} <= cells.keys():
+        return replace(
+            table, label_columns=tuple(x for x in cells if x not in _LABEL_STUDIO_FIELDS)
+        )
+    return None
 
 
 def _answer_lists(table: Table, cells: _Cells) -> Table | None:
@@ -154,14 +156,14 @@ def _answer_lists(table: Table, cells: _Cells) -> Table | None:
     votes: dict[str, _Votes] = {}
     for name, column in cells.items():
         sample = next((cell for cell in column if cell.strip("[] ")), "")
-        if not sample.startswith("["):
-            continue
-        first = next(iter(_objects(structure(sample))), {})
-        statuses = cells.get(f"{name.removesuffix('.value')}.status")
-        if statuses and any(status.startswith("[") for status in statuses):
+        keys = next(iter(_objects(structure(sample))), {}).keys()
+        statuses = cells.get(f"{name.removesuffix('.value')}.status", [])
+        # Other lists have a status too, so it takes a name or an annotator to show answers.
+        is_named = not _ANSWER_NAMES.isdisjoint(name.split("."))
+        if is_named and any(status.startswith("[") for status in statuses):
             rows = [_zipped(*pair) for pair in zip(column, statuses, strict=True)]
-        elif {"value", "user_id"} <= first.keys() or (
-            "status" in first and first.keys() & {"value", "label"}
+        elif keys & {"value", "label"} and (
+            keys >= _ANSWER_KEYS or (is_named and keys & _ANSWER_KEYS)
         ):
             rows = [_objects(structure(cell)) for cell in column]
         else:
@@ -176,7 +178,11 @@ def _answer_lists(table: Table, cells: _Cells) -> Table | None:
             ]
             for row, answers in enumerate(rows)
         ]
-    return _with_votes(table, votes) if votes else None
+    if not votes:
+        return None
+    read = _with_votes(table, votes)
+    # A column that is called the label stays the first choice.
+    return replace(read, label_columns=(*votes, *(cells.keys() & LABEL_NAMES) - votes.keys()))
 
 
 def _zipped(values: str, statuses: str) -> list[dict[str, Any]]:

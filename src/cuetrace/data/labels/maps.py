@@ -19,24 +19,24 @@ def parse_label_map(texts: Iterable[str]) -> dict[str, list[Any]]:
 
 def write_label_map(mapping: Mapping[str, list[str]]) -> str:
     """Text that `parse_label_map` reads as this map."""
-    typed = ",".join(f"{label}={one}" for label, own in mapping.items() for one in own)
+    typed = ",".join(f"{label}={one}" for label, names in mapping.items() for one in names)
     try:
         if parse_label_map([typed]) == mapping:
             return typed
     except InputError:
         pass
-    plain = {label: own[0] if len(own) == 1 else own for label, own in mapping.items()}
+    plain = {label: names[0] if len(names) == 1 else names for label, names in mapping.items()}
     return json.dumps(plain, ensure_ascii=False)
 
 
-def as_label_map(given: object) -> Mapping[Any, Any] | None:
-    if given is None or isinstance(given, Mapping):
-        return given
-    texts = [given] if isinstance(given, str) else given
+def as_label_map(value: object) -> Mapping[Any, Any] | None:
+    if value is None or isinstance(value, Mapping):
+        return value
+    texts = [value] if isinstance(value, str) else value
     if isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):
         return parse_label_map(texts)
     raise InputError(
-        f"label_map cannot be a {type(given).__name__}. Pass a dict from the file's labels to "
+        f"label_map cannot be a {type(value).__name__}. Pass a dict from the file's labels to "
         "the model's, such as {'neg': 'negative'}."
     )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cuetrace.core.errors import InputError
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples
 from cuetrace.data.labels.cells import is_generic, label_key
 
@@ -80,9 +80,9 @@ def skip_rows(examples: Examples, skipped: Sequence[bool]) -> Examples:
     """Leave out some rows, and count them."""
     if all(skipped):
         raise InputError(
-            f"{examples.origin} has no row with both a text and a label in column "
-            f"{examples.label_column!r}. Test splits often hide their labels; use a labelled "
-            "split, or name the columns with --text and --label."
+            f"{examples.origin} has no row with both a text and a label (text "
+            f"{listed(examples.fields)}, label {examples.label_column!r}). Test splits often hide "
+            "their labels; use a labelled split, or name the columns with --text and --label."
         )
     if not any(skipped):
         return examples

@@ -9,13 +9,13 @@ import numpy as np
 
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Bools, Examples
+from cuetrace.data.checks import check_complete
 from cuetrace.data.columns import LABEL_NAMES, choose_columns
 from cuetrace.data.labels.cells import JOINER, label_key, structured_labels
 from cuetrace.data.labels.exports import unfinished_rows
 from cuetrace.data.labels.marks import MARKS, NUMBER_MARKS, skip_rows
 from cuetrace.data.labels.matching import match_labels
-from cuetrace.data.labels.unlabelled import unlabelled_examples
-from cuetrace.data.reading import class_names, spell_labels
+from cuetrace.data.reading import class_names, spell_labels, table_to_examples
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table
 
@@ -27,13 +27,14 @@ _PRESENT, _ABSENT = {"1", "true", "yes"}, {"0", "false", "no"}
 
 
 def multi_label_examples(table: Table, data: Data, name: str) -> Examples:
-    if flags := _flag_columns(table, data):
-        examples, names = unlabelled_examples(table, data, name), tuple(flags)
-        column, sets = ",".join(flags), _sets_from_flags(table, flags, examples.rows)
+    flags = _flag_columns(table, data)
+    columns = choose_columns(table, data, labelled=not flags)
+    examples = table_to_examples(table, columns, data, name, with_labels=False)
+    if columns.label is None:
+        check_complete(table, [table.columns.index(flag) for flag in flags])
+        column, names = ",".join(flags), tuple(flags)
+        sets = _sets_from_flags(table, flags, examples.rows)
     else:
-        columns = choose_columns(table, data)
-        text, pair, *_ = (*(str(number + 1) for number in columns.texts), None)
-        examples = unlabelled_examples(table, replace(data, text=text, pair=pair), name)
         column, names = table.columns[columns.label], class_names(table, columns.label, data)
         sets = _sets_from_cells(table, columns.label, examples.rows, data)
     unknown = unfinished_rows(table, column, data) | table.partly_labelled

@@ -3,17 +3,14 @@
 import csv
 import io
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Examples
-from cuetrace.data.columns import KNOWN_NAMES, choose_columns
+from cuetrace.data.columns import KNOWN_NAMES
 from cuetrace.data.files.limits import Tally
 from cuetrace.data.files.opening import open_table, tally_file, with_encoding_advice
 from cuetrace.data.formats.encoding import decode
 from cuetrace.data.formats.packing import File
-from cuetrace.data.reading import NO_LABEL, table_to_examples
 from cuetrace.data.source import Data
 from cuetrace.data.table import Table, name_key
 
@@ -53,10 +50,3 @@ def _one_column(path: Path, data: Data) -> list[str] | None:
             f"{path} is not sound CSV: {error}. If each line is one text, quotes and all, take "
             "out the header and end the file's name in .txt."
         ) from None
-
-
-def unlabelled_examples(table: Table, data: Data, name: str) -> Examples:
-    """Every row with a text, under one stand-in label."""
-    wider = table.with_columns({NO_LABEL: [NO_LABEL] * len(table)})
-    data = replace(data, label=NO_LABEL, label_names=None, label_map=None)
-    return table_to_examples(wider, choose_columns(wider, data), data, name)
