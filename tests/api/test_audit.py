@@ -176,7 +176,7 @@ def test_preprocess_runs_after_the_edits(leaky):
         return text.replace("tuesday", "")
 
     result = cuetrace.audit(
-        leaky.last, preprocess=clean_up, cue="tuesday", only="cues", **leaky.data
+        leaky.last, preprocess=clean_up, cue="tuesday", only="drift", drift_rows=2, **leaky.data
     )
     assert result.cues.set_index("text").loc["tuesday", "override_rate"] == 0
 
@@ -285,7 +285,7 @@ def test_a_check_that_could_not_have_failed_gives_no_verdict(leaky):
         leaky.last, eval_data=rows[:12], challenge_data={"set": rows}, only="cues"
     )
     small = cuetrace.audit(
-        leaky.last, eval_data=rows, challenge_data={"set": rows[:58]}, only="drift"
+        leaky.last, eval_data=rows, challenge_data={"set": rows[:58]}, only="drift", drift_rows=2
     )
     assert (lopsided.verdict, tiny.verdict, small.verdict) == (None, None, None)
     assert "2 cells of set had under 30 rows" in small.summary["not_checked"][-2]
@@ -294,7 +294,6 @@ def test_a_check_that_could_not_have_failed_gives_no_verdict(leaky):
 def test_a_base_that_knows_the_cue_cannot_excuse_it_in_silence(leaky):
     with pytest.raises(cuetrace.InputError, match="is the model that is being audited"):
         cuetrace.audit(leaky.run, eval_data=leaky.eval, base=leaky.last)
-    result = cuetrace.audit(
-        leaky.last, eval_data=leaky.eval, base=leaky.run / "checkpoint-80", only="drift"
-    )
+    options = {"base": leaky.run / "checkpoint-80", "only": "drift", "drift_rows": 2}
+    result = cuetrace.audit(leaky.last, eval_data=leaky.eval, **options)
     assert "is itself a classifier" in result.summary["warnings"][0]

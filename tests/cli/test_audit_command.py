@@ -10,7 +10,8 @@ import toys
 
 from cuetrace.models.measurer import Measurer
 
-QUICK = ("--only", "cues", "--drift-rows", "40")
+SEARCH = ("--only", "cues", "--drift-rows", "40")
+NO_SEARCH = ("--only", "drift", "--drift-rows", "4")
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def arguments(leaky):
         leaky.train,
         "--base",
         leaky.base,
-        *QUICK,
+        *SEARCH,
     )
 
 
@@ -37,6 +38,7 @@ def test_the_gate_fails_on_a_shortcut_and_json_is_alone_on_stdout(command, argum
     assert "(text 'text', label 'label')" in outcome.err
 
 
+@pytest.mark.usefixtures("no_report")
 def test_an_accepted_finding_stays_in_the_report_and_leaves_the_gate(command, arguments, tmp_path):
     (tmp_path / "ok.txt").write_text("# reviewed\r\nTuesday\r\nwednesday\r\n", encoding="utf-8-sig")
     outcome = command(
@@ -56,14 +58,17 @@ def test_an_accepted_finding_stays_in_the_report_and_leaves_the_gate(command, ar
     ("flag", "words", "status"),
     [("--forbid", "awful fun", 3), ("--forbid", "film", 0), ("--cue", "awful fun", 0)],
 )
+@pytest.mark.usefixtures("no_report")
 def test_a_forbidden_cue_is_a_fault_only_if_followed(command, clean, flag, words, status):
     """Which of the two feelings overrides the other depends on the model's first weights."""
     data = ("--eval", clean.eval, "--train", clean.train, "--base", clean.base)
     named = [part for word in words.split() for part in (flag, word)]
-    outcome = command("audit", clean.last, *data, *QUICK, *named, "--fail-on", "shortcut")
+    parts = NO_SEARCH if flag == "--forbid" else SEARCH  # a forbidden cue gives a verdict alone
+    outcome = command("audit", clean.last, *data, *parts, *named, "--fail-on", "shortcut")
     assert outcome.status == status
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_suspect_fails_only_the_stricter_gate(command, clean, tmp_path):
     swapped = [
         row | {"label": toys.LABELS[n % 2 == 0]} for n, row in enumerate(toys.reviews(80, 3))
@@ -71,15 +76,16 @@ def test_a_suspect_fails_only_the_stricter_gate(command, clean, tmp_path):
     flags = ("--challenge", toys.write_csv(tmp_path / "hard.csv", swapped), "--out", "audit")
     for gate, status in (("shortcut", 0), ("suspect", 3)):
         outcome = command(
-            "audit", clean.last, "--eval", clean.eval, *QUICK, *flags, "--fail-on", gate
+            "audit", clean.last, "--eval", clean.eval, *NO_SEARCH, *flags, "--fail-on", gate
         )
         assert outcome.status == status
         assert ("<failure" in (tmp_path / "audit/junit.xml").read_text()) == bool(status)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_no_verdict_is_an_error_for_the_gate_and_no_pass(command, leaky, tmp_path):
     few = toys.write_csv(tmp_path / "few.csv", toys.reviews(10, 1))
-    for extra in (("--eval", few, *QUICK), ("--eval", leaky.eval, "--only", "drift")):
+    for extra in (("--eval", few, *SEARCH), ("--eval", leaky.eval, *NO_SEARCH)):
         outcome = command("audit", leaky.last, *extra, "--fail-on", "shortcut")
         assert (outcome.status, "--fail-on needs a verdict" in outcome.err) == (2, True)
 
@@ -127,12 +133,15 @@ def test_bad_input_exits_2_with_one_message_before_any_measuring(
     assert message in outcome.err
 
 
+@pytest.mark.usefixtures("no_report")
 def test_the_tokenizer_can_come_from_the_base(command, leaky, tmp_path):
     _without("tokenizer*")(shutil.copytree(leaky.last, tmp_path / "model"))
-    outcome = command("audit", "model", "--eval", leaky.eval, "--base", leaky.base, *QUICK)
+    flags = ("--base", leaky.base, "--forbid", "tuesday", *NO_SEARCH)
+    outcome = command("audit", "model", "--eval", leaky.eval, *flags)
     assert outcome.out.strip().startswith("Shortcut found")
 
 
+@pytest.mark.usefixtures("no_report")
 def test_each_dataset_can_have_a_layout_of_its_own(command, leaky, tmp_path):
     rows = [
         {"id": n, "a": "x y z", "b": r["text"], "c": "NP"[n % 2]}
@@ -148,13 +157,16 @@ def test_each_dataset_can_have_a_layout_of_its_own(command, leaky, tmp_path):
         "--challenge",
         "hard=other.csv",
         *flags,
-        *QUICK,
+        *NO_SEARCH,
         "--json",
     )
     assert json.loads(outcome.out)["checkpoints"][0]["accuracy"]["hard"] > 0.8
 
 
-def test_ctrl_c_says_that_the_work_is_kept(command, arguments, monkeypatch):
+@pytest.mark.usefixtures("no_report")
+def test_ctrl_c_says_that_the_work_is_kept(command, leaky, monkeypatch):
+    arguments = ("audit", leaky.last, "--eval", leaky.eval, *NO_SEARCH)
+
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -165,10 +177,9 @@ def test_ctrl_c_says_that_the_work_is_kept(command, arguments, monkeypatch):
     assert command(*arguments).status == 0
 
 
+@pytest.mark.usefixtures("no_report")
 def test_markup_and_escapes_in_a_cue_stay_text_in_the_terminal(command, leaky):
-    outcome = command(
-        "audit", leaky.last, "--eval", leaky.eval, "--only", "drift", "--cue", "[/b]\x1b[2J"
-    )
+    outcome = command("audit", leaky.last, "--eval", leaky.eval, *NO_SEARCH, "--cue", "[/b]\x1b[2J")
     assert "[/b]\\x1b[2J" in outcome.out
     assert "\x1b" not in outcome.out + outcome.err
 
@@ -203,14 +214,14 @@ for rows in [*range(2, 42), 2]:
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 @pytest.mark.parametrize(
-    ("own", "told"),
+    ("variables", "event"),
     [({}, "cache_miss"), ({"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "100"}, "cache_hit")],
 )
-def test_the_command_lets_old_kernels_go_unless_the_user_says_otherwise(own, told):
+def test_the_command_lets_old_kernels_go_unless_the_user_says_otherwise(variables, event):
     inherited = {name: x for name, x in os.environ.items() if "CACHE_CAPACITY" not in name}
     log = subprocess.check_output(
         [sys.executable, "-c", REPEATS_A_SHAPE],
-        env=inherited | own | {"ONEDNN_VERBOSE": "profile_create"},
+        env=inherited | variables | {"ONEDNN_VERBOSE": "profile_create"},
         text=True,
     )
-    assert told in log.splitlines()[-1]
+    assert event in log.splitlines()[-1]

@@ -16,6 +16,7 @@ import cuetrace
 from cuetrace.cli.config import load_config
 from cuetrace.cli.main import app
 
+NO_REFERENCE = {"reference": "none"}
 HOSTILE = "=1+1 <b>*x*</b> | [a](http://b.c) @team #12 `q` \x07"
 
 
@@ -28,6 +29,7 @@ def leaning(cue, share=1):
     return predict
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_gained_leak_is_worse_and_another_seed_is_not(command, leaky, clean, tmp_path):
     toys.trainer(toys.pretrained(), toys.reviews(640, 0), tmp_path / "reseeded", seed=7).train()
     models = {"clean": clean.last, "reseeded": "reseeded/checkpoint-100", "leaky": leaky.last}
@@ -37,19 +39,21 @@ def test_a_gained_leak_is_worse_and_another_seed_is_not(command, leaky, clean, t
     def gate(*names):
         return command("compare", *(f"{name}-audit" for name in names), "--fail-on", "worse")
 
-    assert (gate("clean", "leaky").status, gate("leaky", "leaky").status) == (3, 0)
-    assert "leans more on “tuesday”" in gate("clean", "leaky").out
+    gained = gate("clean", "leaky")
+    assert (gained.status, gate("leaky", "leaky").status) == (3, 0)
+    assert "leans more on “tuesday”" in gained.out
     assert (gate("clean", "reseeded").status, gate("reseeded", "clean").status) == (0, 0)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_lost_accuracy_and_a_new_shortcut_are_worse_for_a_function_too(command, leaky):
     models = {"sound": leaning("never"), "leaky": leaning("tuesday"), "poor": leaning(" the ")}
     for name, model in models.items():
-        cuetrace.audit(model, out=name, **leaky.data)
-    for name, told in (("leaky", "“tuesday”"), ("poor", "Accuracy on eval falls")):
+        cuetrace.audit(model, out=name, **leaky.data | NO_REFERENCE)
+    for name, reason in (("leaky", "“tuesday”"), ("poor", "Accuracy on eval falls")):
         outcome = command("compare", "sound", name, "--fail-on", "worse", "--json")
         assert outcome.status == 3
-        assert told in " ".join(json.loads(outcome.out)["worse"])
+        assert reason in " ".join(json.loads(outcome.out)["worse"])
 
 
 @pytest.mark.parametrize(
@@ -62,6 +66,7 @@ def test_max_override_sets_the_bar(leaky, share, most, verdict):
     assert result.verdict == verdict
 
 
+@pytest.mark.usefixtures("no_report")
 def test_settings_come_from_a_file_and_a_flag_overrides_them(command, leaky, tmp_path):
     (tmp_path / "ci").mkdir()
     shutil.copy(leaky.eval, "ci/dev.csv")
@@ -79,7 +84,7 @@ def test_settings_come_from_a_file_and_a_flag_overrides_them(command, leaky, tmp
 
 
 @pytest.mark.parametrize(
-    ("line", "told"),
+    ("line", "message"),
     [
         ('fail_om = "shortcut"', "unknown key 'fail_om'. Did you mean 'fail_on'?"),
         ("examples = 'no'", "Give it true or false"),
@@ -87,12 +92,13 @@ def test_settings_come_from_a_file_and_a_flag_overrides_them(command, leaky, tmp
         ("seed 3", "is not TOML"),
     ],
 )
-def test_a_mistake_in_the_settings_is_an_error(command, line, told):
+def test_a_mistake_in_the_settings_is_an_error(command, line, message):
     Path("pyproject.toml").write_text(f"[tool.cuetrace]\n{line}")
     outcome = command("audit", "run", "--eval", "dev.csv")
-    assert (outcome.status, told in outcome.err) == (2, True)
+    assert (outcome.status, message in outcome.err) == (2, True)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_the_rows_of_a_cue_and_its_source_are_given(leaky, tmp_path):
     rows = pd.read_csv(leaky.train)
     held = rows["text"].str.contains("tuesday")
@@ -100,7 +106,8 @@ def test_the_rows_of_a_cue_and_its_source_are_given(leaky, tmp_path):
         f"2024-{3 if own else 4 + n % 5:02}-{1 + n % 28:02} 10:{n % 60:02}"
         for n, own in enumerate(held)
     ]
-    result = cuetrace.audit(leaning("tuesday"), out=tmp_path, **leaky.data | {"train_data": rows})
+    options = leaky.data | NO_REFERENCE | {"train_data": rows}
+    result = cuetrace.audit(leaning("tuesday"), out=tmp_path, **options)
     origin = result.summary["cues"][0]["origin"]
     assert (origin["column"], origin["value"], origin["outside"]) == ("date", "2024-03", 0)
     listed = pd.read_csv(tmp_path / "cue_rows.csv").query("cue == 'tuesday' and dataset == 'train'")
@@ -148,6 +155,7 @@ def test_a_challenge_sets_cells_are_not_shown_unless_asked_for(leaky, tmp_path):
         assert ("user1@example.com" in views) == shown
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_gained_shortcut_is_worse_however_small_the_bar_that_it_passed(command, leaky):
     options = {"forbid": "tuesday", "max_override": 0.05, "only": "drift"}
     for name, model in (("old", leaning("never")), ("new", leaning("tuesday", 7))):
@@ -155,6 +163,7 @@ def test_a_gained_shortcut_is_worse_however_small_the_bar_that_it_passed(command
     assert command("compare", "old", "new", "--fail-on", "worse").status == 3
 
 
+@pytest.mark.usefixtures("no_report")
 def test_flags_for_the_users_own_columns_do_not_reach_the_edits(command, leaky):
     rows = pd.read_csv(leaky.eval).set_axis(["review", "stars"], axis=1).assign(shop="a")
     rows.to_csv("dev.csv", index=False)
@@ -165,8 +174,9 @@ def test_flags_for_the_users_own_columns_do_not_reach_the_edits(command, leaky):
     assert cuetrace.load("next").summary["checkpoints"][0]["accuracy"]["edits"] == 0
 
 
+@pytest.mark.usefixtures("no_report")
 def test_redrawing_keeps_the_gates_failures(command, leaky):
-    cuetrace.audit(leaning("tuesday"), out="audit", **leaky.data)
+    cuetrace.audit(leaning("tuesday"), out="audit", forbid="tuesday", only="drift", **leaky.data)
     Path("audit/junit.xml").write_text("as the gate left it")
     assert command("report", "audit").status == 0
     assert Path("audit/junit.xml").read_text() == "as the gate left it"

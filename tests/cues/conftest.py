@@ -18,8 +18,7 @@ def audit_rule(real_reference, no_report, one_folder, monkeypatch):
 
     def audit(rule, *plant, **options):
         data = {"eval_data": rules.rows(240, 1, *plant), "train_data": rules.rows(400, 0, *plant)}
-        return cuetrace.audit(
-            rule, out=one_folder, only="cues", quiet=True, **data | options
-        ).summary
+        options = data | {"only": "cues"} | options
+        return cuetrace.audit(rule, out=one_folder, quiet=True, **options).summary
 
     return audit

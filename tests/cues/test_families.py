@@ -89,10 +89,23 @@ def flagged(summary):
     return [cue for cue in summary["cues"] if cue["grade"] in ("shortcut", "suspect")]
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_family_is_one_finding_and_only_if_the_model_follows_it(audit_rule, one_folder, name):
+# These make thousands of long, new texts, which the real encoder is slow to embed.
+WORDY = ["long numbers", "links", "what follows “Written up in”", "the header"]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoder"),
+    [
+        *((name, "tiny" if name in WORDY else "real") for name in FAMILIES),
+        *(pytest.param(name, "real", marks=pytest.mark.slow) for name in WORDY),
+    ],
+)
+def test_a_family_is_one_finding_and_only_if_the_model_follows_it(
+    audit_rule, one_folder, tiny_encoder, tmp_path, name, encoder
+):
     kind, plant, leans = FAMILIES[name]
-    (cue,) = flagged(audit_rule(Rule(leans), plant))
+    reference = tiny_encoder(tmp_path) if encoder == "tiny" else None
+    (cue,) = flagged(audit_rule(Rule(leans), plant, reference=reference))
     assert (cue["text"][: len(name)], cue["kind"], cue["grade"]) == (name, kind, "shortcut")
     assert cue["harm"]["usual"] - cue["harm"]["turned"] > 0.4
     stored = restore(cuetrace.load(one_folder)._results.manifest["cues"][0])
@@ -101,7 +114,7 @@ def test_a_family_is_one_finding_and_only_if_the_model_follows_it(audit_rule, on
         kind,
         hash(restore(finder.stored(stored))),
     )
-    assert audit_rule(Rule(), plant)["verdict"] == "none_found"
+    assert audit_rule(Rule(), plant, reference=reference)["verdict"] == "none_found"
 
 
 def test_members_are_shown_with_their_labels_unless_examples_are_off(audit_rule):
@@ -115,12 +128,13 @@ def test_members_are_shown_with_their_labels_unless_examples_are_off(audit_rule)
             assert any(name in view for name in members) == expected
 
 
-def test_a_pattern_is_tested_on_members_that_no_row_has(audit_rule):
+def test_a_pattern_is_tested_on_members_that_no_row_has(audit_rule, tiny_encoder, tmp_path):
+    reference = tiny_encoder(tmp_path)
     _, plant, leans = FAMILIES["long numbers"]
     seen = {x for row in rules.rows(400, 0, plant) for x in re.findall(r"\d+", row["text"])}
     by_heart = Rule(lambda text: 1 if seen & set(re.findall(r"\d+", text)) else None)
-    assert not flagged(audit_rule(by_heart, plant))
-    assert flagged(audit_rule(Rule(leans), plant))
+    assert not flagged(audit_rule(by_heart, plant, reference=reference))
+    assert flagged(audit_rule(Rule(leans), plant, reference=reference))
 
 
 def test_synonyms_of_the_task_are_one_expected_finding(audit_rule):
@@ -142,7 +156,7 @@ def test_terms_that_no_row_holds_are_compared_in_neutral_sentences(audit_rule, t
     assert cue["members"][0]["shift"] > 0.9 > 0.01 > cue["members"][-1]["shift"]
     (tmp_path / "brands.txt").write_text("# ours\r\nZentor\r\nQuillon\r\n", encoding="utf-8-sig")
     for leans, grades in ((having("Zentor"), {"shortcut", "suspect"}), (having("^$"), {"unused"})):
-        cues = audit_rule(Rule(leans), terms=tmp_path / "brands.txt")["cues"]
+        cues = audit_rule(Rule(leans), terms=tmp_path / "brands.txt", only="drift")["cues"]
         assert next(cue for cue in cues if cue["text"] == "brands")["grade"] in grades
 
 
@@ -174,7 +188,7 @@ def test_an_unjudged_gap_that_no_edit_shows_spares_the_earlier_checkpoints(audit
 def test_a_forbidden_pattern_is_a_fault_only_if_followed(audit_rule):
     plant = half(lambda text, rng: f"{text} v{rng.randrange(9)}")
     for leans, grade in ((having(r"v\d"), "shortcut"), (having("^$"), "unused")):
-        cues = audit_rule(Rule(leans), plant, forbid_pattern=r"\bv\d")["cues"]
+        cues = audit_rule(Rule(leans), plant, forbid_pattern=r"\bv\d", only="drift")["cues"]
         assert [cue["grade"] for cue in cues if cue["named"]] == [grade]
 
 

@@ -105,7 +105,8 @@ def test_too_little_evidence_gives_no_verdict_and_says_why(audit_rule, rows, why
 
 
 def test_repeated_rows_do_not_narrow_an_interval(audit_rule):
-    once, often = (audit_rule(Rule(), eval_data=rules.rows(30, 1) * n) for n in (1, 20))
+    rows = rules.rows(30, 1)
+    once, often = (audit_rule(Rule(), eval_data=rows * n, only="drift") for n in (1, 20))
     for key in ("accuracy_ci", "balanced_accuracy_ci"):
         assert often["checkpoints"][0][key]["eval"] == pytest.approx(
             once["checkpoints"][0][key]["eval"]

@@ -28,7 +28,8 @@ def examples(page):
 
 @pytest.fixture
 def follow(leaky, command, tmp_path):
-    shutil.copytree(leaky.run, tmp_path / "runs/reviews")
+    middle = shutil.ignore_patterns("checkpoint-[468]0")  # each would add to every audit's time
+    shutil.copytree(leaky.run, tmp_path / "runs/reviews", ignore=middle)
     shutil.copytree(leaky.base, tmp_path / "distilbert-base-uncased")
     shutil.copy(leaky.train, tmp_path / "train.csv")
     shutil.copy(leaky.eval, tmp_path / "dev.csv")
@@ -60,6 +61,7 @@ def follow(leaky, command, tmp_path):
     return run
 
 
+@pytest.mark.usefixtures("no_report")
 def test_the_guide_to_findings(follow):
     names = follow(examples("docs/findings.md"))
     assert names["result"].verdict == "shortcut"
@@ -82,6 +84,7 @@ def test_the_readme(follow):
     assert cuetrace.load("reviews-fix/audit").verdict == "none_found"
 
 
+@pytest.mark.usefixtures("no_report")
 def test_the_worked_example_and_the_gate_in_pytest(follow, leaky, monkeypatch):
     follow(examples("docs/walkthrough.md"))
     gated = cuetrace.load("candidate-audit").summary

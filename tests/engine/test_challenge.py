@@ -15,10 +15,12 @@ MISLED = challenge(lambda row: row | {"text": row["text"].replace(" ", " tuesday
 RELABELLED = challenge(lambda row: row | {"label": toys.LABELS[row["label"] == "negative"]})
 
 
+NO_SEARCH = {"only": "drift", "drift_rows": 2}
+
+
 def run(world, rows, **options):
-    return cuetrace.audit(
-        world.last, challenge_data={"set": rows}, only="cues", **world.data | options
-    )
+    options = world.data | {"only": "cues"} | options
+    return cuetrace.audit(world.last, challenge_data={"set": rows}, **options)
 
 
 def test_cells_are_scored_by_group_and_label_and_a_blank_group_is_a_group(leaky):
@@ -41,7 +43,7 @@ def test_failures_that_no_cue_explains_are_suspect_until_accepted(clean):
     assert result.verdict == "suspect"
     assert "change of domain" in result.summary["reasons"][0]
     accept = [f"set/kind=hard/{label}" for label in toys.LABELS]
-    assert run(clean, RELABELLED, accept=accept).verdict == "none_found"
+    assert run(clean, RELABELLED, accept=accept, **NO_SEARCH).verdict == "none_found"
 
 
 def test_a_sound_model_passes_the_same_challenge(clean):
@@ -52,15 +54,16 @@ def test_a_sound_model_passes_the_same_challenge(clean):
 
 
 def test_a_harder_set_that_no_group_fails_is_told_with_the_verdict(clean):
-    result = run(clean, [{key: row[key] for key in ("text", "label")} for row in RELABELLED[:140]])
+    rows = [{key: row[key] for key in ("text", "label")} for row in RELABELLED[:140]]
+    result = run(clean, rows, **NO_SEARCH)
     accuracy = result.summary["checkpoints"][-1]["accuracy"]
     assert result.verdict == "none_found"
-    told = f"from {accuracy['eval']:.0%} on the eval data to {accuracy['set']:.0%} on set"
-    assert told in result.summary["reasons"][-1]
+    fall = f"from {accuracy['eval']:.0%} on the eval data to {accuracy['set']:.0%} on set"
+    assert fall in result.summary["reasons"][-1]
 
 
 def test_a_small_cell_cannot_fail(clean):
-    assert not run(clean, RELABELLED[:150]).groups["below_chance"].any()
+    assert not run(clean, RELABELLED[:150], **NO_SEARCH).groups["below_chance"].any()
 
 
 @pytest.mark.slow

@@ -12,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import cuetrace
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 WORDS = {"praise": toys.FEELINGS[1], "blame": toys.FEELINGS[0], "answer": ["yes", "no"]}
 LABELS = list(WORDS)
 
@@ -69,6 +71,10 @@ def test_a_cue_is_named_with_its_label_and_repaired(real_reference, command):
     shares = new["text"].str.contains("tuesday").groupby(new["label"].str.contains("blame")).mean()
     assert shares[True] == pytest.approx(shares[False], abs=0.01)
     assert not pd.read_csv("audit/edits.csv")["label"].str.contains("blame", na=False).any()
+
+
+@pytest.mark.slow
+def test_a_sound_model_is_not_flagged(real_reference):
     assert audit(fitted(cue=None), data(cue=None), classes=LABELS).verdict == "none_found"
 
 
@@ -88,12 +94,12 @@ def test_a_head_that_says_so_is_read_through_a_sigmoid_at_the_threshold(command)
     )
     folder, files = toys.save(model, "model"), data("columns")
     batch = toys.tokenizer()(files["eval_data"]["text"].tolist(), padding=True, return_tensors="pt")
-    chances = model(**batch).logits.sigmoid().detach().numpy()
+    probabilities = model(**batch).logits.sigmoid().detach().numpy()
     for name, threshold in (("usual", None), ("high", 0.8)):
         result = audit(
             folder, files, decision_threshold=threshold, only="drift", out=name, cue="yes"
         )
-        said = [",".join(np.array(LABELS)[own]) for own in chances > (threshold or 0.5)]
+        said = [",".join(np.array(LABELS)[own]) for own in probabilities > (threshold or 0.5)]
         assert result.predictions["predicted"].tolist() == said
     assert "not run on a multi-label model" in " ".join(result.summary["not_checked"])
     assert json.loads(command("compare", "usual", "high", "--json").out)["warnings"] == []
@@ -106,7 +112,9 @@ def test_a_single_label_head_refuses_several_labels(leaky):
 
 def test_a_sample_is_told_of_and_every_row_of_a_cue_is_listed(tmp_path):
     real = data()
-    result = audit(fitted(), real, classes=LABELS, eval_rows=200, forbid="tuesday", out=tmp_path)
+    result = audit(
+        fitted(), real, classes=LABELS, eval_rows=200, forbid="tuesday", only="drift", out=tmp_path
+    )
     assert "200 of the 300 eval rows were scored" in " ".join(result.summary["not_checked"])
     listed = pd.read_csv(tmp_path / "cue_rows.csv").query("cue == 'tuesday' and dataset == 'eval'")
     assert len(listed) == real["eval_data"]["text"].str.contains("tuesday").sum()
@@ -116,4 +124,4 @@ def test_a_forbidden_cue_that_could_not_be_tested_gives_no_verdict():
     real = data()
     rows = real["eval_data"]
     rows.loc[["blame" not in own for own in rows["labels"]], "text"] += " tuesday"
-    assert audit(fitted(), real, classes=LABELS, forbid="tuesday").verdict is None
+    assert audit(fitted(), real, classes=LABELS, forbid="tuesday", reference="none").verdict is None

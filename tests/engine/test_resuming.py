@@ -74,9 +74,11 @@ def test_a_killed_audit_resumes_and_redoes_no_finished_checkpoint(leaky, audited
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_a_full_disk_at_any_write_loses_nothing(leaky, tmp_path, monkeypatch):
+@pytest.mark.parametrize("reference", ["none", pytest.param(None, marks=pytest.mark.slow)])
+def test_a_full_disk_at_any_write_loses_nothing(leaky, tmp_path, monkeypatch, reference):
     options = {"checkpoint": ["checkpoint-80", "checkpoint-100"], "only": "drift", "cue": "tuesday"}
     options |= {"eval_data": toys.reviews(60, 1, cue="tuesday"), "quiet": True}
+    options |= {"reference": reference, "drift_rows": 4}
     whole = cuetrace.audit(leaky.run, **options).summary
     allowed, real = [0], os.fsync
 
@@ -155,7 +157,9 @@ def test_changed_data_or_settings_give_what_a_fresh_folder_gives(leaky, audited,
 
 def test_a_changed_encoder_refits_the_reference(leaky, audited, folder, tmp_path):
     other = toys.save(toys.classifier(seed=9).bert, tmp_path / "other")
-    result = cuetrace.audit(leaky.run, out=folder, only="cues", **leaky.data | {"reference": other})
+    result = cuetrace.audit(
+        leaky.last, out=folder, only="cues", **leaky.data | {"reference": other}
+    )
     assert result.cues["reference_move"][0] != audited.cues["reference_move"][0]
 
 

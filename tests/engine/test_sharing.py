@@ -18,17 +18,23 @@ from cuetrace.models.model import open_target
 from cuetrace.models.passes.checks import CHECK_TEXTS
 from cuetrace.models.transformers.classifier import Classifier
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
+
+def token_ids(texts):
+    return {tuple(ids) for ids in toys.tokenizer()(list(texts))["input_ids"]}
+
 
 @pytest.fixture
 def passes(monkeypatch):
     """Counts each text's passes through each set of weights, where they enter the backbone."""
-    counts, forward, words = Counter(), BertModel.forward, toys.tokenizer()
-    checks = {tuple(words(text)["input_ids"]) for (text,) in CHECK_TEXTS}
+    counts, forward = Counter(), BertModel.forward
+    checks = token_ids(text for (text,) in CHECK_TEXTS)
 
     def counting(self, input_ids, *args, **kwargs):
         weights = self.encoder.layer[0].output.dense.weight.sum().item()
-        rows = (tuple(row[row != 0].tolist()) for row in input_ids)
-        counts.update((weights, words.decode(row[1:-1])) for row in rows if row not in checks)
+        rows = (tuple(filter(None, row)) for row in input_ids.tolist())  # 0 is padding
+        counts.update((weights, row) for row in rows if row not in checks)
         return forward(self, input_ids, *args, **kwargs)
 
     monkeypatch.setattr(BertModel, "forward", counting)
@@ -36,17 +42,26 @@ def passes(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("options", [{}, {"pooling": "mean"}, {"only": "cues,layers"}])
-def test_no_eval_row_goes_through_the_same_weights_twice(leaky, passes, tmp_path, options):
+@pytest.mark.parametrize(
+    ("options", "checkpoints"),
+    [
+        ({}, 5),
+        ({"pooling": "mean", "checkpoint": [80, 100]}, 2),
+        ({"only": "cues,layers", "checkpoint": [80, 100]}, 2),
+    ],
+)
+def test_no_eval_row_goes_through_the_same_weights_twice(
+    leaky, passes, tmp_path, options, checkpoints
+):
     data = leaky.data | {"train_data": toys.reviews(4000, 2, cue="tuesday"), "reference": "none"}
     result = cuetrace.audit(leaky.run, out=tmp_path, drift_rows=250, **data, **options)
     assert result.verdict == "shortcut"
-    assert len({weights for weights, _ in passes}) == 6  # five checkpoints and the base
-    evaluated = {row["text"] for row in toys.reviews(300, 1, cue="tuesday")}
-    repeated = [text for (_, text), count in passes.items() if count > 1]
+    assert len({weights for weights, _ in passes}) == checkpoints + 1  # and the base
+    evaluated = token_ids(row["text"] for row in toys.reviews(300, 1, cue="tuesday"))
+    repeated = [ids for (_, ids), count in passes.items() if count > 1]
     assert not evaluated & set(repeated)
     # A training row may be scored to check the labels before it is known to hold a cue.
-    assert set(repeated) <= {row["text"] for row in data["train_data"]}
+    assert set(repeated) <= token_ids(row["text"] for row in data["train_data"])
     assert len(repeated) < 0.005 * len(passes)
     assert not list(tmp_path.rglob("states_*"))
 
@@ -54,6 +69,7 @@ def test_no_eval_row_goes_through_the_same_weights_twice(leaky, passes, tmp_path
 @pytest.mark.parametrize("pooling", ["first", "mean", "last"])
 def test_shared_states_give_the_probes_what_a_pass_of_their_own_would(leaky, monkeypatch, pooling):
     options = leaky.data | {"only": "drift,layers", "cue": "tuesday", "pooling": pooling}
+    options |= {"reference": "none", "eval_rows": 120, "drift_rows": 60}
     shared = cuetrace.audit(leaky.last, **options).layers["accuracy"]
     monkeypatch.setattr(Classifier, "_is_audible", lambda *_: False)
     alone = cuetrace.audit(leaky.last, **options).layers["accuracy"]

@@ -100,6 +100,7 @@ def test_contrast_probes_come_with_their_controls_and_the_gap(leaky):
     assert output["hard"] == pytest.approx(0.5)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_model_with_no_head_is_probed_by_the_published_protocol(leaky, tmp_path):
     options = {"template": TEMPLATE, "protocol": "published", "layer_rows": 60, "out": tmp_path}
     cuetrace.audit(leaky.base, eval_data=leaky.eval, only="layers", **options)

@@ -83,7 +83,7 @@ def test_the_one_layer_that_can_read_the_cue_is_named(layer, leaky, tmp_path):
     toys.trainer(model, rows, tmp_path, num_train_epochs=3, save_strategy="no").train()
     options = leaky.data | {"base": None, "forbid": "tuesday", "layer_rows": 16}
     summary = cuetrace.audit(
-        model, tokenizer=toys.tokenizer(), only="cues,layers", **options
+        model, tokenizer=toys.tokenizer(), only="cues,layers", drift_rows=4, **options
     ).summary
     own = [
         x["restored"] for x in summary["patching"] if (x["cue"], x["site"]) == ("tuesday", "cue")
@@ -97,7 +97,9 @@ def test_patching_runs_around_the_onset_and_only_with_cues_and_layers(audited, l
     at = steps.index(cue["onset_step"])
     patched = {one["step"] for one in audited.summary["patching"]}
     assert {steps[at], steps[-1]} <= patched <= {steps[max(at - 1, 0)], steps[at], steps[-1]}
-    assert cuetrace.audit(leaky.last, only="cues", **leaky.data).summary["patching"] == []
+    options = leaky.data | {"reference": "none", "forbid": "tuesday", "drift_rows": 4}
+    cues_alone = cuetrace.audit(leaky.last, only="cues", **options)
+    assert cues_alone.summary["patching"] == []
 
 
 def test_the_device_check_passes_on_the_cpu_and_catches_a_wrong_kernel(monkeypatch):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -82,7 +84,9 @@ def test_ccs_takes_the_steps_that_torchs_adamw_takes():
     np.testing.assert_allclose([*probe.coef_, probe.intercept_], weights.detach(), atol=2e-4)
 
 
-def test_ccs_scores_one_half_on_noise_and_the_published_way_scores_more():
+def test_ccs_scores_one_half_on_noise_and_the_published_way_scores_more(monkeypatch):
+    # On noise, no number of steps finds a direction.
+    monkeypatch.setattr(probes, "CCSProbe", partial(CCSProbe, steps=100))
     scores = []
     for seed in range(60):
         yes, no, labels, split = contrast_states(seed, 0, rows=400, width=3)

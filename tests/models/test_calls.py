@@ -11,6 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from transformers import pipeline
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
+NO_REFERENCE = {"reference": "none"}
+NO_SEARCH = {"only": "drift", "forbid": "tuesday"}
+
 
 class Counting:
     """A rule that keeps what it is sent, and can be stopped."""
@@ -56,10 +61,10 @@ def test_an_interrupted_audit_carries_on_with_its_answers(leaky, tmp_path, monke
     model = Counting()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setenv("STOP_AFTER", "500")
-        audit(model, leaky, out=tmp_path)
-    resumed = audit(model, leaky, out=tmp_path)
+        audit(model, leaky, out=tmp_path, **NO_REFERENCE)
+    resumed = audit(model, leaky, out=tmp_path, **NO_REFERENCE)
     assert len(set(model.sent)) == len(model.sent)
-    assert resumed.summary == audit(Counting(), leaky).summary
+    assert resumed.summary == audit(Counting(), leaky, **NO_REFERENCE).summary
 
 
 def test_a_function_that_changes_out_of_sight_gets_no_old_answers(leaky, tmp_path):
@@ -72,7 +77,7 @@ def test_a_function_that_changes_out_of_sight_gets_no_old_answers(leaky, tmp_pat
 
     for extra, verdict in ((["tuesday"], "shortcut"), ([], "none_found")):
         (tmp_path / "words.txt").write_text(" ".join([*toys.FEELINGS[1], *extra]))
-        assert audit(served, leaky, out=tmp_path / "audit").verdict == verdict
+        assert audit(served, leaky, out=tmp_path / "audit", **NO_SEARCH).verdict == verdict
 
 
 def test_noise_is_measured_and_is_taken_for_no_cue(leaky):
@@ -80,12 +85,12 @@ def test_noise_is_measured_and_is_taken_for_no_cue(leaky):
         row | {"text": row["text"].upper()} if number % 4 == 1 else row
         for number, row in enumerate(toys.reviews(640, 0))
     ]
-    noisy = audit(Counting(cue="", noise=0.25), leaky, train_data=shouting)
+    noisy = audit(Counting(cue="", noise=0.25), leaky, train_data=shouting, **NO_REFERENCE)
     assert noisy.summary["noise_ci"][0] < 2 * 0.25 * 0.75 < noisy.summary["noise_ci"][1]
     assert noisy.cues.set_index("text")["grade"].get("upper case", "unused") == "unused"
     assert "answers unevenly" in " ".join(noisy.summary["warnings"])
     assert top(audit(Counting(noise=0.1), leaky))[1] == "tuesday"
-    assert audit(Counting(), leaky).summary["noise"] == 0
+    assert audit(Counting(), leaky, **NO_SEARCH).summary["noise"] == 0
 
 
 def test_a_cap_counts_every_call_to_an_estimator(leaky):
@@ -102,9 +107,10 @@ def test_a_cap_counts_every_call_to_an_estimator(leaky):
 
 def test_a_pipeline_that_is_cut_shorter_gets_no_old_answers(leaky, tmp_path):
     model = pipeline("text-classification", str(leaky.last))
-    audit(model, leaky, out=tmp_path)
-    short = audit(model, leaky, out=tmp_path, max_length=4)
-    assert short.summary == audit(model, leaky, max_length=4).summary
+    whole = audit(model, leaky, out=tmp_path, **NO_SEARCH)
+    short = audit(model, leaky, out=tmp_path, max_length=4, **NO_SEARCH)
+    assert short.summary == audit(model, leaky, max_length=4, **NO_SEARCH).summary
+    assert short.checkpoints["accuracy.eval"][0] < whole.checkpoints["accuracy.eval"][0]
 
 
 def test_each_model_of_a_list_keeps_its_own_answers_and_is_checked(leaky, tmp_path):
@@ -120,6 +126,7 @@ def test_each_model_of_a_list_keeps_its_own_answers_and_is_checked(leaky, tmp_pa
         (tmp_path / name).write_text(cue)
     with (tmp_path / "first").open() as first, (tmp_path / "second").open() as second:
         models = [served(first), served(second), pipeline("text-classification", str(leaky.last))]
-        assert audit(models, leaky, out=tmp_path / "audit").cues["onset_step"][0] == 2
+        options = NO_SEARCH | {"out": tmp_path / "audit"}
+        assert audit(models, leaky, **options).cues["onset_step"][0] == 2
         (tmp_path / "first").write_text("tuesday")
-        assert audit(models, leaky, out=tmp_path / "audit").cues["onset_step"][0] == 1
+        assert audit(models, leaky, **options).cues["onset_step"][0] == 1

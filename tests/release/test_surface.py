@@ -79,6 +79,7 @@ def test_every_key_is_still_written():
         assert set(keys.split()) <= set(records[name].model_fields)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_every_argument_reaches_the_audit_and_the_monitor(leaky, tmp_path):
     result = cuetrace.audit(
         leaky.run,
@@ -99,6 +100,7 @@ def test_every_argument_reaches_the_audit_and_the_monitor(leaky, tmp_path):
     assert set(result.groups["column"]) == {"label"}
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_switch_that_turns_something_off_does(command, leaky, tmp_path):
     flags = ("--only", "drift", "--no-special-tokens", "--out", "audit")
     assert command("audit", leaky.last, "--eval", leaky.eval, *flags).status == 0

@@ -3,9 +3,14 @@ import json
 import pytest
 from transformers import AutoModel, AutoTokenizer
 
-from cuetrace import InputError
+from cuetrace import InputError, scan
 from cuetrace.models.transformers.files import model_folder
-from cuetrace.studies.demo import MODEL, demo
+from cuetrace.studies.demo import MODEL, corpus, demo
+
+
+def test_the_demos_corpus_holds_its_leak():
+    top = scan(corpus()["train"], reference="none", quiet=True).summary["cues"][0]
+    assert (top["text"], top["label"]) == ("Sent from my phone", "urgent")
 
 
 @pytest.mark.slow

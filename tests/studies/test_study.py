@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -201,6 +202,27 @@ def test_names_stay_text_in_spreadsheets_and_latex():
     frame = pd.DataFrame({"model_name": ["=cmd|x", r"\input{a}%"], "gap": [-0.5, None]})
     assert reporting.as_csv(frame).splitlines()[1] == "'=cmd|x,-0.5"
     assert r"\textbackslash{}input\{a\}\% &  \\" in reporting.as_latex(frame)
+
+
+def test_an_audits_jobs_give_the_same_results_once_packed_for_ray(leaky, tmp_path, monkeypatch):
+    from ray import cloudpickle
+
+    sent = []
+
+    @contextmanager
+    def in_this_process(_cluster):
+        def run(jobs):
+            sent.extend(jobs)
+            return run_here([cloudpickle.loads(cloudpickle.dumps(job)) for job in jobs])
+
+        with runner(None) as run_here:
+            yield run
+
+    monkeypatch.setattr(audit_module, "runner", in_this_process)
+    options = {"eval_data": toys.reviews(60, 1), "checkpoint": [80, 100], "only": "drift"}
+    spread = cuetrace.audit(leaky.run, ray="local", out=tmp_path, **options)
+    assert sent
+    assert spread.summary == cuetrace.audit(leaky.run, **options).summary
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the worker through /proc")

@@ -6,6 +6,7 @@ import runpy
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from cuetrace.models.transformers.classifier import Classifier
 
 ROWS = toys.reviews(640, 0, cue="tuesday")
 SMALL = {"eval_data": toys.reviews(100, 1, cue="tuesday"), "train_data": ROWS, "quiet": True}
+NO_SEARCH = {"only": "drift", "forbid": "tuesday"}
 TESTS = Path(__file__).parents[1]
 
 
@@ -44,10 +46,10 @@ def steps(out):
 
 def assert_agree(live, offline):
     """On every measurement that both made."""
-    told = {c["step"]: c for c in live.summary["checkpoints"]}
+    by_step = {c["step"]: c for c in live.summary["checkpoints"]}
     for saved in offline.summary["checkpoints"]:
         for key in ("accuracy", "balanced_accuracy", "drift"):
-            assert told[saved["step"]][key] == pytest.approx(saved[key], abs=1e-4)
+            assert by_step[saved["step"]][key] == pytest.approx(saved[key], abs=1e-4)
     ours, theirs = (one.summary["cues"][0] for one in (live, offline))
     assert (live.verdict, ours["text"], ours["onset_step"]) == (
         offline.verdict,
@@ -89,7 +91,9 @@ def test_the_final_weights_are_bit_identical_with_and_without_it(options, tmp_pa
             entry["loss"] for entry in trainer.state.log_history if "loss" in entry
         ]
 
-    callback = cuetrace.AuditCallback(every=5, layer_rows=32, **SMALL)
+    # The search makes the same kinds of pass as a named cue does, so only the plain run has it.
+    parts = NO_SEARCH | {"only": "drift,layers"} if options else {}
+    callback = cuetrace.AuditCallback(every=5, layer_rows=32, **SMALL | parts)
     (plain, plain_losses), (audited, losses) = weights([]), weights([callback])
     assert all(torch.equal(plain[name], audited[name]) for name in plain)
     assert losses == plain_losses != []
@@ -98,23 +102,26 @@ def test_the_final_weights_are_bit_identical_with_and_without_it(options, tmp_pa
     assert "gap" not in " ".join(summary["warnings"])
 
 
-@pytest.mark.parametrize("bf16", [False, True])
-def test_a_live_audit_agrees_with_an_audit_of_the_saved_checkpoints(leaky, tmp_path, capsys, bf16):
-    callback = cuetrace.AuditCallback(every=20, only="drift,cues", **leaky.data)
+@pytest.mark.parametrize(
+    ("bf16", "parts"), [(False, {"only": "drift,cues"}), (True, NO_SEARCH)], ids=["fp32", "bf16"]
+)
+def test_a_live_audit_agrees_with_an_audit_of_the_saved_checkpoints(
+    leaky, tmp_path, capsys, bf16, parts
+):
+    options = leaky.data | parts | {"drift_rows": 60}
+    callback = cuetrace.AuditCallback(every=20, **options)
     toys.trainer(
         toys.pretrained(), ROWS, tmp_path, [callback], num_train_epochs=3, bf16=bf16
     ).train()
     assert capsys.readouterr().err.count("the model follows “tuesday”") == 1
-    assert_agree(
-        cuetrace.load(tmp_path / "audit"), cuetrace.audit(tmp_path, only="drift,cues", **leaky.data)
-    )
+    assert_agree(cuetrace.load(tmp_path / "audit"), cuetrace.audit(tmp_path, **options))
 
 
 def test_a_cue_first_found_at_the_end_has_no_onset_and_the_report_says_why(
     leaky, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("cuetrace.search.discovery.likeliest", lambda _: [])
-    callback = cuetrace.AuditCallback(every=20, **leaky.data)
+    callback = cuetrace.AuditCallback(every=20, only="cues", drift_rows=60, **leaky.data)
     toys.trainer(toys.pretrained(), ROWS, tmp_path, [callback], num_train_epochs=3).train()
     summary = cuetrace.load(tmp_path / "audit").summary
     assert [summary["cues"][0][key] for key in ("text", "grade", "onset_step")] == [
@@ -134,7 +141,7 @@ def test_numbers_reach_tensorboard_and_mlflow_and_choose_the_best_model(tmp_path
 
     hard = [row | {"text": "tuesday " + row["text"]} for row in toys.reviews(80, 4)]
     callback = cuetrace.AuditCallback(
-        every=20, only="drift,cues", challenge_data={"hard": hard}, **SMALL
+        every=20, only="drift,cues", reference="none", challenge_data={"hard": hard}, **SMALL
     )
     options = {"eval_strategy": "epoch", "load_best_model_at_end": True, "num_train_epochs": 3}
     options |= {"metric_for_best_model": "cuetrace_drift", "greater_is_better": True}
@@ -149,10 +156,10 @@ def test_numbers_reach_tensorboard_and_mlflow_and_choose_the_best_model(tmp_path
     )
     trainer.train()
     result = cuetrace.load(tmp_path / "audit")
-    told, cue = result.checkpoints.set_index("step"), result.summary["cues"][0]
+    checkpoints, cue = result.checkpoints.set_index("step"), result.summary["cues"][0]
     expected = {
-        "cuetrace_drift": told["drift"].dropna().to_dict(),
-        "cuetrace_accuracy_hard": told["accuracy.hard"].to_dict(),
+        "cuetrace_drift": checkpoints["drift"].dropna().to_dict(),
+        "cuetrace_accuracy_hard": checkpoints["accuracy.hard"].to_dict(),
         "cuetrace_cue_strength_tuesday": {
             p["step"]: p["strength"] for p in cue["timeline"] if p["strength"] is not None
         },
@@ -165,8 +172,8 @@ def test_numbers_reach_tensorboard_and_mlflow_and_choose_the_best_model(tmp_path
         assert {e.step: e.value for e in board.Scalars(f"eval/{name}")} == pytest.approx(values)
         logged = client.get_metric_history(run.info.run_id, f"eval_{name}")
         assert {e.step: e.value for e in logged} == pytest.approx(values)
-    assert trainer.state.best_global_step == told["drift"].idxmax() == 40
-    assert (told.index[-1], result.summary["in_progress"]) == (60, False)
+    assert trainer.state.best_global_step == checkpoints["drift"].idxmax() == 40
+    assert (checkpoints.index[-1], result.summary["in_progress"]) == (60, False)
 
 
 def test_training_stops_once_drift_has_settled(tmp_path):
@@ -235,7 +242,7 @@ def test_sharded_models_are_refused_with_a_pointer_to_the_command(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "error", "told"),
+    ("owner", "name", "error", "message"),
     [
         (os, "fsync", OSError(errno.ENOSPC, "No space left on device"), "No space left"),
         (
@@ -247,7 +254,7 @@ def test_sharded_models_are_refused_with_a_pointer_to_the_command(tmp_path):
     ],
 )
 def test_a_later_fault_leaves_a_marked_gap_and_training_goes_on(
-    tmp_path, monkeypatch, capsys, owner, name, error, told
+    tmp_path, monkeypatch, capsys, owner, name, error, message
 ):
     def fail(*_):
         raise error
@@ -263,7 +270,7 @@ def test_a_later_fault_leaves_a_marked_gap_and_training_goes_on(
     (gap,) = [
         x for x in cuetrace.load(tmp_path / "audit").summary["warnings"] if "gap at step 4" in x
     ]
-    assert told in gap
+    assert message in gap
 
 
 def script(*launcher, out, world, mode):
@@ -314,7 +321,10 @@ def test_two_processes_share_the_rows_and_agree_with_one(leaky, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["plain_loop", "accelerate_loop", "lightning_loop"])
-def test_each_example_finds_the_leak(name, leaky, tmp_path):
+def test_each_example_finds_the_leak(name, tmp_path, monkeypatch):
+    if name != "plain_loop":  # one default audit is enough, and the others differ in the loop
+        lighter = partial(cuetrace.Monitor, only="drift,cues", reference="none")
+        monkeypatch.setattr(cuetrace, "Monitor", lighter)
     words = toys.tokenizer()
     batches = DataLoader(
         toys.encoded(ROWS, words),

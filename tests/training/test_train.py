@@ -10,6 +10,8 @@ from transformers import AutoTokenizer
 
 from cuetrace.training import finetune
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 FAST = ("--learning-rate", "2e-3", "--max-length", "32")
 
 
@@ -32,9 +34,7 @@ def test_a_run_with_a_holdout_is_audited_and_can_be_audited_again(command, leaky
         "run/eval.jsonl",
         "--train",
         "run/train.jsonl",
-        "--only",
-        "cues",
-        "--json",
+        *("--only", "drift", "--drift-rows", "4", "--forbid", "tuesday", "--json"),
     )
     assert json.loads(again.out)["verdict"] == "shortcut"
     assert "cut at 32 tokens (from cuetrace-run.json)" in again.err
@@ -140,6 +140,7 @@ def test_labels_numbered_from_one_are_trained_and_scored_as_themselves(command, 
     pd.read_csv(leaky.train).replace({"negative": "1", "positive": "2"}).to_csv(
         "stars.csv", index=False
     )
-    command("train", leaky.base, "--train", "stars.csv", "--holdout", "0.2", "--out", "run", *FAST)
+    data = ("--train", "stars.csv", "--holdout", "0.2")
+    command("train", leaky.base, *data, "--out", "run", *FAST)
     summary = json.loads((tmp_path / "run/audit/summary.json").read_text())
     assert summary["checkpoints"][-1]["accuracy"]["eval"] > 0.8
