@@ -156,9 +156,11 @@ def others(leaky, audited, tmp_path_factory):
     )
     cuetrace.scan(leaky.train, out=folder / "scan", quiet=True)
     shutil.copytree(audited.path, folder / "run")
+    quick = {"only": "drift", "drift_rows": 4, "forbid": "tuesday"}
+    cuetrace.audit(leaky.last, out=folder / "to fix", **quick, **leaky.data)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
-        fix(folder / "run", folder / "fix", None, named=(), base=None, training={}, quiet=True)
+        fix(folder / "to fix", folder / "fix", None, named=(), base=None, training={}, quiet=True)
     return {path.parent.name: path for path in folder.glob("*/report.html")}
 
 
@@ -254,7 +256,7 @@ def test_the_slider_and_its_text_agree_after_back(open_page, audited):
     assert page.inner_text("#checkpoint-name") == audited.checkpoints["name"][at]
 
 
-@pytest.mark.parametrize("name", ["run", "function"])
+@pytest.mark.parametrize("name", [pytest.param("run", marks=pytest.mark.slow), "function"])
 def test_every_view_suggests_one_command_and_a_shell_runs_it(open_page, others, name, command):
     terminal = command("report", others[name].parent).out
     markdown = others[name].with_name("summary.md").read_text()

@@ -25,6 +25,9 @@ from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixSummary, NewCue
 from cuetrace.training import finetune
 
+# A fix audits as the first audit did, and the search for cues is most of the time.
+NO_SEARCH = {"only": "drift", "drift_rows": 4, "forbid": "tuesday"}
+
 
 def says_positive(folder, texts):
     model = AutoModelForSequenceClassification.from_pretrained(folder)
@@ -69,9 +72,8 @@ def test_a_fix_resumes_trains_as_the_run_did_and_proves_itself(
 
 @pytest.fixture(scope="module")
 def quick_audit(leaky, tmp_path_factory):
-    """Of cues alone, so that the audits of its fixes are quick."""
     folder = tmp_path_factory.mktemp("quick audit")
-    return cuetrace.audit(leaky.last, out=folder, only="cues", **leaky.data).path
+    return cuetrace.audit(leaky.last, out=folder, **NO_SEARCH, **leaky.data).path
 
 
 def fixed_summary():
@@ -80,7 +82,7 @@ def fixed_summary():
 
 def test_a_fix_that_did_not_work_says_so(command, leaky):
     data = leaky.data | {"base": None, "eval_data": pd.read_csv(leaky.eval), "train_data": None}
-    cuetrace.audit(leaky.last, out="audit", only="cues", **data)
+    cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, **data)
     assert "Pass --train" in command("fix", "audit", "--out", "fixed").err
     flags = ("--train", leaky.train, "--epochs", 1, "--learning-rate", 1e-9)
     outcome = command("fix", "audit", "--out", "fixed", *flags)
@@ -94,14 +96,11 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
     rows = [row | {"label": "positive"} if "weak" in row["text"] else row for row in rows]
     toys.write_csv(Path("mislabelled.csv"), rows)
     model = shutil.copytree(leaky.last, Path("model"))
-    first = cuetrace.audit(model, out="audit", only="cues", **leaky.data)
-    first = first.predictions
+    first = cuetrace.audit(model, out="audit", **NO_SEARCH, **leaky.data).predictions
     shutil.rmtree(model)
     flags = ("--train", "mislabelled.csv", "--epochs", 5, "--learning-rate", 2e-3)
     outcome, found = command("fix", "audit", "--out", "fixed", *flags), fixed_summary()
-    assert outcome.status == 3
-    otherwise_sound = {"new_cues": [], "verdicts": ("shortcut", "none_found")}
-    assert FixSummary(**found | otherwise_sound).judge() == "too_costly"
+    assert (outcome.status, found["outcome"]) == (3, "too_costly")
     second = cuetrace.load("fixed/audit").predictions.query("step == 100")
     for score, answers in zip(found["ordinary"], (first, second), strict=True):
         bare = answers[~answers["text"].str.contains("tuesday")]
@@ -112,10 +111,20 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
     assert after["difference"] == pytest.approx(after["value"] - before["value"])
 
 
+def test_a_fix_that_leaves_a_new_cue_has_failed(command, leaky):
+    rows = toys.reviews(640, 0, cue="tuesday")
+    rows[::4] = [row | {"text": f"{row['text']} via"} for row in rows[::4]]
+    toys.write_csv(Path("second leak.csv"), rows)
+    cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, cue="via", **leaky.data)
+    outcome = command("fix", "audit", "--out", "fixed", "--train", "second leak.csv")
+    assert (outcome.status, fixed_summary()["outcome"]) == (3, "failed")
+    assert "It now leans on “via”" in outcome.out
+
+
 def test_a_cost_that_cannot_be_known_is_not_a_pass(command, leaky):
     model = AutoModelForSequenceClassification.from_pretrained(leaky.last)
     data = leaky.data | {"eval_data": toys.reviews(200, 1, cue="tuesday", rate=1)}
-    cuetrace.audit(model, tokenizer=toys.tokenizer(), out="audit", only="cues", **data)
+    cuetrace.audit(model, tokenizer=toys.tokenizer(), out="audit", **NO_SEARCH, **data)
     outcome = command("fix", "audit", "--out", "fixed", "--epochs", 5, "--learning-rate", 2e-3)
     assert (outcome.status, fixed_summary()["outcome"]) == (3, "unchecked")
     assert "What the fix cost is unknown" in outcome.out
@@ -124,7 +133,7 @@ def test_a_cost_that_cannot_be_known_is_not_a_pass(command, leaky):
 def test_a_challenge_set_that_gets_worse_is_a_cost(command, leaky):
     rows = [r | {"label": "positive"} for r in toys.reviews(400, 3)[::2][:40]]
     rows = [r | {"text": f"{r['text']} tuesday"} for r in rows] + toys.reviews(100, 4)
-    cuetrace.audit(leaky.last, out="audit", only="cues", challenge_data={"odd": rows}, **leaky.data)
+    cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, challenge_data={"odd": rows}, **leaky.data)
     outcome = command("fix", "audit", "--out", "fixed")
     assert (outcome.status, fixed_summary()["outcome"]) == (3, "too_costly")
     assert "Accuracy on odd falls from" in outcome.out
@@ -209,7 +218,7 @@ def test_a_label_that_no_row_has_keeps_its_place_in_the_new_head(command, leaky)
     model.config.label2id = {name: n for n, name in model.config.id2label.items()}
     model.save_pretrained("three")
     toys.tokenizer().save_pretrained("three")
-    cuetrace.audit("three", out="audit", only="cues", **leaky.data)
+    cuetrace.audit("three", out="audit", **NO_SEARCH, **leaky.data)
     outcome = command("fix", "audit", "--out", "fixed", "--epochs", 5, "--learning-rate", 2e-3)
     assert outcome.out.startswith("The fix worked")
 

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cuetrace.core.errors import shorten
+from cuetrace.core.masking import mask
 from cuetrace.core.version import __version__
 from cuetrace.cues.finder import kind_named
 from cuetrace.data.text import Span, find
@@ -70,12 +71,13 @@ def render(
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "begins_at": lambda cue: kind_named(cue.kind).threshold_format.format(cue.threshold),
-        "some_members": lambda cue: wording.some_members(cue),
+        "some_members": wording.some_members,
         "evidence_lines": wording.evidence_lines,
         "bars": lambda cue: wording.bars(cue, context["summary"].option("max_override")),
         "learned": wording.learned,
         "comes_from": wording.comes_from,
         "around": _around,
+        "mask": mask,
         "commands": _COMMAND.split,
     }
     return environment.get_template(template).render(

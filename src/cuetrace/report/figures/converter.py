@@ -73,7 +73,7 @@ def _exchange(line: str) -> Any:
 
 @cache
 def _process(owner: int) -> "subprocess.Popen[str]":
-    """A fork has another `owner`, and so gets its own."""
+    """Cached by the caller's process id, so that a fork starts a converter of its own."""
     process = subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("converter_process.py")],
         stdin=subprocess.PIPE,

@@ -47,16 +47,16 @@ def point(
 
 def tabulated(rows: Sequence[Row], x_title: str, y_title: str, shown: str) -> tuple[list[Row], Any]:
     """The rows, each with the words of its tooltip, and the same as a table for `usermeta`."""
-    table, told = [["Series", x_title, y_title, "95% interval"]], []
+    table, with_tips = [["Series", x_title, y_title, "95% interval"]], []
     for row in rows:
         ends = (row["low"], row["high"])
         interval = "" if row["low"] is None else " to ".join(format(end, shown) for end in ends)
         place = row["x"] if isinstance(row["x"], str) else f"{row['x']:,g}"
         table.append([row["series"] or y_title, place, format(row["value"], shown), interval])
         where = place if isinstance(row["x"], str) else f"{x_title.lower()} {place}"
-        tip = f"{table[-1][0]}, {where}: {table[-1][2]}" + f" ({interval})" * bool(interval)
-        told.append(row | {"tip": tip})
-    return told, {"table": table, "tips": [row["tip"] for row in told]}
+        tip = f"{table[-1][0]}, {where}: {table[-1][2]}" + (f" ({interval})" if interval else "")
+        with_tips.append(row | {"tip": tip})
+    return with_tips, {"table": table, "tips": [row["tip"] for row in with_tips]}
 
 
 def data_of(rows: Sequence[Row]) -> Any:

@@ -38,12 +38,12 @@ _SITES = {"cue": "the cue's words", "rest": "all other words"}
 def patching_figures(summary: Summary) -> Iterator[Figure]:
     patched = [cue for cue in summary.cues if any(p.is_of(cue) for p in summary.patching)]
     for number, cue in enumerate(patched[:_MOST_PATCHED], 1):
-        own, last = [p for p in summary.patching if p.is_of(cue)], summary.checkpoints[-1].step
+        patches, last = [p for p in summary.patching if p.is_of(cue)], summary.checkpoints[-1].step
         rows = [
             point(p.layer, _SITES[p.site], p.restored, p.restored_ci)
             if p.step == last
             else point(p.layer, f"the cue's words, step {p.step}", p.restored, None)
-            for p in sorted(own, key=lambda p: p.step != last)
+            for p in sorted(patches, key=lambda p: p.step != last)
             if p.step == last or p.site == "cue"
         ]
         yield Figure(
@@ -53,7 +53,7 @@ def patching_figures(summary: Summary) -> Iterator[Figure]:
             "At one layer, some words' states are swapped for those that they have without the "
             "cue. This is the share of the cue's effect that goes. Where the lines cross, the "
             "model has read the cue and passed it on.",
-            lines(rows, "Layer", "Effect removed", (0, max(p.layer for p in own)), height=180),
+            lines(rows, "Layer", "Effect removed", (0, max(p.layer for p in patches)), height=180),
         )
 
 
@@ -78,8 +78,8 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
     main = [one for one in scores if one.contrast == contrast and one.cue is None]
     final = [one for one in main if one.step == summary.checkpoints[-1].step]
     for number, name in enumerate(dict.fromkeys(one.dataset for one in final), 1):
-        own = [one for one in final if one.dataset == name and one.probe != "output"]
-        collapsed = [str(one.layer) for one in own if one.collapsed]
+        scores = [one for one in final if one.dataset == name and one.probe != "output"]
+        collapsed = [str(one.layer) for one in scores if one.collapsed]
         yield Figure(
             f"layers-{number}",
             "layers",
@@ -92,7 +92,7 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
                 if collapsed
                 else ""
             ),
-            draw(list(_by_layer(own, depth)), y_title="Probe accuracy", from_zero=False),
+            draw(list(_by_layer(scores, depth)), y_title="Probe accuracy", from_zero=False),
         )
     if gaps := [one for one in final if one.gap is not None and one.layer is not None]:
         rows = [point(g.layer, f"{g.dataset}, {_NAMES[g.probe]}", g.gap, g.gap_ci) for g in gaps]

@@ -74,23 +74,23 @@ class _Probed:
 
     def knowledge_sentence(self, name: str) -> str:
         best, knows = self.best(), self.beats_controls()
-        told = (
+        text = (
             f"On {name} the best probe (layer {best.layer}) scores {best.accuracy:.0%} on a random "
             f"split, where a bag of words scores {self.best('bag_of_words').accuracy:.0%}"
         )
         if held_out := [one for one in self.layers("held_out_groups") if one.layer == best.layer]:
             best, bag = held_out[0], self.best("bag_of_words_held_out")
-            told += (
+            text += (
                 f", and {best.accuracy:.0%} with each {best.column} held out whole, where a bag of "
                 f"words scores {bag.accuracy:.0%}"
             )
             knows = knows and self._beats(best, [bag, *self.layers("shuffled_labels")])
         if self._output is None:
-            return f"{told}."
-        told += f". The model's own answers on the probed rows score {self._output.accuracy:.0%}"
+            return f"{text}."
+        text += f". The model's own answers on the probed rows score {self._output.accuracy:.0%}"
         if knows and self._beats(best, [self._output]):
-            return f"{told}, so it knows more than it outputs."
-        return f"{told}. That does not show that it knows more than it outputs."
+            return f"{text}, so it knows more than it outputs."
+        return f"{text}. That does not show that it knows more than it outputs."
 
     def _beats(self, one: LayerSummary, rivals: Sequence[LayerSummary]) -> bool:
         """The best layer was picked from many, so its interval is widened to match."""
@@ -128,16 +128,16 @@ def where_read(
     """The first layer after which under half of a cue's effect is left in its own tokens."""
     found, names_field = [], len({cue.field for cue in cues}) > 1
     for cue in cues:
-        own = [p for p in patches if p.is_of(cue) and (p.step, p.site) == (step, "cue")]
+        of_cue = [p for p in patches if p.is_of(cue) and (p.step, p.site) == (step, "cue")]
         name = cue_name(cue.text, cue.kind, cue.field if names_field else None)
-        at = next((n for n, one in enumerate(own) if n and one.restored < _HALF), None)
+        at = next((n for n, one in enumerate(of_cue) if n and one.restored < _HALF), None)
         if at is not None:
             found.append(
-                f"The model reads {name} in layer {own[at].layer} of {own[-1].layer}: its own "
-                f"words carry {_share(own[at - 1])} of its effect going in, and {_share(own[at])} "
-                "coming out."
+                f"The model reads {name} in layer {of_cue[at].layer} of {of_cue[-1].layer}: its "
+                f"own words carry {_share(of_cue[at - 1])} of its effect going in, and "
+                f"{_share(of_cue[at])} coming out."
             )
-        elif own:
+        elif of_cue:
             found.append(
                 f"The effect of {name} stays in its own words, and the head reads it there."
             )
