@@ -23,6 +23,7 @@ from cuetrace.core.settings import AuditOptions
 from cuetrace.models.model import open_target
 
 TEXTS = [row["text"] for row in toys.reviews(12, 3, cue="tuesday")]
+FEWER = {"eval_data": toys.reviews(120, 1, cue="tuesday"), "only": "cues"}
 
 
 def probabilities(model, inputs, **options):
@@ -75,10 +76,10 @@ def test_the_same_weights_give_one_result_however_they_are_passed(
     leaky, predict, weights, onnx_folder
 ):
     piped = pipeline("text-classification", model=weights, tokenizer=toys.tokenizer())
-    own = audit(leaky.last, leaky, only="cues")
+    own = audit(leaky.last, leaky, **FEWER)
     assert top(own) == ("shortcut", "tuesday", "positive")
     for model in (predict, onnx_folder, piped):
-        result = audit(model, leaky, classes=toys.LABELS)
+        result = audit(model, leaky, classes=toys.LABELS, eval_data=FEWER["eval_data"])
         assert top(result) == top(own)
         assert result.cues["override_rate"][0] == own.cues["override_rate"][0]
         assert result.predictions["predicted"].equals(own.predictions["predicted"])
@@ -86,8 +87,8 @@ def test_the_same_weights_give_one_result_however_they_are_passed(
 
 
 def test_an_onnx_model_is_opened_again_for_a_comparison(leaky, clean, onnx_folder, command):
-    audit(onnx_folder, leaky, out="new", only="cues")
-    audit(clean.last, leaky, out="old", only="cues")
+    audit(onnx_folder, leaky, out="new", **FEWER)
+    audit(clean.last, leaky, out="old", **FEWER)
     found = json.loads(command("compare", "old", "new", "--json").out)
     assert found["warnings"] == []
     assert "tuesday" in found["worse"][0]

@@ -86,11 +86,13 @@ def module(_folder, variant):
     return Case(model, forward(model, words), {"tokenizer": words}, parts=(words,))
 
 
-@case("HuggingFace")
-def bf16_module_with_accelerates_hooks(_folder):
+@case("HuggingFace", "whole", "under an adapter")
+def bf16_module_with_accelerates_hooks(_folder, variant):
     model, words = lively().bfloat16(), toys.tokenizer()
     oracle = forward(copy.deepcopy(model).float(), words)
     dispatch_model(model, {"bert": "cpu", "dropout": "cpu", "classifier": "cpu"}, force_hooks=True)
+    if variant == "under an adapter":  # a new one changes no answer
+        model = peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS"))
     return Case(model, oracle, {"tokenizer": words}, parts=(words,))
 
 

@@ -67,6 +67,15 @@ def test_the_run_ends_with_the_checkpoint_that_was_saved(run, place):
     assert "saved model is checkpoint-40, so the verdict is on that" in note
 
 
+def test_a_saved_model_that_leaks_is_condemned_though_the_last_checkpoint_is_clean(
+    run, leaky, clean
+):
+    save_as(clean.last, run / "checkpoint-100")
+    save_as(run / "checkpoint-80", run)
+    summary = cuetrace.audit(run, only="cues", **leaky.data).summary
+    assert (summary["verdict"], summary["checkpoints"][-1]["step"]) == ("shortcut", 80)
+
+
 def test_the_saved_config_holds(run):
     save_as(run / "checkpoint-100", run)
     assert find_run(run).checkpoints[-1].path == run / "checkpoint-100"

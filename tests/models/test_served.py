@@ -181,6 +181,8 @@ def test_an_object_whose_usual_call_disagrees_with_its_scores_is_refused():
     for model in (piped, Wrapped(0.3)):
         with pytest.raises(cuetrace.InputError, match=r"gives another answer.*Pass a function"):
             logits(model)
+    with pytest.raises(cuetrace.InputError, match="raised TypeError when it was called in the"):
+        logits(Wrapped(None))
     assert logits(Wrapped(0.5)).shape == (len(INPUTS), 2)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from cuetrace.core.digest import digest
-from cuetrace.core.errors import listed
+from cuetrace.core.errors import InputError, first_line, listed
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Bools, Floats, Input
 from cuetrace.data.reading import label_key
@@ -89,11 +89,20 @@ class BlackBox(Model):
             message = f"{error} The answers so far are kept in the audit folder."
             raise AnswerError(message, kept) from error.__cause__
         if sample := inputs[: self._unchecked]:
-            differs = self.differs_as_served(as_texts(sample), found[: len(sample)])
-            if differs.any():
-                refuse_other_answer(self.name, sample[int(differs.argmax())])
-            self._unchecked -= len(sample)
+            self._check_as_served(sample, found[: len(sample)])
         return found
+
+    def _check_as_served(self, inputs: Sequence[Input], scores: Floats) -> None:
+        try:
+            differs = self.differs_as_served(as_texts(inputs), scores)
+        except Exception as error:
+            raise InputError(
+                f"{self.name} gives scores, but raised {type(error).__name__} when it was called "
+                f"in the usual way: {first_line(error)}. Pass a function that calls it as you do."
+            ) from error
+        if differs.any():
+            refuse_other_answer(self.name, inputs[int(differs.argmax())])
+        self._unchecked -= len(inputs)
 
     def _readable(self, rows: list[Any], inputs: Sequence[Input]) -> dict[Input, Floats]:
         """The sound answers of a batch that failed, since they may have been paid for."""

@@ -190,7 +190,9 @@ def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
     encoder = _encoder(model, tokenizer, recorded_length(path), options)
     run, pooling = _with_base_checked(run, base), _pool_as_trained(model, path, tokenizer)
     last = HuggingFace(model, encoder, str(path))
-    last.known_caveats += recorded_caveats(path, base, length_is_asked=bool(options.max_length))
+    last.known_caveats += recorded_caveats(
+        path, base, type(model).__name__, length_is_asked=bool(options.max_length)
+    )
     if _pooled_token_is_unknown(model, path, encoder):
         last.known_caveats.append(evidence("pad_token"))
     last.labels_are_guess = _has_the_bases_names(path, last.labels)

@@ -21,10 +21,10 @@ def locate_tokens(tokenizer: Any, item: Input, special: Sequence[int]) -> tuple[
     gaps = np.flatnonzero(np.diff(places) > 1)
     first = int(gaps[0]) + 1 if len(item) > 1 and len(gaps) else len(whole[0])
     fields, spans = np.full(len(special), -1, np.int8), np.zeros((len(special), 2), np.int32)
-    for field, own in enumerate(np.split(places, [first])[: len(item)]):
-        count = min(len(own), len(whole[field]))
+    for field, at in enumerate(np.split(places, [first])[: len(item)]):
+        count = min(len(at), len(whole[field]))
         start = len(whole[field]) - count if tokenizer.truncation_side == "left" else 0
-        fields[own], spans[own[:count]] = field, whole[field][start : start + count]
+        fields[at], spans[at[:count]] = field, whole[field][start : start + count]
     return fields, spans
 
 

@@ -50,7 +50,7 @@ class Encoder(Preparer):
                 f"{type(tokenizer).__name__} is no transformers tokenizer. Pass what "
                 "AutoTokenizer.from_pretrained returns, or its folder."
             )
-        self.tokenizer: Any = _own_copy(tokenizer)
+        self.tokenizer: Any = _private_copy(tokenizer)
         self.has_offsets, self.pair_cut = bool(tokenizer.is_fast), pair_cut
         length = length if isinstance(length, Length) else Length(length)
         self.max_length, self.length_origin, self._rivals = length
@@ -121,9 +121,11 @@ class Encoder(Preparer):
         for row, item in enumerate(inputs):
             features = {name: values[row] for name, values in batch.items()}
             if self.has_offsets:
-                own = batch.encodings[row]
-                fields: Ints = np.array([-1 if x is None else x for x in own.sequence_ids], np.int8)
-                spans: Ints = np.array(own.offsets, dtype=np.int32).reshape(-1, 2)
+                tokens = batch.encodings[row]
+                fields: Ints = np.array(
+                    [-1 if x is None else x for x in tokens.sequence_ids], np.int8
+                )
+                spans: Ints = np.array(tokens.offsets, dtype=np.int32).reshape(-1, 2)
             else:
                 special = features.pop("special_tokens_mask")
                 fields, spans = locate_tokens(self.tokenizer, item, special)
@@ -183,7 +185,7 @@ class Encoder(Preparer):
             return self.tokenizer(*columns, verbose=False, **options)
 
 
-def _own_copy(tokenizer: Any) -> Any:
+def _private_copy(tokenizer: Any) -> Any:
     """Calling a tokenizer changes its saved truncation."""
     with suppress(Exception):  # one with a step written in Python, as RoFormer's, may not copy
         return copy.deepcopy(tokenizer)

@@ -84,7 +84,9 @@ def fp32_copy(model: nn.Module, device: torch.device | None) -> nn.Module:
             copies[id(tensor)] = nn.Parameter(new, tensor.requires_grad) if is_weight else new
     twin = copy.deepcopy(model, copies)
     if len({weight.device for weight in twin.parameters()}) == 1:
-        remove_hook_from_module(twin, recurse=True)  # they would send inputs to the old devices
+        # Hooks would send inputs to the old devices. PEFT's wrappers only seem to have one.
+        for module in (one for one in twin.modules() if "_hf_hook" in vars(one)):
+            remove_hook_from_module(module)
     return twin
 
 

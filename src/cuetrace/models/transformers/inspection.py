@@ -75,13 +75,13 @@ def find_embedding(
     called: list[tuple[nn.Module, bool]] = []
 
     def note(module: nn.Module, args: tuple[Any, ...]) -> None:
-        given = args[0] if args and isinstance(args[0], Tensor) else ids[:0]
+        passed = args[0] if args and isinstance(args[0], Tensor) else ids[:0]
         # Longformer pads the row to a whole window first.
-        if torch.equal(given.flatten()[: ids.numel()].to(ids.device), ids.flatten()):
+        if torch.equal(passed.flatten()[: ids.numel()].to(ids.device), ids.flatten()):
             # In transformers 4, BART's table of positions gets the ids too, after that of words.
             if not any(hasattr(table, "num_embeddings") for table, _ in called):
                 _check_vocabulary(tokens, getattr(module, "num_embeddings", tokens), name)
-            called.append((module, given.shape == ids.T.shape))
+            called.append((module, passed.shape == ids.T.shape))
 
     handles = [table.register_forward_pre_hook(note) for table in tables]
     try:

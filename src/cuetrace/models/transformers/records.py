@@ -53,7 +53,9 @@ def trained_pad_id(folder: Path, tokenizer: Any) -> int | None:
     return pad_id
 
 
-def recorded_caveats(folder: Path, base: str | None, *, length_is_asked: bool) -> list[Evidence]:
+def recorded_caveats(
+    folder: Path, base: str | None, loaded_as: str, *, length_is_asked: bool
+) -> list[Evidence]:
     if (folder / ADAPTER_CONFIG).is_file() and base:
         plain = "quantization_config" not in read_json(model_folder(base) / "config.json")
         is_guess = plain or "problem_type" not in recorded_head(folder)
@@ -61,8 +63,6 @@ def recorded_caveats(folder: Path, base: str | None, *, length_is_asked: bool) -
     if args := read_json(folder / _MODEL_ARGS):  # its classes run as those of transformers do
         has_windows = args.get("sliding_window") and not length_is_asked
         return [evidence("sliding_window")] if has_windows else []
-    config = read_json(folder / "config.json")
-    name = next(iter(config.get("architectures") or ()), "").removeprefix("FSDP")
-    code = config.get("auto_map", {}).get("AutoModelForSequenceClassification", "")
-    is_loaded = not name or name in dir(transformers) or code.endswith(f".{name}")
-    return [] if is_loaded else [evidence("own_class", name=name)]
+    saved_as = read_json(folder / "config.json").get("architectures") or [loaded_as]
+    name = saved_as[0].removeprefix("FSDP")
+    return [] if name in (loaded_as, *dir(transformers)) else [evidence("own_class", name=name)]

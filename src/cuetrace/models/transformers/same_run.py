@@ -87,7 +87,8 @@ def _optimizer_continues(early: Path, late: Path, steps: int) -> bool:
             torch.load(path / "optimizer.pt", "cpu", weights_only=True, mmap=True)
             for path in (early, late)
         )
-        decay = min(group["betas"][1] for group in after["param_groups"]) ** steps
+        adams = [group for group in after["param_groups"] if "amsgrad" in group]  # torch's own
+        decay = min((group["betas"][1] for group in adams), default=0) ** steps
         moments = [
             [
                 one["state"][key]["exp_avg_sq"].flatten()[:_MOMENTS_COMPARED]
@@ -97,7 +98,7 @@ def _optimizer_continues(early: Path, late: Path, steps: int) -> bool:
         ]
         exact = (pair for pair in moments if pair[0].dtype == torch.float32)
         return not any((new < 0.99 * decay * old - 1e-30).any() for old, new in exact)
-    except (OSError, RuntimeError, EOFError, LookupError, pickle.UnpicklingError):
+    except (OSError, RuntimeError, EOFError, LookupError, TypeError, pickle.UnpicklingError):
         return True
 
 

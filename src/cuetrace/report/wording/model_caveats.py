@@ -26,7 +26,8 @@ MODEL_WARNINGS = {
 MODEL_DOUBTS = {
     "own_class": "The model was saved by the class {name}, which transformers does not have, and "
     "was loaded as the standard classifier, whose answers may differ. Load it with the class that "
-    "serves it, and pass that module to cuetrace.audit, or to the command as FILE.py:NAME.",
+    "serves it, and pass that module to cuetrace.audit, or to the command as FILE.py:NAME. If "
+    "the class comes with the model and you trust it, pass --trust-remote-code.",
     "pad_token": "The adapter's head reads the last token that is not padding, and nothing records "
     "which token training padded with. Save the training tokenizer, or the trained model's "
     "config.json, beside the adapter.",
