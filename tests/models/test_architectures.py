@@ -23,6 +23,7 @@ from cuetrace.models.model import open_target
 from cuetrace.models.passes.precision import full_precision
 from cuetrace.models.transformers.aligning import token_spans
 from cuetrace.models.transformers.inspection import find_embedding
+from cuetrace.tasks.task import Task
 
 # Six rows of six tokens, since shapes broadcast on a square batch, and then other lengths.
 SQUARE = [" ".join(x) for x in itertools.permutations(["film", "dull", "was", "fun"])][:24:4]
@@ -154,7 +155,7 @@ def test_probabilities_are_read_as_the_logits_behind_them(outputs, squash):
     own = own_logits(model.inner, words, RAGGED)
     log_odds = own[:, 0] if outputs == 1 else own[:, 1] - own[:, 0]
     with open_target(model, AuditOptions(tokenizer=words)) as target:
-        scores = target.decision.scores(target.last.logits([(text,) for text in RAGGED]))
+        scores = Task.outcome(target.last, None)(target.last.logits([(text,) for text in RAGGED]))
     np.testing.assert_allclose(scores[:, 1] - scores[:, 0], log_odds, atol=2e-3)
 
 

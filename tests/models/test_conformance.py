@@ -27,6 +27,7 @@ from transformers import AutoModelForSequenceClassification, PreTrainedTokenizer
 from cuetrace.core.digest import digest_files
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.model import MODELS, open_target
+from cuetrace.tasks.task import Task
 
 ROWS = toys.reviews(60, 5)
 SHORT = [row["text"] for row in ROWS[:14]]
@@ -282,12 +283,14 @@ def snapshot(thing):
     return pickle.dumps(thing) if hasattr(thing, "fit") else None
 
 
-def measured(one, **options):
+def measured(one, threshold=None):
     """The second label's probability and whether it is the answer, as an audit has them."""
-    with open_target(one.given, AuditOptions(**one.options, **options)) as target:
+    with open_target(
+        one.given, AuditOptions(**one.options, decision_threshold=threshold)
+    ) as target:
         target.last.expect_fields(one.fields)
         inputs = [item if isinstance(item, tuple) else (item,) for item in one.inputs]
-        scores = target.decision.scores(target.last.logits(inputs))
+        scores = Task.outcome(target.last, threshold)(target.last.logits(inputs))
     return softmax(scores, axis=1)[:, 1], scores.argmax(axis=1) == 1
 
 
@@ -308,7 +311,7 @@ def test_answers_are_the_served_objects_own_and_it_is_left_as_it_was(name, tmp_p
     middle = np.sort(expected)[5:-5]
     widest = np.diff(middle).argmax()
     threshold = float(middle[widest : widest + 2].mean())
-    _, answers = measured(one, decision_threshold=threshold)
+    _, answers = measured(one, threshold)
     assert answers.tolist() == (expected > threshold).tolist()
     assert 0 < answers.sum() < len(answers)
 
