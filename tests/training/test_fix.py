@@ -111,6 +111,7 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
     assert after["difference"] == pytest.approx(after["value"] - before["value"])
 
 
+@pytest.mark.slow
 def test_a_fix_that_leaves_a_new_cue_has_failed(command, leaky):
     rows = toys.reviews(640, 0, cue="tuesday")
     rows[::4] = [row | {"text": f"{row['text']} via"} for row in rows[::4]]
@@ -130,6 +131,7 @@ def test_a_cost_that_cannot_be_known_is_not_a_pass(command, leaky):
     assert "What the fix cost is unknown" in outcome.out
 
 
+@pytest.mark.slow
 def test_a_challenge_set_that_gets_worse_is_a_cost(command, leaky):
     rows = [r | {"label": "positive"} for r in toys.reviews(400, 3)[::2][:40]]
     rows = [r | {"text": f"{r['text']} tuesday"} for r in rows] + toys.reviews(100, 4)
@@ -154,6 +156,7 @@ def changed(by):
         ({"verdicts": ("shortcut", None)}, "failed"),
         ({"ordinary": changed(-0.03)}, "too_costly"),
         ({"challenges": {"hans": changed(-0.03)}}, "fixed"),
+        ({"challenges": {"hans": changed(-0.06)}}, "too_costly"),
         ({"challenges": {"hans": (Score(value=0.8), Score())}}, "unchecked"),
     ],
 )
@@ -208,6 +211,7 @@ def test_a_checkpoint_that_cannot_be_written_is_explained(command, quick_audit, 
     assert (outcome.status, "Cannot write fixed/run" in outcome.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_label_that_no_row_has_keeps_its_place_in_the_new_head(command, leaky):
     model = AutoModelForSequenceClassification.from_pretrained(leaky.last)
     old = model.classifier
