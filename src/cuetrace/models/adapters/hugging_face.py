@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,7 +36,6 @@ from cuetrace.models.transformers.files import (
     has_head,
     model_folder,
     weight_files,
-    weight_shapes,
     weights_fingerprint,
 )
 from cuetrace.models.transformers.in_memory import left_as_it_was, live_fingerprint, unwrapped
@@ -52,11 +50,11 @@ from cuetrace.models.transformers.loading import (
 )
 from cuetrace.models.transformers.plain_pass import PlainPass
 from cuetrace.models.transformers.records import (
-    config_beside_adapter,
+    has_the_bases_names,
+    pool_as_trained,
+    pooled_token_is_unknown,
     recorded_caveats,
-    recorded_head,
     recorded_length,
-    trained_pad_id,
 )
 from cuetrace.models.transformers.runs import checkpoint_around, find_run
 from cuetrace.results.summary import Evidence, evidence
@@ -188,14 +186,14 @@ def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
     beside = around.parent if around.name.startswith("checkpoint-") else None
     tokenizer, tokenizer_path = _tokenizer([path, around, run.folder, beside, base], options)
     encoder = _encoder(model, tokenizer, recorded_length(path), options)
-    run, pooling = _with_base_checked(run, base), _pool_as_trained(model, path, tokenizer)
+    run, pooling = _with_base_checked(run, base), pool_as_trained(model, path, tokenizer)
     last = HuggingFace(model, encoder, str(path))
     last.known_caveats += recorded_caveats(
         path, base, type(model).__name__, length_is_asked=bool(options.max_length)
     )
-    if _pooled_token_is_unknown(model, path, encoder):
+    if pooled_token_is_unknown(model, path, encoder.tokenizer):
         last.known_caveats.append(evidence("pad_token"))
-    last.labels_are_guess = _has_the_bases_names(path, last.labels)
+    last.labels_are_guess = has_the_bases_names(path, last.labels)
     device = None if options.ray else options.device  # a task's is whatever Ray gave it
     return AuditTarget(
         run,
@@ -207,45 +205,6 @@ def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
         tokenizer_path=tokenizer_path,
         place=str(run.folder.resolve()) if run.folder and Path(spec).is_dir() else spec,
     )
-
-
-def _is_decoder_adapter(model: nn.Module, path: Path) -> bool:
-    """A decoder's head, `score`, reads the last token that is not the config's pad token."""
-    return (path / ADAPTER_CONFIG).is_file() and hasattr(model, "score")
-
-
-def _pool_as_trained(model: nn.Module, path: Path, tokenizer: Any) -> list[str]:
-    """Give the base's config the adapter's pad token. Returns what that adds to a fingerprint."""
-    config, pad_id = find_config(model), trained_pad_id(path, tokenizer)
-    if not _is_decoder_adapter(model, path) or pad_id in (
-        None,
-        getattr(config, "pad_token_id", None),
-    ):
-        return []
-    config.pad_token_id = config.get_text_config().pad_token_id = pad_id
-    return [f"pad {pad_id}"]
-
-
-def _pooled_token_is_unknown(model: nn.Module, path: Path, encoder: Encoder) -> bool:
-    """Training may have padded with the end token, and then the head read the one before it."""
-    if (
-        not _is_decoder_adapter(model, path)
-        or getattr(model.config, "pad_token_id", None) is not None
-    ):
-        return False
-    last_id = encoder.encode([("it",)])[0].features["input_ids"][-1]
-    return (
-        last_id == encoder.tokenizer.eos_token_id
-        and "pad_token_id" not in config_beside_adapter(path)
-    )
-
-
-def _has_the_bases_names(path: Path, labels: Sequence[str]) -> bool:
-    """An adapter saves its head, and no names for it."""
-    if not (path / ADAPTER_CONFIG).is_file() or "id2label" in recorded_head(path):
-        return False
-    saves_head = any(re.search(r"\.(classif|score)", name) for name in weight_shapes(path))
-    return saves_head and labels[0] != "LABEL_0"
 
 
 def _folder(checkpoint: Checkpoint) -> Path:
@@ -275,7 +234,7 @@ def _load_checkpoint(
 ) -> Model:
     path = _folder(checkpoint)
     model = _load(path, base, device, trust)
-    _pool_as_trained(model, path, encoder.tokenizer)
+    pool_as_trained(model, path, encoder.tokenizer)
     return HuggingFace(model, encoder, str(path))
 
 

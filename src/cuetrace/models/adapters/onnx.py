@@ -90,8 +90,11 @@ class Onnx(Model):
         with needs_extra("onnxruntime", "An ONNX model"):
             import onnxruntime
         onnxruntime.disable_telemetry_events()  # on Windows, or if it was loaded earlier
+        settings = onnxruntime.SessionOptions()
+        # Idle threads would spin while the audit does its own work between batches.
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            return onnxruntime.InferenceSession(self._file, providers=["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(self._file, settings, ["CPUExecutionProvider"])
         except Exception as error:
             raise InputError(
                 f"Cannot load {self._file}: {first_line(error)}. Export the model again."

@@ -1,12 +1,21 @@
 """What training left beside the weights, and the model's own config does not hold."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import transformers
+from torch import nn
 
 from cuetrace.core.run import RUN_FILE
-from cuetrace.models.transformers.files import ADAPTER_CONFIG, model_folder, read_json
+from cuetrace.models.transformers.files import (
+    ADAPTER_CONFIG,
+    model_folder,
+    read_json,
+    weight_shapes,
+)
+from cuetrace.models.transformers.inspection import find_config
 from cuetrace.results.summary import Evidence, evidence
 
 _MODEL_ARGS = "model_args.json"
@@ -28,7 +37,7 @@ def recorded_length(folder: Path) -> tuple[int, str] | None:
 def recorded_head(folder: Path) -> dict[str, Any]:
     """`id2label` and `problem_type`, as far as a file other than the model's config has them."""
     if (folder / ADAPTER_CONFIG).is_file():
-        config = config_beside_adapter(folder)
+        config = _config_beside_adapter(folder)
         names = {int(at): name for at, name in (config.get("id2label") or {}).items()}
         problem = config.get("problem_type")
     else:
@@ -41,16 +50,47 @@ def recorded_head(folder: Path) -> dict[str, Any]:
     return {key: x for key, x in (("id2label", names), ("problem_type", problem)) if x}
 
 
-def config_beside_adapter(folder: Path) -> dict[str, Any]:
+def _config_beside_adapter(folder: Path) -> dict[str, Any]:
     """It is saved once, so it may be at the top of the run."""
     runs = [one.parent for one in (folder, folder.parent) if one.name.startswith("checkpoint-")]
     return next(filter(None, (read_json(one / "config.json") for one in (folder, *runs))), {})
 
 
-def trained_pad_id(folder: Path, tokenizer: Any) -> int | None:
-    """The pad token that an adapter was trained with, which its own files do not record."""
-    pad_id: int | None = config_beside_adapter(folder).get("pad_token_id", tokenizer.pad_token_id)
-    return pad_id
+def _is_decoder_adapter(model: nn.Module, path: Path) -> bool:
+    """A decoder's head, `score`, reads the last token that is not the config's pad token."""
+    return (path / ADAPTER_CONFIG).is_file() and hasattr(model, "score")
+
+
+def pool_as_trained(model: nn.Module, path: Path, tokenizer: Any) -> list[str]:
+    """Give the base's config the adapter's pad token. Returns what that adds to a fingerprint."""
+    config = find_config(model)
+    pad_id = _config_beside_adapter(path).get("pad_token_id", tokenizer.pad_token_id)
+    if not _is_decoder_adapter(model, path) or pad_id in (
+        None,
+        getattr(config, "pad_token_id", None),
+    ):
+        return []
+    config.pad_token_id = config.get_text_config().pad_token_id = pad_id
+    return [f"pad {pad_id}"]
+
+
+def pooled_token_is_unknown(model: nn.Module, path: Path, tokenizer: Any) -> bool:
+    """Training may have padded with the end token, and then the head read the one before it."""
+    if (
+        not _is_decoder_adapter(model, path)
+        or getattr(model.config, "pad_token_id", None) is not None
+    ):
+        return False
+    last_id = tokenizer.encode("it")[-1]
+    return last_id == tokenizer.eos_token_id and "pad_token_id" not in _config_beside_adapter(path)
+
+
+def has_the_bases_names(path: Path, labels: Sequence[str]) -> bool:
+    """An adapter saves its head, and no names for it."""
+    if not (path / ADAPTER_CONFIG).is_file() or "id2label" in recorded_head(path):
+        return False
+    saves_head = any(re.search(r"\.(classif|score)", name) for name in weight_shapes(path))
+    return saves_head and labels[0] != "LABEL_0"
 
 
 def recorded_caveats(
