@@ -78,8 +78,8 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
     main = [one for one in scores if one.contrast == contrast and one.cue is None]
     final = [one for one in main if one.step == summary.checkpoints[-1].step]
     for number, name in enumerate(dict.fromkeys(one.dataset for one in final), 1):
-        scores = [one for one in final if one.dataset == name and one.probe != "output"]
-        collapsed = [str(one.layer) for one in scores if one.collapsed]
+        probes = [one for one in final if one.dataset == name and one.probe != "output"]
+        collapsed = [str(one.layer) for one in probes if one.collapsed]
         yield Figure(
             f"layers-{number}",
             "layers",
@@ -92,7 +92,7 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
                 if collapsed
                 else ""
             ),
-            draw(list(_by_layer(scores, depth)), y_title="Probe accuracy", from_zero=False),
+            draw(list(_by_layer(probes, depth)), y_title="Probe accuracy", from_zero=False),
         )
     if gaps := [one for one in final if one.gap is not None and one.layer is not None]:
         rows = [point(g.layer, f"{g.dataset}, {_NAMES[g.probe]}", g.gap, g.gap_ci) for g in gaps]
