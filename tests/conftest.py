@@ -150,8 +150,7 @@ def command(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def no_report(monkeypatch):
     """For tests that never open the page, which takes as long to write as a small audit to run."""
-    for module in ("api.audit", "training.monitor"):
-        monkeypatch.setattr(f"cuetrace.{module}.write_report", lambda *_: None)
+    monkeypatch.setattr("cuetrace.report.writing.write_report", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

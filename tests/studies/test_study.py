@@ -89,7 +89,7 @@ def whole(home):
 
     (home / "study.toml").write_text(STUDY)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
-        patch.setattr(audit_module, "write_report", lambda *_: None)
+        patch.setattr("cuetrace.report.writing.write_report", lambda *_: None)
         main(["study", str(home / "study.toml"), "--out", str(home / "whole")])
     return home / "whole"
 

@@ -2,10 +2,10 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from cuetrace.api.accepting import read_accepted
+from cuetrace.api.folders import folder_for, temporary_folder
 from cuetrace.api.result import Audit
 from cuetrace.auditing.cluster import Cluster, runner
 from cuetrace.auditing.loading import PendingData
@@ -20,8 +20,7 @@ from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import name_sources
 from cuetrace.models.context import Context
 from cuetrace.models.model import open_target
-from cuetrace.report.writing import write_records, write_report
-from cuetrace.results.folder import AuditFolder
+from cuetrace.report.writing import write_audit
 
 
 @taking(AuditOptions)
@@ -44,24 +43,25 @@ def audit(
             `datasets.Dataset`, a list of dicts or a `Data`.
         train_data: The training rows, where cues are looked for.
         challenge_data: A dataset built to mislead, a list of them, or a dict of them by name.
-        out: The audit folder. Without one, nothing is kept on disk.
+        out: The audit folder. Without one, nothing is kept on disk, unless the audit stops
+            with answers that may have been paid for.
         **options:
 
     Raises:
         InputError: On bad input, with its cause, place and remedy.
     """
+    sources = name_sources(eval_data, train_data, challenge_data)
+    if kept := None if out is None else folder_for(out, run, sources, options):
+        kept.withdraw()
     chosen = AuditOptions.checked(**options)
     reporter, accepted = Reporter(quiet=chosen.quiet), read_accepted(chosen.accept)
     cluster = Cluster.asked(chosen)
-    kept = None if out is None else AuditFolder(Path(out).expanduser())
-    if kept is not None:
-        kept.check_writable()
     if cluster and chosen.max_calls:
         raise InputError("Tasks on Ray cannot share a cap. Leave out --ray or --max-calls.")
-    data = PendingData(name_sources(eval_data, train_data, challenge_data), chosen)
+    data = PendingData(sources, chosen)
     with ExitStack() as stack:
-        folder = kept or AuditFolder(Path(stack.enter_context(TemporaryDirectory())))
         target = stack.enter_context(open_target(run, chosen))
+        folder = kept or stack.enter_context(temporary_folder(run, is_costly=target.last.may_vary))
         loaded, settings = data.suited_to(target.last, reporter), AuditSettings.among(chosen)
         _refuse_inside(target.run, folder.path)
         stack.enter_context(folder.claimed())
@@ -70,9 +70,7 @@ def audit(
         elsewhere = stack.enter_context(runner(cluster)) if cluster else None
         results = run_audit(context, loaded, Policy(settings, accepted), elsewhere)
         if kept is not None:
-            with kept.replacing(results):
-                write_records(results, kept.path)
-                write_report(results.summary, results.highlights, kept.path, reporter)
+            write_audit(results, kept, reporter)
     return Audit(results, kept.path if kept else None)
 
 

@@ -94,12 +94,11 @@ def repair_data(
 ) -> Repaired:
     """`out`, if given, must be new."""
     summary, stored = results.summary, [results.manifest["cues"][n] for n in chosen]
-    audited, is_multi = (
-        summary.data.get("train") or summary.data["eval"],
-        stored[0].get("column") is not None,
+    audited = summary.data.get("train") or summary.data["eval"]
+    like, is_multi = (audited.text, audited.label), results.manifest.get("multi_label", False)
+    original = Original.read(
+        data, "train", out, like, multi_label=is_multi, classes=audited.label_map
     )
-    like = audited.text, audited.label
-    original = Original.read(data, "train", out, like, multi_label=is_multi)
     examples, cues = original.examples, list(map(restore, stored))
     if len(examples.fields) != len(audited.text):
         raise InputError(
@@ -113,10 +112,8 @@ def repair_data(
             "before, and needs new rows in which it points the wrong way."
         )
     inputs, weights, lines = examples.inputs, np.ones(len(examples)), []
-    are_cut, heads = (
-        any(x.truncated for x in summary.data.values()),
-        results.manifest["model_labels"],
-    )
+    are_cut = any(one.truncated for one in summary.data.values())
+    heads = results.manifest["model_labels"]
     for column in dict.fromkeys(one.get("column") for one in stored):
         labels = examples.labels
         if column is not None:
@@ -126,10 +123,7 @@ def repair_data(
         of_label = [
             cue for cue, one in zip(cues, stored, strict=True) if one.get("column") == column
         ]
-        before, edited = (
-            Labelled(inputs, classes),
-            [cue for cue in of_label if is_repaired_by_edits(cue)],
-        )
+        before, edited = Labelled(inputs, classes), [*filter(is_repaired_by_edits, of_label)]
         inputs = repair_rows(before, edited, strategy, seed, are_cut=are_cut)
         after = Labelled(inputs, classes)
         weights *= row_weights(after, [cue for cue in of_label if cue not in edited])

@@ -2,10 +2,8 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,7 +24,7 @@ from cuetrace.report.scan import scan_page, scan_text
 from cuetrace.report.wording.caveats import warning
 from cuetrace.results.folder import AuditFolder, version_header
 from cuetrace.results.masking import masked
-from cuetrace.results.outputs import MARKERS, withdraw_reports
+from cuetrace.results.outputs import MARKERS, first_free, withdraw_reports
 from cuetrace.results.scan import ScannedCue, ScanSummary
 from cuetrace.results.summary import SettingsSummary
 
@@ -126,12 +124,9 @@ def scan(
 
 def default_folder(paths: Sequence[str]) -> Path:
     """The data's name plus -scan, with a number if a scan of other data has that name."""
-    name = re.sub(r"[^\w-]", "-", Path(paths[0]).resolve().name.partition(".")[0] or "data")
-    folders = (Path(f"{name}-scan" if n == 1 else f"{name}-scan-{n}") for n in count(1))
-    return next(
-        folder
-        for folder in folders
-        if read_json(folder / _MARKER).get("data") in (None, _relative(paths, folder))
+    name = Path(paths[0]).resolve().name.partition(".")[0] or "data"
+    return first_free(
+        f"{name}-scan", lambda x: read_json(x / _MARKER).get("data") in (None, _relative(paths, x))
     )
 
 

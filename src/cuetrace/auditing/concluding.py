@@ -64,7 +64,7 @@ def conclude(
     if findings:
         notes += _notes(context, setup, findings, readings, finished=finished)
     if findings and finished:
-        judgement = judge(setup, findings, readings[-1].summary)
+        judgement = judge(setup, findings, readings[-1].summary, notes)
     if untested := judgement.untested_labels:
         notes.append(note("untested_labels", labels=untested, count=len(untested)))
     if len(findings) == 1 and len(checkpoints) > 1 and not settings.unlabelled:
@@ -122,7 +122,7 @@ def _notes(
         notes.append(only)
     if settings.unlabelled:
         notes.append(note("unlabelled"))
-    elif finished:
+    if finished:
         last = context.measurer(readings[-1].checkpoint)
         notes += check_guesses(setup.task, settings, context.target, last)
     notes += incompleteness({reading.checkpoint.name: reading.drift for reading in readings})

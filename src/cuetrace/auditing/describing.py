@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 
 from cuetrace.auditing.setup import Setup
 from cuetrace.core.notes import Note, note
-from cuetrace.core.types import Input
 from cuetrace.core.version import __version__
 from cuetrace.data.datasets import TRAIN
 from cuetrace.models.preparing import Preparer
@@ -19,19 +19,20 @@ from cuetrace.results.summary import DataSummary, SettingsSummary, SourceSummary
 from cuetrace.tasks.task import Loaded, Task
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "scikit-learn")
-_MANY_TRUNCATED = 0.1
+MANY_TRUNCATED = 0.1
 _MANY_UNKNOWN = 0.05
 _MANY_SKIPPED = 0.05
 
 
 def describe_data(
-    task: Task, loaded: Loaded, encoder: Preparer
+    task: Task, seen: Mapping[str, int], encoder: Preparer
 ) -> tuple[dict[str, DataSummary], list[Note]]:
     summaries, notes = {}, list[Note]()
     for name, data in task.datasets.items():
         truncated, unknown = encoder.count_losses(data.rows.inputs)
         summaries[name] = DataSummary(
-            rows=len(loaded[name].examples),
+            rows=len(data.whole) + seen.get(name, 0),
+            seen_in_training=seen.get(name, 0),
             skipped=data.whole.skipped,
             truncated=truncated,
             used=len(data.rows),
@@ -40,7 +41,7 @@ def describe_data(
             label_map=data.label_map,
         )
         notes += [note("from_reader", text=text) for text in data.notes]
-        if name != TRAIN and (cut := truncated / len(data.rows)) >= _MANY_TRUNCATED:
+        if name != TRAIN and (cut := truncated / len(data.rows)) >= MANY_TRUNCATED:
             origin = encoder.length_origin if encoder.length_is_guess else None
             code = "truncated_by_guess" if origin else "truncated"
             notes.append(
@@ -50,15 +51,10 @@ def describe_data(
             notes.append(note("unknown_tokens", share=unknown, dataset=name))
         if data.whole.skipped >= _MANY_SKIPPED * (len(data.whole) + data.whole.skipped):
             notes.append(note("skipped", rows=data.whole.skipped, dataset=name))
-    trained = set(map(_plain, task.datasets[TRAIN].rows.inputs)) if TRAIN in task.datasets else ()
-    for name, data in task.scored.items():
-        if seen := sum(_plain(item) in trained for item in data.rows.inputs):
-            notes.append(note("seen_in_training", seen=seen, rows=len(data.rows), dataset=name))
+        if name in seen:
+            rows = summaries[name].rows
+            notes.append(note("seen_in_training", seen=seen[name], rows=rows, dataset=name))
     return summaries, notes
-
-
-def _plain(item: Input) -> int:
-    return hash(tuple("".join(text.casefold().split()) for text in item))
 
 
 def _file(value: object) -> str | None:

@@ -1,4 +1,4 @@
-"""Before an audit: whether a model's saved answers still hold, and what its labels are."""
+"""Before an audit: the cap on calls, whether saved answers still hold, and the labels."""
 
 import uuid
 from collections.abc import Iterator, Mapping
@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cuetrace.auditing.call_cap import refuse_small_cap
 from cuetrace.auditing.stages.noise import USUAL_GAP, mean_gap, spaced
 from cuetrace.core.digest import digest
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.types import Examples
+from cuetrace.core.wording import counted
 from cuetrace.data.datasets import EVAL, TRAIN, LoadedDataset
 from cuetrace.data.labels.matching import labels_without_model
 from cuetrace.models.answers import AnswerError
@@ -18,6 +20,7 @@ from cuetrace.models.budget import CallBudget
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import SAMPLE
 from cuetrace.models.model import Model
+from cuetrace.results.measurements import Measurements
 
 _CHECKED_ROWS = 16
 _FIRST_ROWS = 16
@@ -33,10 +36,25 @@ def preflight(context: Context, loaded: Mapping[str, LoadedDataset]) -> Iterator
     target.budget = CallBudget(cap and cap - checks)
     known = [loaded[name] for name in dict.fromkeys((labelled, TRAIN)) if name in loaded]
     last.expect_labels(list(dict.fromkeys(x for one in known for x in _labels(one))))
-    with _continuing(context, target.run.checkpoints[-1], last):
+    if cap and not last.multi_label and labelled in loaded:
+        refuse_small_cap(loaded, target.options)
+    with ExitStack() as stack:
+        stack.enter_context(_continuing(context, target.run.checkpoints[-1], last))
+        _tell_reuse(context)
         _settle_labels(context, loaded[EVAL].examples)
-        with _each_continuing(context, target.varying):
-            yield
+        for checkpoint in target.varying:
+            stack.enter_context(_continuing(context, checkpoint, target.load(checkpoint)))
+        yield
+
+
+def _tell_reuse(context: Context) -> None:
+    target = context.target
+    if saved := context.measurer(target.run.checkpoints[-1]).saved.rows("logits"):
+        why = "for the same weights"
+        if target.last.may_vary:
+            version = target.options.model_version
+            why = f"under --model-version {version}" if version else "by an audit that stopped"
+        context.reporter.say(f"Reusing {counted(len(saved), 'answer')} saved {why}.")
 
 
 def _labels(one: LoadedDataset) -> list[str]:
@@ -60,39 +78,36 @@ def _settle_labels(context: Context, examples: Examples) -> None:
 
 
 @contextmanager
-def _each_continuing(context: Context, checkpoints: tuple[Checkpoint, ...]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for checkpoint in checkpoints:
-            stack.enter_context(_continuing(context, checkpoint, context.target.load(checkpoint)))
-        yield
-
-
-@contextmanager
 def _continuing(context: Context, checkpoint: Checkpoint, model: Model) -> Iterator[None]:
-    """File its answers with those of an earlier audit only if it is still the same model.
+    """A function can change with no sign, through a file or a server, so its answers soon expire.
 
-    A function may count its calls, so the state in which an audit leaves it is the same model too.
+    They serve an audit that carries on after a stop, or one under the same --model-version. A
+    function may count its calls, so the state in which an audit leaves it is the same model too.
     """
-    if not model.may_vary or (state := _state(model, checkpoint)) is None:
+    version = context.target.options.model_version
+
+    def record() -> Measurements | None:
+        # The step is in the key since two models of a list may differ only in unreadable parts.
+        known = (model.fingerprint(), version) if model.may_vary else ()
+        return context.folder.measurements(digest(known, checkpoint.step)) if any(known) else None
+
+    if (at_start := record()) is None:
         yield
         return
-    answers = context.folder.measurements(state).result("answers", "")
+    answers = at_start.result("answers", "")
     if answers is not None and not _answers_alike(context, answers, model):
         context.reporter.say(f"{model.name} no longer answers as it did, so it is asked afresh.")
         answers = None
     context.target.fingerprints[checkpoint] = answers = answers or uuid.uuid4().hex
-    context.folder.measurements(state).add_result("answers", "", answers)
+    at_start.add_result("answers", "", answers)
     try:
         yield
+        if version is None:
+            context.folder.measurements(answers).drop("logits")
+            answers = None
     finally:
-        if (left := _state(model, checkpoint)) not in (None, state):
-            context.folder.measurements(str(left)).add_result("answers", "", answers)
-
-
-def _state(model: Model, checkpoint: Checkpoint) -> str | None:
-    """Two models of a list may differ only in parts that cannot be read."""
-    state = model.fingerprint()
-    return state and digest(state, checkpoint.step)
+        for one in filter(None, (at_start, record())):
+            one.add_result("answers", "", answers)
 
 
 def _answers_alike(context: Context, answers: str, model: Model) -> bool:

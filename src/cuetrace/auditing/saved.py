@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cuetrace.auditing.call_cap import SHARE_FOR_SCORES
 from cuetrace.auditing.cluster import Runner
 from cuetrace.auditing.sequence import AuditSequence
 from cuetrace.auditing.setup import Setup
@@ -21,7 +22,6 @@ from cuetrace.models.target import AuditTarget
 from cuetrace.results.folder import AuditFolder, Results
 from cuetrace.tasks.task import Loaded, Task
 
-_SHARE_FOR_SCORES = 0.25
 _CALLS_A_LABEL = 300
 
 
@@ -79,7 +79,7 @@ def _within_cap(policy: Policy, target: AuditTarget, loaded: Loaded) -> Policy:
     if (cap := policy.settings.max_calls) is None:
         return policy
     passes = len(target.run.checkpoints) * len(loaded.keys() - {TRAIN})
-    rows = min(policy.settings.eval_rows, max(int(_SHARE_FOR_SCORES * cap / passes), 2))
+    rows = min(policy.settings.eval_rows, max(int(SHARE_FOR_SCORES * cap / passes), 2))
     return replace(policy, settings=policy.settings.model_copy(update={"eval_rows": rows}))
 
 

@@ -1,12 +1,12 @@
 """What goes with the labels in a dataset, with no model to ask."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cuetrace.core.types import Embed, Examples, Input, Labelled
+from cuetrace.auditing.held_out import plain_form
+from cuetrace.core.types import Embed, Examples, Labelled
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
@@ -75,13 +75,10 @@ def scan_cues(
 def count_repeats(data: Examples, held_out: Examples | None) -> dict[str, Any]:
     labels = defaultdict(list)
     for item, label in zip(data.inputs, data.labels, strict=True):
-        labels[_plain(item)].append(label)
+        labels[plain_form(item)].append(label)
     return {
         "duplicates": len(data) - len(labels),
         "conflicting": sum(len(own) for own in labels.values() if len(set(own)) > 1),
-        "shared_with_eval": held_out and sum(_plain(item) in labels for item in held_out.inputs),
+        "shared_with_eval": held_out
+        and sum(plain_form(item) in labels for item in held_out.inputs),
     }
-
-
-def _plain(item: Input) -> Sequence[str]:
-    return tuple(" ".join(text.casefold().split()) for text in item)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cuetrace.auditing.concluding import Preparation, conclude
 from cuetrace.auditing.describing import describe_data
+from cuetrace.auditing.held_out import held_out
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.reading import Reading, announce, read_checkpoint
 from cuetrace.auditing.stages.searching import CueSearch, salience_rows, search_cues
@@ -39,6 +40,7 @@ class AuditSequence:
         """`last` is None while the model has yet to learn, and cannot vouch for label order."""
         target, model, asked, notes = context.target, context.target.last, policy.settings, []
         refuse_file_names(asked, loaded)
+        loaded, seen = held_out(loaded)
         if "gradients" in target.abilities and (sound := sound_settings(asked, model)) != asked:
             policy = replace(policy, settings=sound)
             notes.append(note("blind_to_scale", why=BLIND_TO_SCALE))
@@ -51,7 +53,7 @@ class AuditSequence:
                 _announce_first(Setup.of(trusted, policy, target, live=False), last)
         task = kind.pose(model, loaded, settings, logits)
         self.context, self.setup = context, Setup.of(task, policy, target, live=last is None)
-        data, data_notes = describe_data(task, loaded, model.encoder)
+        data, data_notes = describe_data(task, seen, model.encoder)
         reference, reference_notes = _choose_reference(self.setup, target.base)
         self.prepared = Preparation(loaded, data, reference, notes + data_notes + reference_notes)
         self.searches = [CueSearch() for _ in task.questions if self.setup.has_head]
@@ -119,5 +121,6 @@ def _choose_reference(setup: Setup, base: str | None) -> tuple[str | None, list[
     texts = [text for item in inputs[:: 1 + len(inputs) // _LANGUAGE_ROWS] for text in item]
     name, missing = choose_encoder(settings.reference, texts, base)
     if missing is not None:
-        return name, [note("reference_missing", model=missing, base=name)]
+        code = "reference_missing" if is_searched else "no_default_reference"
+        return name, [note(code, model=missing, base=name)]
     return name, [note("no_reference")] if name is None and is_searched else []

@@ -1,6 +1,5 @@
 """The commands that make and show audits."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -59,6 +58,13 @@ def audit(
     """Find what a model leans on, when it learned to, and what to do."""
     if config is not None:
         Reporter(quiet=options["quiet"]).say(f"settings: from {config}")
+    from cuetrace.results.folder import AuditFolder
+    from cuetrace.results.outputs import first_free
+
+    name = f"{Path(run).resolve().name}-audit"
+    out = out or first_free(name, lambda folder: AuditFolder(folder, model=run).is_free())
+    named = [*eval_data, *(train_data or ()), *(x.rpartition("=")[2] for x in challenge or ())]
+    AuditFolder(out.expanduser(), frozenset(Path(x).resolve() for x in named)).withdraw()
     fail_on = fail_on or (None if options["max_override"] is None else "shortcut")
     paths = {"eval": eval_data, "train": train_data, **named_challenges(challenge)}
     sources, only = build_sources(paths, options), options["only"]
@@ -75,7 +81,6 @@ def audit(
     from cuetrace.api.audit import audit
     from cuetrace.report.junit import write_junit
 
-    out = out or _folder_for(run, "audit")
     result = audit(
         run,
         group=shared_groups(options["group"], sources),
@@ -96,12 +101,8 @@ def audit(
         raise typer.Exit(GATE_MET)
 
 
-def _folder_for(path: str, kind: str) -> Path:
-    return Path(re.sub(r"[^\w.-]", "-", Path(path).resolve().name) + f"-{kind}")
-
-
 @flags(AuditOptions, "reference", "examples", "quiet")
-@flags(DataFlags, "text", "pair", "label", "where", "label_names", "encoding")
+@flags(DataFlags, "text", "pair", "label", "where", "label_names", "label_map", "encoding")
 def scan(
     data: Annotated[list[str], typer.Argument(metavar="DATA", help="The training rows.")],
     eval_data: Annotated[o.Many, flag("--eval", "DATA", "Held-out rows.")] = None,

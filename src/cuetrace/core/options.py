@@ -31,7 +31,9 @@ def option(default: Any, text: str, flag: Flag | None = None, **limits: Any) -> 
 
 
 class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=()
+    )
 
     @classmethod
     def checked(cls, **values: Any) -> Self:

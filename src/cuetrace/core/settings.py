@@ -174,6 +174,12 @@ class AuditOptions(AuditSettings):
         (), "The names of the model's outputs, in their order.", Flag("A,B,...", MODEL, str)
     )
     multi_label: bool = option(False, "A text may have several labels, or none.", Flag(None, MODEL))
+    model_version: str | None = option(
+        None,
+        "Your name for this version of a function or an estimator. Audits into one folder under "
+        "one name share its answers.",
+        Flag("NAME", MODEL),
+    )
     preprocess: Callable[[str], str] | None = option(
         None, "The clean-up that texts went through in training. It runs after each edit."
     )

@@ -39,6 +39,8 @@ class Model(ABC):
     device = "cpu"
     one_logit = False
     """Whether its two scores are a single logit's negative and that logit."""
+    picks_label = False
+    """Whether the served object itself picks the label, so that no threshold is guessed."""
     head_is_guess = False
     """Whether nothing says that it gives each text exactly one label."""
     labels_are_guess = False

@@ -1,17 +1,29 @@
 """The opening of every view: what the model leans on, what that costs, why, and what to do."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cuetrace.core.wording import and_list
+from cuetrace.core.errors import listed
+from cuetrace.core.wording import and_list, counted
 from cuetrace.report.commands import next_commands
 from cuetrace.report.phrasing import name_of, percent
+from cuetrace.report.wording.caveats import NEVER_SEARCHED
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
 
 _MOST_SIGNS = 3
+_MOST_OPEN = 3
+_DECIDE = (
+    "Decide whether each open cue is part of the task. If it is not, pass it to --forbid; if it "
+    "is, put its name in a text file for --accept."
+)
+_CHALLENGE_IT = (
+    "Before you rely on this, score rows in which a style or a topic goes with the wrong label, "
+    "with --challenge."
+)
 _NOT_WEIGHED = (e.Forbidden, e.PredictsErrors, e.Cured, e.Misleads)
 
 
@@ -62,10 +74,39 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
         )
     steps = summary.next_steps
     if summary.verdict == "none_found":
-        steps = [
-            "There is nothing to fix. Before you rely on that, read “What was not checked” below."
-        ]
-    return found + [Answer("What to do", " ".join(steps))] * bool(steps)
+        open_cues = [cue for cue in summary.cues if cue.grade == "unjudged" and not cue.accepted]
+        if open_cues:
+            found.insert(1, Answer("Still open", " ".join(_still_open(open_cues, summary))))
+        found.insert(2 if open_cues else 1, Answer("Not looked for", _not_looked_for(summary)))
+        steps = [_CHALLENGE_IT]
+        if open_cues:
+            steps.insert(0, _DECIDE)
+    return [*found, Answer("What to do", " ".join(steps))] if steps else found
+
+
+def _still_open(cues: list[CueSummary], summary: Summary) -> Iterator[str]:
+    for cue in sorted(cues, key=lambda cue: -(cue.strength or 0))[:_MOST_OPEN]:
+        name = name_of(cue, summary)
+        if cue.strength is None:
+            yield f"Too few eval rows were fit to test {name}."
+        elif e.find(cue.evidence, e.Shifts) and not cue.strength > 0.5:
+            yield f"Swapping {name} for one another moves the score, and seldom the answer."
+        else:
+            yield (
+                f"With {name}, {percent(cue.strength)} of answers on other labels become "
+                f"{cue.label}, and we could not tell whether that is part of the task."
+            )
+    if len(cues) > _MOST_OPEN:
+        yield f"The report has {counted(len(cues) - _MOST_OPEN, 'more such cue')}."
+
+
+def _not_looked_for(summary: Summary) -> str:
+    if "cues" not in (summary.option("only") or ["cues"]):
+        return "No cue was searched for, bar any that you named."
+    if summary.untested_labels:
+        labels = listed(summary.untested_labels, 5)
+        return f"{NEVER_SEARCHED} A cue could have gone unseen for {labels}."
+    return NEVER_SEARCHED
 
 
 def _what(cue: CueSummary) -> str:

@@ -16,12 +16,18 @@ from cuetrace.report.junit import write_junit
 from cuetrace.report.markdown import summary_markdown
 from cuetrace.report.page import render_page
 from cuetrace.report.wording.caveats import warning
-from cuetrace.results.folder import Results
+from cuetrace.results.folder import AuditFolder, Results
 from cuetrace.results.masking import masked
 from cuetrace.results.summary import Highlight, Summary
 
 _WIDTH = 480
 _SUFFIXES = (".svg", ".png", ".pdf")
+
+
+def write_audit(results: Results, folder: AuditFolder, reporter: Reporter) -> None:
+    with folder.replacing(results):
+        _write_records(results, folder)
+        write_report(results.summary, results.highlights, folder.path, reporter)
 
 
 def write_report(
@@ -34,16 +40,18 @@ def write_report(
     write_figures(drawn, folder, reporter)
 
 
-def write_records(results: Results, folder: Path) -> None:
+def _write_records(results: Results, folder: AuditFolder) -> None:
     """What only an audit writes. To redraw junit.xml would lose the gate that it was run with."""
-    write_junit(results.summary, folder)
+    write_junit(results.summary, folder.path)
     if results.summary.option("examples"):
         tables = {"cue_rows.csv": results.cue_rows, "edits.csv": results.edits.drop(columns="at")}
     else:
         names = {text: mask(text) for text in results.cue_rows["cue"].unique()}
         tables = {"cue_rows.csv": results.cue_rows.assign(cue=results.cue_rows["cue"].map(names))}
     for name, table in tables.items():
-        write_atomic(folder / name, csv_bytes(list(table.columns), table.itertuples(index=False)))
+        write_atomic(
+            folder.file_for(name), csv_bytes(list(table.columns), table.itertuples(index=False))
+        )
 
 
 def write_figures(drawn: Sequence[Figure], folder: Path, reporter: Reporter) -> None:

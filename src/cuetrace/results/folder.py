@@ -2,9 +2,12 @@
 
 import io
 import json
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +26,9 @@ from cuetrace.results.summary import Highlight, Summary
 _MANIFEST = "manifest.json"
 _UNMASKED = "unmasked.json"
 _TABLES = ("rows", "predictions", "trials")
-_FOR_PEOPLE = ("summary.md", "junit.xml", "cue_rows.csv", "edits.csv")
+_REPORTS = ("summary.json", "summary.md", "report.html")
+_FOR_PEOPLE = ("cue_rows.csv", "edits.csv")
+_PREVIOUS = "previous"
 _ONLY_OURS = ("measurements", "trials.parquet")
 
 
@@ -45,11 +50,43 @@ class Results:
 @dataclass(frozen=True)
 class AuditFolder:
     path: Path
+    inputs: frozenset[Path] = frozenset()
+    """The files that the audit reads, resolved. None of them is ever written."""
+    model: str | None = None
+    """What is audited, if the user gave it by name."""
 
     def check_writable(self) -> None:
         check_ours(self.path, _MANIFEST, "audit")
+        ours = (*_REPORTS, *(f"{name}.parquet" for name in _TABLES), "highlights.json", _PREVIOUS)
+        for path in self.inputs:
+            if any(path.is_relative_to(self.path.resolve() / name) for name in ours):
+                raise InputError(
+                    f"{path} is one of the files that an audit into {self.path} writes. Copy it "
+                    "elsewhere, or choose another --out."
+                )
         if self._has_manifest():
             self._manifest()
+
+    def is_free(self) -> bool:
+        """Whether it holds no audit of another model."""
+        with suppress(InputError):
+            if (held := self._manifest().get("model")) is None:
+                settings = self.read_summary().settings
+                held = self._relative(settings.model) if settings else None
+            return held in (None, self._relative(self.model))
+        return True
+
+    def _relative(self, model: str | None) -> str | None:
+        """A path is relative to the folder, so that a project can be moved with its audits."""
+        if model is None or not os.path.lexists(os.path.expanduser(model.partition(":")[0])):  # noqa: PTH111
+            return model
+        return os.path.relpath(Path(model).expanduser().resolve(), self.path.resolve())
+
+    def file_for(self, name: str) -> Path:
+        """Where a table is written: under its name, or with a number if an input has that."""
+        plain = self.path / name
+        paths = (plain if n == 1 else plain.with_stem(f"{plain.stem}-{n}") for n in count(1))
+        return next(path for path in paths if path.resolve() not in self.inputs)
 
     def _has_manifest(self) -> bool:
         """A damaged one counts as none, since a new audit writes all of it again."""
@@ -71,12 +108,17 @@ class AuditFolder:
                 self._write_manifest({}, complete=False)
             yield
 
-    @contextmanager
-    def claimed_for_training(self) -> Iterator[None]:
-        """An earlier run's verdict must not stand while the next one trains."""
-        with self.claimed():
-            self._withdraw({})
-            yield
+    def withdraw(self) -> None:
+        """Call this first, so that no earlier verdict stands if this audit fails or is stopped."""
+        self.check_writable()
+        if not (self.path / _MANIFEST).exists():
+            return
+        with self.claimed(), writing_to(self.path):
+            self._write_manifest(self._manifest(), complete=False)
+            (self.path / "junit.xml").unlink(missing_ok=True)
+            for path in filter(Path.exists, (self.path / name for name in _REPORTS)):
+                (self.path / _PREVIOUS).mkdir(exist_ok=True)
+                path.replace(self.path / _PREVIOUS / path.name)
 
     def measurements(self, fingerprint: str) -> Measurements:
         return Measurements(self.path / "measurements" / digest(fingerprint, MEASUREMENTS_VERSION))
@@ -89,17 +131,14 @@ class AuditFolder:
     @contextmanager
     def replacing(self, results: Results) -> Iterator[None]:
         """Write results; the block draws the report. Until it ends, the folder is unfinished."""
-        self._withdraw(results.manifest)
+        self._write_manifest(results.manifest, complete=False)
+        with writing_to(self.path):  # old results must not stand beside half-written new ones
+            for name in (*_REPORTS, *_FOR_PEOPLE):
+                self.file_for(name).unlink(missing_ok=True)
         self._write(results)
         yield
         self._write_manifest(results.manifest, complete=True)
-
-    def _withdraw(self, manifest: dict[str, Any]) -> None:
-        self._write_manifest(manifest, complete=False)
-        # Old results must not stand beside half-written new ones.
-        for stale in ("summary.json", "report.html", *_FOR_PEOPLE):
-            with writing_to(self.path / stale):
-                (self.path / stale).unlink(missing_ok=True)
+        shutil.rmtree(self.path / _PREVIOUS, ignore_errors=True)
 
     def _write(self, results: Results) -> None:
         for name in _TABLES:
@@ -161,6 +200,8 @@ class AuditFolder:
 
     def _write_manifest(self, content: dict[str, Any], *, complete: bool) -> None:
         header = version_header() | {"complete": complete}
+        if self.model is not None:
+            header["model"] = self._relative(self.model)
         write_atomic(self.path / _MANIFEST, _json(content | header, indent=1))
 
     @contextmanager

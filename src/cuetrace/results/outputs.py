@@ -1,6 +1,8 @@
 """Keep a command's output folder from harming its inputs, or from misleading after a failure."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 
 from cuetrace.core.errors import InputError
@@ -9,6 +11,12 @@ from cuetrace.core.files import claim_folder, writing_to
 MARKERS = {"scan": "scan.json", "fix": "fix.json"}
 
 _REPORTS = ("summary.json", "summary.md", "report.html", "audit/summary.md", "audit/junit.xml")
+
+
+def first_free(name: str, is_free: Callable[[Path], bool]) -> Path:
+    """A default folder: `name`, with a number if another input's results have that name."""
+    name = re.sub(r"[^\w.-]", "-", name)
+    return next(filter(is_free, (Path(name if n == 1 else f"{name}-{n}") for n in count(1))))
 
 
 def refuse_inside(out: Path, inputs: Iterable[Path | str | None]) -> None:

@@ -32,6 +32,8 @@ class Record(BaseModel):
 class DataSummary(Record):
     rows: int
     skipped: int
+    seen_in_training: int | None = None
+    """Rows that were left out for that. None for an audit that did not leave them out."""
     truncated: int
     """Of the rows used."""
     used: int

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
+from cuetrace.core.progress import Reporter
 from cuetrace.core.types import Labelled
 from cuetrace.cues.corpus import LEAST_ROWS
 from cuetrace.cues.cue import Cue
@@ -22,7 +24,7 @@ from cuetrace.search.candidates import (
     strongest_form,
 )
 from cuetrace.search.salience import Salient
-from cuetrace.search.screening import promising, share_slots
+from cuetrace.search.screening import LEAST_SCREENED, promising, share_slots
 from cuetrace.trials.designs import make_trial
 from cuetrace.trials.edit import rows_holding
 from cuetrace.trials.trial import Trial
@@ -30,6 +32,9 @@ from cuetrace.trials.trial import Trial
 _SHARE_FOR_HARM = 0.15
 _NAMED_MASS_ROWS = 200
 _FOUND_MASS_ROWS = 24
+
+
+Cause = Literal["few_rows", "cap", "crowded"]
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,8 @@ class Shortfall:
     crowded_out: int = 0
     unafforded: int = 0
     """The candidates that --max-calls could not pay for."""
-    untested: list[str] = field(default_factory=list)
-    """The labels for which a cue could have gone unseen."""
+    untested: dict[str, Cause] = field(default_factory=dict)
+    """The labels for which a cue could have gone unseen, and why."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ def discover(
     salient: Sequence[Salient],
     screen: Callable[[Sequence[Cue]], dict[Cue, float]],
     checkpoints: int,
+    reporter: Reporter,
 ) -> Discovery:
     """`screen` gives each candidate's flip rate. The `watched` stay, whatever it makes of them."""
     predict = search.predict
@@ -89,24 +95,31 @@ def discover(
     common = [cue for cue in rates if marks_many(cue, search)]
     weighed = dict.fromkeys([*named, *promising(rates, search), *common])
     collector = EvidenceCollector(search, list(weighed))
-    collector.look_past_leaks()
-    screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
+    with reporter.bar("Asking what they mean", None):
+        collector.look_past_leaks()
+        screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
     found = screened.survivors + [cue for cue in candidates if not cue.intervention]
     suspicious = {cue for cue in screened.suspicious if not cue.score_gap}
     plain = set(screened.survivors) - {*suspicious, *watched}
     chosen = _chosen(named, found + _others(watched, found), search, plain)
     chosen, dropped = _affordable(chosen, search, checkpoints)
-    unseen = [*screened.crowded_out, *(cue for cue in dropped if cue in screened.suspicious)]
-    untested = {cue.target for cue in unseen} | too_small_to_mine(search)
-    shortfall = Shortfall(
-        len(screened.crowded_out),
-        len(dropped) + sum(bool(cue.intervention) and cue not in rates for cue in candidates),
-        [name for label, name in enumerate(search.labels) if label in untested],
-    )
+    unscreened = [cue for cue in candidates if cue.intervention and cue not in rates]
+    unseen = [cue for cue in dropped if cue in screened.suspicious]
+    if len(rates) < LEAST_SCREENED * (len(rates) + len(unscreened)):
+        unseen += unscreened
+    causes: dict[Cause, set[int | None]] = {
+        "crowded": {cue.target for cue in screened.crowded_out},
+        "cap": {cue.target for cue in unseen},
+        "few_rows": {*_too_small_to_mine(search)},
+    }
+    untested = {
+        x: why for why, labels in causes.items() for k, x in enumerate(search.labels) if k in labels
+    }
+    shortfall = Shortfall(len(screened.crowded_out), len(dropped) + len(unscreened), untested)
     return Discovery(chosen, collector, shortfall)
 
 
-def too_small_to_mine(search: SearchData) -> set[int]:
+def _too_small_to_mine(search: SearchData) -> set[int]:
     """The eval rows' classes that have too few rows for any cue to be nominated."""
     sizes = np.bincount(search.mined.classes, minlength=len(search.labels))
     return {k for k in np.unique(search.evaluation.classes).tolist() if sizes[k] < LEAST_ROWS}

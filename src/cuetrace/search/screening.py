@@ -21,8 +21,14 @@ SCREENING_ROWS = (8, 16, 36)
 
 _LEAST_RATES = (0.12, 0.18, 0.22)
 _SHARE_OF_CALLS = 0.4
+CALLS_A_CANDIDATE = 2 * SCREENING_ROWS[0] / _SHARE_OF_CALLS
+"""The calls that must be left, for each candidate, for all to be screened."""
+LEAST_SCREENED = 0.5
+"""The share of the candidates that must be screened before a model can pass."""
 _CLEAR_RATE = 0.6
 MOST_SUSPICIOUS = 20
+MOST_UNTESTED = 0.5
+"""The share of the eval rows whose labels may go untested in a model that passes."""
 _MOST_OTHERS = 3
 _LEAST_SURVIVORS = 3
 _AS_WELL = 0.1
@@ -86,11 +92,15 @@ def share_slots(
     suspicious = by_turns([cue for cue in alive if scores[cue] > 0 and cue not in accepted])
     # The rest show what the model is right to follow, so the commonest are the ones to show.
     others = by_turns([c for c in rates if c in alive and c not in (*suspicious, *accepted)])
-    kept = suspicious[:MOST_SUSPICIOUS] + others[:_MOST_OTHERS] + accepted
+    # With many labels, the usual slots would leave most rows' labels untested, and no verdict.
+    crowded = {cue.target for cue in suspicious[MOST_SUSPICIOUS:]}
+    left_out = np.array([label in crowded for label in search.evaluation.classes.tolist()])
+    slots = len(suspicious) if left_out.mean() > MOST_UNTESTED else MOST_SUSPICIOUS
+    kept = suspicious[:slots] + others[:_MOST_OTHERS] + accepted
     spare = [c for c in sorted(rates, key=lambda cue: -rates[cue]) if c not in scores]
     spare = [c for c in spare if not any(f.is_family and f.spans(c.wording) for f in kept)]
     kept += spare[: max(_LEAST_SURVIVORS - len(kept), 0)]
-    return Screened(kept, suspicious, suspicious[MOST_SUSPICIOUS:])
+    return Screened(kept, suspicious, suspicious[slots:])
 
 
 def one_for_each(

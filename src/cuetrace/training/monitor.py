@@ -6,10 +6,10 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from cuetrace.api.accepting import read_accepted
+from cuetrace.api.folders import folder_for
 from cuetrace.api.result import Audit, load
 from cuetrace.auditing.live import LiveAudit
 from cuetrace.auditing.loading import PendingData
@@ -27,8 +27,7 @@ from cuetrace.models.adapters.hugging_face import HuggingFace
 from cuetrace.models.context import Context
 from cuetrace.models.model import Model, open_target
 from cuetrace.models.transformers.in_memory import left_as_it_was
-from cuetrace.report.writing import write_records, write_report
-from cuetrace.results.folder import AuditFolder
+from cuetrace.report.writing import write_audit
 from cuetrace.results.observations import Observation, Observations
 from cuetrace.training.metrics import latest_metrics, metric_names
 from cuetrace.training.ranks import Ranks
@@ -84,7 +83,8 @@ class Monitor:
     ) -> None:
         chosen = live_options(options | {"tokenizer": tokenizer})
         settings = AuditSettings.among(chosen)
-        self._model, self._folder = model, AuditFolder(Path(out).expanduser())
+        sources = name_sources(eval_data, train_data, challenge_data)
+        self._model, self._folder = model, folder_for(out, model, sources, options)
         self._ranks, self._reporter = Ranks(), Reporter(quiet=chosen.quiet)
         self._latest: tuple[int, dict[str, float]] | None = None
         self._settled = self._finished = False
@@ -95,12 +95,11 @@ class Monitor:
         weakref.finalize(self, self._claim.close)
 
         def start() -> list[str]:
-            self._folder.check_writable()
-            sources = name_sources(eval_data, train_data, challenge_data)
+            self._folder.withdraw()
             loaded = PendingData(sources, chosen).suited_to(target.last, self._reporter)
             context = Context(target, self._folder, self._reporter, self._ranks.share)
             self._watch = LiveAudit(context, loaded, Policy(settings, read_accepted(chosen.accept)))
-            self._claim.enter_context(self._folder.claimed_for_training())
+            self._claim.enter_context(self._folder.claimed())
             self._log = Observations.read(self._folder.path)
             if start_step is not None:
                 self._log.forget_from(start_step + 1)
@@ -230,9 +229,7 @@ class Monitor:
                 raise InputError("no step was observed. Call observe before finish")
             self._folder.update(self._watch.so_far())
             results = self._watch.finish(lend())
-            with self._folder.replacing(results):
-                write_records(results, self._folder.path)
-                write_report(results.summary, results.highlights, self._folder.path, self._reporter)
+            write_audit(results, self._folder, self._reporter)
             self._reporter.say(
                 f"cuetrace: the verdict is {results.summary.verdict}. Report: "
                 f"{self._folder.path / 'report.html'}"

@@ -13,6 +13,7 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples
 from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset
+from cuetrace.data.labels.cells import names_by_key
 from cuetrace.data.labels.matching import LabelMap, match_labels
 from cuetrace.data.reading import label_key
 from cuetrace.data.sampling import hold_out, stratified
@@ -113,11 +114,8 @@ def _without_labels(
 def _renamed(one: LoadedDataset) -> Examples:
     """With no model yet, a label map on the training data gives the model's labels."""
     names = {label_key(old): new for old, new in (one.label_map or {}).items()}
-    names |= {
-        label_key(name): names[str(number)]
-        for number, name in enumerate(one.examples.label_names)
-        if str(number) in names
-    }
+    classes = names_by_key(one.examples.label_names, names)
+    names = {label_key(classes.get(key, key)): new for key, new in names.items()}
     if not names:
         return one.examples
     if any(isinstance(new, list | tuple) and len(new) > 1 for new in names.values()):

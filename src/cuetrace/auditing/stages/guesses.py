@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn.metrics import roc_curve
 
+from cuetrace.auditing.describing import MANY_TRUNCATED
 from cuetrace.core.digest import digest, rng_for
 from cuetrace.core.notes import Note, note
 from cuetrace.core.settings import AuditSettings
@@ -14,11 +15,14 @@ from cuetrace.core.types import Bools, Floats, Ints
 from cuetrace.data.datasets import EVAL
 from cuetrace.data.sampling import stratified
 from cuetrace.models.measurer import Measurer
+from cuetrace.models.model import Model
 from cuetrace.models.target import AuditTarget
+from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import Task
 
 _RELIABLE_Z = 3.0
 _FAR_BETTER = 0.1
+_LABEL_GAIN = 0.01
 _LENGTH_GAIN = 0.03
 _LENGTH_ROWS = 300
 _ROWS_A_ROUND = 32
@@ -30,28 +34,41 @@ def check_guesses(
     task: Task, settings: AuditSettings, target: AuditTarget, last: Measurer
 ) -> list[Note]:
     """Where another threshold, length or kind of head would fit the data far better."""
-    question, notes = task.questions[0], []
+    question, encoder = task.questions[0], target.encoder
+    is_checked = question.column is None and not settings.unlabelled
+    notes = _check_head(question, settings, target.last, last) if is_checked else []
+    if not encoder.length_is_guess:
+        return notes
+    guess: dict[str, Any] = {"used": encoder.max_length, "origin": encoder.length_origin}
+    if settings.max_calls or settings.unlabelled:
+        inputs = question.evaluation.rows.inputs
+        flag = "--max-calls" if settings.max_calls else "--unlabelled"
+        if (share := encoder.count_losses(inputs)[0] / len(inputs)) >= MANY_TRUNCATED:
+            notes.append(note("unchecked_length", share=share, flag=flag, **guess))
+    elif better := _better_length(task, target, last):
+        notes.append(note("better_length", **guess, **better))
+    return notes
+
+
+def _check_head(
+    question: Question, settings: AuditSettings, model: Model, last: Measurer
+) -> list[Note]:
     rows, of_model = question.evaluation.rows, np.array(question.classes.of_model)
-    if question.column is None:
-        logits = question.outcome(last.logits(rows.inputs))
-        is_default = settings.decision_threshold is None
-        if len(of_model) == 2 == len(set(rows.classes)) and is_default:
-            second = rows.classes == of_model[1]
-            if better := _better_threshold(logits[:, 1] - logits[:, 0], second):
-                notes.append(note("better_threshold", **better))
-        if target.last.head_is_guess:
-            if outside := _label_outside_data(logits, of_model, rows.classes, target.last.labels):
-                notes.append(note("label_outside_data", **outside))
-            elif is_default and (odd := _not_one(logits)) >= _MANY_ROWS:
-                notes.append(note("several_labels", share=odd))
-    encoder = target.encoder
-    if (
-        encoder.length_is_guess
-        and not settings.max_calls
-        and (better := _better_length(task, target, last))
-    ):
-        used, origin = encoder.max_length, encoder.length_origin
-        notes.append(note("better_length", used=used, origin=origin, **better))
+    logits, notes = question.outcome(last.logits(rows.inputs)), []
+    is_default = settings.decision_threshold is None
+    if is_default and not model.picks_label and len(of_model) == 2 == len(set(rows.classes)):
+        second = rows.classes == of_model[1]
+        if better := _better_threshold(logits[:, 1] - logits[:, 0], second):
+            notes.append(note("better_threshold", **better))
+    if not model.head_is_guess:
+        return notes
+    outside = _label_outside_data(logits, of_model, rows.classes, model.labels)
+    if outside and outside["could"] - outside["now"] >= _LABEL_GAIN:
+        notes.append(note("label_in_the_way", **outside))
+    elif is_default and (odd := _not_one(logits)) >= _MANY_ROWS:
+        notes.append(note("several_labels", share=odd))
+    elif outside:
+        notes.append(note("label_outside_data", **outside))
     return notes
 
 
@@ -133,7 +150,7 @@ def _label_outside_data(
     if len(set(classes)) < 2 or in_data.all():
         return {}
     names = [labels[index] for index in np.flatnonzero(~in_data).tolist()]
-    return {"labels": names, "now": now, "could": could, "differs": could - now >= 0.01}
+    return {"labels": names, "now": now, "could": could}
 
 
 def _not_one(logits: Floats) -> float:

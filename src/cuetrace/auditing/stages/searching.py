@@ -97,8 +97,7 @@ def search_cues(
             return flip_rates(candidates, search, predict)
 
     words = salient(context, setup, question, last)
-    with reporter.bar("Searching for cues", None):
-        found = discover(search, setup.policy, watched, words, screen, checkpoints)
+    found = discover(search, setup.policy, watched, words, screen, checkpoints, reporter)
     if not found.cues:
         return CueSearch((), found.shortfall, noise, explored)
     _announce(setup, question, found.cues, last)

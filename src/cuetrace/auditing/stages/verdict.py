@@ -1,5 +1,6 @@
 """The verdict, for every task. Behaviour alone decides it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,10 +14,11 @@ from cuetrace.core.notes import Note, note
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import EVAL
 from cuetrace.report.wording import verdict as wording
+from cuetrace.report.wording.caveats import DOUBTS, WEAKNESSES, warnings
 from cuetrace.results.summary import CheckpointSummary
+from cuetrace.search.screening import MOST_UNTESTED
 
 _LEAST_CORRECT_ROWS = 20
-_MOST_UNTESTED = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,23 @@ class Judgement:
     untested_labels: list[str] = field(default_factory=list)
 
 
-def judge(setup: Setup, findings: Sequence[Findings], last: CheckpointSummary) -> Judgement:
+def judge(
+    setup: Setup, findings: Sequence[Findings], last: CheckpointSummary, notes: Sequence[Note]
+) -> Judgement:
     cues = [cue.summary for cue in ranked_cues(findings)]
     groups = [summary for one in findings for _, summary in one.groups]
     grades = {cue.grade for cue in cues if cue.flagged}
     obstacles = [_obstacle(setup.policy, one) for one in findings]
     untested = _untested_labels(setup, findings, obstacles)
     verdict: Verdict | None
+    why = _why_no_verdict(setup, findings, obstacles, untested)
+    # A doubt is about the answers themselves, so no finding outweighs it.
+    if doubts := [one for one in notes if one.code in DOUBTS]:
+        return Judgement(None, wording.in_doubt(warnings(doubts), cues), [], untested)
+    weaknesses = warnings([one for one in notes if one.code in WEAKNESSES])
     # `suspect` passes --fail-on shortcut, which it must not do on too little evidence.
-    if "shortcut" not in grades and (why := _why_no_verdict(setup, findings, obstacles, untested)):
-        verdict, reasons = None, [wording.no_verdict(why)]
+    if "shortcut" not in grades and (why or weaknesses):
+        verdict, reasons = None, [wording.no_verdict(why)] if why else weaknesses
     elif grades or any(group.failing for group in groups):
         verdict = "shortcut" if "shortcut" in grades else "suspect"
         reasons = wording.faults(cues, groups, len(setup.task.datasets[EVAL].whole.fields) == 2)
@@ -76,9 +85,13 @@ def _why_no_verdict(
         return note("forbidden_untested")
     if all(obstacles) and len({one.code for one in filter(None, obstacles)}) == 1:
         return obstacles[0]
-    if (share := sum(map(setup.task.label_shares().__getitem__, untested))) > _MOST_UNTESTED:
-        return note("labels_untested" if len(findings) == 1 else "few_labels_judged", share=share)
-    return None
+    shares = setup.task.label_shares()
+    if (share := sum(shares[label] for label in untested)) <= MOST_UNTESTED:
+        return None
+    causes = Counter(why for one in findings for why in one.search.shortfall.untested.values())
+    if 2 * causes.total() < len(untested):
+        return note("few_labels_judged", share=share)
+    return note(f"untested_{causes.most_common(1)[0][0]}", share=share)
 
 
 def _obstacle(policy: Policy, findings: Findings) -> Note | None:

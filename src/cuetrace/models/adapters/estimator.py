@@ -27,6 +27,7 @@ class Estimator(BlackBox):
         )
         if names := self._label_names():
             self.name_outputs(names)
+        self.picks_label = hasattr(self._head, "predict") and classes is not None
         self._input_names = list(getattr(given, "feature_names_in_", ()))
         """The estimator's name for each of a row's texts."""
         self._asking = (self._has_threshold, self._is_capped, self._input_names)

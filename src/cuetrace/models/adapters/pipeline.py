@@ -38,7 +38,7 @@ class Pipeline(BlackBox):
         self.name, config = given.model.name_or_path or self.name, given.model.config
         settings = given._preprocess_params | given._postprocess_params
         self._cut = self._truncation(settings, options.max_length)
-        self._asking = (self._cut,)
+        self._asking, self.picks_label = (self._cut,), config.num_labels > 1
         if self._is_zero_shot:
             self.name_outputs(settings.get("candidate_labels", ()))
             self.multi_label = self.multi_label or settings.get("multi_label")

@@ -21,39 +21,25 @@ _WARNINGS = {
     "unknown_tokens": "{share:.0%} of the {dataset} tokens are unknown to the tokenizer, so the "
     "model cannot read much of this text. Check the tokenizer and the file's encoding.",
     "skipped": "{rows:count {dataset} row} had no text or no label.",
-    "seen_in_training": "The training data also holds {seen:,} of the {rows:,} {dataset} rows. "
-    "Scores on those rows are too kind.",
+    "seen_in_training": "{seen:,} of the {rows:,} {dataset} rows are training rows too, and were "
+    "left out, since a model may know those by heart.",
     "few_rows": "There are only {rows} {repeats:if different }eval rows, so intervals are wide "
     "and only strong cues can be confirmed.",
-    "one_answer": "The model gives {share:.0%} of the eval rows the label {label}. It has hardly "
-    "learned the task, so these findings say little.",
     "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",
     "spare_accepted": "--accept lists {lines:quoted}, which this audit did not find.",
     "small_pool": "The probes were to get {wanted:,} rows of each dataset, but only {scored:,} are "
     "scored, and fewer rows give lower scores. Raise --eval-rows.",
     "blind_to_scale": "{why} Gradient L2 was used in its place.",
-    "reference_missing": "This verdict is weaker than it could be. The reference, {model}, is not "
-    "cached and does not download{base:if , so --base stood in for it}. Run once with a network, "
-    "or give --reference a sentence encoder's folder.",
-    "no_reference": "This verdict is weaker than it could be. With --reference none, nothing says "
+    "no_default_reference": "The reference, {model}, is not cached and does not download. Only "
+    "named cues were tested, so the verdict does not rest on it.",
+    "no_reference": "With --reference none, nothing says "
     "what a cue means, so a shortcut and the task are told apart by the data alone.",
     "unranked": "No reference says what the cues mean{model:if  ({model} does not download)}, so "
     "the task's own words may rank as high as leaks.",
     "gap": "There is a gap at step {steps:and}: {fault}",
-    "better_length": "Texts were cut at {used} tokens, which is a guess: {origin}. On {rows:,} "
-    "eval rows the model scores {now:.0%} at that length and {could:.0%} at {length}. Pass the "
-    "length that training used, as in --max-length {length}.",
-    "better_threshold": "The decision threshold of 0.5 is a guess. Balanced accuracy is {now:.0%} "
-    "there and {could:.0%} with --decision-threshold {threshold}. If the model is used with a "
-    "threshold of its own, pass that, since every finding rests on its answers.",
-    "label_outside_data": "The model has labels that no eval row has ({labels:and}), and its "
-    "config has no problem_type, so it is a guess that it gives each text one label."
-    "{differs:if  It scores {now:.0%}, and {could:.0%} among the data's own labels.} If its head "
-    "is multi-label, these findings may not hold: pass --multi-label. If it is not, "
-    "set problem_type to single_label_classification in its config.",
-    "several_labels": "The model was taken to give each text one label, which is a guess. On "
-    "{share:.0%} of the eval rows its outputs are high for several labels or for none, as those "
-    "of a multi-label head are. If it is one, these findings do not hold: pass --multi-label.",
+    "label_outside_data": "The model has labels that no eval row has ({labels:and}), and nothing "
+    "says whether its head is multi-label. Among the data's own labels it scores the same either "
+    "way.",
     "noisy": "The model answers unevenly: {share:.0%} of its answers change when only a space is "
     "added. Each cue was held against a control with the same noise, so weak ones may be missed. "
     "A temperature of 0, or a fixed seed, gives a sharper audit.",
@@ -61,6 +47,39 @@ _WARNINGS = {
     "text are written. A limit on address space (ulimit -v) is the usual cause; without one, "
     "this draws them: {again}",
 }
+_ONE_OR_SEVERAL = (
+    "If its head is multi-label, pass --multi-label. If it is not, set problem_type to "
+    "single_label_classification in its config."
+)
+# Each of these means that the answers may not be the served model's, so no verdict is given.
+DOUBTS = MODEL_DOUBTS | {
+    "better_length": "Texts were cut at {used} tokens, which is a guess: {origin}. On {rows:,} "
+    "eval rows the model scores {now:.0%} at that length and {could:.0%} at {length}. Pass the "
+    "length that training used, as in --max-length {length}.",
+    "unchecked_length": "{share:.0%} of the eval rows were cut at {used} tokens, which is a guess "
+    "({origin}) that cannot be checked under {flag}. Pass the length that training used, as "
+    "--max-length.",
+    "better_threshold": "The decision threshold of 0.5 is a guess. Balanced accuracy is {now:.0%} "
+    "there and {could:.0%} with --decision-threshold {threshold}. Pass the threshold that the "
+    "model is used with, even if that is 0.5.",
+    "label_in_the_way": "The model has labels that no eval row has ({labels:and}), and it is a "
+    "guess that it gives each text one label. It scores {now:.0%} that way, and {could:.0%} among "
+    "the data's own labels. " + _ONE_OR_SEVERAL,
+    "several_labels": "It is a guess that the model gives each text one label. On {share:.0%} of "
+    "the eval rows its outputs are high for several labels or for none. " + _ONE_OR_SEVERAL,
+}
+# With one of these a shortcut that is found still stands, but finding none would prove nothing.
+WEAKNESSES = {
+    "reference_missing": "The reference, {model}, is not cached and does not download"
+    "{base:if , so --base stood in for it}. Without it a shortcut can pass for the task. Run once "
+    "with a network, give --reference a sentence encoder's folder, or pass --reference none.",
+    "one_answer": "The model gives {share:.0%} of the eval rows the label {label}. It has hardly "
+    "learned the task, so a cue has little to overturn.",
+}
+NEVER_SEARCHED = (
+    "Topic, grammar and tone are never searched for, bar a style's small words. Only a challenge "
+    "set can show those."
+)
 # In the order in which they are told.
 _NOT_CHECKED = {
     "absent_labels": "Only cues that bring a label on were tested, and not those that hold one "
@@ -97,8 +116,7 @@ _NOT_CHECKED = {
     "more.}{more_steps:if  --layer-checkpoints asks for more than {steps}.}"
     "{no_contrast:if  --template adds the probing paper's two probes.}"
     "{no_base:if  --base adds the pretrained model as a control.}",
-    "never_searched": "Topic, grammar and tone are never searched for, bar a style's small words. "
-    "Only a challenge set can show those.",
+    "never_searched": NEVER_SEARCHED,
 }
 
 
@@ -118,7 +136,7 @@ fill = _Words().format
 
 
 def warning(code: str, **figures: Any) -> str:
-    return fill((MODEL_WARNINGS | MODEL_DOUBTS | _WARNINGS)[code], **figures)
+    return fill((MODEL_WARNINGS | DOUBTS | WEAKNESSES | _WARNINGS)[code], **figures)
 
 
 def warnings(notes: Sequence[Note]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from cuetrace.core.cue import Grade
 from cuetrace.core.errors import shorten
 from cuetrace.cues.finder import cue_name, kind_named
-from cuetrace.grading.weights import SHORTCUT, SUSPECT
+from cuetrace.grading.weights import MOSTLY_KEPT, SHORTCUT, SUSPECT
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.results import evidence as e
@@ -223,7 +223,7 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
             }
         case e.LeftWithout():
             kept = min(max(found.kept, 0), 1)
-            opening = "Its rows are still" if weight >= 0 else "Its rows are not"
+            opening = "Its rows are still" if kept >= MOSTLY_KEPT else "Its rows are not"
             return {
                 "left": f"{opening} clearly {label} without it: their other words keep "
                 f"{kept:.0%} of what usually tells that label."

@@ -12,6 +12,7 @@ from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
 
+_UNTESTED = "{share:.0%} of the eval rows have labels whose cues could not be tested. "
 _NO_VERDICT = {
     "no_head": "The model has no trained head, so only its layers were probed.",
     "in_progress": "Training had not finished when this was written. The verdict comes at the end, "
@@ -24,8 +25,10 @@ _NO_VERDICT = {
     "there is no right answer for a cue to overturn. Check the labels and the checkpoint.",
     "none_tested": "No cue could be tested, so nothing could have been found. Pass --train with "
     "several rows of each label, or name a cue with --cue.",
-    "labels_untested": "{share:.0%} of the eval rows have labels whose cues could not be tested. "
-    "Pass --train with at least five rows of each label.",
+    "untested_few_rows": _UNTESTED + "Pass --train with at least five rows of each label.",
+    "untested_cap": _UNTESTED + "--max-calls ran out before their candidates were tried. Raise it.",
+    "untested_crowded": _UNTESTED + "They have more candidates than get a trial. Put the cues "
+    "that are part of the task in a file for --accept, which frees their places.",
     "few_labels_judged": "{share:.0%} of the eval rows' labels had too few rows, or too few right "
     "answers, to be tested. Pass more eval rows, and check --decision-threshold.",
     "one_label": "Every eval row has the label {label}, so a cue cannot be told from the task. "
@@ -59,6 +62,16 @@ def worse(how: Note) -> str:
 
 def no_verdict(why: Note) -> str:
     return fill(_NO_VERDICT[why.code], **why.figures)
+
+
+def in_doubt(doubts: Sequence[str], cues: Sequence[CueSummary]) -> list[str]:
+    reasons = [
+        f"The answers that were audited may not be the model's own. {doubts[0]}",
+        *doubts[1:],
+    ]
+    if flagged := [cue_name(cue.text, cue.kind) for cue in cues if cue.flagged]:
+        reasons.append(f"In those answers, it leans on {and_list(flagged)}.")
+    return reasons
 
 
 def why_kept(*found: Note) -> str:
@@ -127,7 +140,7 @@ def nothing_found(
             "against the model. That is no proof that it has no shortcut."
         )
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
-        reasons.append(f"There was no evidence either way on {and_list(unjudged)}.")
+        reasons.append(f"The evidence on {and_list(unjudged)} is inconclusive.")
     if held:
         reasons.append(
             f"No challenge group{' that is large enough' if small else ''} counts against it."
