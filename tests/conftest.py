@@ -3,13 +3,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import tenacity
 import torch
 import toys
 from hypothesis import HealthCheck, settings
 
 import cuetrace
 from cuetrace.cli.main import main
-from cuetrace.models import sentence_encoder
+from cuetrace.models import retrying, sentence_encoder
 from cuetrace.models.internals.states import StateReader
 
 settings.register_profile(
@@ -158,3 +159,8 @@ def no_drawing(request, monkeypatch):
     """The figure files take seconds, and few tests look at them."""
     if "draws" not in request.keywords:
         monkeypatch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(retrying, "WAIT", tenacity.wait_none())

@@ -71,7 +71,7 @@ def test_shared_states_give_the_probes_what_a_pass_of_their_own_would(leaky, mon
     options = leaky.data | {"only": "drift,layers", "cue": "tuesday", "pooling": pooling}
     options |= {"reference": "none", "eval_rows": 120, "drift_rows": 60}
     shared = cuetrace.audit(leaky.last, **options).layers["accuracy"]
-    monkeypatch.setattr(Classifier, "_is_audible", lambda *_: False)
+    monkeypatch.setattr(Classifier, "_can_capture_states", lambda *_: False)
     alone = cuetrace.audit(leaky.last, **options).layers["accuracy"]
     np.testing.assert_allclose(shared, alone, atol=0.005)
 

@@ -1,12 +1,4 @@
 import pytest
-import tenacity
-
-from cuetrace.models import retrying
-
-
-@pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(retrying, "WAIT", tenacity.wait_none())
 
 
 @pytest.fixture(autouse=True)

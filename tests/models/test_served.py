@@ -231,7 +231,6 @@ def test_columns_that_cannot_be_matched_to_an_estimators_are_refused(by_subject,
         target.last.expect_fields(fields)
 
 
-@pytest.mark.xfail(strict=True, reason="the audit does not call Model.expect_fields yet")
 def test_an_audit_gives_an_estimator_its_columns_by_name(by_subject):
     model, rows = by_subject
     data = cuetrace.Data(rows, text="body", pair="subject")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError
+from cuetrace.core.types import Position
 from cuetrace.core.wording import counted
 from cuetrace.cues.finder import cue_name
 from cuetrace.data.files.writing import Original

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cuetrace.core.cue import Verdict
+from cuetrace.core.types import Verdict
 from cuetrace.report.terminal import summary_text
 from cuetrace.results.folder import AuditFolder, Results
 from cuetrace.results.masking import as_stored

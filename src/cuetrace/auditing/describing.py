@@ -124,7 +124,6 @@ def why_untrainable(manifest: dict[str, Any], base: str | None) -> str | None:
     path = manifest["checkpoints"][-1]["path"]
     reasons = {
         "not_transformers": manifest.get("adapter", "HuggingFace") != "HuggingFace",
-        "multi_label": manifest.get("multi_label"),
         "unlabelled": manifest["settings"].get("unlabelled"),
         "preprocess": manifest["preprocess"],
         "adapter": path and (Path(path) / ADAPTER_CONFIG).is_file(),

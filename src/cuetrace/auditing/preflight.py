@@ -36,6 +36,7 @@ def preflight(context: Context, loaded: Mapping[str, LoadedDataset]) -> Iterator
     target.budget = CallBudget(cap and cap - checks)
     known = [loaded[name] for name in dict.fromkeys((labelled, TRAIN)) if name in loaded]
     last.expect_labels(list(dict.fromkeys(x for one in known for x in _labels(one))))
+    last.expect_fields(loaded[EVAL].examples.fields)
     if cap and not last.multi_label and labelled in loaded:
         refuse_small_cap(loaded, target.options)
     with ExitStack() as stack:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from cuetrace.auditing.tables import stored_trials
+from cuetrace.auditing.tables import stored_inputs, stored_trials
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Bools, Labelled, Predict
 from cuetrace.cues.finder import restore
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.intervals import Estimate, difference, paired_difference, share, stated
@@ -56,8 +57,28 @@ class AuditedModel:
         rows = self.results.rows[self.results.rows["dataset"] == dataset]
         scored = self.results.predictions[self.results.predictions["dataset"] == dataset]
         rows = rows[: len(scored)]  # a model with no head has scored none
-        rows = rows.assign(correct=scored["correct"].to_numpy()[len(scored) - len(rows) :])
+        last = scored[len(scored) - len(rows) :]
+        rows = rows.assign(**{name: last[name].to_numpy() for name in ("correct", "predicted")})
         return rows[rows["correct"].notna()]
+
+    @property
+    def questions(self) -> list[str | None]:
+        """A multi-label head's labels that were scored; otherwise just None."""
+        if not self.results.manifest.get("multi_label"):
+            return [None]
+        return [one.label for one in self.results.summary.checkpoints[-1].labels]
+
+    def eval_rows(self, label: str | None) -> tuple[Labelled, Bools]:
+        """The eval rows with their classes in that question, and which of them it got right."""
+        table = self.final_rows(EVAL)
+        if label is None:
+            classes = np.array([*map(self.classes.names.index, table["label"])])
+            return Labelled(stored_inputs(table), classes), table["correct"].to_numpy(dtype=bool)
+        has, said = (
+            np.array([f",{label}," in f",{joined}," for joined in table[column]])
+            for column in ("label", "predicted")
+        )
+        return Labelled(stored_inputs(table), has.astype(int)), has == said
 
     def label_audited(self, cue: int) -> str | None:
         """For a multi-label head, the label whose audit found that cue."""
@@ -89,11 +110,12 @@ class AuditedModel:
                 raise InputError(f"{path} has changed since the audit.")
             yield Context(target, self.folder, Reporter(quiet=True)).measurer(last)
 
-    def answering_for(self, owner: "AuditedModel", cue: int, measurer: Measurer) -> Predict | None:
-        """This model's scores for the classes of another audit's cue. None if the tasks differ."""
+    def answering_for(
+        self, owner: "AuditedModel", label: str | None, measurer: Measurer
+    ) -> Predict | None:
+        """This model's scores in one of another audit's questions. None if the tasks differ."""
         manifest = self.results.manifest
         texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
-        label = owner.label_audited(cue)
         if len(set(texts)) > 1 or (label is not None) != manifest.get("multi_label", False):
             return None
         labels, threshold = manifest["model_labels"], manifest["settings"].get("decision_threshold")
@@ -114,7 +136,7 @@ class AuditedModel:
         with self.reopened(device, trust) as measurer:
             found = []
             for owner, cue in cues:
-                predict = self.answering_for(owner, cue, measurer)
+                predict = self.answering_for(owner, owner.label_audited(cue), measurer)
                 found.append(owner.trials[cue].measure(predict) if predict else None)
             return found
 

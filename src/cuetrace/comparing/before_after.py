@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from cuetrace.auditing.tables import stored_inputs
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Bools, Floats, Ints, Labelled, Predict
@@ -14,6 +14,7 @@ from cuetrace.cues.policy import finding_key
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.measures.intervals import balanced_share, mean, stated
+from cuetrace.models.measurer import Measurer
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixedCue, FixSummary, NewCue, Pair
 from cuetrace.results.summary import CueSummary, Summary
@@ -23,8 +24,16 @@ _MOST_ROWS = 1000
 _LEAST_ROWS_A_LABEL = 10
 _COLLAPSED_SHARE = 0.97
 
-_Models = tuple[Predict | None, Predict]
-"""The first is None if it has moved, or was audited in memory."""
+
+@dataclass(frozen=True)
+class _Question:
+    """One of the first audit's questions, as it is put to both models."""
+
+    search: SearchData
+    models: tuple[Predict | None, Predict]
+    """The first is None if it has moved, or was audited in memory."""
+    stored: Bools
+    """The eval rows that the first model got right."""
 
 
 def before_and_after(
@@ -36,41 +45,38 @@ def before_and_after(
     trust: bool,
 ) -> FixSummary:
     """The summary, with all that its outcome is judged by."""
-    table, audits = old.final_rows(EVAL), (old.results.summary, new.results.summary)
-    data = Labelled(stored_inputs(table), np.array([*map(old.classes.names.index, table["label"])]))
+    audits = old.results.summary, new.results.summary
     with ExitStack() as stack:
-        measurer = stack.enter_context(new.reopened(device, trust))
-        first, second = None, new.answering_for(old, chosen[0], measurer)
-        if second is None:
-            raise InputError(
-                f"The new model has the classes {listed(new.classes.names)}, and the audited one "
-                f"{listed(old.classes.names)}. Give --train the rows that it was trained on."
-            )
+        first, second = None, stack.enter_context(new.reopened(device, trust))
         with suppress(InputError):
-            reopened = stack.enter_context(old.reopened(device, trust))
-            first = old.answering_for(old, chosen[0], reopened)
-        fields = tuple(audits[0].data[EVAL].text)
-        search = SearchData(fields, data, None, measurer.encoder.make_room)
+            first = stack.enter_context(old.reopened(device, trust))
+        questions = {x: _question(x, (old, first), (new, second)) for x in old.questions}
+        search = next(iter(questions.values())).search
         rows = np.concatenate([search.fresh_rows, search.screening_rows])[:_MOST_ROWS]
-        sample, stored = data.take(rows), table["correct"].to_numpy(dtype=bool)[rows]
-        answers = second(sample.inputs).argmax(axis=1)
         cues = [old.trials[place].cue for place in chosen]
-        ordinary, ordinary_rows = _without_cues((first, second), cues, sample, stored)
+        inputs = search.evaluation.take(rows).inputs
+        answers = [one.models[1](inputs).argmax(axis=1) for one in questions.values()]
+        ordinary, ordinary_rows = _without_cues([*questions.values()], cues, rows)
         fixed = [
-            _fixed_cue(old, audits[1], place, (first, second), search, rows) for place in chosen
+            _fixed_cue(old, audits[1], place, questions[old.label_audited(place)], rows)
+            for place in chosen
         ]
-    votes = np.bincount(answers, _balancing_weights(sample.classes)) / len(answers)
-    is_collapsed = votes.max() >= _COLLAPSED_SHARE
+    classes = [one.search.evaluation.classes[rows] for one in questions.values()]
+    usual = _pair(
+        np.concatenate([one.stored[rows] for one in questions.values()]),
+        np.concatenate(answers) == np.concatenate(classes),
+        _apart(classes),
+    )
     known = {_key(cue) for n, cue in enumerate(audits[0].cues) if cue.flagged or n in chosen}
     failed_before = {group.name for group in audits[0].final_groups if group.below_chance}
     measured = {
         "verdicts": (audits[0].verdict, audits[1].verdict),
-        "collapsed_to": old.classes.names[votes.argmax()] if is_collapsed else None,
+        "collapsed_to": _only_answer(old, answers, classes),
         "cues": fixed,
         "ordinary": ordinary,
         "ordinary_rows": ordinary_rows,
-        "usual": _pair(stored, answers == sample.classes, sample.classes),
-        "usual_rows": len(sample),
+        "usual": usual,
+        "usual_rows": len(rows),
         "challenges": {
             name: tuple(accuracy_scores([old, new], name))
             for name in audits[0].data
@@ -94,35 +100,75 @@ def _key(cue: CueSummary) -> tuple[object, ...]:
     return finding_key(cue.text), cue.label
 
 
+def _question(
+    label: str | None, old: tuple[AuditedModel, Measurer | None], new: tuple[AuditedModel, Measurer]
+) -> _Question:
+    (owner, first), (successor, second) = old, new
+    if (predict := successor.answering_for(owner, label, second)) is None:
+        raise InputError(
+            f"The new model has the classes {listed(successor.classes.names)}, and the audited one "
+            f"{listed(owner.classes.names)}. Give --train the rows that it was trained on."
+        )
+    (data, stored), fields = owner.eval_rows(label), tuple(owner.results.summary.data[EVAL].text)
+    search = SearchData(fields, data, None, second.encoder.make_room)
+    earlier = None if first is None else owner.answering_for(owner, label, first)
+    return _Question(search, (earlier, predict), stored)
+
+
+def _only_answer(old: AuditedModel, answers: Sequence[Ints], classes: Sequence[Ints]) -> str | None:
+    """What the new model answers, if that is the same on almost every row."""
+    pairs = zip(answers, classes, strict=True)
+    votes = [np.bincount(said, _balancing_weights(gold)) / len(said) for said, gold in pairs]
+    if min(one.max() for one in votes) < _COLLAPSED_SHARE:
+        return None
+    if old.questions == [None]:
+        return old.classes.names[votes[0].argmax()]
+    given = [str(label) for label, one in zip(old.questions, votes, strict=True) if one.argmax()]
+    return ",".join(given) or "no label"
+
+
+def _apart(classes: Sequence[Ints]) -> Ints:
+    """The classes of several yes-or-no questions, numbered so that each counts as one."""
+    return np.concatenate([one + 2 * number for number, one in enumerate(classes)])
+
+
 def _without_cues(
-    models: _Models, cues: Sequence[Cue], sample: Labelled, stored: Bools
+    questions: Sequence[_Question], cues: Sequence[Cue], rows: Ints
 ) -> tuple[Pair, int]:
     """Both models' accuracy with the cues taken out, and the number of rows that it is on.
 
-    If the first model cannot be asked, its `stored` results serve for the rows that never had a
+    If the first model cannot be asked, its stored results serve for the rows that never had a
     cue, provided that every label has enough of those.
     """
-    inputs = without([*filter(is_repaired_by_edits, cues)], sample.inputs)
-    bare = Labelled(inputs, sample.classes)
-    before = _hits(models[0], bare)
-    if before is None:
-        kept = np.flatnonzero([a == b for a, b in zip(inputs, sample.inputs, strict=True)])
-        sizes = np.bincount(sample.classes)
-        left = np.bincount(sample.classes[kept.astype(int)], minlength=len(sizes))
+    inputs = questions[0].search.evaluation.take(rows).inputs
+    bare, kept = without([*filter(is_repaired_by_edits, cues)], inputs), np.arange(len(rows))
+    classes, before = [one.search.evaluation.classes[rows] for one in questions], None
+    if questions[0].models[0] is None:
+        plain = np.flatnonzero([a == b for a, b in zip(bare, inputs, strict=True)]).astype(int)
+        sizes = np.bincount(_apart(classes))
+        left = np.bincount(_apart([one[plain] for one in classes]), minlength=len(sizes))
         if (left >= np.minimum(sizes / 4, _LEAST_ROWS_A_LABEL)).all():
-            bare, before = bare.take(kept), stored[kept]
-    return _pair(before, _hits(models[1], bare), bare.classes), len(bare)
+            kept, before = plain, np.concatenate([one.stored[rows[plain]] for one in questions])
+
+    def hits(model: int) -> Bools | None:
+        each = zip(questions, classes, strict=True)
+        found = [_hits(one.models[model], Labelled(bare, gold).take(kept)) for one, gold in each]
+        known = [one for one in found if one is not None]
+        return np.concatenate(known) if known else None
+
+    before = hits(0) if before is None else before
+    return _pair(before, hits(1), _apart([one[kept] for one in classes])), len(kept)
 
 
 def _fixed_cue(
-    old: AuditedModel, new: Summary, place: int, models: _Models, search: SearchData, rows: Ints
+    old: AuditedModel, new: Summary, place: int, question: _Question, rows: Ints
 ) -> FixedCue:
-    cue, trial = old.results.summary.cues[place], old.trials[place]
+    cue, trial, models = old.results.summary.cues[place], old.trials[place], question.models
     effects = [trial.measure(predict) if predict else None for predict in models]
     before, after = cue_scores(effects)
     if before.value is None:
         before = Score(value=cue.strength, value_ci=cue.strength_ci)
-    turned = turned_rows(trial.cue, search, rows)
+    turned = turned_rows(trial.cue, question.search, rows)
     is_flagged_again = any(one.flagged and _key(one) == _key(cue) for one in new.cues)
     return FixedCue(
         text=cue.text,

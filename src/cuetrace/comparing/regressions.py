@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cuetrace.core.errors import listed
+from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.results.comparison import ComparedAccuracy, Score
-from cuetrace.results.summary import CueSummary, Evidence, Summary, evidence
+from cuetrace.results.summary import CueSummary, Summary
 
 # Two seeds of one recipe differ reliably too, so the whole interval must be past a margin.
 _EVAL_MARGIN = 0.01
@@ -24,25 +25,21 @@ class Fault(NamedTuple):
     was_followed: bool
 
 
-def regressions(
-    accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault]
-) -> Iterator[Evidence]:
+def regressions(accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault]) -> Iterator[Note]:
     """Only flagged cues count, since to follow the task more is no fault."""
     for cue, (first, *_, last), was_followed in flagged:
         named = {"text": cue.text, "kind": cue.kind, "before": first.value, "after": last.value}
         gap = _gap(first, last)
         is_gained = cue.grade == "shortcut" and not was_followed
         if gap is not None and gap.low > (0 if is_gained else _CUE_MARGINS[cue.grade]):
-            yield evidence("leans_more", **named)
+            yield note("leans_more", **named)
         elif first.value is None and cue.grade == "shortcut":
-            yield evidence("new_shortcut", **named)
+            yield note("new_shortcut", **named)
     for one in accuracy:
         first, last = one.scores[0], one.scores[-1]
         margin = _EVAL_MARGIN if one.dataset == EVAL else _CHALLENGE_MARGIN
         if (gap := _gap(first, last)) is not None and gap.high < -margin:
-            yield evidence(
-                "less_accurate", dataset=one.dataset, before=first.value, after=last.value
-            )
+            yield note("less_accurate", dataset=one.dataset, before=first.value, after=last.value)
 
 
 def skipped_checks(

@@ -27,8 +27,4 @@ class Registry(Generic[Base]):
             for module in pkgutil.iter_modules(import_module(self._package).__path__):
                 import_module(f"{self._package}.{module.name}")
             self._imported = True
-        return iter(
-            sorted(
-                self.members, key=lambda x: getattr(x, "order", self._places.get(x.__module__, 0))
-            )
-        )
+        return iter(sorted(self.members, key=lambda one: self._places.get(one.__module__, 0)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,14 @@ from cuetrace.core.digest import digest
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+Position = Literal["start", "end", "random"]
+Grade = Literal["shortcut", "suspect", "unjudged", "expected", "unused"]
+Verdict = Literal["shortcut", "suspect", "none_found"]
+Test = Literal["edit", "wrong_way", "swap"]
+"""Edited in, watched where it misleads, or left alone beside another row's text."""
+
+FLAGGED_GRADES: tuple[Grade, ...] = ("shortcut", "suspect")
 
 Input = tuple[str, ...]
 """What a model reads for one row: one text, or the two of a pair."""

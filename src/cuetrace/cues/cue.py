@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 
 from scipy.special import softmax
 
-from cuetrace.core.cue import Position, Test
-from cuetrace.core.types import Bools, Floats, Input, Ints
+from cuetrace.core.types import Bools, Floats, Input, Ints, Position, Test
 from cuetrace.data.text import Span
 from cuetrace.interventions.intervention import Intervention
 from cuetrace.results.evidence import Shifts

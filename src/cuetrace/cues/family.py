@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.cue import Position
-from cuetrace.core.types import Bools, Input, Ints
+from cuetrace.core.types import Bools, Input, Ints, Position
 from cuetrace.cues.corpus import association
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.patterns import matches

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError, shorten
 from cuetrace.core.registry import Registry
 from cuetrace.core.settings import AuditSettings
+from cuetrace.core.types import Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import false_discovery_control, norm
 
-from cuetrace.core.cue import Position
-from cuetrace.core.types import Bools, Ints
+from cuetrace.core.types import Bools, Ints, Position
 from cuetrace.cues.corpus import EDGE, LEAST_ROWS, Corpus, association
 
 _LONGEST_SEED = 3

@@ -9,7 +9,7 @@ from typing import Any
 import regex
 from icu4py.breakers import WordBreaker
 
-from cuetrace.core.cue import Position
+from cuetrace.core.types import Position
 
 Span = tuple[int, int]
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuetrace.core.cue import Position
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.types import Examples, Input
+from cuetrace.core.types import Examples, Input, Position
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.finder import FINDERS
 from cuetrace.data.reading import label_key

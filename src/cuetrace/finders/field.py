@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cuetrace.core.cue import Test
 from cuetrace.core.digest import digest
-from cuetrace.core.types import Bools, Input
+from cuetrace.core.types import Bools, Input, Test
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.types import Bools, Input
+from cuetrace.core.types import Bools, Input, Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.nominating import strongest

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.cue import Test
-from cuetrace.core.types import Bools, Floats, Input, Ints
+from cuetrace.core.types import Bools, Floats, Input, Ints, Test
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.nominating import beyond, in_steps, tails

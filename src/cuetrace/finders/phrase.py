@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Bools, Input
+from cuetrace.core.types import Bools, Input, Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.phrase_mining import describe_phrase, mine_phrases, strongest_class

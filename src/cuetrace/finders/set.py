@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Bools, Floats, Input, Ints
+from cuetrace.core.types import Bools, Floats, Input, Ints, Position
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.cues.family import MOST_MEMBERS, Family, usual_position
 from cuetrace.cues.finder import FINDERS, Finder, Nominee

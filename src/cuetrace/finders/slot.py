@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import regex
 
-from cuetrace.core.cue import Position
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
+from cuetrace.core.types import Position
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.family import Family, usual_position

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Floats, Input, Predict
+from cuetrace.core.types import Floats, Input, Position, Predict
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus
 from cuetrace.cues.cue import Cue, ScoreGap
 from cuetrace.cues.family import Family, commonest

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import norm
 
-from cuetrace.core.cue import Grade
+from cuetrace.core.types import Grade
 from cuetrace.grading.sentence_fit import is_needed
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence, find

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cuetrace.core.errors import InputError
+from cuetrace.core.notes import Note
 from cuetrace.core.progress import Advance
 from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
@@ -16,7 +17,6 @@ from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.budget import CallBudget
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
-from cuetrace.results.summary import Evidence
 
 if TYPE_CHECKING:
     from cuetrace.models.internals.backbone import StateCollector
@@ -29,8 +29,6 @@ Ability = Literal["answers", "gradients", "hidden states"]
 class Model(ABC):
     """A model that can only score inputs writes `accepts`, `__init__` and `scores`."""
 
-    order: ClassVar[int] = 0
-    """Adapters are asked what they accept from the lowest up."""
     abilities: frozenset[Ability] = frozenset({"answers"})
 
     name: str
@@ -94,7 +92,7 @@ class Model(ABC):
     def expect_fields(self, fields: Sequence[str]) -> None:
         self.fields = tuple(fields)
 
-    def caveats(self) -> list[Evidence]:
+    def caveats(self) -> list[Note]:
         """What a reader should know of how it was loaded and run, as codes of warnings."""
         return []
 
@@ -144,7 +142,12 @@ class Model(ABC):
         raise NotImplementedError
 
 
-MODELS = Registry[Model]("cuetrace.models.adapters")
+# Many models have `predict`, most can be called, and any path or module may be a transformer.
+MODELS = Registry[Model](
+    "cuetrace.models.adapters",
+    first=("imported", "several"),
+    last=("pipeline", "setfit", "cross_encoder", "onnx", "estimator", "function", "hugging_face"),
+)
 
 
 def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[AuditTarget]:

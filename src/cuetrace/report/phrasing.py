@@ -1,8 +1,8 @@
 """Words and numbers that the terminal and the page say alike."""
 
-from cuetrace.core.cue import Verdict
 from cuetrace.core.masking import MASK
 from cuetrace.core.settings import AuditOptions
+from cuetrace.core.types import Verdict
 from cuetrace.cues.finder import cue_name
 from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
 

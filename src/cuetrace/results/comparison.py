@@ -1,6 +1,6 @@
 """The schema of `cuetrace compare --json`."""
 
-from cuetrace.core.cue import Grade, Test, Verdict
+from cuetrace.core.types import Grade, Test, Verdict
 from cuetrace.results.summary import Interval, Record
 
 

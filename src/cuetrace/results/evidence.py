@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, model_serializer
 
-from cuetrace.core.cue import Position
+from cuetrace.core.types import Position
 
 
 class Evidence(BaseModel):

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from cuetrace.core.cue import Grade, Verdict
+from cuetrace.core.types import Grade, Verdict
 from cuetrace.results.comparison import Score
 from cuetrace.results.summary import Record
 

@@ -1,6 +1,6 @@
 """The schema of a scan's summary.json."""
 
-from cuetrace.core.cue import Position
+from cuetrace.core.types import Position
 from cuetrace.core.version import FORMAT_VERSION
 from cuetrace.results.evidence import StoredEvidence
 from cuetrace.results.summary import CueCounts, Member, Origin, Record, SettingsSummary

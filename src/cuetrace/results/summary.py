@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from cuetrace.core.cue import FLAGGED_GRADES, Grade, Position, Test, Verdict
-from cuetrace.core.notes import Note, note
+from cuetrace.core.types import FLAGGED_GRADES, Grade, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
 from cuetrace.results.evidence import StoredEvidence
 
@@ -317,7 +316,3 @@ class Highlight(Record):
     shares: list[list[list[float]]]
     """[checkpoints, fields, pieces]"""
     predicted: list[str]
-
-
-Evidence = Note
-evidence = note

@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from cuetrace.core.cue import Position
 from cuetrace.core.errors import InputError, did_you_mean, listed
 from cuetrace.core.options import OneOrMany
 from cuetrace.core.settings import AuditSettings, Pooling, Schedule, TrainSettings
+from cuetrace.core.types import Position
 
 NONE = "none"
 

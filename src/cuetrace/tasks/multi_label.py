@@ -1,15 +1,18 @@
 """A text has any number of labels. Each label is one question: is it there or not?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import rankdata
 
 from cuetrace.core.classes import Classes
 from cuetrace.core.digest import rng_for
-from cuetrace.core.errors import InputError
+from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Bools, Examples, Ints, Labelled, Predict
+from cuetrace.core.types import Bools, Examples, Floats, Ints, Labelled, Predict
 from cuetrace.data.datasets import EVAL, TRAIN, Dataset
 from cuetrace.data.labels.multi_label import label_matrix
 from cuetrace.models.model import Model
@@ -17,6 +20,8 @@ from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import TASKS, Loaded, Task
 
 _LEAST_ROWS = 10
+_FAR_BETTER = 0.25
+_TELLING_AUC = 0.8
 
 
 @TASKS.register
@@ -43,6 +48,8 @@ class MultiLabel(Task):
         if settings.unlabelled and logits:
             found = logits(used[EVAL].inputs)
             gold[EVAL] = np.array([outcome(found).argmax(axis=1) == 1 for outcome in outcomes]).T
+        elif logits and not data[EVAL].label_map:
+            _check_order(logits(used[EVAL].inputs), gold[EVAL], labels, used[EVAL].origin)
         sizes, questions = gold[EVAL].sum(axis=0), []
         for k in np.flatnonzero(np.minimum(sizes, len(used[EVAL]) - sizes) >= _LEAST_ROWS).tolist():
             datasets = {
@@ -70,6 +77,23 @@ class MultiLabel(Task):
         gold = self.gold[EVAL][rows]
         marked: Bools = gold | ~gold.any(axis=1, keepdims=True)
         return marked
+
+
+def _check_order(logits: Floats, gold: Bools, labels: Sequence[str], origin: str) -> None:
+    """Unnamed outputs go with the data's labels by position, which only the scores can confirm."""
+    sizes = gold.sum(axis=0)
+    tested = np.flatnonzero(np.minimum(sizes, len(gold) - sizes) >= _LEAST_ROWS)
+    present, ranks = sizes[tested, None], gold[:, tested].T @ rankdata(logits, axis=0)
+    auc = (ranks / present - (present + 1) / 2) / (len(gold) - present)  # [labels, outputs]
+    rows, best = linear_sum_assignment(auc, maximize=True)
+    is_better = auc[rows, best] >= np.maximum(auc[rows, tested] + _FAR_BETTER, _TELLING_AUC)
+    if is_better.sum() > 1:
+        pairs = zip(tested[is_better], best[is_better], strict=True)
+        better = listed(f"{labels[k]} as {labels[output]}" for k, output in pairs)
+        raise InputError(
+            f"The labels of {origin} fit the model's outputs far better in another order: "
+            f"{better}. Name the outputs in the model's order with --classes, or pass --label-map."
+        )
 
 
 def _sampled(examples: Examples, most: int) -> Examples:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from transformers import (
     AutoModelForSequenceClassification,
     PrinterCallback,
@@ -79,9 +80,11 @@ def finetune(
     """Train into `out`, or carry on from its last whole checkpoint.
 
     `prepare` runs once the folder is known to be this run's, and gives more callbacks. `labels`
-    are the head's, if it is to have some that no row has.
+    are the head's, if it is to have some that no row has. Rows with `label_sets` get a multi-label
+    head, and need `labels`.
     """
-    present, target = class_names(examples), pick_device(device)
+    sets, target = examples.label_sets, pick_device(device)
+    present = class_names(examples) if sets is None else []
     labels = list(labels) or present
     if target.index:
         raise InputError(
@@ -89,7 +92,9 @@ def finetune(
             f"CUDA_VISIBLE_DEVICES={target.index} and leave --device out."
         )
     set_seed(settings.seed)
-    model, tokenizer = _fresh_model(base, labels, settings, trust_remote_code)
+    model, tokenizer = _fresh_model(
+        base, labels, settings, trust_remote_code, is_multi=sets is not None
+    )
     length = settings.max_length
     if "max_length" not in settings.model_fields_set:
         length = min(length, hard_limit(model))
@@ -111,10 +116,14 @@ def finetune(
             return
         if resume:
             reporter.say(f"Resuming from {resume}.")
-        numbers = {label: number for number, label in enumerate(labels)}
+        answers = (
+            map(labels.index, examples.labels)
+            if sets is None
+            else ([float(label in row) for label in labels] for row in sets)
+        )
         rows: list[dict[str, Any]] = [
-            {**encoded.features, "labels": numbers[label]}
-            for encoded, label in zip(encoder.encode(examples.inputs), examples.labels, strict=True)
+            {**encoded.features, "labels": answer}
+            for encoded, answer in zip(encoder.encode(examples.inputs), answers, strict=True)
         ]
         for row, weight in zip(rows, weights or (), strict=False):
             row[_WEIGHT] = weight
@@ -145,7 +154,7 @@ def finetune(
 
 
 def _fresh_model(
-    base: str, labels: list[str], settings: TrainSettings, trust: bool
+    base: str, labels: list[str], settings: TrainSettings, trust: bool, *, is_multi: bool
 ) -> tuple[Any, Any]:
     folder = model_folder(base)
     tokenizer = load_tokenizer([folder], trust_remote_code=trust)
@@ -155,7 +164,7 @@ def _fresh_model(
         trust_remote_code=trust,
         id2label=dict(enumerate(labels)),
         label2id={label: number for number, label in enumerate(labels)},
-        problem_type="single_label_classification",
+        problem_type=f"{'multi' if is_multi else 'single'}_label_classification",
     )
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
@@ -221,8 +230,9 @@ def _arguments(
 class _WeighingTrainer(Trainer):
     def compute_loss(self, model: Any, inputs: Any, *_args: Any, **_kwargs: Any) -> Any:
         weights, labels = inputs.pop(_WEIGHT), inputs.pop("labels")
-        losses = torch.nn.functional.cross_entropy(model(**inputs).logits, labels, reduction="none")
-        return (weights * losses).mean()
+        loss = cross_entropy if labels.ndim == 1 else binary_cross_entropy_with_logits
+        losses = loss(model(**inputs).logits, labels, reduction="none").reshape(len(labels), -1)
+        return (weights[:, None] * losses).mean()
 
 
 class _OneGpuArguments(TrainingArguments):

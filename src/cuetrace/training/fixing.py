@@ -1,13 +1,11 @@
 """Repair the data, train again, audit the result, and set it beside the first audit."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from cuetrace.api.audit import audit
 from cuetrace.api.repair import Repaired, cues_to_repair, repair_data, weights_file
@@ -18,9 +16,7 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import claim_folder, write_atomic, writing_to
 from cuetrace.core.progress import Reporter
-from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Examples
-from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.data.datasets import TRAIN
 from cuetrace.data.files.converting import CONVERSIONS
 from cuetrace.data.files.layout import TABLE_SUFFIXES
 from cuetrace.data.formats.packing import format_suffix
@@ -33,10 +29,10 @@ from cuetrace.report.wording.fix import outcome_reasons, why_not_trained
 from cuetrace.results.fix import FixSummary
 from cuetrace.results.folder import AuditFolder, Results, version_header
 from cuetrace.results.outputs import MARKERS, refuse_inside, withdraw_reports
+from cuetrace.training.as_audited import audit_arguments, training_rows
 from cuetrace.training.finetune import digest_base, finetune, full_name
 from cuetrace.training.recalling import Recalled, recall, settings_to_retry
 
-_NOT_CARRIED = ("max_length", "max_calls", "decision_threshold")
 _PATH_OPTIONS = ("accept_file", "base", "reference", "tokenizer")
 
 
@@ -83,8 +79,8 @@ def fix(
             update: dict[str, Any] = {"reasons": reasons, "commands": commands}
         else:
             recipe = recall(results.manifest, len(repaired.inputs), base, training)
-            _train(recipe, repaired, results, out, reporter, **shared)
-            inputs = _datasets(results, new_data, out) | _options(results)
+            _train(recipe, repaired, results, source.label_map, out, reporter, **shared)
+            inputs = audit_arguments(results, new_data, out)
             audit(out / "run", out=out / "audit", quiet=quiet, **inputs, **shared)
             new = AuditedModel(AuditFolder(out / "audit"), AuditFolder(out / "audit").read())
             with reporter.bar("Setting before beside after", None):
@@ -123,13 +119,14 @@ def _train(
     recipe: Recalled,
     repaired: Repaired,
     results: Results,
+    label_map: Mapping[Any, Any] | None,
     out: Path,
     reporter: Reporter,
     **shared: Any,
 ) -> None:
     """Train into `out`/run. A run there is carried on only if all its inputs are the same."""
     reporter.say(f"Guessed, since nothing records it: {listed(recipe.guessed) or 'nothing'}.")
-    rows, run = _with_class_names(repaired, results), out / "run"
+    rows, run = training_rows(repaired, results, label_map), out / "run"
     weights = None if repaired.weights is None else repaired.weights.tolist()
     start = full_name(recipe.base), digest_base(recipe.base)
     made_from = digest(
@@ -185,75 +182,3 @@ def _like(data: Data, file: Path, repaired: Repaired) -> Data:
         "label": examples.label_column,
     }
     return replace(data, source=file, encoding=None, **columns)
-
-
-def _class_names(results: Results, dataset: str) -> dict[str, list[str]]:
-    """Each label of a file, and the audit's classes that it stands for."""
-    main, saved = results.manifest["data"][EVAL], results.manifest["data"][dataset]
-    return {
-        label: [
-            main["classes"][k]
-            for k in np.unique(np.array(main["of_model"])[np.array(saved["of_model"]) == number])
-        ]
-        for label, number in saved["of_file"].items()
-    }
-
-
-def _training_labels(results: Results) -> dict[str, list[str]]:
-    known = [name for name in (EVAL, TRAIN) if name in results.manifest["data"]]
-    return {k: v for name in known for k, v in _class_names(results, name).items()}
-
-
-def _with_class_names(repaired: Repaired, results: Results) -> Examples:
-    examples, names = repaired.original.examples, _training_labels(results)
-    names |= {x: [x] for x in results.manifest["data"][EVAL]["classes"] if x not in names}
-    if unknown := sorted(set(examples.labels) - names.keys()):
-        raise InputError(
-            f"{examples.origin} has the labels {listed(unknown)}, which the audit never saw. Audit "
-            "again with this file as --train."
-        )
-    return replace(
-        examples,
-        inputs=repaired.inputs,
-        labels=[names[label][0] for label in examples.labels],
-        label_names=tuple(results.manifest["data"][EVAL]["classes"]),
-    )
-
-
-def _datasets(results: Results, training: Data, out: Path) -> dict[str, Any]:
-    """The first audit's files. Rows that were in memory are written out from its own copy."""
-    settings, found = results.summary.settings, {}
-    for number, name in enumerate(n for n in results.summary.data if n != TRAIN):
-        names = _class_names(results, name)
-        if settings and settings.files[name].paths:
-            found[name] = replace(recorded_data(settings.files[name]), label_map=names)
-            continue
-        rows, saved = results.rows[results.rows["dataset"] == name], results.manifest["data"][name]
-        spelt = {saved["classes"][k]: label for label, k in saved["of_file"].items()}
-        texts = dict(zip(("text", "pair"), results.summary.data[name].text, strict=False))
-        kept = rows[[*texts]].rename(columns=texts).assign(label=rows["label"].map(spelt))
-        write_atomic(
-            file := out / f"rows-{number}.jsonl", kept.to_json(orient="records", lines=True)
-        )
-        found[name] = Data(file, **texts, label="label", label_map=names)
-    return {
-        "eval_data": found.pop(EVAL),
-        "train_data": replace(training, label_map=_training_labels(results)),
-        "challenge_data": found,
-    }
-
-
-def _options(results: Results) -> dict[str, Any]:
-    options = {
-        k: x for k, x in results.manifest["settings"].items() if k in AuditSettings.model_fields
-    }
-    options = {k: x for k, x in options.items() if k not in _NOT_CARRIED and x != "custom"}
-    accepted = results.summary.option("accept") or [
-        c.text for c in results.summary.cues if c.accepted
-    ]
-    files = results.summary.settings.files if results.summary.settings else {}
-    has_columns = all(source.paths for name, source in files.items() if name != TRAIN)
-    return options | {
-        "accept": accepted,
-        "group": results.summary.option("group") if has_columns else (),
-    }

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cuetrace.core.cue import Position
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
-from cuetrace.core.types import Examples
+from cuetrace.core.types import Examples, Position
 from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset
 from cuetrace.data.labels.cells import names_by_key
 from cuetrace.data.labels.matching import LabelMap, match_labels

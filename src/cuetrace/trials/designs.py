@@ -1,6 +1,6 @@
 """The kind of trial that each cue gets."""
 
-from cuetrace.core.cue import Test
+from cuetrace.core.types import Test
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.trials.edit import EditTrial

@@ -7,8 +7,7 @@ import numpy as np
 
 from cuetrace.auditing.stages.facts import all_evidence
 from cuetrace.auditing.stages.searching import Tracked
-from cuetrace.core.cue import Grade
-from cuetrace.core.types import Floats
+from cuetrace.core.types import Floats, Grade
 from cuetrace.cues.policy import Policy
 from cuetrace.grading.behaviour import Failure
 from cuetrace.grading.weights import grade

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuetrace.auditing.setup import Setup
-from cuetrace.core.cue import FLAGGED_GRADES, Grade
+from cuetrace.core.types import FLAGGED_GRADES, Grade
 from cuetrace.cues.policy import Policy
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN

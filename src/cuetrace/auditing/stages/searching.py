@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.facts import Facts, gather_facts, provisional_grade
 from cuetrace.auditing.stages.noise import measure_noise
-from cuetrace.core.cue import FLAGGED_GRADES, Grade
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Embed
+from cuetrace.core.types import FLAGGED_GRADES, Embed, Grade
 from cuetrace.core.wording import counted
 from cuetrace.cues.cue import Cue
 from cuetrace.data.sampling import stratified

@@ -9,8 +9,8 @@ import numpy as np
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import balanced_accuracy
 from cuetrace.auditing.stages.findings import Findings, ranked_cues
-from cuetrace.core.cue import Verdict
 from cuetrace.core.notes import Note, note
+from cuetrace.core.types import Verdict
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import EVAL
 from cuetrace.report.wording import verdict as wording

@@ -16,8 +16,6 @@ from cuetrace.models.transformers.inspection import name_labels, says_multi_labe
 class CrossEncoder(BlackBox):
     """It is called just as its user calls it, so its own activation function holds."""
 
-    order = 30
-
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
         config, width = given.model.config, given.num_labels

@@ -16,7 +16,7 @@ from cuetrace.models.model import MODELS
 
 @MODELS.register
 class Estimator(BlackBox):
-    order, may_vary, rows_at_once = 80, True, 256
+    may_vary, rows_at_once = True, 256
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)

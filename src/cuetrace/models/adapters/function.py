@@ -11,7 +11,7 @@ from cuetrace.models.model import MODELS
 
 @MODELS.register
 class Function(BlackBox):
-    order, may_vary = 90, True  # most other kinds of model can be called too
+    may_vary = True
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)

@@ -15,6 +15,7 @@ from torch import nn
 
 from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError
+from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Advance
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
@@ -57,14 +58,12 @@ from cuetrace.models.transformers.records import (
     recorded_length,
 )
 from cuetrace.models.transformers.runs import checkpoint_around, find_run
-from cuetrace.results.summary import Evidence, evidence
 
 _CHECKED_ROWS = 6
 
 
 @MODELS.register
 class HuggingFace(Classifier, Model):
-    order = 100  # any path or module may be one, so the others are asked first
     abilities = frozenset({"answers", "gradients", "hidden states"})
 
     encoder: Encoder
@@ -76,13 +75,13 @@ class HuggingFace(Classifier, Model):
         self.multi_label = says_multi_label(find_config(model), len(self.labels) - self.one_logit)
         self.served: nn.Module | None = None
         """The user's own module, until the first answers have been checked against it."""
-        self.known_caveats: list[Evidence] = []
+        self.known_caveats: list[Note] = []
         if not encoder.has_offsets:
             tokenizer = type(encoder.tokenizer).__name__
-            self.known_caveats.append(evidence("no_offsets", tokenizer=tokenizer))
+            self.known_caveats.append(note("no_offsets", tokenizer=tokenizer))
         if virtual_tokens(model):  # they are added outside the backbone, which probes run alone
             self.abilities = self.abilities - {"hidden states"}
-            self.known_caveats.append(evidence("virtual_tokens"))
+            self.known_caveats.append(note("virtual_tokens"))
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
@@ -141,12 +140,12 @@ class HuggingFace(Classifier, Model):
     def fingerprint(self) -> str:
         return self.encoder.identify([live_fingerprint(self)])
 
-    def caveats(self) -> list[Evidence]:
+    def caveats(self) -> list[Note]:
         caveats = [*self.known_caveats, *super().caveats()]
         if self.labels_are_guess:
-            caveats.append(evidence("borrowed_labels", labels=self.labels))
+            caveats.append(note("borrowed_labels", labels=self.labels))
         if self.plain.output == "sigmoid" and not (self.one_logit or self.multi_label):
-            caveats.append(evidence("sigmoid_each"))
+            caveats.append(note("sigmoid_each"))
         return caveats
 
     def cutting_at(self, max_length: int) -> Model:
@@ -192,7 +191,7 @@ def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
         path, base, type(model).__name__, length_is_asked=bool(options.max_length)
     )
     if pooled_token_is_unknown(model, path, encoder.tokenizer):
-        last.known_caveats.append(evidence("pad_token"))
+        last.known_caveats.append(note("pad_token"))
     last.labels_are_guess = has_the_bases_names(path, last.labels)
     device = None if options.ray else options.device  # a task's is whatever Ray gave it
     return AuditTarget(

@@ -25,8 +25,6 @@ _SPEC = re.compile(r"(?P<home>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)", re
 class Imported(Model):
     """It finds the object, which another adapter then takes."""
 
-    order = 0
-
     @classmethod
     def accepts(cls, given: Any) -> bool:
         if not isinstance(given, str | os.PathLike) or Path(given).is_dir():

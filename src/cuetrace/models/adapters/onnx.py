@@ -29,8 +29,6 @@ _TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
 
 @MODELS.register
 class Onnx(Model):
-    order = 40
-
     encoder: Encoder
 
     def __init__(self, given: Any, options: AuditOptions) -> None:

@@ -17,7 +17,7 @@ from cuetrace.models.restoring import borrowed
 
 @MODELS.register
 class SetFit(Estimator):
-    order, may_vary, rows_at_once = 20, False, 64
+    may_vary, rows_at_once = False, 64
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)

@@ -16,8 +16,6 @@ from cuetrace.models.target import AuditTarget
 
 @MODELS.register
 class Several(Model):
-    order = 5
-
     @classmethod
     def accepts(cls, given: Any) -> bool:
         return isinstance(given, list | tuple) and len(given) > 0

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cuetrace.core.errors import InputError
+from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
@@ -34,7 +35,6 @@ from cuetrace.models.transformers.inspection import (
 )
 from cuetrace.models.transformers.loading import quiet_transformers
 from cuetrace.models.transformers.plain_pass import PlainPass
-from cuetrace.results.summary import Evidence, evidence
 
 _NO_SKIPS = Skips({})
 
@@ -63,9 +63,9 @@ class Classifier:
         self.check_logits: Floats = self._check.alone[1:]
         self._choose_fast_paths(device)
 
-    def caveats(self) -> list[Evidence]:
+    def caveats(self) -> list[Note]:
         paths = {path: path in self._dropped for path in ("padding", "skipping", "onednn")}
-        return [evidence("slow_path", **paths)] if self._dropped else []
+        return [note("slow_path", **paths)] if self._dropped else []
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, [rows, labels]. Call it within `map`, which recovers if skipping fails."""
@@ -95,7 +95,7 @@ class Classifier:
             if (
                 collector is None
                 or collector.wanted.isdisjoint(inputs)
-                or not self._is_audible(collector)
+                or not self._can_capture_states(collector)
             ):
                 return work(batch, indices)
             with self._captured(batch, collector.pooling) as layers:
@@ -270,7 +270,7 @@ class Classifier:
         finally:
             self._skips = skips
 
-    def _is_audible(self, collector: StateCollector) -> bool:
+    def _can_capture_states(self, collector: StateCollector) -> bool:
         """Whether a fast pass of the whole model shows the same states as `layer_states`."""
         pooling = collector.pooling
         if pooling not in self._shares_states:

@@ -8,6 +8,7 @@ from typing import Any
 import transformers
 from torch import nn
 
+from cuetrace.core.notes import Note, note
 from cuetrace.core.run import RUN_FILE
 from cuetrace.models.transformers.files import (
     ADAPTER_CONFIG,
@@ -16,7 +17,6 @@ from cuetrace.models.transformers.files import (
     weight_shapes,
 )
 from cuetrace.models.transformers.inspection import find_config
-from cuetrace.results.summary import Evidence, evidence
 
 _MODEL_ARGS = "model_args.json"
 """simpletransformers' settings."""
@@ -95,14 +95,14 @@ def has_the_bases_names(path: Path, labels: Sequence[str]) -> bool:
 
 def recorded_caveats(
     folder: Path, base: str | None, loaded_as: str, *, length_is_asked: bool
-) -> list[Evidence]:
+) -> list[Note]:
     if (folder / ADAPTER_CONFIG).is_file() and base:
         plain = "quantization_config" not in read_json(model_folder(base) / "config.json")
         is_guess = plain or "problem_type" not in recorded_head(folder)
-        return [evidence("adapter", plain_base=plain)] if is_guess else []
+        return [note("adapter", plain_base=plain)] if is_guess else []
     if args := read_json(folder / _MODEL_ARGS):  # its classes run as those of transformers do
         has_windows = args.get("sliding_window") and not length_is_asked
-        return [evidence("sliding_window")] if has_windows else []
+        return [note("sliding_window")] if has_windows else []
     saved_as = read_json(folder / "config.json").get("architectures") or [loaded_as]
     name = saved_as[0].removeprefix("FSDP")
-    return [] if name in (loaded_as, *dir(transformers)) else [evidence("own_class", name=name)]
+    return [] if name in (loaded_as, *dir(transformers)) else [note("own_class", name=name)]

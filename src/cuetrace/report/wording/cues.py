@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cuetrace.core.cue import Grade
 from cuetrace.core.errors import shorten
+from cuetrace.core.types import Grade
 from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.grading.weights import MOSTLY_KEPT, SHORTCUT, SUSPECT
 from cuetrace.measures.intervals import Estimate, difference
@@ -152,9 +152,9 @@ def cost(harm: HarmSummary | None) -> str:
     if harm is None or harm.removed is None or harm.turned is None:
         return ""
     return (
-        f" If it turns up on the wrong rows, accuracy is {harm.turned:.0%}. On the eval rows "
-        f"as they are it is {harm.usual:.0%}, and with the cue taken out {harm.removed:.0%} (each "
-        "averaged over the labels)."
+        f" If it turns up on the wrong rows, accuracy is {harm.turned:.0%}. On {harm.rows:,} eval "
+        f"rows as they are it is {harm.usual:.0%}, and with the cue taken out {harm.removed:.0%} "
+        "(each averaged over the labels)."
     )
 
 

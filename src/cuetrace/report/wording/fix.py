@@ -17,7 +17,6 @@ _HEADLINES: dict[Outcome, str] = {
 
 _UNTRAINABLE = {
     "not_transformers": "cuetrace trains only transformers models",
-    "multi_label": "cuetrace does not train multi-label heads",
     "unlabelled": "the audit has no labelled eval rows to judge a new model by",
     "preprocess": "its texts went through a clean-up function that only your code has",
     "adapter": "cuetrace does not train adapters",
