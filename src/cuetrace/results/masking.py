@@ -18,7 +18,7 @@ _KEPT = {
     *("data", "dataset", "path", "paths", "checkpoint", "name"),
 }
 _DIGIT_GROUP = regex.compile(r"(?!(?:19|20)\d\d$)\d{3,5}")  # not a year
-_NEVER_KEPT = ("cues", "groups", "layers")
+_NEVER_KEPT = ("cues", "groups", "errors", "layers")
 
 
 def masked(result: _Result) -> _Result:
@@ -36,6 +36,9 @@ def masked(result: _Result) -> _Result:
         copy = {mask_text(key): visit(item) for key, item in value.items()}
         if isinstance(value.get("before"), list):
             copy["after"] = [_without_pieces(text, value["before"]) for text in copy["after"]]
+        if isinstance(value.get("spans"), list):
+            pairs = zip(value["texts"], value["spans"], strict=True)
+            copy["spans"] = [_spans_once_masked(text, spans, keep) for text, spans in pairs]
         return copy
 
     return type(result).model_validate(visit(content))
@@ -78,6 +81,23 @@ def _without_pieces(edited: str, originals: Sequence[str]) -> str:
     """An edit may land inside a phone number, and leave two halves that no longer look like one."""
     pieces = set(regex.findall(r"\d+", _private_text(originals)))
     return str(regex.sub(r"\d+", lambda found: "…" if found[0] in pieces else found[0], edited))
+
+
+def _spans_once_masked(text: str, spans: Sequence[Sequence[int]], keep: str) -> list[list[int]]:
+    """A span that reaches into a private string covers all of its mask."""
+    moved = [list(span) for span in spans]
+    for start, end, name in reversed([*private_spans(text, keep)]):
+        growth = len(name) - (end - start)
+        for span in moved:
+            span[0] = span[0] + growth if span[0] >= end else min(span[0], start)
+            span[1] = max(span[1], end) + growth if span[1] > start else span[1]
+    joined: list[list[int]] = []
+    for first, last in moved:
+        if joined and first < joined[-1][1]:
+            joined[-1][1] = last
+        else:
+            joined.append([first, last])
+    return joined
 
 
 def masked_highlight(row: Highlight) -> Highlight:

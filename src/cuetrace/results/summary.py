@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cuetrace.core.types import FLAGGED_GRADES, Grade, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
+from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.evidence import StoredEvidence
 
 Interval = tuple[float, float]
@@ -290,6 +291,7 @@ class Summary(Record):
     reference: str | None = None
     untested_labels: list[str] = []
     groups: list[GroupSummary] = []
+    errors: list[ErrorSummary] = []
     layers: list[LayerSummary] = []
     layer_findings: list[str] = []
     patching: list[PatchSummary] = []
