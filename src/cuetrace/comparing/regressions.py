@@ -14,7 +14,7 @@ from cuetrace.results.summary import CueSummary, Summary
 # Two seeds of one recipe differ reliably too, so the whole interval must be past a margin.
 _EVAL_MARGIN = 0.01
 _CHALLENGE_MARGIN = 0.05
-_CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3}
+_CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3, "overused": 0.3}
 
 
 class Fault(NamedTuple):

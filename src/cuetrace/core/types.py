@@ -15,12 +15,12 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 Position = Literal["start", "end", "random"]
-Grade = Literal["shortcut", "suspect", "unjudged", "expected", "unused"]
+Grade = Literal["shortcut", "suspect", "overused", "unjudged", "expected", "unused"]
 Verdict = Literal["shortcut", "suspect", "none_found"]
 Test = Literal["edit", "wrong_way", "swap"]
 """Edited in, watched where it misleads, or left alone beside another row's text."""
 
-FLAGGED_GRADES: tuple[Grade, ...] = ("shortcut", "suspect")
+FLAGGED_GRADES: tuple[Grade, ...] = ("shortcut", "suspect", "overused")
 
 Input = tuple[str, ...]
 """What a model reads for one row: one text, or the two of a pair."""

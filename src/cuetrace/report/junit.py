@@ -31,7 +31,7 @@ def write_junit(summary: Summary, folder: Path, *, suspect_fails: bool = False) 
 
 
 def _cases(summary: Summary, suspect: str) -> Iterator[tuple[str, str, str | None, str]]:
-    outcomes = {"shortcut": "failure", "suspect": suspect, None: "error"}
+    outcomes = {"shortcut": "failure", "suspect": suspect, "overused": suspect, None: "error"}
     why = " ".join([f"{HEADLINES[summary.verdict]}.", *summary.reasons])
     yield "verdict", "the model has no shortcut", outcomes.get(summary.verdict), why
     for cue in summary.cues:

@@ -24,6 +24,7 @@ from cuetrace.trials.trial import FOLLOW_MARGIN
 _GRADE_COLOURS = {
     "shortcut": COLOURS[1],
     "suspect": COLOURS[4],
+    "overused": COLOURS[4],
     "unjudged": COLOURS[3],
     "expected": COLOURS[0],
     "unused": COLOURS[2],

@@ -20,6 +20,8 @@ GRADES: dict[Grade, str] = {
     "shortcut": "The model follows it, and the task does not explain that. It fails --fail-on "
     "shortcut.",
     "suspect": "The model follows it, and it looks more like a shortcut than like the task.",
+    "overused": "It may belong to the task, but it decides rows where it should not. It fails "
+    "--fail-on suspect.",
     "unjudged": "The model follows it and the evidence is inconclusive, or it could not be tested.",
     "expected": "The model follows it, and should: it is part of the task.",
     "unused": "The model does not follow it enough to count.",
