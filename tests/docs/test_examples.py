@@ -19,7 +19,7 @@ from cuetrace.models.model import MODELS
 from cuetrace.tasks.task import TASKS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -68,6 +68,16 @@ def test_the_guide_to_findings(follow):
     assert names["wrong"]["text"].str.endswith("tuesday").mean() > 0.7
     assert cuetrace.load("forbidden-audit").verdict == "shortcut"
     assert cuetrace.load("reviewed-audit").verdict == "none_found"
+
+
+def test_the_guides_queries_find_rows_for_a_lone_model(follow, leaky):
+    lone = shutil.copytree(leaky.last, "lone", ignore=shutil.ignore_patterns("trainer_state.json"))
+    options = {"only": "layers", "challenge_data": "edited.csv", "layer_rows": 40}
+    cuetrace.audit(lone, eval_data="dev.csv", out="reviews-audit", **options)
+    queries = [block for block in examples("docs/findings.md") if "@last" in block[1]]
+    printed = []
+    assert follow(queries, print=printed.append)["result"].checkpoints["step"].isna().all()
+    assert [len(table) > 0 for table in printed] == [True, True]
 
 
 def test_the_readme(follow):

@@ -1,6 +1,6 @@
 """The versions of the package and of the audit folder's format."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 FORMAT_VERSION = 1
 
