@@ -25,10 +25,21 @@ _RUN = regex.compile(rf"(?V1){_LETTER}+|({_UNSPACED}[{_UNSPACED}\p{{M}}]*)|\S\p{
 _IS_LETTER = regex.compile(rf"(?V1){_LETTER}")
 _IS_UNSPACED = regex.compile(rf"(?V1){_UNSPACED}")
 _SPACE = regex.compile(r"(?<=\S)(?=\s+\S)")
+_LONGEST_CACHED = 300  # characters, which keeps the cache to a few tens of megabytes
 
 
 def tokens(text: str) -> list[str]:
     """Lower-case words and punctuation marks."""
+    return list(_cached_tokens(text)) if len(text) <= _LONGEST_CACHED else _tokenize(text)
+
+
+@lru_cache(maxsize=2**13)
+def _cached_tokens(text: str) -> tuple[str, ...]:
+    """Each cue asks about the same rows."""
+    return tuple(_tokenize(text))
+
+
+def _tokenize(text: str) -> list[str]:
     text = text.lower()
     if text.isascii():
         return _ASCII_TOKEN.findall(text)

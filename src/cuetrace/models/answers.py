@@ -135,16 +135,16 @@ def _are_names(row: Any) -> bool:
 
 def _probabilities(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name: str) -> Floats:
     for item, row in zip(inputs, rows, strict=True):
-        shown, values = shorten(repr(row), 60), list(map(_plain, row))
-        if (
-            not row
-            or len(row) != len(rows[0])
-            or not all(isinstance(x, int | float) for x in values)
-        ):
-            refuse(name, item, f"{shown}, which has the wrong shape", _FORMS)
-        if not np.isfinite(values).all():
-            refuse(name, item, f"{shown}, with NaN or infinity", "Give every text an answer.")
-        if min(values) < -_SLACK or max(values) > 1 + _SLACK:
+        values = list(map(_plain, row))
+        are_numbers = all(isinstance(x, int | float) for x in values)
+        if not row or len(row) != len(rows[0]) or not are_numbers:
+            fault, remedy = "which has the wrong shape", _FORMS
+        elif not np.isfinite(values).all():
+            fault, remedy = "with NaN or infinity", "Give every text an answer."
+        elif min(values) < -_SLACK or max(values) > 1 + _SLACK:
+            fault = "which are not probabilities"
             remedy = "Put logits through a softmax, or return labels as strings or integers."
-            refuse(name, item, f"{shown}, which are not probabilities", remedy)
+        else:
+            continue
+        refuse(name, item, f"{shorten(repr(row), 60)}, {fault}", remedy)
     return np.clip(np.array(rows, dtype=np.float64), 0, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -81,6 +81,7 @@ class Measurer:
         self.checkpoint, self._audit_id = checkpoint, audit_id
         self._advance: Advance = lambda _: None
         self._expected: tuple[dict[Input, Bools], AuditSettings] = ({}, AuditSettings())
+        self._keys: dict[Input, str] = {}
         self.collector: StateCollector | None = None
         """Names the rows whose states are kept for the probes, as they pass."""
 
@@ -117,9 +118,7 @@ class Measurer:
             with self.advancing(lambda _: None):
                 self.attributions([*early], np.array([*early.values()]), settings)
         request = Request(self.encoder.prepare(inputs))
-        found = self._rows(
-            "logits", [digest(item) for item in request.inputs], request, AuditSettings()
-        )
+        found = self._rows("logits", self._keys_of(request.inputs), request, settings)
         return np.array([row["logits"] for row in found])
 
     def attributions(
@@ -134,13 +133,15 @@ class Measurer:
         ]
         return [_from_row(row) for row in self._rows(settings.method_name, keys, request, settings)]
 
+    def _keys_of(self, inputs: Sequence[Input]) -> list[str]:
+        self._keys |= {item: digest(item) for item in inputs if item not in self._keys}
+        return [self._keys[item] for item in inputs]
+
     def _rows(
         self, kind: str, keys: list[str], request: Request, settings: AuditSettings
     ) -> list[Row]:
-        known, cost = (
-            self.saved.rows(kind),
-            1 if request.targets is None else attribution_cost(settings),
-        )
+        known = self.saved.rows(kind)
+        cost = 1 if request.targets is None else attribution_cost(settings)
         self.budget.take((self.checkpoint.name, key) for key in keys)
         missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
 
@@ -153,10 +154,8 @@ class Measurer:
         at_once = self._rows_at_once if missing else 1
         for start in range(0, len(missing), at_once):
             rows = missing[start : start + at_once]
-            chunk = Request([request.inputs[row] for row in rows])
-            chunk = (
-                chunk if request.targets is None else replace(chunk, targets=request.targets[rows])
-            )
+            targets = None if request.targets is None else request.targets[rows]
+            chunk = Request([request.inputs[row] for row in rows], targets)
             try:
                 results = self._share(chunk, do)
             except AnswerError as error:
@@ -183,7 +182,7 @@ class Measurer:
 
     def _keep_logits(self, inputs: Sequence[Input], results: Sequence[Row]) -> None:
         """The pass that explains a row has scored it too."""
-        known, keys = self.saved.rows("logits"), map(digest, inputs)
+        known, keys = self.saved.rows("logits"), self._keys_of(inputs)
         logits = {key: row.pop("logits") for key, row in zip(keys, results, strict=True)}
         if new := {k: {"logits": v} for k, v in logits.items() if v is not None and k not in known}:
             self.saved.add_rows("logits", new)

@@ -81,6 +81,7 @@ class SentenceEncoder:
         # It should not know more of a text than the model does.
         self._length = min(max_length or _MOST_TOKENS, _MOST_TOKENS, _limit(self._folder))
         self._saved = saved(digest(weights_fingerprint(self._folder), self._length))
+        self._vectors: dict[str, Floats] = {}
 
     @cached_property
     def _reader(self) -> StateReader:
@@ -89,10 +90,12 @@ class SentenceEncoder:
         )
 
     def __call__(self, texts: Sequence[str]) -> Floats:
-        known, keys = self._saved.rows("embedding"), {text: digest(text) for text in texts}
+        known = self._saved.rows("embedding")
+        keys = {text: digest(text) for text in texts if text not in self._vectors}
         if new := [text for text, key in keys.items() if key not in known]:
             vectors = self._reader.embed(new)
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
             rows = {keys[text]: {"vector": one} for text, one in zip(new, vectors, strict=True)}
             self._saved.add_rows("embedding", rows)
-        return np.array([known[keys[text]]["vector"] for text in texts])
+        self._vectors |= {text: known[key]["vector"] for text, key in keys.items()}
+        return np.array([self._vectors[text] for text in texts])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from cuetrace.core.errors import InputError, listed, shorten
@@ -17,7 +18,12 @@ _MOST_LEVELS = 3
 
 def label_key(label: object) -> str:
     """What identifies a label: `1.0` is `1`, and ` Positive.` is `positive`."""
-    text = str(label).strip().removeprefix("__label__").replace("\u2212", "-")
+    return _text_key(str(label))
+
+
+@lru_cache(maxsize=2**12)
+def _text_key(label: str) -> str:
+    text = label.strip().removeprefix("__label__").replace("\u2212", "-")
     if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text):  # as numpy.savetxt writes numbers
         text = str(float(text))
     whole = re.fullmatch(r"\+?(-?\d{1,18})(?:\.0*|,0{,2})?", text)
