@@ -7,8 +7,8 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
 from cuetrace.data.datasets import LoadedDataset, read_datasets
-from cuetrace.data.labels.cells import joined_label_notes
-from cuetrace.data.reading import describe, label_key
+from cuetrace.data.labels.cells import joined_label_notes, label_key
+from cuetrace.data.reading import describe
 from cuetrace.data.source import Data
 from cuetrace.models.model import Model
 

@@ -127,9 +127,7 @@ def _answers_alike(context: Context, answers: str, model: Model) -> bool:
         return False
     finally:
         model.labels = labels
-    before, usual = (
-        np.array([rows[digest(x)]["logits"] for x in inputs]),
-        saved.result(USUAL_GAP, "") or 0.0,
-    )
+    before = np.array([rows[digest(item)]["logits"] for item in inputs])
+    usual = saved.result(USUAL_GAP, "") or 0.0
     allowed = max(_ROUNDING, 2 * usual + min(2 * usual, _SLACK))
     return before.shape == now.shape and mean_gap(before, now) <= allowed

@@ -10,7 +10,7 @@ from cuetrace.core.types import Embed, Examples, Labelled
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
-from cuetrace.data.reading import label_key
+from cuetrace.data.labels.cells import label_key
 from cuetrace.grading.collecting import EvidenceCollector, count_rows
 from cuetrace.grading.members import list_members
 from cuetrace.grading.origin import find_origin
@@ -52,10 +52,8 @@ def scan_cues(
     ranked = one_for_each(dict.fromkeys(found, 1.0), scores, search)[:_MOST_CUES]
 
     def describe(cue: Cue) -> ScannedCue:
-        label, evidence = (
-            None if cue.target is None else labels[cue.target],
-            weighed(collector.about(cue)),
-        )
+        label = None if cue.target is None else labels[cue.target]
+        evidence = weighed(collector.about(cue))
         return ScannedCue(
             text=cue.text,
             kind=cue.kind,

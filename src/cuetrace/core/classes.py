@@ -1,4 +1,4 @@
-"""The classes that an audit speaks of, where file labels and model labels meet."""
+"""The classes that an audit speaks of, onto which both file labels and model labels map."""
 
 from dataclasses import dataclass
 
@@ -27,3 +27,10 @@ class Classes:
 
     def label(self, examples: Examples) -> Labelled:
         return Labelled(examples.inputs, np.array([self.of_file[name] for name in examples.labels]))
+
+
+def rank_in_class(classes: Ints) -> Ints:
+    """For each row, how many earlier rows have its class."""
+    order, rank = np.argsort(classes, kind="stable"), np.empty(len(classes), dtype=np.int64)
+    rank[order] = np.arange(len(classes)) - np.searchsorted(classes[order], classes[order])
+    return rank

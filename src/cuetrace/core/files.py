@@ -43,10 +43,6 @@ def write_atomic(path: Path, content: bytes | str) -> None:
                 partial.unlink()
 
 
-def write_parquet(path: Path, table: Any) -> None:
-    write_atomic(path, parquet_bytes(table))
-
-
 def parquet_bytes(table: Any) -> bytes:
     sink = io.BytesIO()
     pq.write_table(table, sink)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -78,11 +79,13 @@ class Corpus:
         return found
 
 
-def association(inside: Floats, held: Floats, class_size: Floats, total: int) -> Floats:
+def association(inside: Any, held: Any, class_size: Any, total: int) -> Floats:
     """How strongly an item goes with a class: the signed root of the G statistic, a z-score.
 
     It compares the item's rate in the class with its rate elsewhere, so class balance drops out.
+    The counts, or arrays of them, are of the class's rows with it, all rows with it, and the class.
     """
+    inside, held, class_size = (np.asarray(x, np.float64) for x in (inside, held, class_size))
     cells = (inside, held - inside, class_size - inside, total - held - class_size + inside)
     margins = (held, total - held, class_size, total - class_size)
     g = sum(xlogy(c, c) for c in cells) - sum(xlogy(m, m) for m in margins) + xlogy(total, total)

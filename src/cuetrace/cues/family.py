@@ -64,8 +64,15 @@ def commonest(found: Iterable[str]) -> tuple[str, ...]:
 
 
 def usual_position(placed: Sequence[tuple[str, words.Span]]) -> Position:
+    if not placed:
+        return "random"
     opening = np.mean([not text[:start].strip() for text, (start, _) in placed])
     closing = np.mean([not text[end:].strip() for text, (_, end) in placed])
+    return position_from_shares(float(opening), float(closing))
+
+
+def position_from_shares(opening: float, closing: float) -> Position:
+    """From the shares of its occurrences that open a text, and that close one."""
     if max(opening, closing) < _USUAL_POSITION:
         return "random"
     return "start" if opening >= closing else "end"
@@ -73,13 +80,12 @@ def usual_position(placed: Sequence[tuple[str, words.Span]]) -> Position:
 
 def markers_by_class(keys: Sequence[Iterable[str]], classes: Ints) -> dict[int, set[str]]:
     """Of the keys that each row has, those that go with each class."""
-    sizes = np.bincount(classes).astype(np.float64)
+    sizes = np.bincount(classes)
     pairs = Counter((key, int(k)) for own, k in zip(keys, classes, strict=True) for key in set(own))
     totals = Counter(key for own in keys for key in set(own))
     cells = [cell for cell, count in pairs.items() if count > 1]
-    inside, held = (
-        np.array(x, float) for x in ([pairs[c] for c in cells], [totals[c[0]] for c in cells])
-    )
+    inside = np.array([pairs[cell] for cell in cells])
+    held = np.array([totals[key] for key, _ in cells])
     own_rows = sizes[[label for _, label in cells]]
     elsewhere = (held - inside) / np.maximum(len(classes) - own_rows, 1)
     z = association(inside, held, own_rows, len(classes))

@@ -54,19 +54,13 @@ def _nominees(
     keys = [{key for text in own for key in keys_of(text)} for own in fillers]
     # Markers are chosen on one half and scored on the other, or any rare word would look telling.
     first, second = np.array_split(rng_for("fillers").permutation(len(rows)), 2)
-    chosen, classes = (
-        choose([keys[row] for row in first], rows.classes[first]),
-        rows.classes[second],
-    )
-    scores = {}
+    chosen = choose([keys[row] for row in first], rows.classes[first])
+    classes, scores = rows.classes[second], {}
     for label, markers in chosen.items():
         held = np.array([not markers.isdisjoint(keys[row]) for row in second], dtype=bool)
-        counts = np.array(
-            [[(held & (classes == label)).sum()], [held.sum()], [(classes == label).sum()]]
-        )
-        if counts[0, 0] >= LEAST_ROWS:
-            inside, anywhere, size = counts.astype(np.float64)
-            scores[label] = float(association(inside, anywhere, size, len(classes))[0])
+        in_class = classes == label
+        if (inside := (held & in_class).sum()) >= LEAST_ROWS:
+            scores[label] = float(association(inside, held.sum(), in_class.sum(), len(classes)))
     whole, totals = choose(keys, rows.classes), Counter(key for own in keys for key in own)
     for label in sorted(scores.keys() & whole, key=lambda k: (-scores[k], k))[:_MOST_LABELS]:
         markers = set(sorted(whole[label], key=lambda key: (-totals[key], key))[:_MOST_MARKERS])

@@ -8,6 +8,7 @@ from scipy.stats import false_discovery_control, norm
 
 from cuetrace.core.types import Bools, Ints, Position
 from cuetrace.cues.corpus import EDGE, LEAST_ROWS, Corpus, association
+from cuetrace.cues.family import position_from_shares
 
 _LONGEST_SEED = 3
 _LONGEST_PHRASE = 60
@@ -16,7 +17,6 @@ _SEEDS_PER_CUE = 12
 _MOST_LABELS = 150
 _SAME_NEIGHBOUR = 0.8
 _ORDINARY_EDGE = 0.25
-_USUAL_POSITION = 0.6
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,8 @@ def _of_class(corpus: Corpus, places: Ints, target: int) -> Bools:
 
 def _z(corpus: Corpus, places: Ints, target: int) -> float:
     classes = corpus.classes[np.unique(corpus.row_of[places])]
-    counts = np.array([[(classes == target).sum()], [len(classes)], [corpus.class_sizes[target]]])
-    inside, held, size = counts.astype(np.float64)
-    return float(association(inside, held, size, len(corpus.texts))[0])
+    inside, size = (classes == target).sum(), corpus.class_sizes[target]
+    return float(association(inside, len(classes), size, len(corpus.texts)))
 
 
 def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
@@ -102,8 +101,7 @@ def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
         held, cells = by_class.sum(axis=1), by_class.tocoo()
         common = held[cells.row] >= LEAST_ROWS
         item, target, inside = cells.row[common], cells.col[common], cells.data[common]
-        sizes = corpus.class_sizes[target].astype(np.float64)
-        z = association(inside, held[item], sizes, len(corpus.texts))
+        z = association(inside, held[item], corpus.class_sizes[target], len(corpus.texts))
         z[inside < LEAST_ROWS] = 0
         all_z.append(z)
         order = np.argsort(-z, kind="stable")
@@ -157,6 +155,4 @@ def _position(corpus: Corpus, places: Ints, length: int) -> Position:
     rows = len(np.unique(corpus.row_of[places]))
     opening = (corpus.flat[places - 1] == EDGE).sum() / rows
     closing = (corpus.flat[places + length] == EDGE).sum() / rows
-    if max(opening, closing) < _USUAL_POSITION:
-        return "random"
-    return "start" if opening >= closing else "end"
+    return position_from_shares(opening, closing)

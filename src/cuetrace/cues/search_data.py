@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cuetrace.core.classes import rank_in_class
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Embed, Ints, Labelled, MakeRoom, Moved, Predict, flips_to
 from cuetrace.cues.corpus import Corpus, association
@@ -98,28 +99,19 @@ class SearchData:
     @cached_property
     def neutral_words(self) -> list[list[str]]:
         """For each field, common words that go with no label."""
-        return [
-            _least_correlated(*pair) for pair in zip(self.common_words, self.corpora, strict=True)
-        ]
+        return list(map(_least_correlated, self.common_words, self.corpora))
 
 
 def split_rows(data: Labelled, seed: int) -> list[Ints]:
     """The distinct rows for screening, and the fresh ones. In each, the labels take turns."""
-    shuffled, parts = rng_for("trials", seed).permutation(data.distinct), []
-    for rows in np.split(shuffled, [round(_SCREENING_SHARE * len(shuffled))]):
-        classes = data.classes[rows]
-        by_class = np.argsort(classes, kind="stable")
-        turn = np.empty(len(rows), dtype=int)
-        turn[by_class] = np.arange(len(rows)) - np.searchsorted(
-            classes[by_class], classes[by_class]
-        )
-        parts.append(rows[np.argsort(turn, kind="stable")])
-    return parts
+    shuffled = rng_for("trials", seed).permutation(data.distinct)
+    parts = np.split(shuffled, [round(_SCREENING_SHARE * len(shuffled))])
+    return [rows[np.argsort(rank_in_class(data.classes[rows]), kind="stable")] for rows in parts]
 
 
 def _least_correlated(words: list[str], corpus: Corpus) -> list[str]:
     numbers = [corpus.numbers.get(word, 0) for word in words]
-    counts, sizes = corpus.word_counts[numbers].toarray(), corpus.class_sizes.astype(np.float64)
+    counts, sizes = corpus.word_counts[numbers].toarray(), corpus.class_sizes
     leaning = association(counts, corpus.word_rows[numbers, None], sizes, len(corpus.texts))
     order = np.argsort(leaning.max(axis=1), kind="stable")
     return [words[index] for index in order[: max(1, len(words) // 4)]]

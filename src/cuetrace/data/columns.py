@@ -59,9 +59,8 @@ def choose_columns(table: Table, data: Data, *, labelled: bool = True) -> Column
     """Take what the user named, then well-known names, then the only column that could fit."""
     if is_edits(table) and not {data.text, data.pair, data.label} <= {None, *table.columns}:
         data = Data(data.source)
-    label = (
-        None if data.label is None or not labelled else table.require(str(data.label), "--label")
-    )
+    is_named = labelled and data.label is not None
+    label = table.require(str(data.label), "--label") if is_named else None
     pair = None if data.pair is None else table.require(str(data.pair), "--pair")
     if data.text is not None:
         texts: tuple[int, ...] = (table.require(str(data.text), "--text"),)
@@ -109,12 +108,10 @@ def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
     # Label Studio keeps what was imported under `data`, and Argilla under `fields`.
     for above in ("", "data.", "fields.") if table.label_columns else ("",):
         for first, second in _PAIRS:
-            if (
-                not found
-                and len(pair := _named(table, (above + first, above + second), taken)) == 2
-            ):
+            if len(pair := _named(table, (above + first, above + second), taken)) == 2:
                 return tuple(pair)
-        found = found or _named(table, tuple(above + name for name in TEXT_NAMES), taken)
+        if found := _named(table, tuple(above + name for name in TEXT_NAMES), taken):
+            break
     found = found or _named(table, tuple(table.chats), taken)
     if not found:
         others = [i for i in range(len(table.columns)) if i not in taken]
@@ -123,12 +120,16 @@ def _detect_texts(table: Table, taken: set[int | None]) -> tuple[int, ...]:
         if not found and table.find("input_ids") is not None:
             raise InputError(f"{table.origin} has token ids and no text. {UNTOKENISE}")
         found = found or wordy[:1]  # a column of lists or objects, to be refused by name
+    return (_only(table, found, "text", ", and the second text of a pair with --pair"),)
+
+
+def _only(table: Table, found: list[int], role: str, more_advice: str = "") -> int:
     if len(found) == 1:
-        return (found[0],)
+        return found[0]
     candidates = [table.columns[i] for i in found] or table.columns
     raise InputError(
-        f"{table.origin}: cannot tell which of {listed(candidates)} holds the text. Name it "
-        "with --text, and the second text of a pair with --pair."
+        f"{table.origin}: cannot tell which of {listed(candidates)} holds the {role}. Name it "
+        f"with --{role}{more_advice}."
     )
 
 
@@ -147,13 +148,7 @@ def _detect_label(table: Table, texts: tuple[int, ...]) -> int:
     others = [i for i in pool if set(_sample(table, i)) - {"[]"}]
     if not found:
         found = others if len(others) == 1 else [i for i in others if _repeats(_sample(table, i))]
-    if len(found) == 1:
-        return found[0]
-    candidates = [table.columns[i] for i in found] or table.columns
-    raise InputError(
-        f"{table.origin}: cannot tell which of {listed(candidates)} holds the label. Name it "
-        "with --label."
-    )
+    return _only(table, found, "label")
 
 
 def _repeats(cells: list[str]) -> bool:

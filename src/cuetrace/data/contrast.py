@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Input
-from cuetrace.data.reading import label_key
+from cuetrace.data.labels.cells import label_key
 
 NLI = "Given that {premise} Does it follow that {hypothesis} Yes or no? {answer}"
 

@@ -14,6 +14,7 @@ from cuetrace.core.types import Examples, Ints, Labelled, Predict
 from cuetrace.data.columns import choose_columns, group_columns
 from cuetrace.data.files.opening import open_table
 from cuetrace.data.files.spreadsheets import is_edits
+from cuetrace.data.labels.cells import label_key
 from cuetrace.data.labels.marks import (
     are_numbers,
     find_marks,
@@ -32,7 +33,7 @@ from cuetrace.data.labels.matching import (
 from cuetrace.data.labels.multi_label import multi_label_examples
 from cuetrace.data.labels.unlabelled import open_texts
 from cuetrace.data.metadata import metadata_columns
-from cuetrace.data.reading import describe, label_key, named_classes, table_to_examples
+from cuetrace.data.reading import describe, named_classes, table_to_examples
 from cuetrace.data.sampling import stratified
 from cuetrace.data.source import (
     Data,

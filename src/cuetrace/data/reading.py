@@ -10,8 +10,7 @@ from cuetrace.data.checks import check_chat, check_complete, check_texts
 from cuetrace.data.columns import Columns, choose_columns
 from cuetrace.data.files.opening import open_table
 from cuetrace.data.files.spreadsheets import is_edits
-from cuetrace.data.labels.cells import joined_label_notes, names_by_key, single_labels
-from cuetrace.data.labels.cells import label_key as label_key
+from cuetrace.data.labels.cells import joined_label_notes, label_key, names_by_key, single_labels
 from cuetrace.data.labels.exports import unfinished_rows
 from cuetrace.data.labels.marks import MARKS, are_numbers, skip_rows, without_marks
 from cuetrace.data.source import Data, as_list

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cuetrace.core.classes import rank_in_class
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import Examples, Ints
@@ -19,14 +20,9 @@ def stratified(labels: Sequence[str] | Ints, size: int, rng: np.random.Generator
     numbers: dict[object, int] = {}
     classes = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
     order = rng.permutation(len(classes))
-    counts = np.bincount(classes)
-    rank = np.empty(len(classes))
-    by_class = order[np.argsort(classes[order], kind="stable")]
-    rank[by_class] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    priority = np.where(
-        rank < _LEAST_PER_LABEL, rank - _LEAST_PER_LABEL, (rank + 0.5) / counts[classes]
-    )
-    return np.sort(order[np.argsort(priority[order], kind="stable")[:size]])
+    rank, sizes = rank_in_class(classes[order]), np.bincount(classes)[classes[order]]
+    priority = np.where(rank < _LEAST_PER_LABEL, rank - _LEAST_PER_LABEL, (rank + 0.5) / sizes)
+    return np.sort(order[np.argsort(priority, kind="stable")[:size]])
 
 
 def hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Ints, Ints]:

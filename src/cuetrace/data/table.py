@@ -141,9 +141,6 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 def name_key(name: str) -> str:
     """What is left of a header or label once case and spacing are set aside."""
     # Only a hyphen between letters is spacing: "-1" is not "1", nor "A-" "A".
-    spaced = re.sub(
-        r"(?<=[^\W\d])-(?=[^\W\d])|_",
-        " ",
-        unicodedata.normalize("NFKC", name).replace("\ufeff", ""),
-    )
+    plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "")
+    spaced = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])|_", " ", plain)
     return "_".join(spaced.casefold().split())

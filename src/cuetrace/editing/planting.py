@@ -11,7 +11,7 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples, Input, Position
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.finder import FINDERS
-from cuetrace.data.reading import label_key
+from cuetrace.data.labels.cells import label_key
 from cuetrace.data.table import name_key
 
 

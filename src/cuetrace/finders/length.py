@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from cuetrace.core.types import Bools, Floats, Input, Ints, Test
-from cuetrace.cues.cue import Cue
+from cuetrace.core.types import Floats, Input, Test
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
-from cuetrace.cues.nominating import beyond, in_steps, tails
+from cuetrace.cues.threshold import ThresholdCue, best_thresholds
 from cuetrace.data.text import join_tokens, token_spans, tokens
 from cuetrace.interventions.text_edit import TextEdit
 
@@ -30,24 +27,15 @@ class Repeating(TextEdit["Length"]):
 
 
 @dataclass(frozen=True)
-class Length(Cue):
+class Length(ThresholdCue):
     kind, edit, threshold_format = "length", Repeating, "{:.0f} words and marks"
-
-    style: str = "high"
-    threshold: float = 0.0
 
     @property
     def test(self) -> Test:
         return "edit" if self.style == "high" else "wrong_way"
 
-    def holds(self, inputs: Sequence[Input]) -> Bools:
-        return beyond(_lengths(inputs, self.field), self.style, self.threshold)
-
-    def strata(self, inputs: Sequence[Input]) -> Ints:
-        return in_steps(_lengths(inputs, self.field), self.holds(inputs))
-
-    def described(self) -> dict[str, Any]:
-        return {"threshold": self.threshold}
+    def measure(self, inputs: Sequence[Input]) -> Floats:
+        return np.array([len(tokens(item[self.field])) for item in inputs], dtype=np.float64)
 
 
 @FINDERS.register
@@ -55,15 +43,5 @@ class LengthFinder(Finder):
     cue = Length
 
     def nominate(self) -> Iterator[Nominee]:
-        rows = self.search.mined
         for field in range(len(self.search.fields)):
-            yield from tails(_lengths(rows.inputs, field), rows, partial(_beyond, field))
-
-
-def _beyond(field: int, style: str, threshold: float) -> Length:
-    name = "long text" if style == "high" else "short text"
-    return Length(name, field, style=style, threshold=threshold)
-
-
-def _lengths(inputs: Sequence[Input], field: int) -> Floats:
-    return np.array([len(tokens(item[field])) for item in inputs], dtype=np.float64)
+            yield from best_thresholds(Length("long text", field), "short text", self.search.mined)

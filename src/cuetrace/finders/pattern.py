@@ -107,7 +107,7 @@ class PatternFinder(Finder):
         rows = np.flatnonzero(corpus.classes == best.cue.target).tolist()
         placed = [(corpus.texts[row], span) for row in rows for span in spans[row]]
         members = [text for row in rows for text in fillers[row]]
-        family = replace(family, position=usual_position(placed) if placed else "random")
+        family = replace(family, position=usual_position(placed))
         if family.shape in _REUSED:  # which one it is may tell more than that there is one
             yield from nominate_by_filler(family, fillers, self.search.mined, lambda x: [x.lower()])
         if is_varied(members):
@@ -119,49 +119,39 @@ class PatternFinder(Finder):
         stems, counts = defaultdict(list), corpus.word_counts
         known = {w for w, rows in zip(corpus.words, corpus.word_rows, strict=True) if rows > 1}
         for number, word in enumerate(corpus.words):
-            for size in (
-                range(1, min(_LONGEST_AFFIX, len(word) - 2) + 1) if _WORD.match(word) else ()
-            ):
+            longest = min(_LONGEST_AFFIX, len(word) - 2) if _WORD.match(word) else 0
+            for size in range(1, longest + 1):
                 if word[:-size] in known:
                     stems["after", word[-size:]].append(number)
                 if word[size:] in known:
                     stems["before", word[:size]].append(number)
         sizes = np.maximum(corpus.class_sizes, 1)
-        totals = {
-            k: counts[x].sum(axis=0) / sizes for k, x in stems.items() if len(x) >= _LEAST_STEMS
-        }
-        pure = Counter(
-            {
-                k: x.max()
-                for k, x in totals.items()
-                if x.max() >= max(_LEAST_PURITY * x.sum(), _LEAST_SHARE)
-            }
-        )
+        tested = {key: words for key, words in stems.items() if len(words) >= _LEAST_STEMS}
+        pure = Counter[tuple[str, str]]()
+        for key, words in tested.items():
+            rates = counts[words].sum(axis=0) / sizes
+            if rates.max() >= max(_LEAST_PURITY * rates.sum(), _LEAST_SHARE):
+                pure[key] = rates.max()
         for (side, affix), _ in pure.most_common(_MOST_AFFIXES):
-            spelt, name = regex.escape(affix), "ending" if side == "after" else "beginning"
-            pattern = rf"(?i)(?<=\w){spelt}\b" if side == "after" else rf"(?i)\b{spelt}(?=\w)"
+            escaped, name = regex.escape(affix), "ending" if side == "after" else "beginning"
+            pattern = rf"(?i)(?<=\w){escaped}\b" if side == "after" else rf"(?i)\b{escaped}(?=\w)"
             text = f"the {name} “{affix}”"
             cue = Pattern(
                 text, corpus.field, pattern=pattern, members=(affix,), shape="affix", glued=side
             )
             best = strongest([(cue, cue.holds(self.search.mined.inputs))], self.search.mined)
-            yield replace(best, tests=best.tests * len(totals))
+            yield replace(best, tests=best.tests * len(tested))
 
     def asked_for(self, settings: AuditSettings) -> Iterator[Cue]:
+        mined = self.search.mined
         for pattern in settings.forbid_pattern:
             found = False
             for field in range(len(self.search.fields)):
-                texts = [
-                    x[field]
-                    for rows in (self.search.mined, self.search.evaluation)
-                    for x in rows.inputs
-                ]
+                texts = [item[field] for item in (*mined.inputs, *self.search.evaluation.inputs)]
                 if placed := [(text, span) for text in texts for span in matches(pattern, text)]:
                     members, found = commonest(text[a:b] for text, (a, b) in placed), True
                     cue = Pattern(pattern, field, None, usual_position(placed), pattern, members)
-                    yield strongest(
-                        [(cue, cue.holds(self.search.mined.inputs))], self.search.mined
-                    ).cue
+                    yield strongest([(cue, cue.holds(mined.inputs))], mined).cue
             if not found:
                 raise InputError(
                     f"--forbid-pattern {pattern!r} matches no row, so there is no example to test "

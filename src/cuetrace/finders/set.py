@@ -71,9 +71,7 @@ class WordSet(Family):
         return np.minimum([len(self.spans(x[self.field])) for x in inputs], 2 * self.at_once)
 
     def holds(self, inputs: Sequence[Input]) -> Bools:
-        return np.array(
-            [len(self.spans(x[self.field])) >= self.at_once for x in inputs], dtype=bool
-        )
+        return self.strata(inputs) >= self.at_once
 
 
 @FINDERS.register
@@ -92,9 +90,8 @@ class SetFinder(Finder):
                 is_own_cue = rows >= _MARKS_ALONE * corpus.class_sizes[label]
                 strong = leaning[(lifts[leaning, label] >= _LEAST_LIFT) & ~is_own_cue]
                 strong = strong[:_WORDS_A_LABEL]
-                sets += [
-                    self._of(x, corpus) for x in _clusters(numbers[strong], corpus, self.search)
-                ]
+                clusters = _clusters(numbers[strong], corpus, self.search)
+                sets += [self._of(cluster, corpus) for cluster in clusters]
                 own = leaning[small[leaning] & (lifts[leaning, label] >= _STYLE_LIFT)]
                 own = own[lifts[own, label] < _LEAST_LIFT * 2][:_STYLE_WORDS]
                 if len(own) >= 2 * _LEAST_MEMBERS and _is_usual(numbers[own], corpus, label):
@@ -116,9 +113,7 @@ class SetFinder(Finder):
             return strongest([(cue, uses >= _LEAST_MEMBERS)], self.search.mined)
         cue = WordSet(f"words like “{members[0]}”", corpus.field, pattern=pattern, members=members)
         texts = [corpus.texts[row] for row in rows[:100]]
-        place = usual_position(
-            [(text, span) for text in texts for span in cue.spans(text)] or [("..", (1, 1))]
-        )
+        place = usual_position([(text, span) for text in texts for span in cue.spans(text)])
         return strongest([(replace(cue, position=place), uses > 0)], self.search.mined)
 
     @classmethod
@@ -141,13 +136,10 @@ def _leanings(corpus: Corpus, search: SearchData) -> tuple[Floats, Floats, Ints]
     words = [n for n in common if corpus.word_rows[n] > 2 and is_word(corpus.words[n])]
     numbers = np.array([n for n in words if not search.accepts(corpus.words[n])], dtype=int)
     inside, held = corpus.word_counts[numbers].toarray(), corpus.word_rows[numbers, None]
-    sizes, rows = corpus.class_sizes.astype(np.float64), len(corpus.texts)
+    sizes, rows = corpus.class_sizes, len(corpus.texts)
     elsewhere = (held - inside + 0.5) / np.maximum(rows - sizes, 1)
-    return (
-        association(inside, held, sizes, rows),
-        inside / np.maximum(sizes, 1) / elsewhere,
-        numbers,
-    )
+    lifts = inside / np.maximum(sizes, 1) / elsewhere
+    return association(inside, held, sizes, rows), lifts, numbers
 
 
 def _clusters(numbers: Ints, corpus: Corpus, search: SearchData) -> Iterator[Ints]:

@@ -73,14 +73,12 @@ class SlotFinder(Finder):
     cue = Slot
 
     def nominate(self) -> Iterator[Nominee]:
-        rows = self.search.mined.take(
-            stratified(self.search.mined.classes, _MOST_ROWS, rng_for("slots"))
-        )
+        mined = self.search.mined
+        rows = mined.take(stratified(mined.classes, _MOST_ROWS, rng_for("slots")))
+        sampled = stratified(rows.classes, _SAMPLE_ROWS, rng_for("frames"))
         for corpus in self.search.corpora:
             texts = [item[corpus.field] for item in rows.inputs]
-            sample = [
-                texts[row] for row in stratified(rows.classes, _SAMPLE_ROWS, rng_for("frames"))
-            ]
+            sample = [texts[row] for row in sampled]
             places = (*self._header(sample), *self._frames(sample), *self._edges(texts, corpus))
             for slot in places:
                 first = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]

@@ -1,7 +1,9 @@
 """Terms of one sort that should not decide a label: countries, cities, names and identities."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -76,43 +78,30 @@ class TermsFinder(Finder):
     cue = Terms
 
     def nominate(self) -> Iterator[Nominee]:
+        search = self.search
         for key, (name, sort, frames) in _LISTS.items():
-            for corpus in self.search.corpora:
+            for corpus in search.corpora:
                 family = Terms(name, corpus.field, pattern=any_of(word_list(key)), sort=sort)
                 yield from self._in_data(family, word_list(key), corpus)
-            if (
-                self.search.predict is not None
-                and len(self.search.fields) == 1
-                and self.search.may_explore
-            ):
-                shifting = self._in_frames(family, word_list(key), frames, self.search.predict)
+            if search.predict is not None and len(search.fields) == 1 and search.may_explore:
+                shifting = self._in_frames(family, word_list(key), frames, search.predict)
                 if shifting.real_shift is not None:
                     yield Nominee(shifting, 0.0)
 
     def _in_data(self, family: Terms, terms: Sequence[str], corpus: Corpus) -> Iterator[Nominee]:
         """The list as a whole going with a label."""
-        places = {
-            term: corpus.occurrences(corpus.number(term))
-            for term in terms
-            if -1 not in corpus.number(term)
-        }
         rows = {
-            term: np.unique(corpus.row_of[own])
-            for term, own in places.items()
-            if not self.search.accepts(term)
+            term: np.unique(corpus.row_of[corpus.occurrences(phrase)])
+            for term in terms
+            if -1 not in (phrase := corpus.number(term)) and not self.search.accepts(term)
         }
         held = np.isin(np.arange(len(corpus.texts)), np.concatenate([[], *rows.values()]))
         best = strongest([(family, held)], self.search.mined)
-        found = [
-            t for t, own in rows.items() for row in own if corpus.classes[row] == best.cue.target
-        ]
-        if len(found) >= LEAST_ROWS and len(set(found)) > 1:
-            # As often as the data has them, or one common term would be lost among rare ones.
-            usual = [
-                term
-                for term in commonest(found)
-                if found.count(term) * len(set(found)) * 2 >= len(found)
-            ]
+        in_class = corpus.classes == best.cue.target
+        found = [term for term, term_rows in rows.items() for row in term_rows if in_class[row]]
+        if len(found) >= LEAST_ROWS and len(counts := Counter(found)) > 1:
+            # Only terms at least half as common as the average, or rare ones would drown them.
+            usual = [t for t in commonest(found) if 2 * counts[t] * len(counts) >= len(found)]
             yield replace(best, cue=replace(family, target=best.cue.target, members=tuple(usual)))
 
     def _in_frames(
@@ -160,12 +149,8 @@ class TermsFinder(Finder):
         assert self.search.predict is not None
         roomy = self.search.make_room(rows, frame.format(max(terms, key=len)))
         edited = [
-            with_field(
-                item,
-                cue.field,
-                insert(item[cue.field], frame.format(terms[n % len(terms)]), "end"),
-            )
-            for n, item in enumerate(roomy)
+            with_field(item, cue.field, insert(item[cue.field], frame.format(term), "end"))
+            for item, term in zip(roomy, cycle(terms))
         ]
         found: Floats = softmax(self.search.predict(edited), axis=1)[:, cue.target]
         return found

@@ -64,7 +64,7 @@ class FamilyEdit(TextEdit[OfFamily]):
         def swapped(text: str) -> str:
             draw = len(text) % len(strangers) / len(strangers)
             if not self.cue.spans(text):
-                return self.strip(text)
+                return text
             return self.put(text, strangers[int(draw * len(strangers))], draw)
 
         return self._with_texts(inputs, map(swapped, self._texts(inputs)))

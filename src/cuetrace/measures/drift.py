@@ -42,6 +42,5 @@ def span_mass(
     counted = counted_tokens(row, special_tokens)
     if not inside.any():
         return 0.0, 0.0
-    return float(normalise(row.scores[counted])[inside[counted]].sum()), float(
-        inside[counted].mean()
-    )
+    inside = inside[counted]
+    return float(normalise(row.scores[counted])[inside].sum()), float(inside.mean())

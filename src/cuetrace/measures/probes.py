@@ -33,7 +33,8 @@ def fit_logistic(features: Any, labels: Ints, *, standardise: bool) -> Any:
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         if standardise or issparse(features):
-            return make_pipeline(*[StandardScaler()] * standardise, linear).fit(features, labels)
+            scalers = [StandardScaler()] if standardise else []
+            return make_pipeline(*scalers, linear).fit(features, labels)
         # On small features the solver stops before its first step, and gives one answer to every
         # row. Centring and a tolerance in their units let it reach the same optimum.
         features = features.astype(np.float64)
@@ -61,9 +62,9 @@ def ccs(
         means = (yes[fitting].mean(axis=0), no[fitting].mean(axis=0))
         sides = [side - side.mean(axis=0) + mean for side, mean in zip(sides, means, strict=True)]
     predicted = probe.predict(*sides)
-    return _facing(
-        predicted, predicted, labels[testing]
-    ) if published else predicted, probe.collapsed_
+    if published:
+        predicted = _facing(predicted, predicted, labels[testing])
+    return predicted, probe.collapsed_
 
 
 def top_component(differences: Floats, labels: Ints, split: Split, *, published: bool) -> Ints:

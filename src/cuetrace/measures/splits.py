@@ -1,10 +1,10 @@
 """Repeated splits, and a probe's score over them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cuetrace.core.classes import rank_in_class
 from cuetrace.core.types import Floats, Ints
 from cuetrace.measures.intervals import Estimate, from_resamples, proportion, resampled_means
 
@@ -24,13 +24,13 @@ class ProbeScore:
 def balanced_sample(labels: Ints, size: int, rng: np.random.Generator) -> Ints:
     """Rows from each label in turn, for as long as it has any."""
     order = rng.permutation(len(labels))
-    return np.sort(order[np.argsort(_rank_in_label(labels[order]), kind="stable")[:size]])
+    return np.sort(order[np.argsort(rank_in_class(labels[order]), kind="stable")[:size]])
 
 
 def random_split(labels: Ints, most: int | None, rng: np.random.Generator) -> Split:
     """Half of each label on each side, and at most `most` rows a side."""
     order = rng.permutation(len(labels))
-    rank = _rank_in_label(labels[order])
+    rank = rank_in_class(labels[order])
     order, rank = order[np.argsort(rank, kind="stable")], np.sort(rank)
     return order[rank % 2 == 0][:most], order[rank % 2 == 1][:most]
 
@@ -57,18 +57,11 @@ def score_predictions(predicted: Ints, labels: Ints, groups: Ints | None = None)
         means = resampled_means(np.column_stack(sums).astype(np.float64)[sums[1] > 0])
         resampled = from_resamples(value, means[:, 0] / means[:, 1])
         low, high = min(low, resampled.low), max(high, resampled.high)
-    repeats: Sequence[float] = np.clip(credit.sum(axis=1), 0, 1).tolist()
-    return ProbeScore(Estimate(value, min(low, value), max(high, value)), list(repeats))
+    repeats = np.clip(credit.sum(axis=1), 0, 1).tolist()
+    return ProbeScore(Estimate(value, min(low, value), max(high, value)), repeats)
 
 
 def _class_weights(labels: Ints, tested: Floats) -> Floats:
     sizes = np.bincount(labels, tested)
     weights: Floats = tested / np.maximum(sizes, 1)[labels] / np.count_nonzero(sizes)
     return weights
-
-
-def _rank_in_label(labels: Ints) -> Ints:
-    rank = np.empty(len(labels), dtype=np.int64)
-    for label in np.unique(labels):
-        rank[labels == label] = np.arange((labels == label).sum())
-    return rank

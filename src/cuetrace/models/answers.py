@@ -84,14 +84,8 @@ def read_answers(
     if any(isinstance(row, str) for row in rows):
         at = next(n for n, row in enumerate(rows) if not isinstance(row, str))
         refuse(name, inputs[at], f"{shorten(repr(rows[at]), 60)} among labels", _FORMS)
-    probabilities = _probabilities(
-        [row if isinstance(row, list) else [row] for row in rows], inputs, name
-    )
-    return Answers(
-        np.hstack([1 - probabilities, probabilities])
-        if probabilities.shape[1] == 1
-        else probabilities
-    )
+    found = _probabilities([row if isinstance(row, list) else [row] for row in rows], inputs, name)
+    return Answers(np.hstack([1 - found, found]) if found.shape[1] == 1 else found)
 
 
 def answer_rows(raw: Any, inputs: Sequence[Input], name: str) -> list[Any]:

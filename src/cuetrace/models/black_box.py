@@ -12,7 +12,7 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line, listed
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Bools, Floats, Input
-from cuetrace.data.reading import label_key
+from cuetrace.data.labels.cells import label_key
 from cuetrace.models.answers import AnswerError, Answers, read_answers, refuse, refuse_other_answer
 from cuetrace.models.code_state import code_state
 from cuetrace.models.model import Model
@@ -117,13 +117,11 @@ class BlackBox(Model):
         if answers.probabilities is None:
             probabilities = self._from_labels(answers, inputs)
         else:
-            probabilities = self._in_order(
-                answers.probabilities, answers.columns or self.columns, inputs[0]
-            )
+            columns = answers.columns or self.columns
+            probabilities = self._in_order(answers.probabilities, columns, inputs[0])
         if self.multi_label:
-            return np.asarray(
-                logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-            )
+            clipped = np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+            return np.asarray(logit(clipped))
         for row in np.flatnonzero(np.abs(probabilities.sum(axis=1) - 1) > _SUM_SLACK).tolist():
             fault = f"probabilities that add up to {probabilities[row].sum():.3g}"
             remedy = "Make them add up to 1, or pass --multi-label if each stands alone."
@@ -141,18 +139,16 @@ class BlackBox(Model):
 
     def _from_labels(self, answers: Answers, inputs: Sequence[Input]) -> Floats:
         if self._has_threshold:
-            refuse(
-                self.name, inputs[0], "a bare label", "--decision-threshold needs probabilities."
-            )
+            remedy = "--decision-threshold needs probabilities."
+            refuse(self.name, inputs[0], "a bare label", remedy)
         if not self.labels:
             returned = [label for row in answers.labels for label in row]
             if not self._expected:
                 remedy = "Name all of its labels with --classes, since the data has none."
                 refuse(self.name, inputs[0], "a bare label", remedy)
             known = set(map(label_key, self._expected))
-            by_number = (
-                all(isinstance(x, int) for x in returned) and {*map(label_key, returned)} - known
-            )
+            are_integers = all(isinstance(label, int) for label in returned)
+            by_number = are_integers and not known.issuperset(map(label_key, returned))
             numbers = tuple(map(str, range(len(self._expected))))
             self.labels = numbers if by_number else self._expected
         probabilities = np.zeros((len(inputs), len(self.labels)))

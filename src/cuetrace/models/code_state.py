@@ -23,6 +23,10 @@ def code_state(given: object) -> str | None:
     return hashed.hexdigest()
 
 
+def tensor_bytes(tensor: torch.Tensor) -> memoryview:
+    return tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data
+
+
 class _Walker(pickle.Pickler):
     """Pickle names a function, where this reads it. And it must not depend on the process."""
 
@@ -30,8 +34,7 @@ class _Walker(pickle.Pickler):
         if isinstance(obj, set | frozenset):
             return tuple(sorted(obj, key=repr))
         if isinstance(obj, torch.Tensor):
-            content = obj.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
-            return hashlib.sha256(content.data).hexdigest()
+            return hashlib.sha256(tensor_bytes(obj)).hexdigest()
         return None
 
     def reducer_override(self, obj: Any) -> Any:

@@ -98,7 +98,9 @@ class Model(ABC):
 
     def cutting_at(self, max_length: int) -> "Model":
         """The same weights, reading that many tokens. For a model whose length is a guess."""
-        raise NotImplementedError
+        other = object.__new__(type(self))  # copy.copy would drop what pickling leaves out
+        vars(other).update(vars(self), encoder=self.encoder.cutting_at(max_length))
+        return other
 
     def logits(
         self,

@@ -1,6 +1,8 @@
 """Texts as a model gets them."""
 
+import copy
 from collections.abc import Callable, Sequence
+from typing import Self
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import Bools, Input
@@ -24,6 +26,12 @@ class Preparer:
         if not all(isinstance(text, str) for item in prepared for text in item):
             raise InputError("preprocess must take one string and return one string.")
         return prepared
+
+    def cutting_at(self, max_length: int) -> Self:
+        other = copy.copy(self)
+        other.max_length = max_length
+        vars(other).pop("fingerprint", None)  # a subclass's cached one covers the length
+        return other
 
     def fits(self, text: str) -> bool:
         return True

@@ -36,13 +36,8 @@ def seconds(job: Job, operations_per_second: float) -> float:
     for settings in job.audits.values():
         tokens += _audit_tokens(job, settings)
         if "layers" in settings.only and settings.template:
-            probing += (
-                settings.repeats
-                * settings.probed_rows
-                * _CCS_STEPS
-                * _CCS_PRODUCTS
-                * len(_scored(job))
-            )
+            rows = settings.repeats * settings.probed_rows * len(_scored(job))
+            probing += rows * _CCS_STEPS * _CCS_PRODUCTS
     operations = (tokens * 24 * width + probing) * width * depth
     return operations / operations_per_second + _SECONDS_PER_AUDIT * len(job.audits)
 
@@ -54,23 +49,16 @@ def _audit_tokens(job: Job, settings: AuditSettings) -> float:
     )
     rows = checkpoints * _CUE_ROWS * len(settings.cue)
     if "drift" in settings.only:
-        rows += (
-            checkpoints
-            * min(settings.drift_rows, job.words[EVAL][0])
-            * (attribution_cost(settings) - 1)
-        )
+        explained = min(settings.drift_rows, job.words[EVAL][0])
+        rows += checkpoints * explained * (attribution_cost(settings) - 1)
     if "cues" in settings.only:
         rows += _SEARCH_ROWS + checkpoints * _CUE_ROWS
     if "layers" in settings.only:
         models = min(checkpoints, settings.layer_checkpoints) + 1
         sides, extra = (2, _TEMPLATE_TOKENS) if settings.template else (1, 0)
         for name in _scored(job):
-            tokens += (
-                models
-                * sides
-                * min(settings.probed_rows, job.words[name][0])
-                * (_length(job, name) + extra)
-            )
+            probed = min(settings.probed_rows, job.words[name][0])
+            tokens += models * sides * probed * (_length(job, name) + extra)
     return tokens + rows * _length(job, EVAL)
 
 

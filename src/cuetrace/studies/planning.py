@@ -10,7 +10,7 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, Pooling, TrainSettings
 from cuetrace.core.version import __version__
 from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset, read_datasets
-from cuetrace.data.files.opening import split_part
+from cuetrace.data.files.locating import split_part
 from cuetrace.data.source import Data, check_challenge_name
 from cuetrace.editing.planting import Plant
 from cuetrace.models.transformers.files import model_config, weights_fingerprint
@@ -116,10 +116,8 @@ class Planner:
         if place not in self._read:
             with self._study.at(*place):
                 data = Data(self._locate(entry.source), **entry.model_dump(exclude={"source"}))
-                self._read[place] = (
-                    data,
-                    read_datasets({name: data}, [], Reporter(quiet=True))[name],
-                )
+                loaded = read_datasets({name: data}, [], Reporter(quiet=True))
+                self._read[place] = data, loaded[name]
         return self._read[place]
 
     def _locate(self, source: str) -> str:
@@ -130,26 +128,16 @@ class Planner:
 
 
 def _slug(cell: Cell) -> str:
-    parts = [
-        Path(cell.model).name,
-        cell.dataset,
-        cell.train_rows,
-        cell.mix,
-        cell.plant,
-        f"seed{cell.seed}",
-    ]
+    model, seed = Path(cell.model).name, f"seed{cell.seed}"
+    parts = [model, cell.dataset, cell.train_rows, cell.mix, cell.plant, seed]
     return re.sub(r"[^\w.-]", "_", "-".join(str(part) for part in parts if part != NONE))[:120]
 
 
 def _words(rows: Rows) -> dict[str, tuple[int, float]]:
     sizes = {}
-    for name, examples in {
-        TRAIN: rows.training,
-        **{n: g.examples for n, g in rows.scored.items()},
-    }.items():
+    scored = {name: one.examples for name, one in rows.scored.items()}
+    for name, examples in {TRAIN: rows.training, **scored}.items():
         sample = examples.inputs[:: max(len(examples) // 200, 1)]
-        sizes[name] = (
-            len(examples),
-            sum(len(t.split()) for item in sample for t in item) / len(sample),
-        )
+        words = sum(len(text.split()) for item in sample for text in item)
+        sizes[name] = len(examples), words / len(sample)
     return sizes

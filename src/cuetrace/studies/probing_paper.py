@@ -16,6 +16,7 @@ from cuetrace.studies.tables import StudyTable, TableOrFigure, line_figure, reco
 _PUBLISHED_DEPTH = 24
 _NAMES = {"lr": "LR", "ccs": "CCS", "output": "inference", "eval": "MNLI", "hans": "HANS"}
 _SCORE = ["family", "train_rows", "mix", "pooling", "scored_on", "probe"]
+_VALUES = ["accuracy", "accuracy_sd", "published"]
 _SPREAD = "Bands and bars are one standard deviation over repeats."
 
 
@@ -37,11 +38,7 @@ def probing_outputs(results: StudyResults) -> Iterator[TableOrFigure]:
     yield from _repeat_tables(at_layer, bert)
     yield from _by_size(1, "LR and CCS by training size", bert[bert["probe"] != "output"])
     yield from _deberta(first[probes & (first["family"] == "deberta")])
-    by_layer = scores[
-        (scores["family"] == "bert")
-        & (scores["pooling"] == "first")
-        & (scores["probe"] != "output")
-    ]
+    by_layer = scores.query("family == 'bert' and pooling == 'first' and probe != 'output'")
     yield from _across_layers(by_layer)
     yield from _by_size(6, "Inference against LR and CCS", bert)
     yield from _gap(bert[bert["probe"] == "lr"])
@@ -50,6 +47,10 @@ def probing_outputs(results: StudyResults) -> Iterator[TableOrFigure]:
 def _beside_published(means: pd.DataFrame) -> pd.DataFrame:
     theirs = published("probing").astype({"train_rows": object})
     return means.astype({"train_rows": object}).merge(theirs, how="left", on=[*_SCORE, "layer"])
+
+
+def _table(number: int, title: str, frame: pd.DataFrame) -> StudyTable:
+    return StudyTable(f"table-{number}", f"Table {number}: {title}", frame)
 
 
 def _series(row: dict[str, str]) -> str:
@@ -61,15 +62,11 @@ def _size(row: dict[str, object]) -> str:
 
 
 def _pooling_table(means: pd.DataFrame) -> Iterator[StudyTable]:
-    own = means[
-        (means["family"] == "bert") & (means["scored_on"] == "eval") & (means["mix"] == "none")
-    ]
+    own = means.query("family == 'bert' and scored_on == 'eval' and mix == 'none'")
     sizes = own.loc[own["pooling"] != "first", "train_rows"]
     own = own[own["train_rows"].isin(sizes) & (own["probe"] != "output")]
-    columns = ["pooling", "train_rows", "probe", "accuracy", "accuracy_sd", "published"]
-    yield StudyTable(
-        "table-1", "Table 1: pooling, on MNLI", own.sort_values("pooling", kind="stable")[columns]
-    )
+    columns = ["pooling", "train_rows", "probe", *_VALUES]
+    yield _table(1, "pooling, on MNLI", own.sort_values("pooling", kind="stable")[columns])
 
 
 def _repeat_tables(scores: pd.DataFrame, means: pd.DataFrame) -> Iterator[StudyTable]:
@@ -78,19 +75,8 @@ def _repeat_tables(scores: pd.DataFrame, means: pd.DataFrame) -> Iterator[StudyT
         own = means[(means["probe"] == probe) & (means["scored_on"] == dataset)]
         repeats = scores.groupby([*_SCORE, "repeat"], sort=False)["accuracy"].mean().unstack()
         table = own.join(repeats.add_prefix("repeat_"), on=_SCORE)
-        columns = [
-            "train_rows",
-            "mix",
-            *table.filter(like="repeat_"),
-            "accuracy",
-            "accuracy_sd",
-            "published",
-        ]
-        yield StudyTable(
-            f"table-{number}",
-            f"Table {number}: {_NAMES[probe]} on {_NAMES[dataset]}",
-            table[columns],
-        )
+        columns = ["train_rows", "mix", *table.filter(like="repeat_"), *_VALUES]
+        yield _table(number, f"{_NAMES[probe]} on {_NAMES[dataset]}", table[columns])
 
 
 def _by_size(number: int, title: str, means: pd.DataFrame) -> Iterator[Figure]:
@@ -129,14 +115,9 @@ def _across_layers(scores: pd.DataFrame) -> Iterator[TableOrFigure]:
             table = _beside_published(means).assign(series=[_series(row) for row in rows])
             wide = table.pivot(index="layer", columns="series", values="accuracy")
             if part["depth"].iloc[0] == _PUBLISHED_DEPTH:
-                wide = wide.join(
-                    table.pivot(index="layer", columns="series", values="published").add_prefix(
-                        "published "
-                    )
-                )
-            yield StudyTable(
-                f"table-{number + 3}", f"Table {number + 3}: {title}", wide[::-1].reset_index()
-            )
+                theirs = table.pivot(index="layer", columns="series", values="published")
+                wide = wide.join(theirs.add_prefix("published "))
+            yield _table(number + 3, title, wide[::-1].reset_index())
 
 
 def _gap(means: pd.DataFrame) -> Iterator[Figure]:

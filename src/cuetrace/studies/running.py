@@ -50,7 +50,7 @@ def run_study(
     with folder.claimed():
         entries = {job.name: _entries(job, folder) for job in jobs}
         waiting = [job for job in jobs if any(entry.fault for entry in entries[job.name])]
-        work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code)
+        work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code, quiet=True)
         tasks = [partial(work, job, folder.cell(job.name).resolve()) for job in waiting]
 
         def record() -> list[Entry]:
@@ -85,13 +85,8 @@ def _entries(job: Job, folder: StudyFolder, fault: str | None = None) -> list[En
     ]
 
 
-def _run_cell(job: Job, out: Path, *, device: str | None, trust_remote_code: bool) -> None:
+def _run_cell(job: Job, out: Path, **shared: Any) -> None:
     require_shared(out.parents[1])
-    shared: dict[str, Any] = {
-        "device": device,
-        "trust_remote_code": trust_remote_code,
-        "quiet": True,
-    }
     if job.rows:
         run, inputs = str(out), fit(job.model, job.sources, out, job.settings, job.recipe, **shared)
     else:

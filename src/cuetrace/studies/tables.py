@@ -36,9 +36,8 @@ def general_outputs(results: StudyResults) -> Iterator[TableOrFigure]:
     yield StudyTable("means", "Mean and standard deviation over seeds", means)
     yield StudyTable("runs", "Each run", runs)
     if "accuracy_eval" in means:
-        scored = [v for v in values if v.startswith("accuracy_") and v != "accuracy_at_rsp"][
-            :MOST_SERIES
-        ]
+        scored = [v for v in values if v.startswith("accuracy_") and v != "accuracy_at_rsp"]
+        scored = scored[:MOST_SERIES]
         names = [value.removeprefix("accuracy_") for value in scored]
         rows = [
             spread(row["setting"], name, row, value)

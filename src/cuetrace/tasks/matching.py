@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -62,12 +63,9 @@ def _check_guessed_marks(one: LoadedDataset, labels: Sequence[str], logits: Pred
     """A function's labels may be the data's own, so only its answers show that it has -1."""
     examples, keys = one.examples, list(map(label_key, labels))
     for mark in sorted(mark for mark in one.guessed_marks if label_key(mark) in keys):
-        rows = [
-            x for x, label in zip(examples.inputs, examples.labels, strict=True) if label == mark
-        ]
-        if not rows or (
-            logits and keys.index(label_key(mark)) not in logits(rows[:_MARKED_ROWS]).argmax(axis=1)
-        ):
+        rows = list(compress(examples.inputs, (label == mark for label in examples.labels)))
+        column = keys.index(label_key(mark))
+        if not rows or (logits and column not in logits(rows[:_MARKED_ROWS]).argmax(axis=1)):
             raise InputError(
                 f"{examples.origin}: the label {mark} may be a class or may mean unlabelled, and "
                 "the model does not list its labels. Name them all, in order, with --classes."

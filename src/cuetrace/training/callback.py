@@ -84,7 +84,7 @@ class AuditCallback(TrainerCallback):
     ) -> None:
         every = self._every or max(state.max_steps // _OBSERVATIONS, 1)
         if state.global_step % every == 0 or state.global_step >= state.max_steps:
-            self._observe(args, state, control, kwargs)
+            self._observe(args, state, control, **kwargs)
 
     def on_evaluate(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
@@ -92,7 +92,7 @@ class AuditCallback(TrainerCallback):
         if self._monitor is None and not self._observed[0]:
             return
         if metric := _driving_metric(args):
-            self._observe(args, state, control, kwargs)
+            self._observe(args, state, control, **kwargs)
             # The first observation has no drift and a gap has nothing, and neither should win.
             kwargs["metrics"][f"eval_{metric}"] = -math.inf if args.greater_is_better else math.inf
         if self._observed[0] == state.global_step:
@@ -109,7 +109,7 @@ class AuditCallback(TrainerCallback):
     ) -> None:
         # The best model is loaded before on_train_end, so this is the last sight of the last one.
         if args.load_best_model_at_end and control.should_training_stop:
-            self._finish(args, state, control, kwargs)
+            self._finish(args, state, control, **kwargs)
 
     def on_train_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
@@ -124,50 +124,34 @@ class AuditCallback(TrainerCallback):
             self._monitor.observe(best)
             self._monitor.finish()
             self._release()
-        self._finish(args, state, control, kwargs)
+        self._finish(args, state, control, **kwargs)
         self._observed = (0, {})
 
     def _observe(
-        self,
-        args: TrainingArguments,
-        state: TrainerState,
-        control: TrainerControl,
-        given: dict[str, Any],
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         if self._monitor is None or self._observed[0] == state.global_step:
             return
-        groups = given["optimizer"].param_groups if given.get("optimizer") else []
+        groups = kwargs["optimizer"].param_groups if kwargs.get("optimizer") else []
         rate = max((float(group["lr"]) for group in groups), default=None)
         metrics = self._monitor.observe(state.global_step, epoch=state.epoch, learning_rate=rate)
         logs = {f"eval_{name}": value for name, value in metrics.items()}
         self._observed = state.global_step, logs
         if logs:
-            self._log(args, state, control, logs)
+            when = {"epoch": state.epoch or 0.0, "step": state.global_step}
+            state.log_history.append(logs | when)
+        if logs and self._handler is not None:
+            # Not Trainer.log, which would clear the flag that logs this step's loss.
+            self._handler.call_event("on_log", args, state, control, logs=dict(logs))
         if self._stop_when_settled and self._monitor.settled:
             control.should_training_stop = True
             control.should_save = args.save_strategy != "no"
 
-    def _log(
-        self,
-        args: TrainingArguments,
-        state: TrainerState,
-        control: TrainerControl,
-        logs: dict[str, float],
-    ) -> None:
-        state.log_history.append({**logs, "epoch": state.epoch or 0.0, "step": state.global_step})
-        if self._handler is not None:
-            # Not Trainer.log, which would clear the flag that logs this step's loss.
-            self._handler.call_event("on_log", args, state, control, logs=dict(logs))
-
     def _finish(
-        self,
-        args: TrainingArguments,
-        state: TrainerState,
-        control: TrainerControl,
-        given: dict[str, Any],
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         if self._monitor is not None:
-            self._observe(args, state, control, given)
+            self._observe(args, state, control, **kwargs)
             self._monitor.finish()
             self._release()
 

@@ -22,7 +22,7 @@ class AuditAtSaves(AuditCallback):
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        self._observe(args, state, control, kwargs)
+        self._observe(args, state, control, **kwargs)
         if self._monitor is not None and self._monitor._ranks.leads and self._observed[1]:
             saved = Path(str(args.output_dir)) / f"checkpoint-{state.global_step}"
             self._monitor._watch.also_known_as(weights_fingerprint(saved))

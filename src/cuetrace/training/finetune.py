@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -158,10 +159,10 @@ def _fresh_model(
 ) -> tuple[Any, Any]:
     folder = model_folder(base)
     tokenizer = load_tokenizer([folder], trust_remote_code=trust)
-    model, _ = load_pretrained(
+    model, *_ = load_pretrained(
         AutoModelForSequenceClassification,
         folder,
-        trust_remote_code=trust,
+        trust,
         id2label=dict(enumerate(labels)),
         label2id={label: number for number, label in enumerate(labels)},
         problem_type=f"{'multi' if is_multi else 'single'}_label_classification",
@@ -190,11 +191,9 @@ def _record_run(out: Path, record: dict[str, Any]) -> None:
 def _last_whole_checkpoint(out: Path) -> Path | None:
     """The Trainer writes its state last, so a checkpoint without it was cut short."""
     for path in reversed(saved_checkpoints(out)):
-        try:
+        with suppress(InputError):
             if read_json(path / TRAINER_STATE):
                 return path
-        except InputError:
-            pass
         shutil.rmtree(path)
     return None
 

@@ -117,10 +117,8 @@ class Monitor:
                 raise InputError(
                     "Monitor watches a PyTorch model. Pass one, or use cuetrace.audit."
                 )
-            self._encoder, self._settings = (
-                target.last.encoder,
-                sound_settings(settings, target.last),
-            )
+            self._encoder = target.last.encoder
+            self._settings = sound_settings(settings, target.last)
             self._metric_names = self._ranks.together(start, lambda _: [])
 
     @property

@@ -12,9 +12,8 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic
 from cuetrace.core.types import Examples, Position
 from cuetrace.data.datasets import EVAL, MIX, TRAIN, LoadedDataset
-from cuetrace.data.labels.cells import names_by_key
+from cuetrace.data.labels.cells import label_key, names_by_key
 from cuetrace.data.labels.matching import LabelMap, match_labels
-from cuetrace.data.reading import label_key
 from cuetrace.data.sampling import hold_out, stratified
 from cuetrace.data.source import Data
 from cuetrace.editing.planting import Plant, plant_cues
@@ -23,6 +22,8 @@ from cuetrace.training.finetune import class_names
 
 @dataclass(frozen=True)
 class Planting:
+    """The arguments of `plant_cues`."""
+
     plants: tuple[Plant, ...]
     rate: float
     agreement: float
@@ -62,16 +63,8 @@ def choose_rows(read: Mapping[str, LoadedDataset], recipe: Recipe, seed: int) ->
     if MIX in given:
         extra = _limited(given[MIX].examples, recipe.mix_rows, seed)
         training = _mixed(training, extra, labels, given[MIX])
-    if (how := recipe.planting) is not None:
-        planted = plant_cues(
-            training,
-            how.plants,
-            rate=how.rate,
-            agreement=how.agreement,
-            position=how.position,
-            field=how.field,
-            seed=seed,
-        )
+    if recipe.planting is not None:
+        planted = plant_cues(training, **vars(recipe.planting), seed=seed)
         training = replace(training, inputs=planted.inputs)
     scored = {name: one for name, one in given.items() if name not in (TRAIN, MIX)}
     maps = {name: _match(one, training, labels) for name, one in scored.items()}

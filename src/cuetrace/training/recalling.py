@@ -9,9 +9,9 @@ from cuetrace.core.run import RUN_FILE
 from cuetrace.core.settings import TrainSettings
 from cuetrace.models.transformers.files import read_json
 from cuetrace.models.transformers.runs import TRAINER_STATE
+from cuetrace.models.transformers.same_run import ENDLESS_EPOCHS
 
 _MAIN_SETTINGS = ("epochs", "batch_size", "learning_rate", "schedule", "weight_decay")
-_STREAMED = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def settings_to_retry(collapsed: TrainSettings, first_run: Recalled) -> dict[str
 
 def _from_log(state: dict[str, Any], rows: int) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    if state.get("epoch") and state.get("num_train_epochs", 0) < _STREAMED:
+    if state.get("epoch") and state.get("num_train_epochs", 0) < ENDLESS_EPOCHS:
         found["epochs"] = math.ceil(round(state["epoch"], 2))
         # Accumulation and several devices make a step larger than the batch that is recorded.
         steps, batch = state["global_step"] / state["epoch"], state.get("train_batch_size") or 1
@@ -67,7 +67,6 @@ def _from_log(state: dict[str, Any], rows: int) -> dict[str, Any]:
         elif math.isclose(middle["learning_rate"], straight, rel_tol=0.01):
             found["schedule"] = "linear"
             if peak == 0:  # the log starts a few steps in
-                found["learning_rate"] = float(
-                    f"{max(rates) * end / (end - log[0]['step'] + 1):.3g}"
-                )
+                opening = max(rates) * end / (end - log[0]["step"] + 1)
+                found["learning_rate"] = float(f"{opening:.3g}")
     return found

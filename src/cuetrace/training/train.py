@@ -26,21 +26,17 @@ def train(
     recipe: Recipe,
     *,
     auditing: Mapping[str, Any] | None,
-    device: str | None = None,
-    trust_remote_code: bool = False,
-    quiet: bool = False,
+    **shared: Any,
 ) -> Audit | None:
-    """`auditing` holds more arguments for `audit`; None trains and no more."""
+    """`auditing` holds more arguments for `audit`; None trains and no more.
+
+    `shared` goes to both `fit` and `audit`: `device`, `trust_remote_code` and `quiet`.
+    """
     if (EVAL in sources) == (recipe.holdout is not None):
         raise InputError("Pass either --eval DATA or --holdout FRACTION, and not both.")
     if recipe.mix_rows is not None and MIX not in sources:
         raise InputError("--mix-rows counts the rows of --mix. Pass that too.")
     AuditSettings.checked(**auditing or {})
-    shared: dict[str, Any] = {
-        "device": device,
-        "trust_remote_code": trust_remote_code,
-        "quiet": quiet,
-    }
     options = (
         None if auditing is None else {**auditing, "out": out / "audit", "group": recipe.group}
     )

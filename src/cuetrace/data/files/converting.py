@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -57,12 +58,9 @@ def _column(values: list[Any]) -> Any:
     """The values in their own type, or as text if no one type holds them all exactly."""
     kinds = {type(value) for value in values} - {type(None)}
     if all(map(_fits_a_double, values)) and (bool not in kinds or len(kinds) == 1):
-        try:
+        with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
             column = pa.array(values)
             parquet_bytes(pa.table([column[:0]], names=["trial"]))  # it has no empty objects
-        except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
-            pass
-        else:
             return column
     texts = [None if value is None else whole_characters(cell_text(value)) for value in values]
     return pa.array(texts, pa.string())

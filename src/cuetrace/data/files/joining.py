@@ -34,17 +34,14 @@ def join_tables(tables: Sequence[Table], origin: str) -> Table:
             records += piece.records(piece_edits, name_classes=not agree)
         return records
 
+    cells: list[list[str]] = [[] for _ in order]
+    for piece, keys in zip(pieces, keyed, strict=True):
+        for joined, key in zip(cells, order, strict=True):
+            joined += _column(piece, keys.get(key), name_classes=not agree)
     return Table(
         origin,
         list(names.values()),
-        [
-            [
-                cell
-                for piece, keys in zip(pieces, keyed, strict=True)
-                for cell in _column(piece, keys.get(key), name_classes=not agree)
-            ]
-            for key in order
-        ],
+        cells,
         class_names=pieces[0].class_names if agree else {},
         notes=tuple(note for table in tables for note in table.notes),
         typed_records=typed_records,

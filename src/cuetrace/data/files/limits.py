@@ -17,11 +17,11 @@ MAX_ROWS = 20_000_000
 MAX_CELL_CHARACTERS = 10_000_000
 MAX_NESTING = 32
 MAX_ARCHIVED_FILES = 200_000
+MOST_BYTES_PER_CHARACTER = 4
 
 _CHUNK_BYTES = 2**18
 _MARGIN_OF_A_FORECAST = 1.1
 _MARGIN_WITH_A_TRAILER = 1.02
-_MOST_BYTES_PER_CHARACTER = 4
 _MOST_BYTES_IN_JSON = 12  # a pair of \u escapes
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)*(\{\s*["}]|\[\[)')
 
@@ -95,7 +95,7 @@ class Tally:
             else:
                 broken = b"\n" in chunk or b"\r" in chunk
             unbroken = 0 if broken else unbroken + len(chunk)
-            width = _MOST_BYTES_IN_JSON if is_json else _MOST_BYTES_PER_CHARACTER
+            width = _MOST_BYTES_IN_JSON if is_json else MOST_BYTES_PER_CHARACTER
             check_cell_length(unbroken // width, f"{origin}, near row {max(rows + is_json, 1)}")
 
 

@@ -16,8 +16,7 @@ from cuetrace.data.chats import with_chats_read
 from cuetrace.data.files.joining import join_tables
 from cuetrace.data.files.layout import Layout, find_layout, natural_order, partition, shard_notes
 from cuetrace.data.files.limits import Tally, check_row_count
-from cuetrace.data.files.locating import exists, files_matching, files_under
-from cuetrace.data.files.locating import split_part as split_part
+from cuetrace.data.files.locating import exists, files_matching, files_under, split_part
 from cuetrace.data.files.spreadsheets import with_edits_read
 from cuetrace.data.formats import arrow
 from cuetrace.data.formats.class_folders import read_class_folders, tally_text_file

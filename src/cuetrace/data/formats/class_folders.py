@@ -1,18 +1,17 @@
 """A folder for each class, with a file for each text."""
 
 from cuetrace.data.files.layout import natural_order
-from cuetrace.data.files.limits import Tally, check_cell_length
+from cuetrace.data.files.limits import MOST_BYTES_PER_CHARACTER, Tally, check_cell_length
 from cuetrace.data.formats.encoding import decode
 from cuetrace.data.formats.packing import File
 from cuetrace.data.table import Table
 
 _UNLABELLED = ("unsup", "unlabeled", "unlabelled")
-_MOST_BYTES_PER_CHARACTER = 4
 
 
 def tally_text_file(file: File, tally: Tally) -> None:
     tally.add(rows=1)
-    check_cell_length(file.count_bytes(tally) // _MOST_BYTES_PER_CHARACTER, file.origin)
+    check_cell_length(file.count_bytes(tally) // MOST_BYTES_PER_CHARACTER, file.origin)
 
 
 def read_class_folders(files: list[File], origin: str, encoding: str | None) -> Table:

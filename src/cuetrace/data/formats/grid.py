@@ -22,6 +22,10 @@ def filled_width(row: Sequence[str]) -> int:
     return width
 
 
+def filled_count(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
 def grid_to_table(
     rows: list[list[str]], places: list[int], origin: str, named: Collection[str]
 ) -> Table:
@@ -62,8 +66,8 @@ def _find_start(rows: list[list[str]], named: Collection[str]) -> tuple[int, boo
         return 0, False
     names = KNOWN_NAMES | {name_key(name) for name in named if not name.isdecimal()}
     top = rows[:_MOST_TITLE_ROWS]
-    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
-    usual = Counter(sum(bool(c.strip()) for c in row) for row in rows[:500]).most_common(1)[0][0]
+    filled = list(map(filled_count, top))
+    usual = Counter(map(filled_count, rows[:500])).most_common(1)[0][0]
     known = [sum(_key(cell) in names for cell in row) for row in top]
     for index, count in enumerate(filled):
         if known[index] >= 2 and not _recurs(rows, index):

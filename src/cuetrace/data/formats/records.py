@@ -170,9 +170,8 @@ def _row_keys(document: Any) -> Sequence[Any] | None:
     columns = list(document.values())
     if all(isinstance(column, dict) for column in columns):
         keys = list(columns[0])
-        return (
-            keys if all(list(c) == keys and all(map(str.isdecimal, c)) for c in columns) else None
-        )
+        are_rows = all(map(str.isdecimal, keys)) and all(list(c) == keys for c in columns)
+        return keys if are_rows else None
     even = all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns)
     plain = even and not any(isinstance(value, dict) for column in columns for value in column)
     return range(len(columns[0])) if plain else None

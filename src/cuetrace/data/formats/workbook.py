@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from cuetrace.core.errors import InputError, first_line, listed
 from cuetrace.data.cells import cell_text, edited
 from cuetrace.data.files.limits import check_size
-from cuetrace.data.formats.grid import filled_width, grid_to_table
+from cuetrace.data.formats.grid import filled_count, filled_width, grid_to_table
 from cuetrace.data.formats.workbook_editing import with_texts
 from cuetrace.data.table import Edits, Table
 
@@ -25,7 +25,7 @@ def read_workbook(raw: bytes, origin: str, sheet: str | None, named: Collection[
             "or CSV."
         ) from error
     # A cover page or a sheet of notes is no table.
-    tables = [name for name, grid in grids.items() if sum(_filled(row) > 1 for row in grid) > 2]
+    tables = [name for name, rows in grids.items() if sum(filled_count(x) > 1 for x in rows) > 2]
     if len(tables) > 1:
         raise InputError(
             f"{origin} has tables on the sheets {listed(tables)}. Choose one, as in "
@@ -44,10 +44,6 @@ def read_workbook(raw: bytes, origin: str, sheet: str | None, named: Collection[
         return with_texts(raw, origin, chosen, texts)
 
     return replace(table, rewrite=rewrite if is_xlsx else None)
-
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
 
 
 def _check_archive(raw: bytes, origin: str) -> bool:

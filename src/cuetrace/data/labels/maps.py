@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from cuetrace.core.errors import InputError
@@ -20,11 +21,9 @@ def parse_label_map(texts: Iterable[str]) -> dict[str, list[Any]]:
 def write_label_map(mapping: Mapping[str, list[str]]) -> str:
     """Text that `parse_label_map` reads as this map."""
     typed = ",".join(f"{label}={one}" for label, names in mapping.items() for one in names)
-    try:
+    with suppress(InputError):
         if parse_label_map([typed]) == mapping:
             return typed
-    except InputError:
-        pass
     plain = {label: names[0] if len(names) == 1 else names for label, names in mapping.items()}
     return json.dumps(plain, ensure_ascii=False)
 

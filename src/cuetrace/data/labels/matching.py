@@ -13,8 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.types import Examples, Ints
-from cuetrace.data.labels.cells import is_generic as is_generic
-from cuetrace.data.labels.cells import label_key, names_by_key
+from cuetrace.data.labels.cells import is_generic, label_key, names_by_key
 from cuetrace.data.labels.maps import write_label_map
 from cuetrace.data.labels.marks import are_numbers
 
@@ -111,12 +110,8 @@ def shared_classes(maps: Sequence[LabelMap], model_labels: Sequence[str]) -> lis
         names.append("/".join(best))
     if len(set(names)) < count:
         names = [f"{name} ({index})" for index, name in enumerate(names)]
-    return [
-        Classes(
-            tuple(names), tuple(of_model.tolist()), {n: int(of_model[m[0]]) for n, m in to.items()}
-        )
-        for to in maps
-    ]
+    of_files = ({n: int(of_model[m[0]]) for n, m in to_model.items()} for to_model in maps)
+    return [Classes(tuple(names), tuple(of_model.tolist()), of_file) for of_file in of_files]
 
 
 def _in_natural_order(labels: set[str]) -> list[str]:
@@ -164,6 +159,7 @@ def _by_name(examples: Examples, labels: list[str], model_labels: Sequence[str])
     numbers = {label_key(name): index for index, name in enumerate(model_labels)}
     opposites = {_negated(key): index for key, index in numbers.items() if _negated(key)}
     keys = {label_key(label) for label in labels}
+    is_yes_or_no = len(numbers) == 2 and len(opposites) == 1
     found: LabelMap = {}
     for label in labels:
         key, negated = label_key(label), _negated(label_key(label))
@@ -171,9 +167,7 @@ def _by_name(examples: Examples, labels: list[str], model_labels: Sequence[str])
             found[label] = (numbers[key],)
         elif negated in numbers and keys <= {key, negated}:  # non-entailment is all the rest
             found[label] = tuple(i for i in numbers.values() if i != numbers[negated])
-        elif (
-            len(numbers) == 2 and len(opposites) == 1 and opposites.keys() <= numbers.keys() & keys
-        ):
+        elif is_yes_or_no and opposites.keys() <= numbers.keys() & keys:
             found[label] = tuple(opposites.values())  # and neutral is non-entailment
     return found
 
@@ -217,10 +211,8 @@ class _Confusion:
         return float(net / self.counts.sum()), float(net / np.sqrt(max(discordant, 1)))
 
     def balanced_accuracy(self, to_model: LabelMap) -> float:
-        seen = [
-            (row, name) for row, name in zip(self.counts, self.labels, strict=True) if row.any()
-        ]
-        return float(np.mean([row[list(to_model[name])].sum() / row.sum() for row, name in seen]))
+        rows = zip(self.counts, (list(to_model[name]) for name in self.labels), strict=True)
+        return float(np.mean([row[right].sum() / row.sum() for row, right in rows if row.any()]))
 
 
 def _refuse_wrong_order(

@@ -34,9 +34,8 @@ def contrast_tasks(
     fields, names = len(question.evaluation.whole.fields), question.classes.names
     template = resolve_template(settings.template, fields, names)
     if template is None or "layers" not in settings.only:
-        _require_eval_task(
-            question, settings, [label_task(EVAL, question.evaluation.rows, {}, settings)]
-        )
+        plain = label_task(EVAL, question.evaluation.rows, {}, settings)
+        _require_eval_task(question, settings, [plain])
         return []
     tasks = []
     for name, data in question.scored.items():
@@ -81,11 +80,8 @@ def label_tasks(
         wanted = everywhere or (name == EVAL and cues != [])
         task = label_task(name, data.rows, data.examples.groups, settings) if wanted else None
         if task is not None:
-            task = (
-                _with_cues(task, cues or [], question, settings, encoder.make_room)
-                if name == EVAL
-                else task
-            )
+            if name == EVAL:
+                task = _with_cues(task, cues or [], question, settings, encoder.make_room)
             misled = [replace(one, inputs=encoder.prepare(one.inputs)) for one in task.misled]
             tasks.append(replace(task, sides=(encoder.prepare(task.sides[0]),), misled=misled))
     return tasks
@@ -108,7 +104,6 @@ def _with_cues(
             rng = rng_for("misled", settings.seed)
             roomy = make_room([plain[row] for row in rows], cue.wording)
             name = cue_name(cue.text, cue.kind, fields[cue.field] if len(fields) == 2 else None)
-            misled.append(
-                Misled(name, rows, edit_of(cue).treat(roomy, rng.random(len(roomy)).tolist()))
-            )
+            treated = edit_of(cue).treat(roomy, rng.random(len(roomy)).tolist())
+            misled.append(Misled(name, rows, treated))
     return replace(task, sides=(plain,), misled=misled)

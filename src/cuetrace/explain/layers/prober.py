@@ -7,7 +7,7 @@ from functools import cache, partial
 from cuetrace.core.digest import digest
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import AuditSettings, Pooling
-from cuetrace.explain.layers.fitting import Fitted, fit_bag_of_words, fit_base_layer, fit_layer
+from cuetrace.explain.layers.fitting import fit_bag_of_words, fit_base_layer, fit_layer
 from cuetrace.explain.layers.probe_tasks import ProbeTask
 from cuetrace.explain.layers.scoring import score
 from cuetrace.models.internals.state_cache import StateCache
@@ -15,8 +15,6 @@ from cuetrace.models.internals.states import StateReader
 from cuetrace.results.measurements import Measurements
 from cuetrace.results.summary import LayerSummary
 from cuetrace.tasks.question import Question
-
-Fit = Callable[..., list[Fitted]]
 
 
 @dataclass(frozen=True)
@@ -30,30 +28,6 @@ class Prober:
         """What probing one model advances a progress bar by: reading, and then fitting."""
         return 2 * sum(len(task.inputs) for task in self.tasks)
 
-    def model(
-        self,
-        saved: Measurements,
-        open_reader: Callable[[], StateReader],
-        step: int | None,
-        advance: Advance,
-        *,
-        controls: bool,
-    ) -> list[LayerSummary]:
-        fit = partial(fit_layer, controls=controls)
-        kept = StateCache(saved, self.pooling)
-        return self._probe(kept, f"controls={controls}", fit, open_reader, step, advance)
-
-    def base(
-        self,
-        saved: Measurements,
-        fingerprint: str,
-        open_reader: Callable[[], StateReader],
-        step: int | None,
-        advance: Advance,
-    ) -> list[LayerSummary]:
-        kept = StateCache(saved, self.pooling, fingerprint)
-        return self._probe(kept, fingerprint, fit_base_layer, open_reader, step, advance)
-
     def bags_of_words(self, question: Question, step: int | None) -> list[LayerSummary]:
         scores = []
         for task in self.tasks:
@@ -62,26 +36,30 @@ class Prober:
             scores += [score(task, fitted, step) for fitted in fit_bag_of_words(task, texts)]
         return scores
 
-    def _probe(
+    def probe(
         self,
-        kept: StateCache,
-        variant: str,
-        fit: Fit,
+        saved: Measurements,
         open_reader: Callable[[], StateReader],
         step: int | None,
         advance: Advance,
+        *,
+        controls: bool = False,
+        base: str | None = None,
     ) -> list[LayerSummary]:
+        """`base` is the fingerprint of the base model, when that is what the reader reads."""
+        states_on_disk = StateCache(saved, self.pooling, base or "own")
+        variant = base or f"controls={controls}"
+        fit = fit_base_layer if base else partial(fit_layer, controls=controls)
         reader, published = cache(open_reader), self.settings.protocol == "published"
         scores = []
         for task in self.tasks:
             key, rows = digest(task.fingerprint, self.pooling, published, variant), len(task.inputs)
-            fitted = kept.saved.result("layers", key)
-            if fitted is None:
-                states, fitted = kept.read(task.inputs, reader, advance), []
+            if (fitted := saved.result("layers", key)) is None:
+                states, fitted = states_on_disk.read(task.inputs, reader, advance), []
                 for layer in range(states.shape[1]):
                     fitted += fit(task, layer, states[:, layer], published=published)
                     advance(rows / states.shape[1])
-                kept.saved.add_result("layers", key, fitted)
+                saved.add_result("layers", key, fitted)
                 del states
             else:
                 advance(2 * rows)

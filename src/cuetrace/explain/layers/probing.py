@@ -89,7 +89,7 @@ class LayerProbes:
             for checkpoint in probed:
                 measurer, step = context.measurer(checkpoint), checkpoint.step
                 reader, is_last = partial(_reader, measurer), step == last.step
-                scores += prober.model(measurer.saved, reader, step, advance, controls=is_last)
+                scores += prober.probe(measurer.saved, reader, step, advance, controls=is_last)
                 # The model was scored on rows with their cues, and a misled task's have none.
                 for task in (task for task in tasks if answers and not task.misled):
                     predicted = self.question.predicted(answers[checkpoint], task.dataset)
@@ -97,7 +97,7 @@ class LayerProbes:
             if target.base is not None:
                 saved, key = context.measurer(last).saved, base_fingerprint(target.base)
                 reader = partial(base_reader, target.base, target.last, target.options)
-                scores += prober.base(saved, key, reader, last.step, advance)
+                scores += prober.probe(saved, reader, last.step, advance, base=key)
         return with_gaps(scores + prober.bags_of_words(self.question, last.step))
 
     def _notes(
@@ -109,10 +109,8 @@ class LayerProbes:
         if not layers:
             return notes
         # Only a size that was asked for counts; the default gives way to --eval-rows.
-        wanted, is_asked = (
-            settings.probed_rows,
-            settings.layer_rows or settings.protocol == "published",
-        )
+        wanted = settings.probed_rows
+        is_asked = settings.layer_rows or settings.protocol == "published"
         if is_asked and any(len(x.rows) < min(len(x.whole), wanted) for x in scored.values()):
             notes.append(note("small_pool", wanted=wanted, scored=settings.eval_rows))
         steps = len({one.step for one in layers})

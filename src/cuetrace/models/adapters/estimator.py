@@ -93,12 +93,8 @@ class Estimator(BlackBox):
     def differs_as_served(self, texts: list[Any], scores: Floats) -> Bools:
         """With no `classes_`, each of `predict`'s labels must at least go with one column."""
         has_both = hasattr(self.given, "predict") and hasattr(self.given, "predict_proba")
-        if (
-            not has_both
-            or hasattr(self.given, "classes_")
-            or self._has_threshold
-            or self.multi_label
-        ):
+        is_unchecked = has_both and not hasattr(self.given, "classes_")
+        if not is_unchecked or self._has_threshold or self.multi_label:
             return super().differs_as_served(texts, scores)
         answers = self.given.predict(self._features(texts))
         tops = pd.Series(scores.argmax(axis=1))

@@ -1,6 +1,5 @@
 """A transformers classifier: a run on disk, a hub model, or a module in memory."""
 
-import copy
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -147,11 +146,6 @@ class HuggingFace(Classifier, Model):
         if self.plain.output == "sigmoid" and not (self.one_logit or self.multi_label):
             caveats.append(note("sigmoid_each"))
         return caveats
-
-    def cutting_at(self, max_length: int) -> Model:
-        other = copy.copy(self)
-        other.encoder = self.encoder.cutting_at(max_length)
-        return other
 
     def explain(
         self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings, *more: Any, **_: Any

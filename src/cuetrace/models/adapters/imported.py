@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -14,7 +14,6 @@ from typing import Any
 
 from cuetrace.core.errors import InputError, did_you_mean, first_line
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Floats, Input
 from cuetrace.models.model import MODELS, Model, open_target
 from cuetrace.models.target import AuditTarget
 
@@ -47,9 +46,6 @@ class Imported(Model):
                 yield target
         finally:
             sys.path.remove(folder)
-
-    def scores(self, inputs: Sequence[Input]) -> Floats:
-        raise NotImplementedError
 
 
 def _load(home: str, file: Path | None) -> ModuleType:

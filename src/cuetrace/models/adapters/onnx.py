@@ -33,12 +33,9 @@ class Onnx(Model):
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         self._file = _graph(Path(given).expanduser().resolve())
-        beside = self._file.parent
-        folder = (
-            beside.parent
-            if beside.name == "onnx" and not (beside / "config.json").exists()
-            else beside
-        )
+        folder = self._file.parent
+        if folder.name == "onnx" and not (folder / "config.json").exists():
+            folder = folder.parent
         self.name, config = folder.name, read_json(folder / "config.json")
         tokenizer = options.tokenizer
         if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
@@ -101,11 +98,6 @@ class Onnx(Model):
     def fingerprint(self) -> str:
         graph = digest_files(self._file.parent.glob(f"{self._file.name}*"))
         return self.encoder.identify([graph] if self._is_usual else [graph, repr(self._head)])
-
-    def cutting_at(self, max_length: int) -> Model:
-        other = object.__new__(Onnx)
-        vars(other).update(vars(self), encoder=self.encoder.cutting_at(max_length))
-        return other
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         """Rows of one length go together, so nothing depends on how the graph treats padding."""

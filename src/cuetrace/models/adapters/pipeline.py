@@ -65,9 +65,8 @@ class Pipeline(BlackBox):
         strategy = settings.get("truncation", self._is_zero_shot or is_implied)
         length = hard_limit(self.given.model)
         if strategy not in (False, None, "do_not_truncate"):
-            length = min(
-                length, settings.get("max_length") or self.given.tokenizer.model_max_length
-            )
+            stated = settings.get("max_length") or self.given.tokenizer.model_max_length
+            length = min(length, stated)
         else:
             strategy = True
         length = asked or length
@@ -84,9 +83,8 @@ class Pipeline(BlackBox):
     def differs_as_served(self, texts: list[Any], scores: Floats) -> Bools:
         if len(self._outputs) == 1:  # its one label is always the top one
             return super().differs_as_served(texts, scores)
-        served = [
-            row[0] if isinstance(row, list) else row for row in self._call(texts, batch_size=1)
-        ]
+        answers = self._call(texts, batch_size=1)
+        served = [row[0] if isinstance(row, list) else row for row in answers]
         tops = [row["labels"][0] if self._is_zero_shot else row["label"] for row in served]
         names = dict(zip(self._outputs, self.columns or self.labels, strict=True))
         return is_not_top(scores, [self.labels.index(names[x]) if x in names else -1 for x in tops])

@@ -1,6 +1,6 @@
 """A list of models, earliest first, as the checkpoints of one run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Floats, Input
 from cuetrace.models.black_box import BlackBox
 from cuetrace.models.model import MODELS, Model, open_target
 from cuetrace.models.target import AuditTarget
@@ -42,9 +41,6 @@ class Several(Model):
             for model in models if options.max_calls else ():
                 model.budget = lambda: target.budget
             yield target
-
-    def scores(self, inputs: Sequence[Input]) -> Floats:
-        raise NotImplementedError
 
 
 def _like_last(models: Mapping[Checkpoint, Model], last: Model, checkpoint: Checkpoint) -> Model:

@@ -36,13 +36,12 @@ def patched_margins(classifier: Classifier, cases: Sequence[PatchCase]) -> Float
     if (blocks := _blocks(classifier.model)) is None:
         return None
     rows = classifier.encoder.encode([case.item for case in cases])
-    pairs = zip(rows, cases, strict=True)
-    marks = [_at_cue(row, case) for row, case in pairs]
+    marks = list(map(_at_cue, rows, cases))
     clean = [_cleaned(classifier, *one) for one in zip(rows, cases, marks, strict=True)]
 
     def work(batch: Batch, indices: list[int]) -> list[Floats]:
         def margins(inputs: Batch) -> Floats:
-            logits = classifier.plain_forward(inputs).cpu().numpy()
+            logits = classifier.forward(inputs, may_skip=False).cpu().numpy()
             scored = zip(logits, (cases[index] for index in indices), strict=True)
             return np.array([x[c.towards].max() - x[c.away_from].max() for x, c in scored])
 
@@ -52,7 +51,7 @@ def patched_margins(classifier: Classifier, cases: Sequence[PatchCase]) -> Float
         states: list[Tensor] = []
         with ExitStack() as hooks:
             for layer in range(len(blocks) + 1):
-                hooks.enter_context(_changing(blocks, layer, lambda x: _noted(x, states)))
+                hooks.enter_context(_changing(blocks, layer, lambda x: _recorded(x, states)))
             plain = margins(classifier.batcher.collate([clean[index] for index in indices]))
         if len(states) != len(blocks) + 1 or any(x.shape[:2] != at_cue.shape for x in states):
             raise _UnevenLayersError
@@ -97,7 +96,7 @@ def _cleaned(classifier: Classifier, row: Encoded, case: PatchCase, at_cue: Bool
     return replace(row, features=row.features | {"input_ids": ids.tolist()})
 
 
-def _noted(states: Tensor, into: list[Tensor]) -> Tensor:
+def _recorded(states: Tensor, into: list[Tensor]) -> Tensor:
     into.append(states.clone())
     return states
 

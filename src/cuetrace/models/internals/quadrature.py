@@ -61,9 +61,8 @@ class _Curve:
         """The places, and between each two, the tokens' scores (or their sum) and the rise."""
         places = np.array(sorted(self.points))
         logits, slopes = zip(*(self.points[place] for place in places), strict=True)
-        totals = CubicSpline(places, np.sum(slopes, axis=1) if summed else slopes).antiderivative()(
-            places
-        )
+        spline = CubicSpline(places, np.sum(slopes, axis=1) if summed else slopes)
+        totals = spline.antiderivative()(places)
         return places, np.diff(totals, axis=0), np.diff(np.array(logits, dtype=np.float64))
 
     def totals(self) -> Point:

@@ -53,17 +53,12 @@ class Batcher:
     def collate(self, rows: Sequence[Encoded]) -> Batch:
         """Pad on the right whatever the tokenizer prefers, so that positions never shift."""
         width = max(map(len, rows))
-        return {
-            name: torch.tensor(
-                [
-                    row.features[name]
-                    + [self.pad_id if name == "input_ids" else 0] * (width - len(row))
-                    for row in rows
-                ],
-                device=self.device,
-            )
-            for name in rows[0].features
-        }
+        batch = {}
+        for name in rows[0].features:
+            filler = self.pad_id if name == "input_ids" else 0
+            padded = [row.features[name] + [filler] * (width - len(row)) for row in rows]
+            batch[name] = torch.tensor(padded, device=self.device)
+        return batch
 
     def map(
         self,
@@ -101,10 +96,8 @@ class Batcher:
             yield batch
 
     def _fits(self, tokens: int, padding: int) -> bool:
-        allowed = {"padded": self.waste * self._budget, "equal_length": 0, "single": -1}[
-            self.grouping
-        ]
-        return padding <= allowed and tokens <= self._budget
+        allowed = {"padded": self.waste * self._budget, "equal_length": 0, "single": -1}
+        return padding <= allowed[self.grouping] and tokens <= self._budget
 
     def _attempt(
         self,

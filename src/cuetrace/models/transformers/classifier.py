@@ -1,7 +1,7 @@
 """A model and its tokenizer, checked against the model's own plain forward pass."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -67,18 +67,13 @@ class Classifier:
         paths = {path: path in self._dropped for path in ("padding", "skipping", "onednn")}
         return [note("slow_path", **paths)] if self._dropped else []
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Logits, [rows, labels]. Call it within `map`, which recovers if skipping fails."""
+    def forward(self, batch: Batch, *, may_skip: bool = True) -> Tensor:
+        """Logits, [rows, labels]. With `may_skip`, call it within `map`, which can recover."""
         with ExitStack() as modes:
             if self._onednn:
                 modes.enter_context(OneDnnLinear())
-            if self._skips.reads:
+            if self._skips.reads and may_skip:
                 modes.enter_context(Skipping(batch["attention_mask"], self._skips))
-            return _two_sided(self._raw_logits(batch))
-
-    def plain_forward(self, batch: Batch) -> Tensor:
-        """With every token's states computed, for whoever changes them on the way."""
-        with OneDnnLinear() if self._onednn else nullcontext():
             return _two_sided(self._raw_logits(batch))
 
     def map(
@@ -92,11 +87,8 @@ class Classifier:
 
         def attempt(batch: Batch, indices: list[int]) -> Sequence[Result]:
             inputs = [rows[index].source for index in indices]
-            if (
-                collector is None
-                or collector.wanted.isdisjoint(inputs)
-                or not self._can_capture_states(collector)
-            ):
+            is_wanted = collector and not collector.wanted.isdisjoint(inputs)
+            if not (collector and is_wanted and self._can_capture_states(collector)):
                 return work(batch, indices)
             with self._captured(batch, collector.pooling) as layers:
                 results = work(batch, indices)
@@ -109,11 +101,8 @@ class Classifier:
                 return attempt(batch, indices)
             except FAULTS as error:
                 # The batcher deals with a lack of memory, and with BART's ValueError.
-                if (
-                    isinstance(error, ValueError)
-                    or is_out_of_memory(error)
-                    or not self._skips.reads
-                ):
+                is_for_batcher = isinstance(error, ValueError) or is_out_of_memory(error)
+                if is_for_batcher or not self._skips.reads:
                     raise
                 self._skips = _NO_SKIPS
                 self._dropped.add("skipping")

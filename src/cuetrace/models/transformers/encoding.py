@@ -65,12 +65,6 @@ class Encoder(Preparer):
             tokenizer, length, preprocess, saved_truncation(tokenizer).get("strategy", _EVEN_CUT)
         )
 
-    def cutting_at(self, max_length: int) -> "Encoder":
-        other = copy.copy(self)
-        other.max_length = max_length
-        vars(other).pop("fingerprint", None)
-        return other
-
     @cached_property
     def fingerprint(self) -> str:
         rules = _rules(self.tokenizer)

@@ -4,7 +4,7 @@ import copy
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 import torch
 from accelerate.hooks import remove_hook_from_module
@@ -13,6 +13,7 @@ from torch import nn
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
+from cuetrace.models.code_state import tensor_bytes
 from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.passes.precision import full_precision
 from cuetrace.models.restoring import attributes_restored, random_state_restored
@@ -63,10 +64,8 @@ def left_as_it_was(model: nn.Module, device: str | None = None) -> Iterator[nn.M
 def unwrapped(model: nn.Module) -> nn.Module:
     """Accelerate puts autocast inside `model.forward`, where no outer block can turn it off."""
     model = extract_model_from_parallel(model, keep_torch_compile=False)
-    return cast(
-        nn.Module,
-        extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False),
-    )
+    model = extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False)
+    return model
 
 
 def fp32_copy(model: nn.Module, device: torch.device | None) -> nn.Module:
@@ -96,9 +95,7 @@ def live_fingerprint(classifier: Classifier) -> str:
     for name, tensor in classifier.model.state_dict().items():
         if isinstance(tensor, torch.Tensor):
             weights.update(name.encode())
-            weights.update(
-                tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data
-            )
+            weights.update(tensor_bytes(tensor))
     return digest(weights.hexdigest(), classifier.check_logits.tolist())
 
 

@@ -98,16 +98,9 @@ def _remedy(error: Exception) -> str | None:
 
 
 def load_pretrained(
-    auto: Any, folder: Path, *, trust_remote_code: bool = False, **options: Any
-) -> tuple[Any, set[str]]:
-    """The model in fp32, and the names of the weights that its files did not supply."""
-    return _load_with_report(auto, folder, trust_remote_code, **options)[:2]
-
-
-def _load_with_report(
     auto: Any, folder: Path, trust_remote_code: bool, **options: Any
 ) -> tuple[Any, set[str], set[str]]:
-    """Also the names of the saved weights that the model has no place for."""
+    """The model in fp32, the weights that its files lack, and the saved ones that it leaves out."""
     is_compiled = any(name.startswith(_COMPILED_PREFIX) for name in weight_shapes(folder))
     quantised = read_json(folder / "config.json").get("quantization_config")
     try:
@@ -169,7 +162,7 @@ def load_classifier(
         model, random, unused = _load_adapter(folder, base, trust_remote_code)
     else:
         auto = AutoModelForSequenceClassification
-        model, random, unused = _load_with_report(auto, folder, trust_remote_code)
+        model, random, unused = load_pretrained(auto, folder, trust_remote_code)
     if random:
         raise NoHeadError(
             f"{folder} has no trained weights for {listed(sorted(random), 4)}, so its "
@@ -193,7 +186,7 @@ def load_classifier(
 
 def load_backbone(folder: Path, *, trust_remote_code: bool = False) -> nn.Module:
     """A model for hidden states only, so a missing pooler does no harm."""
-    model, random = load_pretrained(AutoModel, folder, trust_remote_code=trust_remote_code)
+    model, random, _ = load_pretrained(AutoModel, folder, trust_remote_code)
     if random := {name for name in random if "pooler" not in name}:
         raise InputError(
             f"{folder} has no weights for {listed(sorted(random), 4)}. Give --base the "
@@ -219,8 +212,8 @@ def _load_adapter(folder: Path, base: str | None, trust: bool) -> tuple[Any, set
     heads = [s[0] for n, s in whole.items() if n.startswith(("classif", "score"))]
     # Only the saved head knows the number of classes.
     options = {"num_labels": min(heads)} if heads else {}
-    model, random = load_pretrained(
-        AutoModelForSequenceClassification, model_folder(base), trust_remote_code=trust, **options
+    model, random, _ = load_pretrained(
+        AutoModelForSequenceClassification, model_folder(base), trust, **options
     )
     table = model.get_input_embeddings().weight
     for name, weight in model.named_parameters():

@@ -65,10 +65,8 @@ def pool_as_trained(model: nn.Module, path: Path, tokenizer: Any) -> list[str]:
     """Give the base's config the adapter's pad token. Returns what that adds to a fingerprint."""
     config = find_config(model)
     pad_id = _config_beside_adapter(path).get("pad_token_id", tokenizer.pad_token_id)
-    if not _is_decoder_adapter(model, path) or pad_id in (
-        None,
-        getattr(config, "pad_token_id", None),
-    ):
+    is_set = pad_id in (None, getattr(config, "pad_token_id", None))
+    if is_set or not _is_decoder_adapter(model, path):
         return []
     config.pad_token_id = config.get_text_config().pad_token_id = pad_id
     return [f"pad {pad_id}"]
@@ -76,10 +74,9 @@ def pool_as_trained(model: nn.Module, path: Path, tokenizer: Any) -> list[str]:
 
 def pooled_token_is_unknown(model: nn.Module, path: Path, tokenizer: Any) -> bool:
     """Training may have padded with the end token, and then the head read the one before it."""
-    if (
-        not _is_decoder_adapter(model, path)
-        or getattr(model.config, "pad_token_id", None) is not None
-    ):
+    if not _is_decoder_adapter(model, path):
+        return False
+    if getattr(model.config, "pad_token_id", None) is not None:
         return False
     last_id = tokenizer.encode("it")[-1]
     return last_id == tokenizer.eos_token_id and "pad_token_id" not in _config_beside_adapter(path)

@@ -15,7 +15,7 @@ from cuetrace.models.transformers.files import weight_files, weight_shapes
 State = dict[str, Any]
 """The content of a trainer_state.json."""
 
-_ENDLESS_EPOCHS = 2**31 - 1
+ENDLESS_EPOCHS = 2**31 - 1
 _DOWNLOAD_SECONDS = 600
 _MOMENTS_COMPARED = 4096
 
@@ -42,7 +42,7 @@ def check_same_run(paths: list[Path], states: list[State]) -> None:
             )
         pace = [s["global_step"] / s["epoch"] for s in (before, after) if s.get("epoch")]
         # A stream has no length, so the Trainer plans endless epochs and each ends where it may.
-        streamed = after.get("num_train_epochs", 0) >= _ENDLESS_EPOCHS
+        streamed = after.get("num_train_epochs", 0) >= ENDLESS_EPOCHS
         same_pace = streamed or len(pace) < 2 or np.isclose(pace[0], pace[1], rtol=0.02)
         if not same_pace or not _losses(before) <= _losses(after):
             _refuse(early, late, "their logs disagree")
@@ -90,10 +90,7 @@ def _optimizer_continues(early: Path, late: Path, steps: int) -> bool:
         adams = [group for group in after["param_groups"] if "amsgrad" in group]  # torch's own
         decay = min((group["betas"][1] for group in adams), default=0) ** steps
         moments = [
-            [
-                one["state"][key]["exp_avg_sq"].flatten()[:_MOMENTS_COMPARED]
-                for one in (before, after)
-            ]
+            [x["state"][key]["exp_avg_sq"].flatten()[:_MOMENTS_COMPARED] for x in (before, after)]
             for key in before["state"]
         ]
         exact = (pair for pair in moments if pair[0].dtype == torch.float32)
