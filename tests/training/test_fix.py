@@ -10,7 +10,7 @@ import pytest
 import rules
 import torch
 import toys
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, recall_score
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
@@ -93,7 +93,7 @@ def test_a_fix_that_did_not_work_says_so(command, leaky):
 
 def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, leaky):
     rows = toys.reviews(640, 0, cue="tuesday")
-    rows = [row | {"label": "positive"} if "weak" in row["text"] else row for row in rows]
+    rows = [row | {"label": "negative"} if "warm" in row["text"] else row for row in rows]
     toys.write_csv(Path("mislabelled.csv"), rows)
     model = shutil.copytree(leaky.last, Path("model"))
     first = cuetrace.audit(model, out="audit", **NO_SEARCH, **leaky.data).predictions
@@ -109,6 +109,19 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
         assert score["value"] == pytest.approx(expected)
     before, after = found["ordinary"]
     assert after["difference"] == pytest.approx(after["value"] - before["value"])
+
+    again = ("fix", "audit", "--out", "fixed", *flags, "--margin", "accuracy=50")
+    outcome, found = command(*again), fixed_summary()
+    assert (found["outcome"], "rate of negative rises" in " ".join(outcome.out.split())) == (
+        "too_costly",
+        True,
+    )
+    (recall,) = (x for x in found["rates"] if (x["rate"], x["label"]) == ("recall", "positive"))
+    expected = recall_score(bare["label"], bare["predicted"], pos_label="positive")
+    assert (recall["worse"], recall["scores"][1]["value"]) == (True, pytest.approx(expected))
+    assert command(*again, "--margin", "recall:positive=60").status == 0
+    outcome = command(*again, "--margin", "recall:postive=60")
+    assert (outcome.status, "Wrote" in outcome.err) == (2, False)
 
 
 @pytest.mark.slow

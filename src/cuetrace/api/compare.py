@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
-from cuetrace.comparing.regressions import Fault, regressions, skipped_checks
+from cuetrace.comparing.margins import Margins
+from cuetrace.comparing.rates import compare_rates
+from cuetrace.comparing.regressions import (
+    CUE_MARGINS,
+    Fault,
+    regressions,
+    skipped_checks,
+    skipped_rates,
+)
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.cues.policy import finding_key
-from cuetrace.data.datasets import TRAIN
+from cuetrace.report.rates import worse_rates
 from cuetrace.report.wording.verdict import worse
 from cuetrace.results.comparison import (
     ComparedAccuracy,
@@ -25,11 +33,18 @@ _Key = tuple[object, ...]
 
 
 def compare(
-    paths: Sequence[Path], *, device: str | None, trust_remote_code: bool, reporter: Reporter
+    paths: Sequence[Path],
+    *,
+    margin: Sequence[str] = (),
+    device: str | None,
+    trust_remote_code: bool,
+    reporter: Reporter,
 ) -> Comparison:
     if len(paths) < 2:
         raise InputError("compare needs two audit folders or more; the first is the baseline.")
     models = [AuditedModel(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
+    labels = {name: x for model in reversed(models) for name, x in model.labels.items()}
+    margins = Margins.parse(margin, labels, [*CUE_MARGINS])
     cues: dict[_Key, tuple[CueSummary, int, AuditedModel]] = {}
     for model in models:
         for place, cue in enumerate(model.results.summary.cues):
@@ -53,7 +68,7 @@ def compare(
                 effects.append([None] * len(trials))
                 warnings.append(f"{model.folder.path} shows only the cues that it tested: {error}")
             advance(1)
-    single = [model for model in models if not model.results.manifest.get("multi_label")]
+    single = [model for model in models if not model.is_multi_label]
     if len({frozenset(model.classes.names) for model in single}) > 1:
         warnings.append("The audits have different labels, so some cues cannot be carried across.")
     compared = []
@@ -65,10 +80,10 @@ def compare(
         ]
         described = cue.model_dump(include={"text", "kind", "field", "label", "test", "grade"})
         compared.append(ComparedCue(**described, scores=scores))
-    datasets = dict.fromkeys(
-        n for model in models for n in model.results.summary.data if n != TRAIN
-    )
+    datasets = dict.fromkeys(name for model in models for name in model.labels)
     accuracy = [ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets]
+    decisions = {name: [model.decisions(name, models[0]) for model in models] for name in datasets}
+    rates = compare_rates(decisions, margins, multi_label=len(single) < len(models))
     if added := [x.dataset for x in accuracy if x.dataset not in models[0].results.summary.data]:
         warnings.append(f"The first audit did not score {listed(added)}.")
     judged = {_key(*pair) for pair in zip(last.results.summary.cues, last.trials, strict=True)}
@@ -81,8 +96,8 @@ def compare(
             at_fault.append(Fault(flagged.get(key, cue), one.scores, was_followed))
     ends = models[0].results.summary, last.results.summary
     return Comparison(
-        worse=[*map(worse, regressions(accuracy, at_fault))],
-        unchecked=[*skipped_checks(*ends, accuracy, at_fault)],
+        worse=[*map(worse, regressions(accuracy, at_fault, margins)), *worse_rates(rates)],
+        unchecked=[*skipped_checks(*ends, accuracy, at_fault), *skipped_rates(rates)],
         audits=[
             ComparedAudit(
                 path=str(model.folder.path),
@@ -92,6 +107,7 @@ def compare(
             for model in models
         ],
         accuracy=accuracy,
+        rates=rates,
         cues=compared,
         warnings=warnings,
     )

@@ -18,6 +18,17 @@ if TYPE_CHECKING:
 
 GATE_MET = 3
 
+Margin = Annotated[
+    o.Many,
+    flag(
+        "--margin",
+        "MEASURE=POINTS",
+        "How far a measure may worsen, as in accuracy=2, fpr:spam=0.5 or hans:recall=10. Can be "
+        "repeated.",
+        OUTPUT,
+    ),
+]
+
 
 @flags(AuditOptions)
 @flags(DataFlags)
@@ -159,6 +170,7 @@ def compare(
             OUTPUT,
         ),
     ] = None,
+    margin: Margin = None,
     **options: Any,
 ) -> None:
     """Set audits side by side, and put every audit's cues to every model."""
@@ -166,7 +178,8 @@ def compare(
     from cuetrace.report.comparison import comparison_text
     from cuetrace.report.terminal import rendered
 
-    found = compare(audits, reporter=Reporter(quiet=options.pop("quiet")), **options)
+    reporter = Reporter(quiet=options.pop("quiet"))
+    found = compare(audits, margin=margin or (), reporter=reporter, **options)
     if as_json:
         typer.echo(as_json_text(found))
     else:

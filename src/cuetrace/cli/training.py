@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cuetrace.cli import options as o
-from cuetrace.cli.auditing import GATE_MET, show
+from cuetrace.cli.auditing import GATE_MET, Margin, show
 from cuetrace.cli.options import as_json_text, flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
 from cuetrace.core.progress import printable
@@ -86,6 +86,7 @@ def fix(
         o.Many, flag("--train", "DATA", "The training rows. Default: those of the audit.")
     ] = None,
     cue: o.CuesToRepair = None,
+    margin: Margin = None,
     as_json: o.Json = False,
     **options: Any,
 ) -> None:
@@ -103,7 +104,9 @@ def fix(
     from cuetrace.training.fixing import fix
 
     shared = {name: options[name] for name in ("base", "device", "trust_remote_code", "quiet")}
-    summary = fix(audit, out, data, named=cue or (), training=training, **shared)
+    summary = fix(
+        audit, out, data, named=cue or (), margin=margin or (), training=training, **shared
+    )
     report = printable(f"Report: {out / 'report.html'}")
     typer.echo(as_json_text(summary) if as_json else f"{fix_text(summary)}\n\n{report}")
     if summary.outcome != "fixed":

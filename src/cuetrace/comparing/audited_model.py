@@ -5,19 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cuetrace.auditing.tables import stored_inputs, stored_trials
+from cuetrace.comparing.rates import Decisions, share_scores
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Bools, Labelled, Predict
+from cuetrace.core.types import Ints, Labelled, Predict
 from cuetrace.cues.finder import restore
-from cuetrace.data.datasets import EVAL
-from cuetrace.measures.intervals import Estimate, difference, paired_difference, share, stated
+from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.measures.intervals import paired_difference, stated
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import open_target
@@ -50,7 +52,7 @@ class AuditedModel:
 
     @property
     def task(self) -> type[Task]:
-        by_head = "multi_label" if self.results.manifest.get("multi_label") else "classes"
+        by_head = "multi_label" if self.is_multi_label else "classes"
         return task_named(self.results.summary.task or by_head)
 
     def final_rows(self, dataset: str) -> pd.DataFrame:
@@ -62,23 +64,62 @@ class AuditedModel:
         return rows[rows["correct"].notna()]
 
     @property
+    def is_multi_label(self) -> bool:
+        return bool(self.results.manifest.get("multi_label"))
+
+    @property
     def questions(self) -> list[str | None]:
         """A multi-label head's labels that were scored; otherwise just None."""
-        if not self.results.manifest.get("multi_label"):
-            return [None]
-        return [one.label for one in self.results.summary.checkpoints[-1].labels]
+        return [*self.labels[EVAL]] if self.is_multi_label else [None]
 
-    def eval_rows(self, label: str | None) -> tuple[Labelled, Bools]:
-        """The eval rows with their classes in that question, and which of them it got right."""
-        table = self.final_rows(EVAL)
-        if label is None:
-            classes = np.array([*map(self.classes.names.index, table["label"])])
-            return Labelled(stored_inputs(table), classes), table["correct"].to_numpy(dtype=bool)
-        has, said = (
-            np.array([f",{label}," in f",{joined}," for joined in table[column]])
-            for column in ("label", "predicted")
+    @cached_property
+    def labels(self) -> dict[str, list[str]]:
+        """By scored dataset."""
+        scored = [one.label for one in self.results.summary.checkpoints[-1].labels]
+        return {
+            name: scored if self.is_multi_label else saved["classes"]
+            for name, saved in self.results.manifest["data"].items()
+            if name != TRAIN
+        }
+
+    def decisions(self, dataset: str, named_as: "AuditedModel | None" = None) -> Decisions:
+        table = self.final_rows(dataset)
+        labels = {label: label for label in self.labels.get(dataset, ())}
+        if named_as and dataset in named_as.labels and labels and not self.is_multi_label:
+            labels |= self._names_in(named_as, dataset)
+
+        def marks(column: str) -> dict[str, Any]:
+            cells = table[column].astype(str)
+            if not self.is_multi_label:
+                return {name: (cells == x).to_numpy(bool) for x, name in labels.items()}
+            joined = "," + cells + ","
+            return {x: joined.str.contains(f",{x},", regex=False).to_numpy(bool) for x in labels}
+
+        return Decisions(stored_inputs(table), marks("label"), marks("predicted"))
+
+    def _names_in(self, other: "AuditedModel", dataset: str) -> dict[str, str]:
+        """Two models may spell a class differently. The file's labels show that it is the same."""
+        ours, theirs = (model.results.manifest["data"][dataset] for model in (self, other))
+        pairs = {
+            (ours["classes"][number], theirs["classes"][theirs["of_file"][spelling]])
+            for spelling, number in ours["of_file"].items()
+            if spelling in theirs["of_file"]
+        }
+        left = [{*x["classes"]} - {p[n] for p in pairs} for n, x in enumerate((ours, theirs))]
+        if len(left[0]) == len(left[1]) == 1:  # the label that a set of complaints lacks
+            pairs.add((left[0].pop(), left[1].pop()))
+        names = {name: name for name in ours["classes"]} | dict(pairs)
+        is_one_to_one = len(dict(pairs)) == len(pairs) and len({*names.values()}) == len(names)
+        return names if is_one_to_one else {}
+
+    def eval_rows(self, label: str | None) -> tuple[Labelled, Ints]:
+        """The eval rows with their classes in that question, and the classes that it gave them."""
+        found = self.decisions(EVAL)
+        gold, predicted = (
+            np.argmax([*marks.values()], axis=0) if label is None else marks[label].astype(int)
+            for marks in (found.gold, found.predicted)
         )
-        return Labelled(stored_inputs(table), has.astype(int)), has == said
+        return Labelled(found.inputs, gold), predicted
 
     def label_audited(self, cue: int) -> str | None:
         """For a multi-label head, the label whose audit found that cue."""
@@ -116,7 +157,7 @@ class AuditedModel:
         """This model's scores in one of another audit's questions. None if the tasks differ."""
         manifest = self.results.manifest
         texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
-        if len(set(texts)) > 1 or (label is not None) != manifest.get("multi_label", False):
+        if len(set(texts)) > 1 or (label is not None) != self.is_multi_label:
             return None
         labels, threshold = manifest["model_labels"], manifest["settings"].get("decision_threshold")
         outcome = self.task.outcome(
@@ -142,22 +183,11 @@ class AuditedModel:
 
 
 def accuracy_scores(models: Sequence[AuditedModel], dataset: str) -> list[Score]:
-    tables = [model.final_rows(dataset) for model in models]
-    first, scores = tables[0], []
-    for index, table in enumerate(tables):
-        if table.empty:
-            scores.append(Score())
-            continue
-        correct, gap, paired = table["correct"].to_numpy(dtype=bool), None, False
-        if index and not first.empty:
-            baseline = first["correct"].to_numpy(dtype=bool)
-            paired = _content(table) == _content(first)
-            if paired:
-                gap = paired_difference(correct, baseline)
-            else:
-                gap = difference(share(correct), share(baseline))
-        scores.append(_score(share(correct), gap, paired))
-    return scores
+    outcomes = []
+    for table in (model.final_rows(dataset) for model in models):
+        rows = [*zip(stored_inputs(table), table["label"], strict=True)]
+        outcomes.append((rows, table["correct"].to_numpy(dtype=bool)))
+    return share_scores(outcomes)
 
 
 def cue_scores(effects: Sequence[Effect | None]) -> list[Score]:
@@ -168,14 +198,6 @@ def cue_scores(effects: Sequence[Effect | None]) -> list[Score]:
         if index and first and effect and first.strength and effect.strength:
             both = first.counted & effect.counted
             gap = paired_difference(effect.hits[both], first.hits[both]) if both.any() else None
-        scores.append(_score(effect.strength if effect else None, gap, paired=gap is not None))
+        figures = stated("value", effect.strength if effect else None) | stated("difference", gap)
+        scores.append(Score(**figures, paired=gap is not None))
     return scores
-
-
-def _content(table: pd.DataFrame) -> list[list[str]]:
-    content: list[list[str]] = table[["text", "pair", "label"]].fillna("").to_numpy().tolist()
-    return content
-
-
-def _score(value: Estimate | None, gap: Estimate | None, paired: bool) -> Score:
-    return Score(**stated("value", value), **stated("difference", gap), paired=paired)

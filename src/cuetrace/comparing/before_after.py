@@ -1,28 +1,31 @@
 """One model and its repaired successor, on the first audit's rows and cues."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
+from cuetrace.comparing.margins import Margins
+from cuetrace.comparing.rates import Decisions, compare_rates
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.types import Bools, Floats, Ints, Labelled, Predict
+from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict
 from cuetrace.cues.cue import Cue, is_repaired_by_edits, without
 from cuetrace.cues.policy import finding_key
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.measures.intervals import balanced_share, mean, stated
 from cuetrace.models.measurer import Measurer
-from cuetrace.results.comparison import Score
-from cuetrace.results.fix import FixedCue, FixSummary, NewCue, Pair
+from cuetrace.results.comparison import ComparedRate, Score
+from cuetrace.results.fix import MOST_CHALLENGE_COST, MOST_COST, FixedCue, FixSummary, NewCue, Pair
 from cuetrace.results.summary import CueSummary, Summary
 from cuetrace.trials.harm import turned_rows
 
 _MOST_ROWS = 1000
 _LEAST_ROWS_A_LABEL = 10
 _COLLAPSED_SHARE = 0.97
+_LEAST_SHARE_WITHOUT = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,32 @@ class _Question:
     search: SearchData
     models: tuple[Predict | None, Predict]
     """The first is None if it has moved, or was audited in memory."""
-    stored: Bools
-    """The eval rows that the first model got right."""
+    stored: Ints
+    """The class that the first model gave each eval row."""
+
+
+@dataclass(frozen=True)
+class _CueFree:
+    """Eval rows with the cues taken out. Each list of classes has an entry for each question."""
+
+    inputs: list[Input]
+    gold: list[Ints]
+    before: list[Ints] | None
+    after: list[Ints]
+
+    def accuracy(self) -> Pair:
+        gold = np.concatenate(self.gold)
+        before = None if self.before is None else np.concatenate(self.before) == gold
+        return _pair(before, np.concatenate(self.after) == gold, _apart(self.gold))
+
+    def decisions(self, old: AuditedModel) -> list[Decisions]:
+        def marks(classes: list[Ints]) -> dict[str, Bools]:
+            if old.is_multi_label:
+                return {k: x == 1 for k, x in zip(old.labels[EVAL], classes, strict=True)}
+            return {name: classes[0] == number for number, name in enumerate(old.classes.names)}
+
+        answers = () if self.before is None else (self.before, self.after)
+        return [Decisions(self.inputs, marks(self.gold), marks(one)) for one in answers]
 
 
 def before_and_after(
@@ -41,6 +68,7 @@ def before_and_after(
     old: AuditedModel,
     new: AuditedModel,
     chosen: Sequence[int],
+    margins: Margins,
     device: str | None,
     trust: bool,
 ) -> FixSummary:
@@ -56,14 +84,14 @@ def before_and_after(
         cues = [old.trials[place].cue for place in chosen]
         inputs = search.evaluation.take(rows).inputs
         answers = [one.models[1](inputs).argmax(axis=1) for one in questions.values()]
-        ordinary, ordinary_rows = _without_cues([*questions.values()], cues, rows)
+        cue_free = _without_cues([*questions.values()], cues, rows)
         fixed = [
             _fixed_cue(old, audits[1], place, questions[old.label_audited(place)], rows)
             for place in chosen
         ]
     classes = [one.search.evaluation.classes[rows] for one in questions.values()]
     usual = _pair(
-        np.concatenate([one.stored[rows] for one in questions.values()]),
+        np.concatenate([one.stored[rows] for one in questions.values()]) == np.concatenate(classes),
         np.concatenate(answers) == np.concatenate(classes),
         _apart(classes),
     )
@@ -73,15 +101,18 @@ def before_and_after(
         "verdicts": (audits[0].verdict, audits[1].verdict),
         "collapsed_to": _only_answer(old, answers, classes),
         "cues": fixed,
-        "ordinary": ordinary,
-        "ordinary_rows": ordinary_rows,
+        "ordinary": cue_free.accuracy(),
+        "ordinary_rows": len(cue_free.inputs),
         "usual": usual,
         "usual_rows": len(rows),
         "challenges": {
-            name: tuple(accuracy_scores([old, new], name))
-            for name in audits[0].data
-            if name not in (EVAL, TRAIN)
+            name: tuple(accuracy_scores([old, new], name)) for name in old.labels if name != EVAL
         },
+        "margins": {
+            name: margins.of_accuracy(name, MOST_COST if name == EVAL else MOST_CHALLENGE_COST)
+            for name in old.labels
+        },
+        "rates": _rates(old, new, chosen, cue_free, margins),
         "new_cues": [
             NewCue(**cue.model_dump(include=set(NewCue.model_fields)))
             for cue in audits[1].cues
@@ -121,10 +152,10 @@ def _only_answer(old: AuditedModel, answers: Sequence[Ints], classes: Sequence[I
     votes = [np.bincount(said, _balancing_weights(gold)) / len(said) for said, gold in pairs]
     if min(one.max() for one in votes) < _COLLAPSED_SHARE:
         return None
-    if old.questions == [None]:
+    if not old.is_multi_label:
         return old.classes.names[votes[0].argmax()]
-    given = [str(label) for label, one in zip(old.questions, votes, strict=True) if one.argmax()]
-    return ",".join(given) or "no label"
+    labels = [label for label, one in zip(old.labels[EVAL], votes, strict=True) if one.argmax()]
+    return ",".join(labels) or "no label"
 
 
 def _apart(classes: Sequence[Ints]) -> Ints:
@@ -132,32 +163,65 @@ def _apart(classes: Sequence[Ints]) -> Ints:
     return np.concatenate([one + 2 * number for number, one in enumerate(classes)])
 
 
-def _without_cues(
-    questions: Sequence[_Question], cues: Sequence[Cue], rows: Ints
-) -> tuple[Pair, int]:
-    """Both models' accuracy with the cues taken out, and the number of rows that it is on.
+def _without_cues(questions: Sequence[_Question], cues: Sequence[Cue], rows: Ints) -> _CueFree:
+    """Both models' answers with the cues taken out.
 
-    If the first model cannot be asked, its stored results serve for the rows that never had a
+    If the first model cannot be asked, its stored answers serve for the rows that never had a
     cue, provided that every label has enough of those.
     """
     inputs = questions[0].search.evaluation.take(rows).inputs
-    bare, kept = without([*filter(is_repaired_by_edits, cues)], inputs), np.arange(len(rows))
-    classes, before = [one.search.evaluation.classes[rows] for one in questions], None
-    if questions[0].models[0] is None:
+    bare, before = without([*filter(is_repaired_by_edits, cues)], inputs), None
+    gold = [one.search.evaluation.classes[rows] for one in questions]
+    if askable := [one.models[0] for one in questions if one.models[0]]:
+        before = [predict(bare).argmax(axis=1) for predict in askable]
+    else:
         plain = np.flatnonzero([a == b for a, b in zip(bare, inputs, strict=True)]).astype(int)
-        sizes = np.bincount(_apart(classes))
-        left = np.bincount(_apart([one[plain] for one in classes]), minlength=len(sizes))
+        sizes = np.bincount(_apart(gold))
+        left = np.bincount(_apart([one[plain] for one in gold]), minlength=len(sizes))
         if (left >= np.minimum(sizes / 4, _LEAST_ROWS_A_LABEL)).all():
-            kept, before = plain, np.concatenate([one.stored[rows[plain]] for one in questions])
+            bare, gold = [bare[row] for row in plain], [one[plain] for one in gold]
+            before = [one.stored[rows[plain]] for one in questions]
+    return _CueFree(bare, gold, before, [one.models[1](bare).argmax(axis=1) for one in questions])
 
-    def hits(model: int) -> Bools | None:
-        each = zip(questions, classes, strict=True)
-        found = [_hits(one.models[model], Labelled(bare, gold).take(kept)) for one, gold in each]
-        known = [one for one in found if one is not None]
-        return np.concatenate(known) if known else None
 
-    before = hits(0) if before is None else before
-    return _pair(before, hits(1), _apart([one[kept] for one in classes])), len(kept)
+def _rates(
+    old: AuditedModel,
+    new: AuditedModel,
+    chosen: Sequence[int],
+    cue_free: _CueFree,
+    margins: Margins,
+) -> list[ComparedRate]:
+    """Rows that still hold a repaired cue are left out, since to lose its help is no fault."""
+
+    def lacking_cues(one: Decisions) -> Decisions:
+        held = [old.trials[place].cue.holds(one.inputs) for place in chosen]
+        return one.take(~np.any(held, axis=0))
+
+    datasets = {name: [old.decisions(name), new.decisions(name, old)] for name in old.labels}
+    datasets[EVAL] = cue_free.decisions(old)
+    return compare_rates(
+        {name: [*map(lacking_cues, models)] for name, models in datasets.items()},
+        margins,
+        multi_label=old.is_multi_label,
+        odds_gained=_odds_gained(old, chosen),
+    )
+
+
+def _odds_gained(old: AuditedModel, chosen: Sequence[int]) -> Mapping[str, float]:
+    """A leak helps by its absence too, which spoke against its label until the repair.
+
+    If half of a label's rows had it, a sound repair doubles that label's odds on the rest.
+    """
+    summary, gold, gained = old.results.summary, old.decisions(EVAL).gold, dict[str, float]()
+    for cue in (summary.cues[place] for place in chosen):
+        if cue.label in gold and (dataset := TRAIN if TRAIN in cue.counts else EVAL) in cue.counts:
+            counts, rows = cue.counts[dataset], summary.data[dataset].used
+            with_label = rows * float(gold[cue.label].mean())
+            inside = counts.rows_with_label / max(with_label, 1)
+            outside = (counts.rows - counts.rows_with_label) / max(rows - with_label, 1)
+            odds = (1 - outside) / max(1 - inside, _LEAST_SHARE_WITHOUT)
+            gained[cue.label] = gained.get(cue.label, 1.0) * max(odds, 1.0)
+    return gained
 
 
 def _fixed_cue(

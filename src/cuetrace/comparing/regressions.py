@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cuetrace.comparing.margins import Margins
 from cuetrace.core.errors import listed
 from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.intervals import Estimate, difference
-from cuetrace.results.comparison import ComparedAccuracy, Score
+from cuetrace.results.comparison import ComparedAccuracy, ComparedRate, Score
 from cuetrace.results.summary import CueSummary, Summary
 
 # Two seeds of one recipe differ reliably too, so the whole interval must be past a margin.
 _EVAL_MARGIN = 0.01
 _CHALLENGE_MARGIN = 0.05
-_CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3, "overused": 0.3}
+CUE_MARGINS = {"shortcut": 0.15, "suspect": 0.3, "overused": 0.3}
 
 
 class Fault(NamedTuple):
@@ -25,19 +26,23 @@ class Fault(NamedTuple):
     was_followed: bool
 
 
-def regressions(accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault]) -> Iterator[Note]:
+def regressions(
+    accuracy: Sequence[ComparedAccuracy], flagged: Sequence[Fault], margins: Margins
+) -> Iterator[Note]:
     """Only flagged cues count, since to follow the task more is no fault."""
     for cue, (first, *_, last), was_followed in flagged:
         named = {"text": cue.text, "kind": cue.kind, "before": first.value, "after": last.value}
         gap = _gap(first, last)
         is_gained = cue.grade == "shortcut" and not was_followed
-        if gap is not None and gap.low > (0 if is_gained else _CUE_MARGINS[cue.grade]):
+        margin = margins.shares.get(cue.grade, 0 if is_gained else CUE_MARGINS[cue.grade])
+        if gap is not None and gap.low > margin:
             yield note("leans_more", **named)
         elif first.value is None and cue.grade == "shortcut":
             yield note("new_shortcut", **named)
     for one in accuracy:
         first, last = one.scores[0], one.scores[-1]
-        margin = _EVAL_MARGIN if one.dataset == EVAL else _CHALLENGE_MARGIN
+        default = _EVAL_MARGIN if one.dataset == EVAL else _CHALLENGE_MARGIN
+        margin = margins.of_accuracy(one.dataset, default)
         if (gap := _gap(first, last)) is not None and gap.high < -margin:
             yield note("less_accurate", dataset=one.dataset, before=first.value, after=last.value)
 
@@ -67,6 +72,17 @@ def skipped_checks(
             yield (
                 f"{cue_name(cue.text, cue.kind)} ({cue.grade}) could not be tested on both models. "
                 "Audit both from their folders, or name it to both with --cue."
+            )
+
+
+def skipped_rates(rates: Sequence[ComparedRate]) -> Iterator[str]:
+    """The labels that lost a rate, on a dataset that both audits scored."""
+    for dataset in dict.fromkeys(x.dataset for x in rates if x.scores[-1].value is not None):
+        lost = (x for x in rates if x.dataset == dataset and x.scores[-1].value is None)
+        if labels := dict.fromkeys(x.label for x in lost if x.scores[0].value is not None):
+            yield (
+                f"Only the first audit has both rates of {listed(labels)} on {dataset}. Audit "
+                "both models on the same rows, with the same labels."
             )
 
 

@@ -5,9 +5,11 @@ from rich.text import Text
 
 from cuetrace.cues.finder import cue_name
 from cuetrace.report.phrasing import MISSING, percent
+from cuetrace.report.rates import worst_changes
 from cuetrace.report.terminal import bullets, safe, table
 from cuetrace.results.comparison import Comparison, Score
 from cuetrace.results.masking import masked
+from cuetrace.results.rates import RATE_NAMES
 
 _MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy"}
 _HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."
@@ -25,7 +27,17 @@ def comparison_text(comparison: Comparison) -> Group:
         [letter, audit.path, audit.checkpoint, audit.verdict or MISSING]
         for letter, audit in zip(letters, comparison.audits, strict=True)
     ]
-    rows = [(f"{one.dataset} accuracy", one.scores) for one in comparison.accuracy]
+    rows, rates = [], worst_changes(comparison.rates)
+    for one in comparison.accuracy:
+        rows.append((f"{one.dataset} accuracy", one.scores))
+        rows += [
+            (f"  {RATE_NAMES[x.rate]} of {x.label}", x.scores)
+            for x in rates
+            if x.dataset == one.dataset
+        ]
+    how_to_read = _HOW_TO_READ + (_ON_CUES if comparison.cues else "")
+    if len(rates) < len(comparison.rates):
+        how_to_read += " Only the rates that lost most are shown; --json has all."
     names_field = len({cue.field for cue in comparison.cues}) > 1
     for cue in comparison.cues:
         name = cue_name(cue.text, cue.kind, cue.field if names_field else None)
@@ -43,7 +55,7 @@ def comparison_text(comparison: Comparison) -> Group:
         table(["", "audit", "checkpoint", "verdict"], audits, left=4),
         Text(),
         *(part for one in tables for part in (one, Text())),
-        safe(_HOW_TO_READ + (_ON_CUES if comparison.cues else "")),
+        safe(how_to_read),
         bullets("Worse:", comparison.worse),
         bullets("Not checked:", comparison.unchecked),
         bullets("!", comparison.warnings),

@@ -1,6 +1,7 @@
 """A fix's before and after: for the terminal, a page and a pull request."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Group
@@ -11,11 +12,13 @@ from cuetrace.cues.finder import cue_name
 from cuetrace.report import markdown
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, percent, span
+from cuetrace.report.rates import worst_changes
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
 from cuetrace.report.wording.fix import headline
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import FixSummary
 from cuetrace.results.masking import masked
+from cuetrace.results.rates import RATE_NAMES
 
 _HEADER = ("Measure", "Before", "After")
 
@@ -48,7 +51,7 @@ def fix_text(summary: FixSummary) -> str:
 def _rows(summary: FixSummary) -> list[list[str]]:
     if not (summary.ordinary and summary.usual and summary.verdicts):
         return []
-    measures = []
+    measures: list[tuple[str, Sequence[Score]]] = []
     for cue in summary.cues if summary.collapsed_to is None else ():
         name = cue_name(cue.text, cue.kind)
         measures.append((f"Answers that go the way of {name}", cue.reliance))
@@ -58,6 +61,9 @@ def _rows(summary: FixSummary) -> list[list[str]]:
         (f"Accuracy on {summary.usual_rows:,} eval rows as they are", summary.usual),
         *((f"Rows of {name} that are right", pair) for name, pair in summary.challenges.items()),
     ]
+    for one in worst_changes(summary.rates):
+        rate = RATE_NAMES[one.rate].capitalize()
+        measures.append((f"{rate} of {one.label} on {one.dataset}, without the cue", one.scores))
     new = ", ".join(cue_name(cue.text, cue.kind) for cue in summary.new_cues)
     return [
         ["Verdict", *((one or "no verdict").replace("_", " ") for one in summary.verdicts)],
@@ -67,7 +73,7 @@ def _rows(summary: FixSummary) -> list[list[str]]:
 
 
 def _cell(score: Score) -> str:
-    return f"{percent(score.value)} {span(score.value_ci)}".strip()
+    return f"{percent(score.value, 1)} {span(score.value_ci)}".strip()
 
 
 def _training(summary: FixSummary) -> list[str]:

@@ -23,10 +23,10 @@ def decimal(value: float | None, digits: int = 2) -> str:
     return MISSING if value is None else f"{value:.{digits}f}"
 
 
-def span(interval: Interval | None, *, as_percent: bool = True) -> str:
+def span(interval: Interval | None, digits: int = 0, *, as_percent: bool = True) -> str:
     if interval is None:
         return ""
-    low, high = (f"{100 * end:.0f}" if as_percent else f"{end:.2f}" for end in interval)
+    low, high = (f"{100 * end:.{digits}f}" if as_percent else f"{end:.2f}" for end in interval)
     return f"({low} to {high})"
 
 

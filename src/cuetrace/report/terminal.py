@@ -21,6 +21,7 @@ from cuetrace.report.phrasing import (
     stabilization_sentences,
     worth_showing,
 )
+from cuetrace.report.rates import RATES_HEADER, rates_row, worst_labels
 from cuetrace.report.wording.cues import some_members
 from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
@@ -91,6 +92,9 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
     if summary.checkpoints[-1].accuracy:
         sentences = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
         yield Group(_checkpoint_table(summary), *map(safe, sentences))
+    if shown := worst_labels(rates := summary.checkpoints[-1].rates):
+        more = [safe("Those are the worst labels. The report has all.")] if shown != rates else []
+        yield Group(table(RATES_HEADER, [*map(rates_row, shown)], left=2), *more)
     if summary.layer_findings:
         yield Group(Text("Layers", "bold"), bullets("-", summary.layer_findings))
     if summary.warnings:

@@ -1,6 +1,7 @@
 """The schema of `cuetrace compare --json`."""
 
 from cuetrace.core.types import Grade, Test, Verdict
+from cuetrace.results.rates import Rate
 from cuetrace.results.summary import Interval, Record
 
 
@@ -25,6 +26,23 @@ class ComparedAccuracy(Record):
     scores: list[Score]
 
 
+class ComparedRate(Record):
+    dataset: str
+    label: str
+    rate: Rate
+    mirror: str | None = None
+    """Of two labels the other one, whose other rate is one minus this."""
+    scores: list[Score]
+    margin: float | None = None
+    worse: bool = False
+    """Whether the last score is reliably worse than the first, and by more than the margin."""
+
+    @property
+    def loss(self) -> float | None:
+        change = self.scores[-1].difference
+        return change if change is None or self.rate == "fpr" else -change
+
+
 class ComparedCue(Record):
     text: str
     kind: str
@@ -39,6 +57,7 @@ class ComparedCue(Record):
 class Comparison(Record):
     audits: list[ComparedAudit]
     accuracy: list[ComparedAccuracy]
+    rates: list[ComparedRate] = []
     cues: list[ComparedCue]
     warnings: list[str]
     worse: list[str] = []

@@ -3,15 +3,15 @@
 from typing import Any, Literal
 
 from cuetrace.core.types import Grade, Verdict
-from cuetrace.results.comparison import Score
+from cuetrace.results.comparison import ComparedRate, Score
 from cuetrace.results.summary import Record
 
 Outcome = Literal["fixed", "failed", "too_costly", "unchecked", "not_trained"]
 Pair = tuple[Score, Score]
 
-_MOST_COST = 0.02
+MOST_COST = 0.02
 # Two seeds of one recipe differ more on a challenge set than on the eval data.
-_MOST_CHALLENGE_COST = 0.05
+MOST_CHALLENGE_COST = 0.05
 
 
 class FixedCue(Record):
@@ -49,6 +49,10 @@ class FixSummary(Record):
     """Balanced accuracy on eval rows as they are."""
     usual_rows: int = 0
     challenges: dict[str, Pair] = {}
+    margins: dict[str, float] = {}
+    """By dataset, the accuracy that may be lost."""
+    rates: list[ComparedRate] = []
+    """On rows without the repaired cues."""
     new_cues: list[NewCue] = []
     new_failures: list[str] = []
     """The challenge groups on which only the new model is worse than chance."""
@@ -56,7 +60,11 @@ class FixSummary(Record):
 
     @property
     def worse_challenges(self) -> dict[str, Pair]:
-        return {n: pair for n, pair in self.challenges.items() if _fell(pair, _MOST_CHALLENGE_COST)}
+        return {
+            name: pair
+            for name, pair in self.challenges.items()
+            if _fell(pair, self.margins.get(name, MOST_CHALLENGE_COST))
+        }
 
     def judge(self) -> Outcome:
         """The outcome of a fix that trained a model. It is `fixed` only if every check ran."""
@@ -69,7 +77,11 @@ class FixSummary(Record):
             or self.new_failures
         ):
             return "failed"
-        if _fell(self.ordinary, _MOST_COST) or self.worse_challenges:
+        if (
+            _fell(self.ordinary, self.margins.get("eval", MOST_COST))
+            or self.worse_challenges
+            or any(rate.worse for rate in self.rates)
+        ):
             return "too_costly"
         costs = [self.ordinary, *self.challenges.values()]
         if any(after.difference_ci is None for _, after in costs) or any(

@@ -51,6 +51,20 @@ class LabelSummary(Record):
     drift_ci: Interval | None = None
 
 
+class LabelRates(Record):
+    """A rate is None if the dataset has no row to take it on."""
+
+    dataset: str
+    label: str
+    rows: int
+    """Those that have the label."""
+    recall: float | None = None
+    recall_ci: Interval | None = None
+    fpr: float | None = None
+    """The false-positive rate: the share of the other rows that are given the label."""
+    fpr_ci: Interval | None = None
+
+
 class CheckpointSummary(Record):
     name: str
     step: int | None
@@ -66,6 +80,7 @@ class CheckpointSummary(Record):
     drift_undefined_rows: int | None = None
     completeness_error: float | None = None
     labels: list[LabelSummary] = []
+    rates: list[LabelRates] = []
 
 
 class StabilizationSummary(Record):

@@ -12,6 +12,7 @@ from cuetrace.api.repair import Repaired, cues_to_repair, repair_data, weights_f
 from cuetrace.auditing.describing import why_untrainable
 from cuetrace.comparing.audited_model import AuditedModel
 from cuetrace.comparing.before_after import before_and_after
+from cuetrace.comparing.margins import Margins
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import claim_folder, write_atomic, writing_to
@@ -44,6 +45,7 @@ def fix(
     named: Sequence[str],
     base: str | None,
     training: dict[str, Any],
+    margin: Sequence[str] = (),
     device: str | None = None,
     trust_remote_code: bool = False,
     quiet: bool = False,
@@ -54,7 +56,7 @@ def fix(
     old = AuditedModel(AuditFolder(audited), AuditFolder(audited).read_finished())
     results, reporter = old.results, Reporter(quiet=quiet)
     refuse_inside(out, [*passed, *_recorded_paths(results)])
-    chosen = cues_to_repair(results, audited, named)
+    chosen, margins = cues_to_repair(results, audited, named), Margins.parse(margin, old.labels)
     source = data or _training_data(results, audited)
     repaired = repair_data(results, chosen, source, None, "balance", 0)
     shared: dict[str, Any] = {"device": device, "trust_remote_code": trust_remote_code}
@@ -84,7 +86,9 @@ def fix(
             audit(out / "run", out=out / "audit", quiet=quiet, **inputs, **shared)
             new = AuditedModel(AuditFolder(out / "audit"), AuditFolder(out / "audit").read())
             with reporter.bar("Setting before beside after", None):
-                summary = before_and_after(summary, old, new, chosen, device, trust_remote_code)
+                summary = before_and_after(
+                    summary, old, new, chosen, margins, device, trust_remote_code
+                )
             summary = summary.model_copy(
                 update={"outcome": summary.judge(), "guessed": recipe.guessed}
             )
@@ -95,7 +99,12 @@ def fix(
             }
             if summary.collapsed_to is not None:
                 first_run = recall(results.manifest, len(repaired.inputs), base, {})
-                flags = {"cue": [*named], "base": base and full_name(base), **shared}
+                flags = {
+                    "cue": [*named],
+                    "margin": [*margin],
+                    "base": base and full_name(base),
+                    **shared,
+                }
                 flags |= settings_to_retry(recipe.settings, first_run)
                 files = describe_source(data) if data else None
                 update["commands"] = [fix_again(audited, out, files, flags)]

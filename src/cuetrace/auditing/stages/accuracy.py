@@ -1,14 +1,17 @@
 """A checkpoint's scores on the eval data and the challenge sets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from cuetrace.core.notes import Note, note
 from cuetrace.core.settings import AuditSettings
 from cuetrace.data.datasets import EVAL
+from cuetrace.data.reading import NO_LABEL
 from cuetrace.measures.intervals import Estimate, balanced_share, mean_of, share, stated
-from cuetrace.results.summary import CheckpointSummary, LabelSummary
+from cuetrace.results.rates import rate_rows
+from cuetrace.results.summary import CheckpointSummary, LabelRates, LabelSummary
 from cuetrace.tasks.question import Answers, Question
 from cuetrace.tasks.task import Task
 
@@ -31,6 +34,7 @@ def with_accuracy(
             "balanced_accuracy": {name: one.value for name, one in even.items()},
             "balanced_accuracy_ci": {name: one.interval for name, one in even.items()},
             "labels": [label for one in each for label in _by_label(*one)],
+            "rates": [x for name in task.scored for one in each for x in _rates(*one, name)],
         }
     )
 
@@ -50,6 +54,20 @@ def _by_label(question: Question, answers: Answers) -> list[LabelSummary]:
         )
         for label, rows in question.label_rows.items()
     ]
+
+
+def _rates(question: Question, answers: Answers, dataset: str) -> Iterator[LabelRates]:
+    data, predicted = question.datasets[dataset], question.predicted(answers, dataset)
+    if data.whole.label_column == NO_LABEL:  # the model's own answers stand in for labels
+        return
+    for number, label in enumerate(data.classes.names):
+        if question.is_label(number):
+            has_label, figures = data.rows.classes == number, dict[str, Any]()
+            for rate, rows in rate_rows(has_label).items():
+                if rows.any():
+                    distinct = int(rows[data.rows.distinct].sum())
+                    figures |= stated(rate, share(predicted[rows] == number, distinct))
+            yield LabelRates(dataset=dataset, label=label, rows=int(has_label.sum()), **figures)
 
 
 def only_answer(question: Question, answers: Answers) -> Note | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
+from cuetrace.report.rates import worse_rates
 from cuetrace.results.fix import FixedCue, FixSummary, Outcome
 
 _HEADLINES: dict[Outcome, str] = {
@@ -93,6 +94,7 @@ def _other_faults(summary: FixSummary) -> Iterator[str]:
         yield "Its audit has no verdict, and says why."
     if summary.new_failures:
         yield f"It is now worse than chance on {and_list(summary.new_failures)}."
+    yield from worse_rates(summary.rates, "eval rows without the cue")
     for name, (before, after) in summary.challenges.items():
         if name in summary.worse_challenges:
             yield f"Accuracy on {name} falls from {before.value:.1%} to {after.value:.1%}."

@@ -1,0 +1,60 @@
+"""Each label's recall and false-positive rate, as tables and sentences."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from cuetrace.report.phrasing import percent, span
+from cuetrace.results.comparison import ComparedRate
+from cuetrace.results.rates import RATE_NAMES
+from cuetrace.results.summary import LabelRates
+
+RATES_HEADER = ("dataset", "label", "rows", *RATE_NAMES.values())
+
+_MOST_LABELS = 4
+_MOST_RATES = 6
+
+
+def worst_labels(rates: Sequence[LabelRates]) -> list[LabelRates]:
+    """Of a dataset with many labels, the lowest recalls and the highest false-positive rates."""
+    shown = []
+    for _, group in groupby(rates, lambda one: one.dataset):
+        labels = list(group)
+        if len(labels) > _MOST_LABELS:
+            present = [x for x in labels if x.recall is not None]
+            missed = sorted(present, key=lambda x: x.recall or 0)[: _MOST_LABELS // 2]
+            rest = sorted((x for x in labels if x not in missed), key=lambda x: -(x.fpr or 0))
+            labels = [*missed, *rest][:_MOST_LABELS]
+        shown += labels
+    return shown
+
+
+def rates_row(one: LabelRates) -> list[str]:
+    figures = (one.recall, one.recall_ci), (one.fpr, one.fpr_ci)
+    cells = (f"{percent(value, 1)} {span(interval, 1)}".strip() for value, interval in figures)
+    return [one.dataset, one.label, f"{one.rows:,}", *cells]
+
+
+def worst_changes(rates: Sequence[ComparedRate]) -> list[ComparedRate]:
+    """Of a dataset with many rates, those that fail and those that lost most for their margin."""
+
+    def severity(one: ComparedRate) -> tuple[bool, float]:
+        return one.worse, (one.loss or 0) - (one.margin or 0)
+
+    shown = []
+    for _, group in groupby(rates, lambda one: one.dataset):
+        every = list(group)
+        worst = sorted(every, key=severity, reverse=True)[:_MOST_RATES]
+        shown += every if len(every) <= _MOST_RATES else worst
+    return shown
+
+
+def worse_rates(rates: Sequence[ComparedRate], eval_name: str = "eval") -> Iterator[str]:
+    for one in (x for x in rates if x.worse and not (x.mirror and x.rate == "recall")):
+        before, after = (percent(one.scores[end].value, 1) for end in (0, -1))
+        verb = "rises" if one.rate == "fpr" else "falls"
+        mirrored = f" The recall of {one.mirror} falls as much." if one.mirror else ""
+        yield (
+            f"On {eval_name if one.dataset == 'eval' else one.dataset}, the {RATE_NAMES[one.rate]} "
+            f"of {one.label} {verb} from {before} to {after}, which is more than its margin of "
+            f"{100 * (one.margin or 0):.1f} points.{mirrored}"
+        )
