@@ -64,8 +64,7 @@ def left_as_it_was(model: nn.Module, device: str | None = None) -> Iterator[nn.M
 def unwrapped(model: nn.Module) -> nn.Module:
     """Accelerate puts autocast inside `model.forward`, where no outer block can turn it off."""
     model = extract_model_from_parallel(model, keep_torch_compile=False)
-    model = extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False)
-    return model
+    return extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False)
 
 
 def fp32_copy(model: nn.Module, device: torch.device | None) -> nn.Module:
