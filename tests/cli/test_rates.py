@@ -6,8 +6,12 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import multilabel_confusion_matrix, recall_score
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import cuetrace
@@ -204,6 +208,39 @@ def test_chance_among_many_labels_is_no_fault():
 
     assert sum(bool(worse(gold, answers(), answers())) for _ in range(10)) <= 1
     assert ("recall", "7") in worse(gold, answers(), np.where(gold == 7, 8, answers()))
+
+
+def test_a_low_recall_may_not_fall_to_nothing():
+    gold, place = (np.arange(2000) < 200).astype(int), np.arange(2000)
+    before, same, blind = (gold * (place < found) for found in (60, 45, 0))
+    assert ("recall", "1") in worse(gold, before, blind)
+    assert not worse(gold, before, same)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_on_real_prompts_doubled_false_alarms_fail_and_another_seed_passes(command, shared_data):
+    train, held = (shared_data / f"guard_harmful/{part}.csv.gz" for part in ("train", "eval"))
+    rows, prompts = pd.read_csv(train), pd.read_csv(held)
+
+    def fitted(seed):
+        part = rows.sample(frac=0.9, random_state=seed)
+        head = SGDClassifier(loss="log_loss", random_state=seed)
+        return make_pipeline(TfidfVectorizer(), head).fit(part["text"], part["label"])
+
+    first = fitted(0)
+    harmless = first.predict_proba(prompts.query("label == 'safe'")["text"])[:, 1]
+    doubling = np.sort(harmless)[-2 * (harmless > 0.5).sum() - 1]
+    runs = {"first": (first, None), "reseeded": (fitted(1), None), "jumpy": (first, doubling)}
+    accuracy = {}
+    for name, (model, threshold) in runs.items():
+        found = cuetrace.audit(
+            model, eval_data=held, decision_threshold=threshold, out=name, **QUICK
+        )
+        accuracy[name] = found.predictions["correct"].mean()
+    assert accuracy["jumpy"] == pytest.approx(accuracy["first"], abs=0.015)
+    jumpy = command("compare", "first", "jumpy", "--fail-on", "worse")
+    assert (jumpy.status, "false-positive rate of unsafe rises" in jumpy.out) == (3, True)
+    assert command("compare", "first", "reseeded", "--fail-on", "worse").status == 0
 
 
 def test_repeats_of_one_wrong_row_are_no_evidence():

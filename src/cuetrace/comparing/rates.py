@@ -14,7 +14,8 @@ from cuetrace.results.comparison import ComparedRate, Score
 from cuetrace.results.rates import RATE_NAMES, Rate, rate_rows
 
 # A default margin is a share of the first model's errors, since two points are noise on a rate
-# of 30% and a doubling on one of 2%.
+# of 30% and a doubling on one of 2%. Past 50% it is a share of the right answers, or a recall
+# of 30% could fall to nothing.
 _SHARE_OF_ERRORS = 0.5
 _LEAST_MARGIN = 0.005
 
@@ -102,7 +103,7 @@ def _judged(one: ComparedRate, margins: Margins, factor: float, odds: float) -> 
     if one.mirror is not None:
         names.append(("recall" if one.rate == "fpr" else "fpr", one.mirror))
     if (margin := margins.of_rate(one.dataset, names)) is None:
-        margin = max(_SHARE_OF_ERRORS * errors, _LEAST_MARGIN)
+        margin = max(_SHARE_OF_ERRORS * min(errors, 1 - errors), _LEAST_MARGIN)
         if odds > 1:
             margin += odds * most_errors / (1 + (odds - 1) * most_errors) - errors
     is_reliable = _widened(Estimate(one.loss, low, high), factor).low > 0
