@@ -61,7 +61,7 @@ class Audit:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """One row per checkpoint and scored row, with its text, label and prediction."""
+        """One row per checkpoint and scored row, with its text, label, prediction and scores."""
         return self._results.predictions.merge(self._results.rows, on=["dataset", "row"])
 
     def __repr__(self) -> str:

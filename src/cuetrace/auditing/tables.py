@@ -56,7 +56,7 @@ def predictions_table(setup: Setup, readings: Sequence[Reading]) -> pd.DataFrame
                 "correct": None if _is_bare(setup, name) else task.correct(reading.answers, name),
                 "drift": drift,
             }
-            frames.append(pd.DataFrame(columns))
+            frames.append(pd.DataFrame(columns | reading.scores[name]))
     names = ["step", "dataset", "row", "predicted", "correct", "drift"]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 

@@ -57,10 +57,11 @@ def following(scores: Floats, answers: Any, middle: float = 0.5) -> Floats:
     if answers.ndim == 2:
         above, below = np.maximum(scores, middle + _SLACK), np.minimum(scores, middle - _SLACK)
         return np.where(answers > 0, above, below)
-    rows, top = np.arange(len(scores)), scores.argmax(axis=1)
-    scores[rows, answers], scores[rows, top] = scores[rows, top], scores[rows, answers]
-    tied = scores.argmax(axis=1) != answers
-    scores[rows[tied], answers[tied]] += _SLACK
+    # An overruled row becomes a near tie. A swap would rank such rows in reverse.
+    for row in np.flatnonzero(scores.argmax(axis=1) != answers):
+        rivals = scores[row] >= scores[row, answers[row]]
+        scores[row, rivals] = scores[row, rivals].mean()
+        scores[row, answers[row]] += _SLACK
     return scores
 
 

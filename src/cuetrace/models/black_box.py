@@ -42,6 +42,7 @@ class BlackBox(Model):
     """An adapter writes `accepts` and `ask`, and sets `columns` if the model names its outputs."""
 
     rows_at_once = 64
+    gives_bare_labels = False
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
@@ -115,7 +116,7 @@ class BlackBox(Model):
     def _read(self, rows: list[Any], inputs: Sequence[Input]) -> Floats:
         answers = read_answers(rows, inputs, self.name, multi_label=bool(self.multi_label))
         if answers.probabilities is None:
-            probabilities = self._from_labels(answers, inputs)
+            probabilities, self.gives_bare_labels = self._from_labels(answers, inputs), True
         else:
             columns = answers.columns or self.columns
             probabilities = self._in_order(answers.probabilities, columns, inputs[0])

@@ -38,7 +38,8 @@ class Classification(Task):
             data = {**data, EVAL: as_answered(data[EVAL], model.labels, scores, settings)}
         labels = model.labels or labels_without_model(data[EVAL].examples, data[EVAL].label_map)
         datasets = match_to_model(data, model, labels, scores, settings)
-        return cls((Question(datasets, outcome, cls.moved, cls.is_right),))
+        plain = cls.outcome(model, None)
+        return cls((Question(datasets, outcome, cls.moved, cls.is_right, plain_outcome=plain),))
 
     def gold_labels(self, dataset: str, *, as_in_file: bool = False) -> list[str]:
         data = self.datasets[dataset]

@@ -1,7 +1,7 @@
 """A text has any number of labels. Each label is one question: is it there or not?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,7 +57,8 @@ class MultiLabel(Task):
                 for name, one in data.items()
             }
             others = (*labels[:k], *labels[k + 1 :])
-            questions.append(Question(datasets, outcomes[k], cls.moved, cls.is_right, k, others))
+            question = Question(datasets, outcomes[k], cls.moved, cls.is_right, k, others)
+            questions.append(replace(question, plain_outcome=cls.outcome(model, None, k)))
         if not questions:
             raise InputError(
                 f"No label is in {_LEAST_ROWS} rows of {used[EVAL].origin} and absent from "

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from cuetrace.core.classes import Classes
 from cuetrace.core.types import Bools, Floats, Input, Ints, Moved, Predict
@@ -27,6 +28,8 @@ class Question:
     """For a multi-label head, the output whose label (class 1) is told from its absence."""
     other_labels: tuple[str, ...] = ()
     """The rest of that head's labels."""
+    plain_outcome: Outcome | None = None
+    """The outcome before any threshold, where its softmax gives the model's probabilities."""
 
     @property
     def evaluation(self) -> Dataset:
@@ -58,6 +61,17 @@ class Question:
     def answers(self, logits: Floats) -> Ints:
         found: Ints = self.outcome(logits).argmax(axis=1).astype(np.int32)
         return found
+
+    def probabilities(self, logits: Floats, dataset: str) -> dict[str, Floats]:
+        """By label. Where several of the model's labels are one of the data's, they add up."""
+        if self.plain_outcome is None:
+            return {}
+        classes, found = self.datasets[dataset].classes, softmax(self.plain_outcome(logits), axis=1)
+        return {
+            name: found[:, np.array(classes.of_model) == k].sum(axis=1, dtype=np.float32)
+            for k, name in enumerate(classes.names)
+            if self.is_label(k)
+        }
 
     def predictor(self, logits: Predict) -> Predict:
         return class_scores(logits, self.outcome, self.classes)

@@ -81,6 +81,11 @@ class Task(ABC):
         each = [q.correct(one, dataset) for q, one in zip(self.questions, answers, strict=True)]
         return np.asarray(np.all(each, axis=0))
 
+    def scores(self, logits: Floats, dataset: str) -> dict[str, Floats]:
+        """The columns of `predictions` that hold the model's own numbers."""
+        each = (question.probabilities(logits, dataset) for question in self.questions)
+        return {f"score.{label}": column for one in each for label, column in one.items()}
+
     def predicted_labels(self, answers: Sequence[Answers], dataset: str) -> list[str]:
         columns = []
         for question, one in zip(self.questions, answers, strict=True):

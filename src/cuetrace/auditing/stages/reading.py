@@ -1,7 +1,7 @@
 """Measure one checkpoint, whether it is saved, live or on Ray."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import with_accuracy
@@ -35,6 +35,8 @@ class Reading:
     cues: Sequence[CueReading] = ()
     """Both have one entry for each of the task's questions, or none if the model has no head."""
     drift: Drift = Drift()  # noqa: RUF009 (it is frozen)
+    scores: Mapping[str, dict[str, Floats]] = field(default_factory=dict)
+    """By dataset, and then by their column in `predictions`."""
 
 
 def announce(setup: Setup, searches: Sequence[CueSearch], measurer: Measurer) -> None:
@@ -78,7 +80,8 @@ def read_checkpoint(
         summary = with_drift(summary, drift, rows)
     each = zip(task.questions, searches, answers, strict=True)
     cues = [_read_cues(*one, measurer, last=last) for one in each]
-    return Reading(checkpoint, summary, answers, cues, drift)
+    scores = {name: task.scores(found, name) for name, found in logits.items()}
+    return Reading(checkpoint, summary, answers, cues, drift, scores)
 
 
 def _read_cues(

@@ -66,8 +66,7 @@ class Estimator(BlackBox):
     def ask(self, texts: list[Any]) -> Any:
         """`predict` gives the answer, which a tuned threshold moves from the likeliest class."""
         head, rows = self._head, self._features(texts)
-        needs_predict = hasattr(head, "predict") and not self._has_threshold
-        needs_predict &= hasattr(head, "classes_")
+        needs_predict = self.picks_label and not self._has_threshold
         # Asking both ways would send each text twice.
         if not hasattr(head, "predict_proba") or (needs_predict and self._is_capped):
             answers = self._places(head.predict(rows))
