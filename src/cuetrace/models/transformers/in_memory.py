@@ -64,7 +64,8 @@ def left_as_it_was(model: nn.Module, device: str | None = None) -> Iterator[nn.M
 def unwrapped(model: nn.Module) -> nn.Module:
     """Accelerate puts autocast inside `model.forward`, where no outer block can turn it off."""
     model = extract_model_from_parallel(model, keep_torch_compile=False)
-    return extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False)
+    model = extract_model_from_parallel(model, keep_fp32_wrapper=False, keep_torch_compile=False)
+    return model  # noqa: RET504 (accelerate's return type is unknown to mypy)
 
 
 def fp32_copy(model: nn.Module, device: torch.device | None) -> nn.Module:
