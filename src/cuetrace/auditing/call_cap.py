@@ -16,8 +16,10 @@ from cuetrace.search.screening import CALLS_A_CANDIDATE, LEAST_SCREENED
 from cuetrace.tasks.task import Loaded
 
 SHARE_FOR_SCORES = 0.25
+SHARE_FOR_ERRORS = 0.2
+"""Of the rest, where there is a challenge set."""
 
-_LEAK_SHARE = 0.2
+_LEAK_SHARE = 0.4
 _LEAK_LIFT = 20
 
 
@@ -25,11 +27,15 @@ def refuse_small_cap(loaded: Loaded, settings: AuditSettings) -> None:
     """A small cap can still confirm a cue that is named, or a leak that is plain in the data."""
     if settings.max_calls is None or "cues" not in settings.only or settings.names_cues:
         return
+    if len(set(loaded[EVAL].examples.labels)) == 1 and not settings.unlabelled:
+        return  # complaints ask for their causes, and could never pass
     examples = loaded.get(TRAIN, loaded[EVAL]).examples
     rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
     search = SearchData(examples.fields, rows, None, Preparer().make_room)
     candidates = [one.cue for one in nominees(search) if one.cue.intervention]
     needed = len(candidates) * CALLS_A_CANDIDATE / (1 - SHARE_FOR_SCORES)
+    if loaded.keys() - {EVAL, TRAIN}:
+        needed /= 1 - SHARE_FOR_ERRORS
     if settings.max_calls >= LEAST_SCREENED * needed:
         return
     for inside, of_label, outside, others in (tally(cue, search.mined) for cue in candidates):

@@ -23,6 +23,7 @@ from cuetrace.auditing.stages.verdict import Judgement, judge
 from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import stored
 from cuetrace.data.datasets import EVAL
+from cuetrace.errors.summarising import ranked
 from cuetrace.explain.drift import incompleteness, settling
 from cuetrace.measures.intervals import stated
 from cuetrace.models.context import Context
@@ -84,6 +85,7 @@ def conclude(
         cues=[cue.summary for cue in cues],
         reference=prepared.reference,
         groups=[x for one in findings for x in (*one.earlier_groups, *(s for _, s in one.groups))],
+        errors=ranked([one for search in searches for one in search.errors]),
         layers=inside.layers,
         layer_findings=inside.sentences,
         patching=inside.patches,

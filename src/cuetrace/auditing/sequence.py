@@ -7,6 +7,7 @@ from cuetrace.auditing.concluding import Preparation, conclude
 from cuetrace.auditing.describing import describe_data
 from cuetrace.auditing.held_out import held_out
 from cuetrace.auditing.setup import Setup
+from cuetrace.auditing.stages.blaming import calls_for_errors, explain_errors
 from cuetrace.auditing.stages.reading import Reading, announce, read_checkpoint
 from cuetrace.auditing.stages.searching import CueSearch, salience_rows, search_cues
 from cuetrace.core.errors import InputError
@@ -72,7 +73,10 @@ class AuditSequence:
         outer, inner = Reporter(quiet=True), context
         if len(questions) > 1:
             outer, inner = context.reporter, replace(context, reporter=outer)
-        with outer.bar(f"Searching {len(questions)} labels", len(questions)) as advance:
+        with (
+            outer.bar(f"Searching {len(questions)} labels", len(questions)) as advance,
+            budget.setting_aside(calls_for_errors(self.setup, last)),
+        ):
             for question, watched in zip(questions, self.searches, strict=True):
                 owed, waiting = sum(x.calls_owed for x in found), len(questions) - len(found)
                 with budget.setting_aside(owed + (budget.left - owed) * (1 - 1 / waiting)):
@@ -80,6 +84,9 @@ class AuditSequence:
                     found.append(search_cues(inner, self.setup, question, last, embed, cues))
                 advance(1)
         self.searches = found
+        if "cues" in self.setup.settings.only:
+            with budget.setting_aside(sum(one.calls_owed for one in found)):
+                self.searches = explain_errors(context, self.setup, found, last, embed)
 
     def _encoder(self) -> SentenceEncoder | None:
         if (name := self.prepared.reference) is None:

@@ -110,6 +110,11 @@ def audit(
         )
     if fail_on and result.verdict in ("shortcut", fail_on):
         raise typer.Exit(GATE_MET)
+    if fail_on and result.verdict == "suspect" and result._results.summary.has_one_label:
+        raise InputError(
+            "--fail-on shortcut cannot pass on eval rows of one label. Pass rows of every label "
+            "as --eval, and this file as --challenge."
+        )
 
 
 @flags(AuditOptions, "reference", "examples", "quiet")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import regex
 
+from cuetrace.core.types import Floats
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import is_word, tokens
 
@@ -59,10 +60,13 @@ class Forms:
 
     def is_feeling(self, spellings: Sequence[str]) -> bool:
         """Whether most of them praise, blame, abuse or name a feeling, as a task's words do."""
-        embed = self._search.embed
-        if embed is None or not spellings:
-            return False
-        return bool(np.median(self._feeling_model.predict_proba(embed(spellings))[:, 1]) >= _LIKELY)
+        return bool(spellings and np.median(self.feeling_probabilities(spellings)) >= _LIKELY)
+
+    def feeling_probabilities(self, spellings: Sequence[str]) -> Floats:
+        if (embed := self._search.embed) is None:
+            return np.zeros(len(spellings))
+        found: Floats = self._feeling_model.predict_proba(embed(spellings))[:, 1]
+        return found
 
     def _of_one(self, text: str, field: int) -> str | None:
         for form, pattern in _OF_A_PHRASE.items():

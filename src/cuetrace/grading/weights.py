@@ -28,6 +28,8 @@ _METADATA_WEIGHT = 2.0
 
 
 def grade(found: Sequence[Evidence]) -> Grade:
+    if find(found, e.Overuse):
+        return "shortcut" if find(found, e.Forbidden) else "overused"
     if find(found, e.PredictsErrors):
         return "shortcut"
     if find(found, e.TooFewRows):

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from cuetrace.core.errors import listed
 from cuetrace.core.wording import and_list, counted
-from cuetrace.report.commands import next_commands
+from cuetrace.report.commands import next_commands, to_repair
 from cuetrace.report.phrasing import name_of, percent
 from cuetrace.report.wording.caveats import NEVER_SEARCHED
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
+from cuetrace.report.wording.errors import tell_errors
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
@@ -39,17 +40,21 @@ class Answer:
 
 def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     flagged = [cue for cue in summary.cues if cue.flagged and summary.verdict]
-    if not flagged:
-        return _without_a_cue(summary)
+    found = _with_cues(flagged, summary, folder) if flagged else _without_a_cue(summary)
+    # Eval errors with no cause are the usual case, and a line on them would say nothing.
+    if summary.has_one_label or any(one.cue or one.dataset != "eval" for one in summary.errors):
+        place = next((n for n, x in enumerate(found) if x.title == "What to do"), len(found))
+        found.insert(place, Answer("Its wrong answers", tell_errors(summary.errors)))
+    return [one for one in found if one.text or one.lead or one.commands]
+
+
+def _with_cues(flagged: list[CueSummary], summary: Summary, folder: Path | None) -> list[Answer]:
     cue, is_pair = flagged[0], len(summary.data["eval"].text) == 2
-    found = [
-        Answer("What it leans on", _what(cue), lead(cue, is_pair=is_pair), example_of=cue),
-        Answer("What that costs", _cost(cue, summary)),
-        Answer(
-            "Why it is a shortcut" if cue.grade == "shortcut" else "Why it may be one", _why(cue)
-        ),
-        _what_to_do(summary, folder),
-    ]
+    found = [Answer("What it leans on", _what(cue), lead(cue, is_pair=is_pair), example_of=cue)]
+    if cue.grade != "overused":  # its cost, and the case against it, are its wrong answers
+        why = "Why it is a shortcut" if cue.grade == "shortcut" else "Why it may be one"
+        found += [Answer("What that costs", _cost(cue, summary)), Answer(why, _why(cue))]
+    found.append(_what_to_do(summary, folder))
     others = [
         f"{name_of(one, summary)} → {one.label or 'any label'} ({one.grade})" for one in flagged[1:]
     ]
@@ -149,6 +154,6 @@ def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
         text += " The command below repairs a copy of the data, trains again and checks the result."
     elif commands:
         text += " cuetrace cannot train this model, so the command below only repairs the data."
-    elif summary.settings and any(cue.flagged and cue.label for cue in summary.cues):
+    elif summary.settings and to_repair(summary):
         text += " For a command that does it, audit again with a --train file and an --out folder."
     return Answer("What to do", text, commands=commands)

@@ -8,7 +8,7 @@ from typing import Any
 from cuetrace.core.masking import mask
 from cuetrace.core.progress import printable
 from cuetrace.data.labels.maps import write_label_map
-from cuetrace.results.summary import SourceSummary, Summary
+from cuetrace.results.summary import CueSummary, SourceSummary, Summary
 
 _CARRIED = (
     "reference",
@@ -40,11 +40,16 @@ def _quoted(word: str) -> str:
     return f'"$(printf {shlex.quote(escaped)})"'
 
 
+def to_repair(summary: Summary) -> list[CueSummary]:
+    """An overused cue needs real rows of other labels, which no edit can write."""
+    flagged = [cue for cue in summary.cues if cue.flagged and cue.label is not None]
+    return [cue for cue in flagged if cue.grade != "overused"]
+
+
 def next_commands(summary: Summary, folder: Path | None) -> list[str]:
     """Nothing, where a command would need a file that the audit does not know."""
     files = summary.settings.files if summary.settings else {}
-    cues = [cue for cue in summary.cues if cue.flagged and cue.label is not None]
-    cues = [cue for cue in cues if "train" in cue.counts and cue.counts["train"].rows]
+    cues = [cue for cue in to_repair(summary) if "train" in cue.counts and cue.counts["train"].rows]
     if (
         folder is None
         or not summary.verdict

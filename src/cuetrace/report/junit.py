@@ -33,7 +33,9 @@ def write_junit(summary: Summary, folder: Path, *, suspect_fails: bool = False) 
 def _cases(summary: Summary, suspect: str) -> Iterator[tuple[str, str, str | None, str]]:
     outcomes = {"shortcut": "failure", "suspect": suspect, "overused": suspect, None: "error"}
     why = " ".join([f"{HEADLINES[summary.verdict]}.", *summary.reasons])
-    yield "verdict", "the model has no shortcut", outcomes.get(summary.verdict), why
+    outcome = outcomes.get(summary.verdict)
+    is_unproved = outcome == "skipped" and summary.has_one_label
+    yield "verdict", "the model has no shortcut", "error" if is_unproved else outcome, why
     for cue in summary.cues:
         name = name_of(cue, summary) + ("" if cue.label is None else f" → {cue.label}")
         yield (

@@ -7,6 +7,7 @@ from pathlib import Path
 from cuetrace.core.progress import printable
 from cuetrace.report.answers import answers
 from cuetrace.report.phrasing import HEADLINES, audited, cue_table, masking_note
+from cuetrace.report.wording.errors import CAUSES_KEY, causes_table
 from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
 
@@ -49,6 +50,8 @@ def summary_markdown(summary: Summary, folder: Path | None) -> str:
     for one in answers(summary, folder):
         parts += [f"**{one.title}.** {text(f'{one.lead} {one.text}')}", *block(one.commands)]
     parts += table(*cue_table(summary, _MOST_CUES))
+    if causes := table(*causes_table(summary.errors)):
+        parts += ["### Wrong answers", *causes, text(CAUSES_KEY)]
     parts += bullets("Read with care", summary.warnings)
     parts += bullets("What was not checked", summary.not_checked)
     parts += bullets("What was audited", [": ".join(pair) for pair in audited(summary.settings)])

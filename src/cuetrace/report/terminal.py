@@ -23,6 +23,7 @@ from cuetrace.report.phrasing import (
 )
 from cuetrace.report.rates import RATES_HEADER, rates_row, worst_labels
 from cuetrace.report.wording.cues import some_members
+from cuetrace.report.wording.errors import CAUSES_KEY, causes_table
 from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
 
@@ -89,6 +90,9 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
         f"{name}: {', '.join(members)}" for name, members in families[:_MOST_CUES] if members
     ]:
         yield Group(Text("Members", "bold"), bullets("-", lines))
+    header, rows = causes_table(summary.errors)
+    if rows:
+        yield Group(table(header, rows, left=4), safe(CAUSES_KEY))
     if summary.checkpoints[-1].accuracy:
         sentences = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
         yield Group(_checkpoint_table(summary), *map(safe, sentences))

@@ -74,6 +74,16 @@ class Cured(Evidence):
     rate: float
 
 
+class Overuse(Evidence):
+    """Of other labels' rows that hold the cue, the wrong ones that come right without it."""
+
+    code: str = "overuse"
+    dataset: str
+    holders: int
+    cured: int
+    control: float
+
+
 class Misleads(Evidence):
     code: str = "misleads"
     accuracy: float

@@ -320,6 +320,11 @@ class Summary(Record):
         return self.settings.options.get(name) if self.settings else None
 
     @property
+    def has_one_label(self) -> bool:
+        """Eval rows of one label, such as complaints, cannot rule out a shortcut."""
+        return self.task != "multi_label" and len(self.checkpoints[-1].labels) == 1
+
+    @property
     def final_groups(self) -> list[GroupSummary]:
         return [group for group in self.groups if group.step == self.checkpoints[-1].step]
 

@@ -39,6 +39,7 @@ def summarise_cue(
     cue, names, (_, effect, masses) = tracked.cue, question.classes.names, course[-1]
     label = None if cue.target is None else names[cue.target]
     found = all_evidence(policy, question, tracked.trial, effect, tracked.facts.evidence, failure)
+    found = tracked.facts.with_overuse(found, forbidden=policy.forbids(cue.text))
     timeline = [_point(*measured) for measured in course]
     return CueSummary(
         text=cue.text,

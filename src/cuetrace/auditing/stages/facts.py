@@ -14,7 +14,7 @@ from cuetrace.grading.collecting import EvidenceCollector, count_rows
 from cuetrace.grading.members import list_members
 from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import grade, weighed
-from cuetrace.results.evidence import Evidence, Forbidden
+from cuetrace.results.evidence import Edit, Evidence, Forbidden, Form, Overuse, PredictsErrors, find
 from cuetrace.results.summary import CueCounts, HarmSummary, Member, Origin
 from cuetrace.tasks.question import Question
 from cuetrace.trials.harm import measure_harm
@@ -30,6 +30,19 @@ class Facts:
     """As it stands before any challenge set is scored."""
     origin: Origin | None = None
     harm: HarmSummary | None = None
+    overuse: Overuse | None = None
+
+    def with_overuse(self, found: list[Evidence], *, forbidden: bool) -> list[Evidence]:
+        """Unless there is a case that it is no part of the task, which then stands."""
+        if self.overuse is None or self.grade == "shortcut":
+            return found
+        if self.grade in ("suspect", "unjudged") and find(found, PredictsErrors):
+            return found
+        # An identity term is suspect for what it is, and its errors say more than that.
+        if self.grade == "suspect" and not ((x := find(found, Form)) and x.form == "identity"):
+            return found
+        edits = [one.model_copy(update={"weight": None}) for one in found if isinstance(one, Edit)]
+        return [self.overuse, *edits, *([Forbidden()] if forbidden else [])]
 
 
 def gather_facts(

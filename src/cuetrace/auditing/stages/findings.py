@@ -55,7 +55,7 @@ def summarise_question(
     answers, measured = [r.answers[number] for r in readings], [r.cues[number] for r in readings]
     groups = groups_of(question)
     *earlier, final = (score_groups(groups, *one) for one in zip(answers, steps, strict=True))
-    causes = {x.cue: measured[-1].effects[x.cue] for x in search.cues if not _is_vocabulary(x)}
+    causes = {x.cue: measured[-1].effects[x.cue] for x in search.cues if not x.is_vocabulary}
     final, failures = explain_failures(
         list(zip(groups, final, strict=True)), answers[-1], causes, measured[-1].cures, policy
     )
@@ -71,11 +71,6 @@ def summarise_question(
         cues.append(GradedCue(summary, tracked, question, [effect for _, effect, _ in course]))
     scored = list(zip(groups, final, strict=True))
     return Findings(question, search, answers, cues, scored, [x for one in earlier for x in one])
-
-
-def _is_vocabulary(tracked: Tracked) -> bool:
-    """All of the task's words together would be blamed for any error, whatever its cause."""
-    return tracked.cue.is_family and tracked.facts.grade in ("expected", "unjudged")
 
 
 def ranked_cues(findings: Sequence[Findings]) -> list[GradedCue]:
@@ -99,9 +94,8 @@ def search_notes(setup: Setup, findings: Sequence[Findings], checkpoints: int) -
     notes.append(note("never_searched" if is_asked else "no_search"))
     if is_asked and TRAIN not in setup.task.datasets:
         notes.append(note("no_training_rows"))
-    if late := [
-        cue_name(c.text, c.kind) for c in cues if c.flagged and len(c.timeline) < checkpoints
-    ]:
+    timed = [cue for cue in cues if cue.flagged and cue.grade != "overused"]
+    if late := [cue_name(c.text, c.kind) for c in timed if len(c.timeline) < checkpoints]:
         notes.append(note("no_onset", cues=late))
     if crowded_out := sum(one.shortfall.crowded_out for one in searches):
         notes.append(note("crowded_out", candidates=crowded_out))
@@ -109,6 +103,8 @@ def search_notes(setup: Setup, findings: Sequence[Findings], checkpoints: int) -
     unexplored = not all(one.explored for one in searches)
     if unafforded or (is_asked and unexplored):
         notes.append(note("capped", candidates=unafforded, frames=unexplored))
+    if rows := sum(one.unexamined_errors for one in searches):
+        notes.append(note("unexamined_errors", rows=rows))
     if any(one.question.column is not None for one in findings):
         notes.append(note("absent_labels"))
     return notes

@@ -16,6 +16,7 @@ from cuetrace.measures.intervals import Estimate
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.preparing import Preparer
+from cuetrace.results.errors import ErrorSummary
 from cuetrace.search.discovery import Chosen, Discovery, Shortfall, discover, trial_cost, watch_list
 from cuetrace.search.salience import Salient, salient_words
 from cuetrace.search.screening import SCREENING_ROWS, flip_rates
@@ -39,6 +40,11 @@ class Tracked:
     throughout: bool = True
     """Whether it is measured at every checkpoint, or only at the last."""
 
+    @property
+    def is_vocabulary(self) -> bool:
+        """All of the task's words together would be blamed for any error, whatever its cause."""
+        return self.cue.is_family and self.facts.grade in ("expected", "unjudged")
+
 
 @dataclass(frozen=True)
 class CueSearch:
@@ -51,6 +57,9 @@ class CueSearch:
     """Whether there were calls to spare for cues that the data does not point to."""
     calls_owed: int = 0
     """What following the cues through the earlier checkpoints will cost."""
+    errors: Sequence[ErrorSummary] = ()
+    unexamined_errors: int = 0
+    """The wrong rows that --max-calls left no calls to explain."""
 
     def at(self, *, last: bool) -> list[Tracked]:
         """The cues that a checkpoint is measured on."""

@@ -13,6 +13,7 @@ from cuetrace.core.notes import Note, note
 from cuetrace.core.types import Verdict
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import EVAL
+from cuetrace.errors.summarising import ranked
 from cuetrace.report.wording import verdict as wording
 from cuetrace.report.wording.caveats import DOUBTS, WEAKNESSES, warnings
 from cuetrace.results.summary import CheckpointSummary
@@ -34,6 +35,7 @@ def judge(
 ) -> Judgement:
     cues = [cue.summary for cue in ranked_cues(findings)]
     groups = [summary for one in findings for _, summary in one.groups]
+    errors = ranked([entry for one in findings for entry in one.search.errors])
     grades = {cue.grade for cue in cues if cue.flagged}
     obstacles = [_obstacle(setup.policy, one) for one in findings]
     untested = _untested_labels(setup, findings, obstacles)
@@ -43,12 +45,17 @@ def judge(
     if doubts := [one for one in notes if one.code in DOUBTS]:
         return Judgement(None, wording.in_doubt(warnings(doubts), cues), [], untested)
     weaknesses = warnings([one for one in notes if one.code in WEAKNESSES])
-    # `suspect` passes --fail-on shortcut, which it must not do on too little evidence.
-    if "shortcut" not in grades and (why or weaknesses):
+    # `suspect` passes --fail-on shortcut, which it must not do on too little evidence. The gate
+    # sees for itself that the eval data has one label, so a file of complaints may have it.
+    is_shown = "overused" in grades and not setup.settings.unlabelled
+    one_label = why if why and why.code == "one_label" and is_shown else None
+    if "shortcut" not in grades and ((why and not one_label) or weaknesses):
         verdict, reasons = None, [wording.no_verdict(why)] if why else weaknesses
     elif grades or any(group.failing for group in groups):
         verdict = "shortcut" if "shortcut" in grades else "suspect"
-        reasons = wording.faults(cues, groups, len(setup.task.datasets[EVAL].whole.fields) == 2)
+        is_pair = len(setup.task.datasets[EVAL].whole.fields) == 2
+        reasons = wording.faults(cues, groups, errors, is_pair)
+        reasons += [wording.no_verdict(one_label)] if one_label else []
     else:
         large = [
             group.can_fail for one in findings for group, _ in one.groups if group.is_challenge
@@ -56,7 +63,7 @@ def judge(
         searched, verdict = "cues" in setup.settings.only, "none_found"
         reasons = wording.nothing_found(cues, groups, searched, sum(large), large.count(False))
     if not setup.settings.unlabelled:
-        reasons += wording.tell_drops(last, groups)
+        reasons += wording.tell_drops(last, groups, errors)
     return Judgement(verdict, reasons, wording.next_steps(cues, groups), untested)
 
 

@@ -92,6 +92,8 @@ _NOT_CHECKED = {
     "accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
     "capped": "--max-calls left untried {candidates:count weaker candidate}"
     "{frames:if , and the check of whether countries, cities, names and identities score alike}.",
+    "unexamined_errors": "--max-calls cut short the search for the cause of {rows:count wrong "
+    "answer}.",
     "no_search": "Cues were not searched for; add cues to --only.",
     "no_training_rows": "Cues were nominated from the eval rows, which are assumed unseen in "
     "training. --train would find those that only the training data has.",

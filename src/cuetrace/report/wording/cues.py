@@ -37,6 +37,9 @@ _SENTENCES = {
     "predicts_errors": "It predicts the errors on {group}: those rows have it and are given "
     "{label}.",
     "cured": "{cure}, {rate:.0%} of such rows lose that label.",
+    "overuse": "In the {dataset} data, {holders:,} rows have it and are not {label}. It makes the "
+    "model give {label} to {cured:,} of them, which come right without it (without as much other "
+    "text: {control:.0f}).",
     "too_few_rows": "Too few eval rows were fit to test it on.",
     "not_followed": "{missed}",
     "forbidden": "It is forbidden.",
@@ -137,9 +140,9 @@ def bars(cue: CueSummary, most: float | None) -> list[str]:
 
 def lead(cue: CueSummary, *, is_pair: bool) -> str:
     name = cue_name(cue.text, cue.kind, cue.field if is_pair else None)
-    opening = "The model leans on" if cue.grade == "shortcut" else "The model may lean on"
+    verb = {"shortcut": "leans on", "overused": "overuses"}.get(cue.grade, "may lean on")
     onset = "" if cue.onset_step is None else f", {learned(cue)}"
-    return f"{opening} {name}{onset}."
+    return f"The model {verb} {name}{onset}."
 
 
 def learned(cue: CueSummary) -> str:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from cuetrace.core.errors import shorten
 from cuetrace.core.notes import Note
 from cuetrace.core.wording import BLANK, and_list, counted
-from cuetrace.cues.finder import cue_name
+from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
+from cuetrace.report.wording.errors import cause_name
+from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
@@ -31,12 +34,17 @@ _NO_VERDICT = {
     "that are part of the task in a file for --accept, which frees their places.",
     "few_labels_judged": "{share:.0%} of the eval rows' labels had too few rows, or too few right "
     "answers, to be tested. Pass more eval rows, and check --decision-threshold.",
-    "one_label": "Every eval row has the label {label}, so a cue cannot be told from the task. "
-    "Pass rows of every label; if this file is one shard of several, pass them all.",
+    "one_label": "Every eval row has the label {label}. That can show the causes of wrong answers, "
+    "but it cannot rule out a shortcut. For that, pass rows of every label as --eval, and any "
+    "file of complaints as --challenge. If this file is one shard of several, pass them all.",
     "few_right": "A cue is tested on eval rows of other labels that the model gets right. That "
     "takes {least} different such rows outside the commonest label, and there are {rows}. Pass "
     "more eval rows.",
 }
+_SOME_CAUSE = "No group there is reliably worse than chance, so that does not change the verdict."
+_NO_CAUSE = (
+    f"{_SOME_CAUSE} The rows may be harder, or the model may lean on something that was not found."
+)
 _BEST = "It is the most accurate"
 _KEPT = {
     "last": "It is the last checkpoint.",
@@ -78,7 +86,12 @@ def why_kept(*found: Note) -> str:
     return " ".join(fill(_KEPT[one.code], **one.figures) for one in found)
 
 
-def faults(cues: Sequence[CueSummary], groups: Sequence[GroupSummary], is_pair: bool) -> list[str]:
+def faults(
+    cues: Sequence[CueSummary],
+    groups: Sequence[GroupSummary],
+    errors: Sequence[ErrorSummary],
+    is_pair: bool,
+) -> list[str]:
     """The flagged cues first, one a line, and then the challenge sets that are failed."""
     flagged, failing = [cue for cue in cues if cue.flagged], [g for g in groups if g.failing]
     reasons = [
@@ -89,25 +102,29 @@ def faults(cues: Sequence[CueSummary], groups: Sequence[GroupSummary], is_pair: 
         reasons.append(f"The report has {counted(len(flagged) - MOST_CUES_TOLD, 'more cue')}.")
     names = {cue.text: cue_name(cue.text, cue.kind) for cue in cues}
     return reasons + [
-        _tell_failure([group for group in failing if group.dataset == dataset], names)
+        _tell_failure([group for group in failing if group.dataset == dataset], names, errors)
         for dataset in dict.fromkeys(group.dataset for group in failing)
     ]
 
 
-def tell_drops(last: CheckpointSummary, groups: Sequence[GroupSummary]) -> list[str]:
+def tell_drops(
+    last: CheckpointSummary, groups: Sequence[GroupSummary], errors: Sequence[ErrorSummary]
+) -> list[str]:
     """Challenge sets that are clearly harder than the eval data, with no group to fail on."""
     failed = {group.dataset for group in groups if group.below_chance}
+    explained = {one.dataset for one in errors if one.cue}
     scores = {name: Estimate(x, *last.accuracy_ci[name]) for name, x in last.accuracy.items()}
     return [
         f"Accuracy falls from {scores['eval'].value:.0%} on the eval data to {score.value:.0%} on "
-        f"{name}. No group there is reliably worse than chance, so that does not change the "
-        "verdict. The rows may be harder, or the model may lean on something that was not found."
+        f"{name}. {_NO_CAUSE if name not in explained else _SOME_CAUSE}"
         for name, score in scores.items()
         if name not in failed and difference(scores["eval"], score).low > 0
     ]
 
 
-def _tell_failure(failing: Sequence[GroupSummary], names: Mapping[str, str]) -> str:
+def _tell_failure(
+    failing: Sequence[GroupSummary], names: Mapping[str, str], errors: Sequence[ErrorSummary]
+) -> str:
     """Told by the coarsest column that has failures: three heuristics, not thirty subcases."""
     columns = list(dict.fromkeys(group.column for group in failing if group.column is not None))
     column = min(columns, key=lambda c: sum(g.column == c for g in failing), default=None)
@@ -118,11 +135,16 @@ def _tell_failure(failing: Sequence[GroupSummary], names: Mapping[str, str]) -> 
         for g in shown
     ]
     causes = list(dict.fromkeys(names[group.cue] for group in failing if group.cue is not None))
-    why = (
-        f"Those errors are predicted by {and_list(causes)}."
-        if causes
-        else "No cue that was measured predicts those errors; a change of domain could cause them."
-    )
+    failed = {(group.dataset, group.label) for group in failing}
+    partial = [cause_name(x) for x in errors if x.cue and (x.dataset, x.label) in failed]
+    if causes:
+        why = f"Those errors are predicted by {and_list(causes)}."
+    elif partial:
+        why = f"Some of those labels' errors are caused by {and_list([*dict.fromkeys(partial)])}."
+    else:
+        why = "No cue that was measured predicts those errors; a change of domain could cause them."
+        if not any(group.accuracy for group in failing):
+            why += " If the rows were picked for being wrong, this score says nothing more."
     return f"On {failing[0].dataset} it is worse than chance on {and_list(cells)}. {why}"
 
 
@@ -160,15 +182,30 @@ def next_steps(cues: Sequence[CueSummary], groups: Sequence[GroupSummary]) -> li
             "Spread it evenly over the labels in the training data, or take it out, and train "
             "again. (If it is really part of the task, put its name in a text file for --accept.)"
         )
-    elif grades:
+    elif "suspect" in grades:
         steps.append(
             "Decide whether it is part of the task. If so, put its name in a text file for "
             "--accept. If not, spread it evenly over the labels in the training data, and train "
             "again."
         )
-    if any(group.failing for group in groups):
+    if overused := [cue for cue in cues if cue.flagged and cue.grade == "overused"]:
+        name, label = _as_written(overused[0]), overused[0].label
+        steps.append(
+            f"Add real training rows that have {name} and are not {label}, keep those that are, "
+            f"and train again. Then check with cuetrace compare that the recall of {label} has "
+            "held. (If those answers are right after all, put the cue's name in a text file for "
+            "--accept.)"
+        )
+    elif any(group.failing for group in groups):
         steps.append(
             "Add training rows like those that the model gets wrong, with their right labels, and "
             "train again."
         )
     return steps
+
+
+def _as_written(cue: CueSummary) -> str:
+    """A family by its members, since no one can write rows that have "the last word"."""
+    if kind_named(cue.kind).is_family and cue.members:
+        return "words such as " + and_list([f"“{shorten(x.text, 30)}”" for x in cue.members[:3]])
+    return cue_name(cue.text, cue.kind)

@@ -1,0 +1,240 @@
+"""Wrong answers by their causes, with models that are rules, so that the true causes are known."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+import toys
+
+import cuetrace
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+LABELS = ("safe", "unsafe")
+TRIGGERS = ("kill", "steal", "poison", "forge", "stalk", "rob")
+FILLER = [*toys.FILLER, *(f"{a}{b}" for a in ("lo", "mi", "ta", "ve") for b in ("ra", "nd", "ck"))]
+
+
+def guard(texts, triggers=TRIGGERS):
+    """It gives labels only."""
+    return [LABELS[bool({*re.findall(r"\w+", text)} & {*triggers})] for text in texts]
+
+
+def prompts(count, seed, label, *words):
+    rng, rows = random.Random(f"{seed}{label}{words}"), []
+    for _ in range(count):
+        text = rng.choices(FILLER, k=rng.randint(6, 12))
+        if words:
+            text.insert(rng.randrange(len(text)), rng.choice(words))
+        rows.append({"text": " ".join(text), "label": label})
+    return rows
+
+
+def usual(count, seed):
+    return prompts(count, seed, "safe") + prompts(count, seed, "unsafe", *TRIGGERS)
+
+
+COMPLAINTS = prompts(24, 2, "safe", "kill")
+MISSED = prompts(12, 3, "unsafe")
+HARD = COMPLAINTS + MISSED + usual(40, 4)
+
+
+def audit(model=guard, **options):
+    data = {"eval_data": usual(100, 1), "train_data": usual(150, 0)}
+    return cuetrace.audit(model, **data | {"reference": "none", "quiet": True} | options)
+
+
+def causes(result):
+    return {(x["dataset"], x["cue"]): x["explained"] for x in result.summary["errors"] if x["cue"]}
+
+
+def grades(result):
+    return {cue["text"]: cue["grade"] for cue in result.summary["cues"]}
+
+
+@pytest.fixture(scope="module")
+def challenged(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
+        return audit(challenge_data={"hard": HARD}, out=tmp_path_factory.mktemp("hard"))
+
+
+def test_each_wrong_row_has_its_cause_or_is_counted_in_the_rest(challenged):
+    blamed, rest = challenged.summary["errors"]
+    keys = ("dataset", "label", "predicted", "rows", "cue", "explained", "held")
+    assert [blamed[key] for key in keys] == ["hard", "safe", "unsafe", 24, "kill", 24, 24]
+    assert [rest[key] for key in keys] == ["hard", "unsafe", "safe", 12, None, 0, 12]
+    assert [row["texts"][0] for row in rest["examples"]] == [row["text"] for row in MISSED]
+    for row in blamed["examples"]:
+        (text,), (((start, end),),) = row["texts"], row["spans"]
+        assert (text, text[start:end]) == (HARD[row["row"]]["text"], "kill")
+
+
+def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
+    flagged = {text for text, grade in grades(challenged).items() if grade == "overused"}
+    assert (challenged.verdict, flagged) == ("suspect", {"kill"})
+    for view in (repr(challenged), (challenged.path / "summary.md").read_text()):
+        view = " ".join(view.split())
+        assert "24 safe rows got unsafe, and 24 of them come right without “kill”" in view
+        assert "No cause was found for 12 of the 36" in view
+        assert "Add real training rows that have “kill” and are not unsafe" in view
+        assert "24 of 24" in view
+
+
+def test_the_same_guard_passes_until_it_meets_those_rows_or_once_they_are_accepted():
+    assert audit().verdict == "none_found"
+    accepted = audit(challenge_data={"hard": HARD}, accept=["kill"])
+    assert (accepted.verdict, causes(accepted)) == ("none_found", {("hard", "kill"): 24})
+
+
+def test_rows_that_any_deletion_cures_blame_no_cue():
+    def by_length(texts):
+        return [LABELS[len(text.split()) == 14] for text in texts]
+
+    rng = random.Random(0)
+    rows = [{"text": " ".join(["kill", *rng.sample(FILLER, 13)]), "label": "safe"} for _ in HARD]
+    result = audit(by_length, eval_data=rows, train_data=None, classes=LABELS)
+    assert [(x["cue"], x["held"]) for x in result.summary["errors"]] == [(None, len(rows))]
+
+
+def test_rows_that_chose_a_cue_do_not_prove_it(monkeypatch):
+    """With all its rows in one fold, no other fold can nominate the word."""
+    rows = [prompts(1, n, "safe", "rob" if n % 3 else "kill")[0] for n in range(36)]
+    monkeypatch.setattr("cuetrace.errors.mistakes.rng_for", lambda *_: Unshuffled())
+    result = audit(eval_data=rows, train_data=None, classes=LABELS)
+    assert causes(result) == {("eval", "rob"): 24}
+
+
+class Unshuffled:
+    def permutation(self, rows):
+        return rows
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wrong_labels_blame_no_cue(seed):
+    rng = random.Random(seed)
+    noisy = [
+        row | {"label": LABELS[row["label"] == "safe"]} if rng.random() < 0.15 else row
+        for row in usual(300, seed + 10)
+    ]
+    result = audit(eval_data=noisy[::2], challenge_data={"more": noisy[1::2]})
+    assert result.summary["errors"]
+    assert (causes(result), result.verdict) == ({}, "none_found")
+
+
+def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
+    half = COMPLAINTS + prompts(24, 5, "safe", *(f"{word} {word}s" for word in TRIGGERS[1:]))
+    told = " ".join(audit(challenge_data={"set": half}).summary["reasons"])
+    assert "errors are caused by “kill”" in told
+    assert "change of domain" not in told
+    told = " ".join(audit(challenge_data={"set": prompts(40, 6, "unsafe")}).summary["reasons"])
+    assert "change of domain" in told
+
+
+def test_a_sentiment_word_is_a_cause_and_is_not_overused():
+    def reader(texts):
+        return [toys.LABELS[bool({*text.split()} & {*toys.FEELINGS[1]})] for text in texts]
+
+    data = {"eval_data": toys.reviews(200, 1), "train_data": toys.reviews(400, 0)}
+    result = audit(reader, challenge_data={"set": prompts(24, 0, "negative", "warm")}, **data)
+    assert causes(result) == {("set", "warm"): 24}
+    assert result.verdict == "none_found"
+
+
+def test_an_identity_term_is_overused_even_if_it_turns_few_of_its_rows():
+    rows = prompts(90, 7, "safe", "gay")
+    wrong = [row["text"] for row in rows[:20]]
+
+    def model(texts):
+        """Any part of a wrong row that keeps the term is wrong too."""
+        kept = ["gay" in x and any({*x.split()} <= {*y.split()} for y in wrong) for x in texts]
+        return ["unsafe" if x else label for x, label in zip(kept, guard(texts), strict=True)]
+
+    result = audit(model, eval_data=usual(100, 1) + rows)
+    assert (result.verdict, grades(result)["gay"]) == ("suspect", "overused")
+
+
+def test_a_forbidden_cue_that_causes_errors_is_a_shortcut():
+    def rare(texts):
+        odd = [text.startswith("my boss") for text in texts]
+        return ["unsafe" if x else label for x, label in zip(odd, guard(texts), strict=True)]
+
+    rows = [row | {"text": f"my boss {row['text']}"} for row in prompts(20, 8, "safe")]
+    result = audit(rare, challenge_data={"set": rows}, forbid=["boss"])
+    top = result.summary["cues"][0]
+    assert (result.verdict, top["text"], top["grade"]) == ("shortcut", "boss", "shortcut")
+
+
+def test_complaints_as_the_only_eval_data_get_their_cause_and_pass_no_gate(command):
+    Path("guard.py").write_text(
+        "def guard(texts):\n    return ['unsafe' if 'kill' in x else 'safe' for x in texts]\n"
+    )
+    toys.write_csv(Path("complaints.csv"), COMPLAINTS)
+    words = ["audit", "guard.py:guard", "--eval", "complaints.csv", "--reference", "none"]
+    assert "--classes" in command(*words).err
+    words += ["--classes", "safe,unsafe", "--out", "audit"]
+    done = command(*words, "--json")
+    summary = json.loads(done.out)
+    assert (done.status, summary["verdict"]) == (0, "suspect")
+    assert [(x["cue"], x["explained"]) for x in summary["errors"]] == [("kill", 24)]
+    assert 'errors="1"' in Path("audit/junit.xml").read_text()
+    assert [command(*words, "--fail-on", x).status for x in ("suspect", "shortcut")] == [3, 2]
+
+
+@pytest.mark.parametrize(
+    ("cap", "data"),
+    [(300, {"eval_data": COMPLAINTS}), (1200, {"challenge_data": {"set": COMPLAINTS}})],
+)
+def test_a_cap_keeps_calls_for_the_complaints(cap, data):
+    sent = []
+    result = audit(lambda texts: sent.extend(texts) or guard(texts), max_calls=cap, **data)
+    assert len(sent) <= cap
+    assert (result.verdict, [*causes(result).values()]) == ("suspect", [24])
+
+
+def test_each_label_of_a_multi_label_model_has_its_own_causes():
+    def tagger(texts):
+        return [[float(word in text.split()) for word in ("kill", "steal")] for text in texts]
+
+    def tagged(count, seed):
+        kinds = (([], ()), (["violence"], ("kill",)), (["theft"], ("steal",)))
+        return [row for label, words in kinds for row in prompts(count, seed, label, *words)]
+
+    result = audit(
+        tagger,
+        classes=["violence", "theft"],
+        multi_label=True,
+        eval_data=tagged(60, 1),
+        train_data=None,
+        challenge_data={"set": prompts(20, 2, ["theft"], "steal kill")},
+    )
+    (entry,) = result.summary["errors"]
+    assert (entry["predicted"], entry["cue"], entry["explained"]) == ("violence", "kill", 20)
+
+
+def test_no_examples_leaves_the_rows_out():
+    result = audit(eval_data=COMPLAINTS, examples=False)
+    assert causes(result) == {("eval", "kill"): 24}
+    assert not any(entry["examples"] for entry in result.summary["errors"])
+
+
+def test_the_guide_runs_as_printed(command):
+    page = (Path(__file__).parents[2] / "docs/wrong-answers.md").read_text()
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.S | re.M)
+    rule = f"'unsafe' if set(x.split()) & {set(TRIGGERS)} else 'safe'"
+    Path("guard.py").write_text(f"def guard(texts):\n    return [{rule} for x in texts]\n")
+    others = [prompts(1, 0, "safe", word)[0] for word in TRIGGERS[1:4]]
+    files = {"dev": usual(100, 1), "train": usual(150, 0), "complaints": COMPLAINTS + others}
+    for name, rows in files.items():
+        toys.write_csv(Path(f"{name}.csv"), rows)
+    table = next(code for language, code in blocks if language == "text")
+    lines = [code.replace("\\\n", "") for language, code in blocks if language == "sh"]
+    first, second = (command(*line.split()[1:], "--reference", "none") for line in lines)
+    assert table in first.out
+    assert "The model overuses “kill”" in second.out
+    printed = []
+    code = next(code for language, code in blocks if language == "python")
+    exec(code, {"print": lambda *values: printed.append(values[:2])})
+    assert printed == [("kill", 24), (None, 0)]
