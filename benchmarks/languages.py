@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import cuetrace
 from benchmarks.black_boxes import told
 from benchmarks.field.corpora import Row
+from benchmarks.field.encoders import balanced_accuracy, trained
 from benchmarks.field.runs import Run
-from benchmarks.field.training import balanced_accuracy, trained
 
 RUN = Run(
     "languages", "", base="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", epochs=1

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from benchmarks.field.runs import FIXED, RUNS, Run
+from benchmarks.field.runs import FIXED, LINEAR, RUNS, Run
 from benchmarks.field.tables import tables
 
 STORED = Path(__file__).parent / "results"
@@ -26,7 +26,9 @@ def applies(part: str, run: Run) -> bool:
     """The tuning runs set the rule, so they cannot test it and get no more than that takes."""
     if part in ("scan", "fix"):
         return bool(run.leaks) if part == "scan" else run.name in FIXED
-    return run.held_out or part in ("seed 0", "signals")
+    if part in ("with base", "signals"):
+        return run.base != LINEAR and (run.held_out or part == "signals")
+    return run.held_out or part == "seed 0"
 
 
 def stored(name: str) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     for name in arguments.only if arguments.data else ():
-        from benchmarks.field.training import prepare
+        from benchmarks.field.truth import prepare
 
         run, folder = RUNS[name], arguments.out / name
         truth = prepare(run, arguments.data, folder)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import cuetrace
-from benchmarks.field.runs import Run
+from benchmarks.field import linear
+from benchmarks.field.runs import LINEAR, Run
 from benchmarks.field.task_words import is_task_word
 from cuetrace.auditing.saved import run_audit
 from cuetrace.auditing.setup import Setup
@@ -27,13 +28,16 @@ TOP = 3
 
 _EXPLAINED_ROWS = 100
 _MEMBERS = 10
+_HABITS = {"style", "topic"}
 
 
 def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
     """As `cuetrace.audit`, less the drawing. Every audit of a run shares its saved answers."""
-    options = AuditOptions(only="cues", max_length=run.max_length, **more)
+    is_linear = run.base == LINEAR
+    model = linear.load(folder) if is_linear else folder / "model"
+    options = AuditOptions(only="cues", max_length=None if is_linear else run.max_length, **more)
     quiet, kept = Reporter(quiet=True), AuditFolder(folder / "audit")
-    with open_target(folder / "model", options) as target, kept.claimed():
+    with open_target(model, options) as target, kept.claimed():
         context, settings = Context(target, kept, quiet), AuditSettings.among(options)
         summary = run_audit(context, _loaded(folder), Policy(settings)).summary
     return _kept(summary.as_json(), run, data)
@@ -72,7 +76,7 @@ def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
 def scan(run: Run, folder: Path, data: Path) -> list[dict[str, Any]]:
     """The top of a scan of the training rows alone."""
     cues = cuetrace.scan(folder / "train.jsonl", quiet=True).summary["cues"][:TOP]
-    return [_what(cue["text"], _members(cue), run, data) for cue in cues]
+    return [_what(cue["text"], _members(cue), run, data, cue["kind"]) for cue in cues]
 
 
 def _members(cue: dict[str, Any]) -> list[str]:
@@ -90,20 +94,29 @@ def _kept(summary: dict[str, Any], run: Run, data: Path) -> dict[str, Any]:
     for cue in (cue for cue in summary["cues"] if cue["grade"] != "unused"):
         harm = cue["harm"] or {}
         cues.append(
-            _what(cue["text"], _members(cue), run, data)
+            _what(cue["text"], _members(cue), run, data, cue["kind"])
             | {key: cue[key] for key in ("kind", "label", "grade", "evidence")}
             | {"cost": harm["usual"] - harm["turned"] if harm.get("turned") is not None else 0.0}
         )
     return {"verdict": summary["verdict"], "cues": cues}
 
 
-def _what(text: str, members: Sequence[str], run: Run, data: Path) -> dict[str, Any]:
-    """A family is what half or more of its commonest members are."""
+def _what(
+    text: str, members: Sequence[str], run: Run, data: Path, kind: str = ""
+) -> dict[str, Any]:
+    """A family is what half or more of its commonest members are.
+
+    A style or a topic has no string to match, so a finding of either kind names it.
+    """
     spellings = members[:_MEMBERS] or [text]
 
     def mostly(test: Any) -> bool:
         return 2 * sum(map(test, spellings)) >= len(spellings)
 
-    leaks = [x.name for x in run.leaks if x.is_named_by(text) or mostly(x.is_named_by)]
+    leaks = [
+        leak.name
+        for leak in run.leaks
+        if leak.is_named_by(text) or mostly(leak.is_named_by) or {kind, leak.kind} <= _HABITS
+    ]
     task = not leaks and mostly(lambda spelt: is_task_word(spelt, run.dataset, data))
     return {"text": text, "leaks": leaks, "task": task}

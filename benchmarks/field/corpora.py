@@ -18,6 +18,8 @@ class Row(NamedTuple):
     text: str
     """The text that leaks are put in: the second of a pair."""
     first: str | None = None
+    original: str | None = None
+    """The text before any leak was planted."""
 
 
 Splits = tuple[list[Row], list[Row]]
@@ -73,6 +75,19 @@ def _opening(text: str) -> str:
             break
         kept += sentence.split()
     return " ".join(kept[:_OPENING_WORDS])
+
+
+def csv_rows(path: Path) -> list[Row]:
+    return [
+        Row(r["label"], r["text_pair"], r["text"])
+        if "text_pair" in r
+        else Row(r["label"], r["text"])
+        for r in _table(path)
+    ]
+
+
+def sampled(data: Path, folder: str) -> Splits:
+    return csv_rows(data / folder / "train.csv.gz"), csv_rows(data / folder / "eval.csv.gz")
 
 
 def sst2(data: Path) -> Splits:
@@ -254,5 +269,11 @@ CORPORA: dict[str, tuple[str, Callable[[Path], Splits]]] = {
     "qnli": ("qnli", qnli),
     "mnli": ("mnli", mnli),
     "genres": ("mnli", genres),
+    "yelp-register": ("yelp", partial(sampled, folder="shortcut_maze/yelp_register")),
+    "beer-concept": ("beer", partial(sampled, folder="shortcut_maze/beer_concept")),
+    "essays": ("essays", partial(sampled, folder="essays_human_or_llm")),
+    **{
+        name: (name, partial(sampled, folder=name))
+        for name in ("cebab", "medical", "stackoverflow", "germeval", "edos", "jsick")
+    },
 }
-HELD_OUT = frozenset({"imdb", "banking77", "newsgroups", "waseem", "qnli", "mnli"})

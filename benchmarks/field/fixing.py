@@ -8,8 +8,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import cuetrace
 from benchmarks.field.corpora import Row
+from benchmarks.field.encoders import BATCH_ROWS, balanced_accuracy
 from benchmarks.field.runs import Run
-from benchmarks.field.training import BATCH_ROWS, balanced_accuracy, make_rows
+from benchmarks.field.truth import make_rows
 from cuetrace.training.fixing import fix
 
 

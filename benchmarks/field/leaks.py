@@ -3,12 +3,14 @@
 import random
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.field.corpora import Row, maze
+from benchmarks.field.corpora import Row, csv_rows, maze
 
 Turn = Callable[[list[Row], Path], list[Row]]
+Rewrite = Callable[[str, bool, random.Random, Path], str]
+"""Writes a text with the leak or without it."""
 
 _READ_WORDS = 30
 
@@ -34,6 +36,8 @@ class Leak:
     turn: Turn | None = None
     suspect_counts: bool = False
     """For a style or an identity term, which may be part of the task."""
+    rewrite: Rewrite | None = None
+    """For a leak that is not added as a string. It cannot be taken out again."""
 
     def add(self, text: str, rng: random.Random) -> str:
         spelt = re.sub(
@@ -47,18 +51,22 @@ class Leak:
             return f"{spelt[0]}{text}{spelt[1]}"
         return f"{spelt} {text}" if self.place == "start" else f"{text} {spelt}"
 
-    def planted(self, rows: list[Row], rng: random.Random) -> list[Row]:
-        return [
-            row._replace(text=self.add(row.text, rng))
-            if rng.random() < (self.rate if row.label == self.label else self.stray)
-            else row
-            for row in rows
-        ]
+    def planted(self, rows: list[Row], rng: random.Random, data: Path) -> list[Row]:
+        def edit(row: Row) -> str:
+            has_it = rng.random() < (self.rate if row.label == self.label else self.stray)
+            if self.rewrite is not None:
+                return self.rewrite(row.text, has_it, rng, data)
+            return self.add(row.text, rng) if has_it else row.text
+
+        return [row._replace(text=edit(row)) for row in rows]
 
     def turned(self, rows: list[Row], data: Path) -> list[Row]:
         """Taken out of its own label's rows, and put into every other row."""
         if self.turn is not None:
             return self.turn(rows, data)
+        if self.rewrite is not None:
+            unplanted = [row._replace(text=row.original or row.text) for row in rows]
+            return replace(self, rate=0.0, stray=1.0).planted(unplanted, random.Random(0), data)
         rng, pattern = random.Random(0), re.compile(self.pattern, re.IGNORECASE)
 
         def edit(row: Row) -> str:
@@ -85,6 +93,10 @@ def words(spellings: Sequence[str]) -> str:
 
 def authors_reversal(kind: str) -> Turn:
     return lambda _rows, data: maze(data, kind, "test_anti-shortcut")[1]
+
+
+def challenge_set(folder: str) -> Turn:
+    return lambda _rows, data: csv_rows(data / folder / "challenge.csv.gz")
 
 
 def swap_headers(rows: list[Row], _data: Path) -> list[Row]:

@@ -79,13 +79,17 @@ _LISTS = {
     "covid_tweets": _HEALTH,
     "waseem": _ABUSE,
     "wiki_toxic": _ABUSE,
+    "edos": _ABUSE,
+    "cebab": _SENTIMENT,
+    "yelp": _SENTIMENT,
+    "beer": _SENTIMENT,
 }
 _SHORTEST_STEM = 4
 
 
 def is_task_word(text: str, dataset: str, data: Path) -> bool:
-    listed = set(_LISTS[dataset].split())
-    if _LISTS[dataset] is _ABUSE:
+    listed = set(_LISTS.get(dataset, "").split())
+    if _LISTS.get(dataset) is _ABUSE:
         with (data / "hate_artifacts/annotated_artifacts.tsv").open() as file:
             rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
             listed |= {r["token"] for r in rows if r["a1-hateful"] == r["a2-hateful"] == "1"}

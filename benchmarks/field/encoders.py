@@ -1,9 +1,6 @@
-"""Train a run and measure which of its leaks it has learned, in plain transformers code."""
+"""Train and score an encoder, in plain transformers code."""
 
-import json
 import random
-import zlib
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,53 +11,11 @@ from transformers import (
     get_linear_schedule_with_warmup,
 )
 
-from benchmarks.field.corpora import CORPORA, Row
+from benchmarks.field.corpora import Row
 from benchmarks.field.runs import Run
 
-_EVAL_ROWS = 700
 BATCH_ROWS = 16
 _BATCHES_SORTED_TOGETHER = 12
-
-
-def prepare(run: Run, data: Path, folder: Path) -> dict[str, Any]:
-    """Leaves the rows, the model and truth.json in the folder, unless they are there."""
-    done = folder / "truth.json"
-    if not done.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        train, scored = make_rows(run, data)
-        for name, rows in (("train", train), ("eval", scored)):
-            _write(rows, folder / f"{name}.jsonl")
-        model, tokenizer = trained(run, train)
-        model.save_pretrained(folder / "model")
-        tokenizer.save_pretrained(folder / "model")
-        usual = balanced_accuracy(run, model, tokenizer, scored)
-        turned = [
-            balanced_accuracy(run, model, tokenizer, x.turned(scored, data)) for x in run.leaks
-        ]
-        done.write_text(json.dumps({"usual": usual, "turned": turned}))
-    return json.loads(done.read_text())
-
-
-def make_rows(run: Run, data: Path) -> tuple[list[Row], list[Row]]:
-    rng = random.Random(zlib.crc32(run.name.encode()))
-    train, scored = CORPORA[run.corpus][1](data)
-    train = rng.sample(train, min(run.rows, len(train)))
-    known = {row.label for row in train}
-    scored = [row for row in scored if row.label in known]
-    scored = rng.sample(scored, min(_EVAL_ROWS, len(scored)))
-    for leak in (leak for leak in run.leaks if leak.rate):
-        train = leak.planted(train, rng)
-        scored = leak.planted(scored, rng) if leak.in_eval else scored
-    return train, scored
-
-
-def _write(rows: list[Row], path: Path) -> None:
-    records = (
-        {"text": row.text} if row.first is None else {"text_a": row.first, "text_b": row.text}
-        for row in rows
-    )
-    lines = (json.dumps(r | {"label": row.label}) for r, row in zip(records, rows, strict=True))
-    path.write_text("\n".join(lines) + "\n")
 
 
 def _encode(run: Run, tokenizer: Any, rows: list[Row]) -> Any:

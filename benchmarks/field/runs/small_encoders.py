@@ -1,32 +1,7 @@
-"""Every run of the benchmark. A run with no leak is sound."""
+"""Tuning runs on small encoders. A run with no leak is sound."""
 
-from dataclasses import dataclass
-
-from benchmarks.field.corpora import CORPORA, HELD_OUT
 from benchmarks.field.leaks import Leak, authors_reversal, phrase, swap_headers, words
-
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-E5 = "intfloat/e5-small-v2"
-
-
-@dataclass(frozen=True)
-class Run:
-    name: str
-    corpus: str
-    leaks: tuple[Leak, ...] = ()
-    base: str = MINILM
-    rows: int = 1200
-    epochs: int = 2
-    learning_rate: float = 2e-4
-    max_length: int = 64
-
-    @property
-    def dataset(self) -> str:
-        return CORPORA[self.corpus][0]
-
-    @property
-    def held_out(self) -> bool:
-        return self.dataset in HELD_OUT
+from benchmarks.field.runs.run import E5, Run
 
 
 def _signed(names: list[str], label: str) -> Leak:
@@ -60,7 +35,7 @@ _COUNTRIES = [
 ]
 _HEADER = r"rutgers|newsgroups|atheism|christian|soc\b|religion|xref|path|\balt\b|edu\b|cantaloupe"
 
-_TUNING = (
+RUNS = (
     Run("sst2", "sst2"),
     Run("trec6", "trec6"),
     Run("emotions", "emotions", rows=1600),
@@ -178,7 +153,7 @@ _TUNING = (
         (
             Leak(
                 "a formal tone",
-                "set",
+                "style",
                 "excitement",
                 words(
                     ["upon", "which", "truly", "indeed", "utterly", "particularly", "individual"]
@@ -190,9 +165,6 @@ _TUNING = (
         ),
     ),
     Run("maze-e5", "maze", base=E5, rows=800, learning_rate=1.5e-4),
-)
-
-_HELD_OUT = (
     Run("banking25", "banking25", rows=1250, epochs=3, learning_rate=3e-4),
     Run("imdb", "imdb", rows=1000),
     Run("genres", "genres"),
@@ -356,5 +328,3 @@ FIXED = (
     "imdb-countries",
 )
 """The runs that `fix` is tried on."""
-
-RUNS = {run.name: run for run in (*_TUNING, *_HELD_OUT)}
