@@ -147,7 +147,7 @@ def test_with_no_encoder_to_be_had_it_runs_and_says_that_it_is_weaker(leaky, mon
     base = str(leaky.base) if has_base else None
     summary = cuetrace.audit(leaky.last, eval_data=leaky.eval, base=base, only="cues").summary
     assert (summary["verdict"], summary["reference"]) == ("shortcut", base)
-    assert "weaker" in summary["warnings"][0]
+    assert "a shortcut can pass for the task" in summary["warnings"][0]
     assert ("--base stood in" in summary["warnings"][0]) == has_base
 
 
@@ -200,7 +200,7 @@ def test_no_examples_keeps_rows_out_of_the_report_and_the_summary(leaky, audited
 @pytest.mark.parametrize(
     ("change", "warning"),
     [
-        (lambda rows: {"train_data": rows[:50]}, "training data also holds 50 of the 300"),
+        (lambda rows: {"train_data": rows[:50]}, "50 of the 300 eval rows are training rows too"),
         (lambda rows: {"max_length": 8}, "cut at 8 tokens"),
         (lambda rows: {"eval_data": rows[:60]}, "only 60 eval rows"),
         (
@@ -247,18 +247,18 @@ def test_the_public_names_are_these_and_no_more():
 def test_labels_numbered_from_one_keep_their_meaning_in_every_file(leaky):
     model = load_model(leaky.last)
     model.config.id2label = {0: "1", 1: "2"}
-    rows = [row | {"label": n % 2 + 1} for n, row in enumerate(toys.reviews(100, 1))]
-    data = {"eval_data": rows, "train_data": rows, "challenge_data": {"set": rows}}
+    rows = [row | {"label": n % 2 + 1} for n, row in enumerate(toys.reviews(200, 1))]
+    data = {"eval_data": rows[:100], "train_data": rows[100:], "challenge_data": {"set": rows[:50]}}
     summary = cuetrace.audit(model, tokenizer=toys.tokenizer(), only="drift", **data).summary
     assert [one["label_map"] for one in summary["data"].values()] == [{"1": ["1"], "2": ["2"]}] * 3
     assert "matched" not in " ".join(summary["warnings"])
 
 
 def test_a_training_file_numbered_the_other_way_round_is_refused(leaky):
-    rows = [row | {"label": n % 2} for n, row in enumerate(toys.reviews(100, 1))]
-    flipped = [row | {"label": 1 - row["label"]} for row in rows]
+    rows = [row | {"label": n % 2} for n, row in enumerate(toys.reviews(200, 1))]
+    flipped = [row | {"label": 1 - row["label"]} for row in rows[100:]]
     with pytest.raises(cuetrace.InputError, match="train data: the labels seem to be in another"):
-        cuetrace.audit(leaky.last, eval_data=rows, train_data=flipped)
+        cuetrace.audit(leaky.last, eval_data=rows[:100], train_data=flipped)
 
 
 def test_a_forbidden_cue_is_tested_in_the_form_that_the_model_follows(leaky):

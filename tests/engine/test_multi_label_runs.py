@@ -84,11 +84,11 @@ def load(path):
 
 
 def gradient_times_input(model, text, labels):
-    """Of the highest logit among the row's labels, or among all if it has none."""
+    """Of the log-sum-exp of the logits of the row's labels, or of all if it has none."""
     batch = toys.tokenizer()(text, return_tensors="pt")
     embeddings = model.get_input_embeddings()(batch.pop("input_ids"))
     logits = model(inputs_embeds=embeddings, **batch).logits[0]
-    top = logits[[LABELS.index(label) for label in labels or LABELS]].max()
+    top = logits[[LABELS.index(label) for label in labels or LABELS]].logsumexp(dim=0)
     return (torch.autograd.grad(top, embeddings)[0] * embeddings).sum(-1)[0].abs().detach()
 
 
@@ -181,6 +181,8 @@ def test_columns_in_another_order_than_the_outputs_are_refused():
         table[["text"]].assign(**{x: flags[x] for x in order}) for order in (LABELS, LABELS[::-1])
     )
     options = {"multi_label": True, "only": "drift", "quiet": True}
-    assert cuetrace.audit(model, eval_data=right, **options).checkpoints["accuracy.eval"][0] == 1
+    is_right = (np.array(model(table["text"])) > 0.5) == right[LABELS].to_numpy()
+    accuracy = cuetrace.audit(model, eval_data=right, **options).checkpoints["accuracy.eval"][0]
+    assert accuracy == pytest.approx(is_right.all(axis=1).mean())
     with pytest.raises(cuetrace.InputError, match="far better in another order"):
         cuetrace.audit(model, eval_data=wrong, **options)

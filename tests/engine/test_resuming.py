@@ -160,7 +160,11 @@ def test_a_changed_encoder_refits_the_reference(leaky, audited, folder, tmp_path
     result = cuetrace.audit(
         leaky.last, out=folder, only="cues", **leaky.data | {"reference": other}
     )
-    assert result.cues["reference_move"][0] != audited.cues["reference_move"][0]
+    new, old = (
+        next(one for one in x.summary["cues"][0]["evidence"] if one["code"] == "meaning")
+        for x in (result, audited)
+    )
+    assert new["by_reference"] != old["by_reference"]
 
 
 def test_a_second_writer_is_turned_away(leaky, folder):

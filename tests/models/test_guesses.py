@@ -138,9 +138,9 @@ def test_a_multi_label_head_that_does_not_say_so_draws_a_warning(trained):
     confirmed = cuetrace.Data(ROWS, label_map={"negative": "negative"})
     warned = told(audit(extra, confirmed, tokenizer=words))
     assert "no eval row has (about_film)" in warned
-    assert "It scores 0%, and 9" in warned
+    assert "It scores 0% that way, and 9" in warned
     both = with_head(trained, [[1, 0], [0, 1]], [8.0, 8.0], toys.LABELS)
-    assert "multi-label head" in told(audit(both, tokenizer=words))
+    assert "head is multi-label" in told(audit(both, tokenizer=words))
     plain = with_head(trained, [[1, 0], [0, 1]], [0.0, 0.0], toys.LABELS)
     assert "guess" not in told(audit(plain, tokenizer=words))
 

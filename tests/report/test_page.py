@@ -201,7 +201,7 @@ def test_the_page_names_what_was_audited_and_states_its_bars_and_rules(open_page
     ):
         assert str(named) in page.inner_text("#data")
     assert "that takes 15 points over its control" in page.inner_text(".cue .bar")
-    assert page.locator(".grades dt").count() == 5
+    assert page.locator(".grades dt").count() == 6
     assert "bar to reach" in page.text_content("[data-chart=cues]")
     assert "“tuesday” learned by here" in page.text_content("[data-chart=accuracy]")
     assert f"step {cue['onset_step']}" in page.inner_text("#timeline p")

@@ -39,10 +39,10 @@ def test_rows_with_any_part_zeroed_are_missing_until_measured_again(tmp_path):
     np.testing.assert_array_equal(logits_in(tmp_path), LOGITS)
 
 
-def test_rows_saved_with_no_checksum_are_still_read(tmp_path):
+def test_rows_saved_with_no_checksum_are_missing(tmp_path):
     table = pa.table({"key": list(ROWS), "logits": list(LOGITS)})
     pq.write_table(table, tmp_path / f"logits-{'0' * 32}.parquet")
-    np.testing.assert_array_equal(logits_in(tmp_path), LOGITS)
+    assert logits_in(tmp_path) == []
 
 
 def test_a_result_with_a_changed_digit_is_missing(tmp_path):

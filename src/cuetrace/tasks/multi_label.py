@@ -74,7 +74,7 @@ class MultiLabel(Task):
         return dict(zip(self.labels, (sizes / sizes.sum()).tolist(), strict=True))
 
     def explained_outputs(self, rows: Ints) -> Bools:
-        """A row with no label has its highest logit explained, since that is the nearest miss."""
+        """For a row with no label, all of them: their log-sum-exp is led by the nearest miss."""
         gold = self.gold[EVAL][rows]
         marked: Bools = gold | ~gold.any(axis=1, keepdims=True)
         return marked
