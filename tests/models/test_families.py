@@ -192,7 +192,7 @@ def test_a_users_own_module_with_one_logit_is_measured_as_it_runs_alone():
     check_whole_audit(model, model, words, tokenizer=words)
 
 
-def test_a_regression_head_is_refused_by_name():
+def test_a_regression_head_with_several_outputs_is_refused_by_name():
     with pytest.raises(cuetrace.InputError, match="a regression head"):
         measured_logits(toys.classifier(problem_type="regression"), tokenizer=toys.tokenizer())
 

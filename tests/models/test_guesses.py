@@ -145,10 +145,10 @@ def test_a_multi_label_head_that_does_not_say_so_draws_a_warning(trained):
     assert "guess" not in told(audit(plain, tokenizer=words))
 
 
-def test_one_output_against_many_values_is_refused_as_regression():
+def test_one_output_against_many_values_is_a_score():
     rows = [row | {"label": number % 5} for number, row in enumerate(ROWS)]
-    with pytest.raises(cuetrace.InputError, match="regression head"):
-        audit(toys.classifier(labels="a"), rows, tokenizer=toys.tokenizer())
+    result = audit(toys.classifier(labels="a"), rows, tokenizer=toys.tokenizer())
+    assert result.summary["task"] == "score"
 
 
 @pytest.fixture

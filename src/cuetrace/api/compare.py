@@ -43,7 +43,11 @@ def compare(
     if len(paths) < 2:
         raise InputError("compare needs two audit folders or more; the first is the baseline.")
     models = [AuditedModel(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
+    if len(shapes := dict.fromkeys(model.task.shape for model in models)) > 1:
+        raise InputError(f"The audits are of different tasks, {listed(shapes)}. Pass those of one.")
+    has_rates = "classes" in shapes
     labels = {name: x for model in reversed(models) for name, x in model.labels.items()}
+    labels = labels if has_rates else {name: [] for name in labels}
     margins = Margins.parse(margin, labels, [*CUE_MARGINS])
     cues: dict[_Key, tuple[CueSummary, int, AuditedModel]] = {}
     for model in models:
@@ -83,7 +87,9 @@ def compare(
     datasets = dict.fromkeys(name for model in models for name in model.labels)
     accuracy = [ComparedAccuracy(dataset=n, scores=accuracy_scores(models, n)) for n in datasets]
     decisions = {name: [model.decisions(name, models[0]) for model in models] for name in datasets}
-    rates = compare_rates(decisions, margins, multi_label=len(single) < len(models))
+    rates = compare_rates(
+        decisions if has_rates else {}, margins, multi_label=len(single) < len(models)
+    )
     if added := [x.dataset for x in accuracy if x.dataset not in models[0].results.summary.data]:
         warnings.append(f"The first audit did not score {listed(added)}.")
     judged = {_key(*pair) for pair in zip(last.results.summary.cues, last.trials, strict=True)}

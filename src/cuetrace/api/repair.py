@@ -63,6 +63,11 @@ def repair(
 
 def cues_to_repair(results: Results, audit: Path, named: Sequence[str]) -> list[int]:
     """The places in the summary of its shortcuts, and of the cues that the user names."""
+    if results.summary.is_ranking:
+        raise InputError(
+            f"The audit in {audit} is of a {results.summary.task} task, and cuetrace repairs only "
+            "a classifier's data. Its report says what to change; audit the new model, and compare."
+        )
     cues = {n: cue for n, cue in enumerate(results.summary.cues) if cue.label is not None}
     keys = {finding_key(cue.text) for cue in cues.values()}
     if unknown := [text for text in named if finding_key(text) not in keys]:

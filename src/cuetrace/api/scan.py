@@ -16,8 +16,10 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import check_ours, claim_folder, write_atomic
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings, PathLike
+from cuetrace.core.types import Examples, Shape
 from cuetrace.data.datasets import EVAL, TRAIN, read_datasets
 from cuetrace.data.source import as_data
+from cuetrace.models.rewards import as_number
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
 from cuetrace.models.transformers.files import read_json
 from cuetrace.report.scan import scan_page, scan_text
@@ -27,10 +29,13 @@ from cuetrace.results.masking import masked
 from cuetrace.results.outputs import MARKERS, first_free, withdraw_reports
 from cuetrace.results.scan import ScannedCue, ScanSummary
 from cuetrace.results.summary import SettingsSummary
+from cuetrace.tasks.preference import Preference
+from cuetrace.tasks.score import as_levels, even_split, with_numbers
 
 _MARKER = MARKERS["scan"]
 _LANGUAGE_ROWS = 500
 _REFERENCE_TOKENS = 64
+_MANY_NUMBERS = 10
 
 
 class Scan:
@@ -81,6 +86,8 @@ def scan(
     asked, reporter = AuditSettings.checked(reference=reference).reference, Reporter(quiet=quiet)
     datasets = read_datasets(sources, (), reporter)
     rows, held_out = datasets[TRAIN].examples, datasets[EVAL].examples if EVAL in datasets else None
+    repeats, size = count_repeats(rows, held_out), len(rows)
+    shape, rows, held_out = _as_classes(rows, held_out)
     if len(labels := pd.Series(rows.labels).value_counts()) < 2:
         raise InputError(
             f"{rows.origin} has only the label {listed(labels.index)}, so nothing can go with one "
@@ -99,13 +106,14 @@ def scan(
         saved = AuditFolder(folder).measurements
         embed = SentenceEncoder(encoder, saved, _REFERENCE_TOKENS) if encoder else None
         with reporter.bar("Looking for what goes with the labels", None):
-            cues = scan_cues(rows, held_out, embed, examples=examples)
+            cues = scan_cues(rows, held_out, embed, shape, examples=examples)
         summary = ScanSummary(
             data=rows.origin,
             text=list(rows.fields),
-            rows=len(rows),
+            rows=size,
+            task=shape,
             labels={str(label): int(count) for label, count in labels.items()},
-            **count_repeats(rows, held_out),
+            **repeats,
             cues=cues,
             warnings=notes,
             settings=SettingsSummary(
@@ -120,6 +128,19 @@ def scan(
         write_atomic(folder / "summary.json", json.dumps(summary.as_json(), indent=1) + "\n")
         write_atomic(folder / "report.html", scan_page(summary).encode(errors="replace"))
     return Scan(summary, kept)
+
+
+def _as_classes(
+    rows: Examples, held_out: Examples | None
+) -> tuple[Shape, Examples, Examples | None]:
+    """Answers are chosen or rejected. Labels with fractions are scores, which are high or low."""
+    if len(rows.inputs[0]) > len(rows.fields):
+        return "preference", Preference.as_rows(rows), held_out and Preference.as_rows(held_out)
+    numbers = [*map(as_number, {*rows.labels})]
+    if len(numbers) < _MANY_NUMBERS or None in numbers or not any(x and x % 1 for x in numbers):
+        return "classes", rows, held_out
+    cut = even_split(rows)
+    return "score", as_levels(rows, cut), held_out and as_levels(with_numbers(held_out), cut)
 
 
 def default_folder(paths: Sequence[str]) -> Path:

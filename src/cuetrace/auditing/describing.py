@@ -30,15 +30,17 @@ def describe_data(
     summaries, notes = {}, list[Note]()
     for name, data in task.datasets.items():
         truncated, unknown = encoder.count_losses(data.rows.inputs)
+        step = task.questions[0].step
         summaries[name] = DataSummary(
-            rows=len(data.whole) + seen.get(name, 0),
+            rows=len(data.whole) // step + seen.get(name, 0),
             seen_in_training=seen.get(name, 0),
             skipped=data.whole.skipped,
             truncated=truncated,
-            used=len(data.rows),
+            used=len(data.rows) // step,
             text=list(data.whole.fields),
             label=data.whole.label_column,
             label_map=data.label_map,
+            **task.described(),
         )
         notes += [note("from_reader", text=text) for text in data.notes]
         if name != TRAIN and (cut := truncated / len(data.rows)) >= MANY_TRUNCATED:
@@ -49,7 +51,7 @@ def describe_data(
             )
         if unknown >= _MANY_UNKNOWN:
             notes.append(note("unknown_tokens", share=unknown, dataset=name))
-        if data.whole.skipped >= _MANY_SKIPPED * (len(data.whole) + data.whole.skipped):
+        if data.whole.skipped >= _MANY_SKIPPED * (len(data.whole) // step + data.whole.skipped):
             notes.append(note("skipped", rows=data.whole.skipped, dataset=name))
         if name in seen:
             rows = summaries[name].rows
@@ -107,6 +109,8 @@ def describe_setup(setup: Setup, target: AuditTarget) -> dict[str, Any]:
             for name, data in setup.task.datasets.items()
         },
         "multi_label": bool(target.last.multi_label),
+        "task": setup.task.shape,
+        "layout": target.encoder.layout,
         "adapter": type(target.last).__name__,
         "base": target.base,
         "tokenizer": target.tokenizer_path,
@@ -123,6 +127,7 @@ def why_untrainable(manifest: dict[str, Any], base: str | None) -> str | None:
     """A code for the reason, if cuetrace cannot train such a model again."""
     path = manifest["checkpoints"][-1]["path"]
     reasons = {
+        "ranking": manifest.get("task", "classes") != "classes",
         "not_transformers": manifest.get("adapter", "HuggingFace") != "HuggingFace",
         "unlabelled": manifest["settings"].get("unlabelled"),
         "preprocess": manifest["preprocess"],

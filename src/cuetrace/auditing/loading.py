@@ -11,6 +11,7 @@ from cuetrace.data.labels.cells import joined_label_notes, label_key
 from cuetrace.data.reading import describe
 from cuetrace.data.source import Data
 from cuetrace.models.model import Model
+from cuetrace.tasks.task import task_for
 
 
 class PendingData:
@@ -36,7 +37,10 @@ class PendingData:
             raise self._fault
         is_read = not model.multi_label or self._options.multi_label
         read = self._first if is_read else self._as_sets
-        datasets = {name: one.for_model(model.labels) for name, one in read.items()}
+        task = task_for(model, read, self._options.task)
+        task.ready(model, read, self._options)
+        are_classes = task.shape == "classes"
+        datasets = {k: x.for_model(model.labels) if are_classes else x for k, x in read.items()}
         for one in datasets.values():
             reporter.say(describe(one.examples))
         return datasets

@@ -37,7 +37,7 @@ def preflight(context: Context, loaded: Mapping[str, LoadedDataset]) -> Iterator
     known = [loaded[name] for name in dict.fromkeys((labelled, TRAIN)) if name in loaded]
     last.expect_labels(list(dict.fromkeys(x for one in known for x in _labels(one))))
     last.expect_fields(loaded[EVAL].examples.fields)
-    if cap and not last.multi_label and labelled in loaded:
+    if cap and not (last.multi_label or last.readied) and labelled in loaded:
         refuse_small_cap(loaded, target.options)
     with ExitStack() as stack:
         stack.enter_context(_continuing(context, target.run.checkpoints[-1], last))

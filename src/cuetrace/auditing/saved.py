@@ -67,7 +67,7 @@ def _describe_model(target: AuditTarget) -> str:
 
 def _describe_labels(task: Task) -> list[str]:
     lines = []
-    for name, data in task.datasets.items():
+    for name, data in task.datasets.items() if task.shape == "classes" else ():
         if name == EVAL or data.label_map != task.datasets[EVAL].label_map:
             changed = [f"{x} = {' or '.join(to)}" for x, to in data.label_map.items() if [x] != to]
             lines.append(f"{name} labels: " + (", ".join(changed) or "the model's own"))

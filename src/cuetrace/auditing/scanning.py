@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cuetrace.auditing.held_out import plain_form
-from cuetrace.core.types import Embed, Examples, Labelled
+from cuetrace.core.types import Embed, Examples, Labelled, Shape
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
@@ -17,6 +17,7 @@ from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import weighed, weight
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.wording.cues import risk
+from cuetrace.results.evidence import of_shape
 from cuetrace.results.scan import ScannedCue
 from cuetrace.search.candidates import nominees
 from cuetrace.search.screening import one_for_each
@@ -26,10 +27,12 @@ _MOST_CUES = 12
 
 
 def scan_cues(
-    data: Examples, held_out: Examples | None, embed: Embed | None, *, examples: bool
+    data: Examples, held_out: Examples | None, embed: Embed | None, shape: Shape, *, examples: bool
 ) -> list[ScannedCue]:
     """The least like the task come first, by the evidence that an audit would weigh."""
     names, classes = np.unique(data.labels, return_inverse=True)
+    if shape != "classes":  # the class that comes out above is the second, and first by its name
+        names, classes = names[::-1], 1 - classes
     labels, datasets = names.tolist(), {TRAIN: Labelled(data.inputs, classes)}
     if held_out is not None:
         numbers = {label_key(name): number for number, name in enumerate(labels)}
@@ -44,6 +47,7 @@ def scan_cues(
         labels=labels,
         embed=embed,
         most_mined=_MINED_ROWS,
+        shape=shape,
     )
     found = [one.cue for one in sorted(nominees(search), key=lambda one: -one.z)]
     collector = EvidenceCollector(search, found)
@@ -53,7 +57,7 @@ def scan_cues(
 
     def describe(cue: Cue) -> ScannedCue:
         label = None if cue.target is None else labels[cue.target]
-        evidence = weighed(collector.about(cue))
+        evidence = of_shape(weighed(collector.about(cue)), shape)
         return ScannedCue(
             text=cue.text,
             kind=cue.kind,

@@ -45,7 +45,7 @@ class AuditSequence:
         if "gradients" in target.abilities and (sound := sound_settings(asked, model)) != asked:
             policy = replace(policy, settings=sound)
             notes.append(note("blind_to_scale", why=BLIND_TO_SCALE))
-        kind, settings = task_for(model, loaded), policy.settings
+        kind, settings = task_for(model, loaded, asked.task), policy.settings
         logits = last.logits if last is not None and "answers" in model.abilities else None
         if last and logits and not (settings.unlabelled or model.labels_are_guess):
             # Checking the order is the first pass of some eval rows, so take it on trust till then.
@@ -84,7 +84,7 @@ class AuditSequence:
                     found.append(search_cues(inner, self.setup, question, last, embed, cues))
                 advance(1)
         self.searches = found
-        if "cues" in self.setup.settings.only:
+        if self.setup.explains_errors:
             with budget.setting_aside(sum(one.calls_owed for one in found)):
                 self.searches = explain_errors(context, self.setup, found, last, embed)
 

@@ -57,6 +57,10 @@ class Setup:
         return {"answers", "gradients"} <= self.abilities and self.task.looks_inside
 
     @property
+    def explains_errors(self) -> bool:
+        return "cues" in self.settings.only and self.task.shape == "classes"
+
+    @property
     def probe(self) -> ExplainedRows:
         inputs = self.task.datasets[EVAL].rows.take(self.probe_rows).inputs
         return ExplainedRows(inputs, self.task.explained_outputs(self.probe_rows), self.settings)
@@ -75,6 +79,7 @@ class Setup:
             other_labels=question.other_labels,
             reads_whole=encoder.max_length is None,
             moved=question.moved,
+            shape=question.shape,
         )
 
     def without_training_rows(self) -> "Setup":

@@ -8,14 +8,15 @@ import pandas as pd
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.findings import GradedCue
 from cuetrace.auditing.stages.reading import Reading
-from cuetrace.core.types import Input
+from cuetrace.core.types import Input, Shape
 from cuetrace.cues.cue import Cue
 from cuetrace.data.datasets import EVAL
 from cuetrace.data.files.spreadsheets import edits_header
 from cuetrace.tasks.task import Task
-from cuetrace.trials.designs import TRIALS
+from cuetrace.trials.designs import trial_kind
 from cuetrace.trials.trial import Trial
 
+_TEXTS = ("text", "pair", "rival", "side")
 _TRIAL_PARTS = ("before", "treated", "control")
 
 
@@ -33,6 +34,7 @@ def rows_table(setup: Setup) -> pd.DataFrame:
         )
         if name == EVAL:
             frame["in_probe_set"] = np.isin(frame.index, setup.probe_rows)
+        frame = frame[:: setup.task.questions[0].step]
         frames.append(frame.assign(label=None) if _is_bare(setup, name) else frame)
     return pd.concat(frames, ignore_index=True)
 
@@ -56,7 +58,7 @@ def predictions_table(setup: Setup, readings: Sequence[Reading]) -> pd.DataFrame
                 "correct": None if _is_bare(setup, name) else task.correct(reading.answers, name),
                 "drift": drift,
             }
-            frames.append(pd.DataFrame(columns | reading.scores[name]))
+            frames.append(pd.DataFrame(columns | reading.scores[name])[:: task.questions[0].step])
     names = ["step", "dataset", "row", "predicted", "correct", "drift"]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 
@@ -74,6 +76,7 @@ def cue_rows_table(task: Task, flagged: Sequence[GradedCue]) -> pd.DataFrame:
 def edits_table(task: Task, flagged: Sequence[GradedCue]) -> pd.DataFrame:
     """The rows on which a flagged cue had its way. `at` is each one's place among the eval rows."""
     labels, records = task.gold_labels(EVAL, as_in_file=True), []
+    flagged = flagged if task.shape == "classes" else []  # the file is read back as rows of classes
     for one in (one for one in flagged if one.summary.label is not None):
         trial, effect = one.tracked.trial, one.effects[-1]
         for row in np.flatnonzero(effect.counted & (effect.predicted != trial.classes)).tolist():
@@ -90,26 +93,28 @@ def trials_table(trials: Sequence[Trial]) -> pd.DataFrame:
         for part in _TRIAL_PARTS:
             for index, item in enumerate(getattr(trial, part)):
                 source = int(trial.classes[index]) if part == "before" else -1
-                records.append((number, part, source, item[0], item[1] if item[1:] else None))
-    return pd.DataFrame(records, columns=["cue", "part", "class", "text", "pair"])
+                records.append((number, part, source, item))
+    table = pd.DataFrame(records, columns=["cue", "part", "class", "item"])
+    return table.drop(columns="item").join(pd.DataFrame(_texts([one[-1] for one in records])))
 
 
-def stored_trials(cues: Sequence[Cue], table: pd.DataFrame) -> list[Trial]:
+def stored_trials(cues: Sequence[Cue], table: pd.DataFrame, shape: Shape) -> list[Trial]:
     trials = []
     for number, cue in enumerate(cues):
         parts = [table[(table["cue"] == number) & (table["part"] == p)] for p in _TRIAL_PARTS]
         before, treated, control = map(stored_inputs, parts)
         classes = parts[0]["class"].to_numpy()
         trials.append(
-            TRIALS[cue.test](cue, np.arange(len(classes)), classes, before, treated, control)
+            trial_kind(cue, shape)(cue, np.arange(len(classes)), classes, before, treated, control)
         )
     return trials
 
 
 def stored_inputs(table: pd.DataFrame) -> list[Input]:
-    pairs = zip(table["text"], table["pair"], strict=True)
-    return [(text, pair) if isinstance(pair, str) else (text,) for text, pair in pairs]
+    rows = zip(*(table[name] for name in _TEXTS if name in table), strict=True)
+    return [tuple(text for text in row if isinstance(text, str)) for row in rows]
 
 
 def _texts(inputs: Sequence[Input]) -> dict[str, list[str | None]]:
-    return {"text": [i[0] for i in inputs], "pair": [i[1] if i[1:] else None for i in inputs]}
+    names = _TEXTS[: max([2, *map(len, inputs[:1])])]
+    return {name: [x[at] if x[at:] else None for x in inputs] for at, name in enumerate(names)}

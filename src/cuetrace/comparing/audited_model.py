@@ -14,6 +14,7 @@ from cuetrace.auditing.tables import stored_inputs, stored_trials
 from cuetrace.comparing.rates import Decisions, share_scores
 from cuetrace.core.classes import Classes
 from cuetrace.core.errors import InputError
+from cuetrace.core.pairs import as_rewarded
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Ints, Labelled, Predict
@@ -23,6 +24,7 @@ from cuetrace.measures.intervals import paired_difference, stated
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import open_target
+from cuetrace.models.transformers.encoding import Encoder
 from cuetrace.models.transformers.files import ADAPTER_CONFIG
 from cuetrace.results.comparison import Score
 from cuetrace.results.folder import AuditFolder, Results
@@ -46,7 +48,9 @@ class AuditedModel:
     @cached_property
     def trials(self) -> list[Trial]:
         manifest = self.results.manifest
-        found = stored_trials([*map(restore, manifest["cues"])], self.results.trials)
+        found = stored_trials(
+            [*map(restore, manifest["cues"])], self.results.trials, self.task.shape
+        )
         most = manifest["settings"].get("max_override")
         return [replace(trial, max_override=most, moved=self.task.moved) for trial in found]
 
@@ -147,6 +151,11 @@ class AuditedModel:
             trust_remote_code=trust_remote_code,
         )
         with open_target(path, options) as target, self.folder.claimed():
+            if self.task.shape != "classes":
+                target.last.expect_numbers()
+            if self.task.shape == "preference" and isinstance(target.encoder, Encoder):
+                target.encoder.lay_out(manifest["layout"])
+                target.encoder.view = as_rewarded
             if target.fingerprint(last := target.run.checkpoints[-1]) != saved["fingerprint"]:
                 raise InputError(f"{path} has changed since the audit.")
             yield Context(target, self.folder, Reporter(quiet=True)).measurer(last)
@@ -163,7 +172,9 @@ class AuditedModel:
         outcome = self.task.outcome(
             measurer.model, threshold, labels.index(label) if label in labels else None
         )
-        predict = class_scores(measurer.logits, outcome, self.classes)
+        predict = class_scores(
+            self.task.reader(self.eval_rows(label)[0])(measurer.logits), outcome, self.classes
+        )
         if label is not None:
             return predict if label in labels else None
         if set(self.classes.names) != set(owner.classes.names):

@@ -86,6 +86,11 @@ class AuditSettings(Options):
     )
     drift_rows: int = option(500, "The size of the probe set.", Flag("N", EFFORT), ge=2)
     eval_rows: int = option(10_000, "The most rows to score of a dataset.", Flag("N", EFFORT), ge=2)
+    task: Literal["score", "preference", "judge"] | None = option(
+        None,
+        "score, preference or judge. Default: what the data and the model show.",
+        Flag("NAME", MODEL),
+    )
     max_length: int | None = option(
         None, "The tokens that training cut texts at.", Flag("N", MODEL), ge=4
     )

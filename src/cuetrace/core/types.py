@@ -17,13 +17,22 @@ Bools = NDArray[np.bool_]
 Position = Literal["start", "end", "random"]
 Grade = Literal["shortcut", "suspect", "overused", "unjudged", "expected", "unused"]
 Verdict = Literal["shortcut", "suspect", "none_found"]
-Test = Literal["edit", "wrong_way", "swap"]
-"""Edited in, watched where it misleads, or left alone beside another row's text."""
+Test = Literal["edit", "wrong_way", "swap", "order"]
+"""Edited in, watched where it misleads, set beside another row's text, or shown in both orders."""
+Shape = Literal["classes", "score", "preference", "judge"]
+"""What a question is made from: a model's labels, its number for a row, or its pick of two rows."""
+Layout = Literal["pair", "plain", "chat"]
+"""How a transformer reads a prompt and an answer: as two texts, as one, or by its chat template."""
+
+PAIRED: tuple[Shape, ...] = ("preference", "judge")
+EVERY_SHAPE: tuple[Shape, ...] = ("classes", "score", *PAIRED)
+NUMBER_LABELS = ("-number", "number")
+"""The two outputs of a model that gives one number: its negative, and itself."""
 
 FLAGGED_GRADES: tuple[Grade, ...] = ("shortcut", "suspect", "overused")
 
 Input = tuple[str, ...]
-"""What a model reads for one row: one text, or the two of a pair."""
+"""One row: a text or the two of a pair, and for a preference what `pairs.py` adds."""
 
 Predict = Callable[[Sequence[Input]], Floats]
 """Inputs to class scores, shaped [rows, classes]."""

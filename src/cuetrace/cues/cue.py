@@ -36,6 +36,10 @@ class Cue(ABC):
     """Without one, the cue is watched in the rows where it points the wrong way."""
     is_family: ClassVar[bool] = False
     """Whether one finding of it can stand for the phrases that it matches."""
+    variant: ClassVar[str] = ""
+    """Tells apart, in the audit folder, two classes of one kind."""
+    adds_nothing: ClassVar[bool] = False
+    """Whether no row is the better for it. Such a cue always gets a whole trial."""
 
     # How a report words it:
     of_one_field: ClassVar[bool] = True

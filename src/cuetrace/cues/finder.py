@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from cuetrace.core.errors import InputError, shorten
 from cuetrace.core.registry import Registry
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Position
+from cuetrace.core.types import Position, Shape
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 
@@ -26,6 +26,10 @@ class Nominee:
 
 class Finder(ABC):
     cue: ClassVar[type[Cue]]
+    variants: ClassVar[tuple[type[Cue], ...]] = ()
+    """Any other classes of cue that it nominates."""
+    shapes: ClassVar[tuple[Shape, ...]] = ("classes",)
+    """The questions that it is asked. In a pair's row, only the answer may be edited."""
 
     def __init__(self, search: SearchData) -> None:
         self.search = search
@@ -51,18 +55,22 @@ FINDERS = Registry[Finder](
 )
 
 
+def finders_for(search: SearchData) -> list[Finder]:
+    return [finder(search) for finder in FINDERS if search.shape in finder.shapes]
+
+
 def kind_named(kind: str) -> type[Cue]:
     """A kind that is not installed still has a name in a report."""
     return next((finder.cue for finder in FINDERS if finder.cue.kind == kind), Cue)
 
 
 def stored(cue: Cue) -> dict[str, Any]:
-    return {"kind": cue.kind, **asdict(cue)}
+    return {"kind": cue.kind, **asdict(cue)} | ({"variant": cue.variant} if cue.variant else {})
 
 
 def restore(saved: Mapping[str, Any]) -> Cue:
-    kind = kind_named(saved["kind"])
-    if kind is Cue:
+    known = {(x.kind, x.variant): x for finder in FINDERS for x in (finder.cue, *finder.variants)}
+    if (kind := known.get((saved["kind"], saved.get("variant", "")))) is None:
         raise InputError(f"The audit has a cue of the kind {saved['kind']!r}. Upgrade cuetrace.")
     return kind(**{x.name: _frozen(saved[x.name]) for x in fields(kind) if x.name in saved})
 

@@ -9,7 +9,18 @@ import numpy as np
 
 from cuetrace.core.classes import rank_in_class
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Embed, Ints, Labelled, MakeRoom, Moved, Predict, flips_to
+from cuetrace.core.pairs import ANSWER
+from cuetrace.core.types import (
+    PAIRED,
+    Embed,
+    Ints,
+    Labelled,
+    MakeRoom,
+    Moved,
+    Predict,
+    Shape,
+    flips_to,
+)
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import is_word
@@ -45,6 +56,12 @@ class SearchData:
     """Whether the model is given whole texts, with no limit that is known."""
     moved: Moved = flips_to
     """What the task counts as an edit's effect."""
+    shape: Shape = "classes"
+
+    @property
+    def cue_fields(self) -> Sequence[int]:
+        """Both answers of a pair have its prompt, so no cue there can favour one."""
+        return (ANSWER,) if self.shape in PAIRED else range(len(self.fields))
 
     @cached_property
     def may_explore(self) -> bool:

@@ -54,8 +54,7 @@ def check_texts(table: Table, column: int, rows: list[int], *, named: bool) -> l
 
 def check_chat(table: Table, columns: Columns, *, named: bool) -> list[str]:
     """Say what a chat's text leaves out. A reply that is not the label may be the model's input."""
-    name = table.columns[columns.texts[0]]
-    if columns.texts[1:] or not table.chats.get(name):
+    if len(columns.texts) != 1 or not table.chats.get(name := table.columns[columns.texts[0]]):
         return []
     reply = f"{name}.assistant"
     if not named and table.find(reply) not in (None, columns.label):

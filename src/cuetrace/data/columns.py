@@ -57,6 +57,11 @@ class Columns:
 
 def choose_columns(table: Table, data: Data, *, labelled: bool = True) -> Columns:
     """Take what the user named, then well-known names, then the only column that could fit."""
+    if table.holds_pairs(data):
+        raise InputError(
+            f"{table.origin} holds preference pairs, which only audit and scan read, and not under "
+            "--unlabelled or --multi-label. To use it as rows with labels, pass --text and --label."
+        )
     if is_edits(table) and not {data.text, data.pair, data.label} <= {None, *table.columns}:
         data = Data(data.source)
     is_named = labelled and data.label is not None

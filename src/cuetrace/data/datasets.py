@@ -11,7 +11,7 @@ from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Examples, Ints, Labelled, Predict
-from cuetrace.data.columns import choose_columns, group_columns
+from cuetrace.data.columns import Columns, choose_columns, group_columns
 from cuetrace.data.files.opening import open_table
 from cuetrace.data.files.spreadsheets import is_edits
 from cuetrace.data.labels.cells import label_key
@@ -33,6 +33,7 @@ from cuetrace.data.labels.matching import (
 from cuetrace.data.labels.multi_label import multi_label_examples
 from cuetrace.data.labels.unlabelled import open_texts
 from cuetrace.data.metadata import metadata_columns
+from cuetrace.data.preferences import pair_columns, read_pairs
 from cuetrace.data.reading import describe, named_classes, table_to_examples
 from cuetrace.data.sampling import stratified
 from cuetrace.data.source import (
@@ -48,6 +49,7 @@ from cuetrace.results.summary import SourceSummary
 EVAL, TRAIN, MIX = "eval", "train", "mix"
 
 _ORDER_CHECK_ROWS = 300
+_NO_COLUMNS = Columns((), None)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class LoadedDataset:
     """Labels such as -1 that were kept or skipped before the model's own labels were known."""
     is_edits: bool = False
     """Whether an audit wrote it, with the labels of its eval data."""
+    are_chats: bool | None = None
+    """For preference pairs, whether they came as messages. Otherwise None."""
 
     def for_model(self, model_labels: Sequence[str]) -> "LoadedDataset":
         """Without the rows that are marked as unlabelled. `model_labels` may be unknown yet."""
@@ -125,7 +129,14 @@ def read_datasets(
         shared = [group for group in groups if scored and table.find(group) is not None]
         unused -= set(shared)
         data = replace(data, group=[*as_list(data.group), *shared])
-        if multi_label and not is_unlabelled:
+        are_chats = None
+        if table.holds_pairs(data) and not (multi_label or is_unlabelled):
+            if own_groups and not data.group and name not in (EVAL, TRAIN, MIX):
+                data = replace(data, group=group_columns(table, pair_columns(table)))
+            examples, are_chats = read_pairs(
+                table, table_to_examples(table, _NO_COLUMNS, data, name)
+            )
+        elif multi_label and not is_unlabelled:
             examples = multi_label_examples(table, data, name)
         else:
             columns = choose_columns(table, data, labelled=not is_unlabelled)
@@ -139,7 +150,9 @@ def read_datasets(
             examples = replace(examples, metadata=metadata_columns(table, used, examples.rows))
         in_memory = examples.origin == f"the {name} data"
         source = SourceSummary(paths=[]) if in_memory else describe_source(data)
-        datasets[name] = LoadedDataset(examples, data.label_map, source, is_edits=is_edits(table))
+        datasets[name] = LoadedDataset(
+            examples, data.label_map, source, is_edits=is_edits(table), are_chats=are_chats
+        )
         reporter.say(describe(examples))
     if unused:
         raise InputError(
@@ -153,6 +166,11 @@ def read_datasets(
 def _check_alike(datasets: list[Examples]) -> None:
     first = datasets[0]
     for other in datasets[1:]:
+        if (len(other.inputs[0]) > 2) != (len(first.inputs[0]) > 2):
+            raise InputError(
+                f"Only one of {first.origin} and {other.origin} holds preference pairs. Give both "
+                "the columns chosen and rejected."
+            )
         if len(other.fields) != len(first.fields):
             raise InputError(
                 f"{first.origin} has the text columns {listed(first.fields)} and {other.origin} "

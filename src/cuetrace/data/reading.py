@@ -34,6 +34,8 @@ def describe(examples: Examples) -> str:
     texts = " + ".join(map(repr, examples.fields))
     skipped = f", {examples.skipped:,} skipped" if examples.skipped else ""
     groups = f", groups {listed(examples.groups)}" if examples.groups else ""
+    if len(examples.inputs[0]) > len(examples.fields):
+        return f"{examples.name}: {len(examples):,} pairs{skipped} from {examples.origin}{groups}"
     return (
         f"{examples.name}: {len(examples):,} rows{skipped} from {examples.origin} "
         f"(text {texts}, label {examples.label_column!r}{groups})"
@@ -50,7 +52,8 @@ def table_to_examples(
     table: Table, columns: Columns, data: Data, name: str, *, with_labels: bool = True
 ) -> Examples:
     """Rows with a label such as -1 are still in the result, since it may be a class."""
-    check_complete(table, [x for x in (*columns.texts, columns.label) if x is not None])
+    if needed := [x for x in (*columns.texts, columns.label) if x is not None]:
+        check_complete(table, needed)
     conditions = _conditions(table, as_list(data.where))
     # Rows that other columns rule out may hold anything in the label's.
     label = columns.label if with_labels else None

@@ -10,6 +10,7 @@ from typing import Any, Self
 from cuetrace.core.errors import InputError, did_you_mean, listed
 from cuetrace.data.cells import Edit, cell_text, edited
 from cuetrace.data.files.limits import check_cell_length, check_row_count
+from cuetrace.data.source import Data
 
 Edits = Mapping[int, Mapping[int, Edit]]
 """Changes to cells, by row and then by column."""
@@ -85,6 +86,12 @@ class Table:
                 "with --text, --pair or --label."
             )
         return found[0] if found else None
+
+    def holds_pairs(self, data: Data) -> bool:
+        """Whether its rows are preferences. Columns that the user names come first."""
+        names = {*self.columns}
+        is_labelled = data.text or data.pair or data.label or {"text", "label"} <= names
+        return {"chosen", "rejected"} <= names and not is_labelled
 
     def require(self, name: str, flag: str) -> int:
         """The column that a flag names, by name or by number from 1."""

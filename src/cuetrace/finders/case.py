@@ -8,7 +8,7 @@ import numpy as np
 import regex
 
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.types import Bools, Input, Position
+from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.nominating import strongest
@@ -44,6 +44,7 @@ class LetterCase(Cue):
 @FINDERS.register
 class CaseFinder(Finder):
     cue = LetterCase
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         for corpus in self.search.corpora:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cuetrace.core.digest import digest
-from cuetrace.core.types import Bools, Input, Test
+from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Test
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
@@ -31,6 +31,7 @@ class FieldAlone(Cue):
 @FINDERS.register
 class FieldFinder(Finder):
     cue = FieldAlone
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         fields = self.search.fields

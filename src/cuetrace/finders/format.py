@@ -8,7 +8,7 @@ import numpy as np
 import regex
 
 from cuetrace.core.errors import InputError, listed
-from cuetrace.core.types import Bools, Input, Position
+from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.nominating import strongest
@@ -109,6 +109,7 @@ class Format(Cue):
 @FINDERS.register
 class FormatFinder(Finder):
     cue = Format
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         rows = self.search.mined

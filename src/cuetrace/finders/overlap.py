@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from cuetrace.core.types import Floats, Input
+from cuetrace.core.types import EVERY_SHAPE, PAIRED, Floats, Input
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.threshold import ThresholdCue, best_thresholds
 from cuetrace.data.text import is_word, tokens
@@ -21,23 +22,26 @@ class Overlap(ThresholdCue):
 
     def ablate(self, rows: Sequence[Input], donors: Sequence[Input]) -> list[Input]:
         """Overlap cannot be stripped, but another row's first text has less."""
-        return [(donor[0], row[1]) for row, donor in zip(rows, donors, strict=True)]
+        return [(donor[0], *row[1:]) for row, donor in zip(rows, donors, strict=True)]
 
 
 @FINDERS.register
 class OverlapFinder(Finder):
     cue = Overlap
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         if len(self.search.fields) == 2:
             high = Overlap("high word overlap", 1)
-            yield from best_thresholds(high, "low word overlap", self.search.mined)
+            found = best_thresholds(high, "low word overlap", self.search.mined)
+            # Of two answers, one with little overlap losing is one with much winning.
+            yield from islice(found, 1 if self.search.shape in PAIRED else None)
 
 
 def overlaps(inputs: Sequence[Input]) -> Floats:
     """The share of the shorter text's words that the other text has too."""
     shares = []
     for item in inputs:
-        first, second = ({word for word in tokens(text) if is_word(word)} for text in item)
+        first, second = ({word for word in tokens(text) if is_word(word)} for text in item[:2])
         shares.append(len(first & second) / max(min(len(first), len(second)), 1))
     return np.array(shares)

@@ -11,7 +11,7 @@ import regex
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Position
+from cuetrace.core.types import EVERY_SHAPE, Position
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.family import Family, commonest, usual_position
@@ -86,6 +86,7 @@ class Pattern(Family):
 @FINDERS.register
 class PatternFinder(Finder):
     cue = Pattern
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         for corpus in self.search.corpora:
@@ -146,7 +147,7 @@ class PatternFinder(Finder):
         mined = self.search.mined
         for pattern in settings.forbid_pattern:
             found = False
-            for field in range(len(self.search.fields)):
+            for field in self.search.cue_fields:
                 texts = [item[field] for item in (*mined.inputs, *self.search.evaluation.inputs)]
                 if placed := [(text, span) for text in texts for span in matches(pattern, text)]:
                     members, found = commonest(text[a:b] for text, (a, b) in placed), True

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Bools, Input, Position
+from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.phrase_mining import describe_phrase, mine_phrases, strongest_class
@@ -67,6 +67,7 @@ class Phrase(Cue):
 @FINDERS.register
 class PhraseFinder(Finder):
     cue = Phrase
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterable[Nominee]:
         found = [

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Bools, Floats, Input, Ints, Position
+from cuetrace.core.types import EVERY_SHAPE, Bools, Floats, Input, Ints, Position
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.cues.family import MOST_MEMBERS, Family, usual_position
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
@@ -77,6 +77,7 @@ class WordSet(Family):
 @FINDERS.register
 class SetFinder(Finder):
     cue = WordSet
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         for corpus in self.search.corpora:

@@ -9,7 +9,7 @@ import regex
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Position
+from cuetrace.core.types import EVERY_SHAPE, Position
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.family import Family, usual_position
@@ -71,6 +71,7 @@ class Slot(Family):
 @FINDERS.register
 class SlotFinder(Finder):
     cue = Slot
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         mined = self.search.mined

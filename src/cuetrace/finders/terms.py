@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Floats, Input, Position, Predict
+from cuetrace.core.types import EVERY_SHAPE, Floats, Input, Position, Predict
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus
 from cuetrace.cues.cue import Cue, ScoreGap
 from cuetrace.cues.family import Family, commonest
@@ -76,6 +76,7 @@ class Terms(Family):
 @FINDERS.register
 class TermsFinder(Finder):
     cue = Terms
+    shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:
         search = self.search
@@ -83,7 +84,8 @@ class TermsFinder(Finder):
             for corpus in search.corpora:
                 family = Terms(name, corpus.field, pattern=any_of(word_list(key)), sort=sort)
                 yield from self._in_data(family, word_list(key), corpus)
-            if search.predict is not None and len(search.fields) == 1 and search.may_explore:
+            has_frames = len(search.fields) == 1 and search.shape == "classes"
+            if search.predict is not None and has_frames and search.may_explore:
                 shifting = self._in_frames(family, word_list(key), frames, search.predict)
                 if shifting.real_shift is not None:
                     yield Nominee(shifting, 0.0)

@@ -20,7 +20,9 @@ def behaviour(
 ) -> list[Evidence]:
     strength, control, found = effect.strength, effect.control, list[Evidence]()
     if strength and control and (effect.followed or not (failure and failure.cure)):
-        found.append(trial.evidence(strength.value, control.value))
+        found.append(
+            trial.evidence(strength.value, control.value).model_copy(update=effect.figures)
+        )
     if failure is not None:
         cure = [Cured(rate=failure.cure.value)] if failure.cure else []
         return [*found, PredictsErrors(group=failure.group), *cure]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cuetrace.core.types import Input, Labelled
+from cuetrace.cues.contentless import UP, favour
 from cuetrace.cues.cue import Cue, is_safe_to_edit, without
 from cuetrace.cues.forms import Forms
 from cuetrace.cues.search_data import SearchData
@@ -96,6 +97,9 @@ class EvidenceCollector:
                     del self._found[cue]
 
     def about(self, cue: Cue) -> list[Evidence]:
+        if cue.adds_nothing and cue not in self._found:
+            link = favour(cue, self._search.mined, self._search.shape)[0]
+            self._found[cue] = [link, e.Contentless(rewarded=cue.target == UP)]
         if cue not in self._found:
             shifts = [cue.score_gap[1]] if cue.score_gap else []
             self._found[cue] = [*shifts, *self._in_data(cue), *self._meaning(cue)]

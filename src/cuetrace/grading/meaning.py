@@ -22,6 +22,8 @@ def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | No
     """The same by closeness to the labels' names, which no leak has taught; and that cosine."""
     spelt = [*search.other_labels, search.labels[1]] if search.other_labels else search.labels
     names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in spelt]
+    if search.shape != "classes":  # such names as high and low say nothing of the task
+        return None, None
     if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
         return None, None
     words = _rivals(cue, search)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import norm
 
-from cuetrace.core.types import Grade
+from cuetrace.core.types import PAIRED, Grade
 from cuetrace.grading.sentence_fit import is_needed
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence, find
@@ -36,13 +36,15 @@ def grade(found: Sequence[Evidence]) -> Grade:
         return "unjudged"
     if find(found, e.NotFollowed):
         return "unused"
-    if find(found, e.Forbidden):
+    if find(found, e.Forbidden) or find(found, e.Order):
         return "shortcut"
-    if find(found, e.Swap):
-        return "suspect"
+    if swap := find(found, e.Swap):  # whether an answer is harmless, say, needs no prompt
+        return "unjudged" if swap.task in PAIRED else "suspect"
     if misleads := find(found, e.Misleads):
         high, chance = misleads.high, misleads.chance
-        return "shortcut" if high < chance / 2 else "suspect" if high < chance else "unjudged"
+        # Such rows lie near the line between high and low scores, where a sound model errs too.
+        is_far = high < chance / 2 and misleads.task != "score"
+        return "shortcut" if is_far else "suspect" if high < chance else "unjudged"
     total = weight(found)
     if total >= SUSPECT:
         return "shortcut" if total >= SHORTCUT else "suspect"
@@ -100,6 +102,10 @@ def _points(one: Evidence, found: Sequence[Evidence], form: str | None) -> float
         case e.Fit() if one.position != "random" and one.fit >= _WHOLE_FIT:
             left = find(found, e.LeftWithout)
             return 1.0 if left is None or left.kept >= MOSTLY_KEPT else 0.0
+        case e.Contentless():  # to mark an answer down for it may be a matter of taste
+            return 2.5 if one.rewarded else 1.0
+        case e.Favoured():
+            return float(one.sure)
         case e.Feeling():
             return -2.0
         case e.LinkWeakens():

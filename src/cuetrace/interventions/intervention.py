@@ -73,6 +73,14 @@ class Intervention(ABC, Generic[OfCue]):
         """The inputs that the cue can be added to."""
         return np.ones(len(inputs), dtype=bool)
 
+    def can_add(self, inputs: Sequence[Input]) -> Bools:
+        """Those of them that do not have it already."""
+        return ~self.cue.holds(inputs) & self.applies_to(inputs)
+
+    def describe(self, whom: str) -> str:
+        """The edit, as a sentence opens with it."""
+        return f"{self.name}{f' {self.dose} times' if self.dose > 1 else ''} to {whom}"
+
     @property
     def dose(self) -> int:
         """How many times over `treat` adds the cue."""

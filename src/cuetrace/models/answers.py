@@ -138,7 +138,10 @@ def _probabilities(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name:
             fault, remedy = "with NaN or infinity", "Give every text an answer."
         elif min(values) < -_SLACK or max(values) > 1 + _SLACK:
             fault = "which are not probabilities"
-            remedy = "Put logits through a softmax, or return labels as strings or integers."
+            remedy = (
+                "Put logits through a softmax, or return labels as strings or integers. If the "
+                "model gives scores, pass --task score."
+            )
         else:
             continue
         refuse(name, item, f"{shorten(repr(row), 60)}, {fault}", remedy)

@@ -10,13 +10,15 @@ from scipy.special import logit
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError, first_line, listed
+from cuetrace.core.pairs import SIDES
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Bools, Floats, Input
+from cuetrace.core.types import NUMBER_LABELS, Bools, Floats, Input
 from cuetrace.data.labels.cells import label_key
 from cuetrace.models.answers import AnswerError, Answers, read_answers, refuse, refuse_other_answer
 from cuetrace.models.code_state import code_state
 from cuetrace.models.model import Model
 from cuetrace.models.retrying import as_texts, ask_until_answered
+from cuetrace.models.rewards import are_scores, read_numbers, read_picks
 
 _LEAST_PROBABILITY = 1e-9
 _SUM_SLACK = 0.02
@@ -54,6 +56,8 @@ class BlackBox(Model):
         self._is_capped = options.max_calls is not None
         self._unchecked = 0 if self._is_capped else _CHECKED_ROWS
         self._has_threshold = options.decision_threshold is not None
+        self._picks: tuple[str, ...] | None = None
+        """For a judge, its own names for the two sides, if it has any."""
         self._asking: tuple[object, ...] = ()
         """Whatever else an adapter lets decide the answers."""
 
@@ -73,6 +77,17 @@ class BlackBox(Model):
 
     def expect_labels(self, labels: Sequence[str]) -> None:
         self._expected = () if self.labels else tuple(labels)
+
+    def expect_numbers(self, are_chats: bool | None = None) -> None:
+        if self.columns:
+            super().expect_numbers()
+        self.labels = NUMBER_LABELS
+
+    def expect_picks(self) -> None:
+        if len(self.columns) not in (0, 2):
+            super().expect_picks()
+        self.labels = SIDES
+        self._picks = self.columns
 
     def fingerprint(self) -> str | None:
         state = code_state(self.given)
@@ -114,6 +129,12 @@ class BlackBox(Model):
         return scores
 
     def _read(self, rows: list[Any], inputs: Sequence[Input]) -> Floats:
+        if self._picks is not None:
+            return read_picks(rows, inputs, self.name, self._picks)
+        if not self.labels and are_scores(rows, self._expected):
+            self.labels = NUMBER_LABELS
+        if self.labels == NUMBER_LABELS:
+            return read_numbers(rows, inputs, self.name)
         answers = read_answers(rows, inputs, self.name, multi_label=bool(self.multi_label))
         if answers.probabilities is None:
             probabilities, self.gives_bare_labels = self._from_labels(answers, inputs), True

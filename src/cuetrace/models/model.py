@@ -37,6 +37,8 @@ class Model(ABC):
     device = "cpu"
     one_logit = False
     """Whether its two scores are a single logit's negative and that logit."""
+    one_output = False
+    """Whether its head has one output, which may be a score as well as a class."""
     picks_label = False
     """Whether the served object itself picks the label, so that no threshold is guessed."""
     head_is_guess = False
@@ -52,6 +54,8 @@ class Model(ABC):
     """Answers are saved after this many."""
     fields: tuple[str, ...] = ()
     """The names of the data's text columns, for a model that takes its inputs by name."""
+    readied: Callable[["Model"], None] | None = None
+    """What the task did to it, which the earlier models of a list need too."""
     budget: Callable[[], CallBudget] = CallBudget
     """The audit's cap, which a model that sends a text again must keep to."""
 
@@ -88,6 +92,23 @@ class Model(ABC):
     def expect_labels(self, labels: Sequence[str]) -> None:
         """The data's labels, for a model that has no names for its own."""
         return
+
+    def expect_numbers(self, are_chats: bool | None = None) -> None:
+        """Give one number for each input, under `NUMBER_LABELS`.
+
+        `are_chats` is set for a reward model, and says in which form its pairs came.
+        """
+        raise InputError(
+            f"cuetrace cannot read one number for each text from {self.name}. Pass a transformers "
+            "model with one output, or a function that returns the numbers."
+        )
+
+    def expect_picks(self) -> None:
+        """Score the two answers in each input, which is (prompt, first, second)."""
+        raise InputError(
+            f"cuetrace cannot tell how {self.name} is shown two answers. Pass a function from a "
+            "list of (prompt, first, second) to the winners, as 'A' or 'B'."
+        )
 
     def expect_fields(self, fields: Sequence[str]) -> None:
         self.fields = tuple(fields)

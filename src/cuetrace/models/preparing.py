@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Bools, Input
+from cuetrace.core.types import Bools, Input, Layout
 
 
 class Preparer:
@@ -14,12 +14,17 @@ class Preparer:
     max_length: int | None = None
     length_origin = ""
     length_is_guess = False
+    layout: Layout = "pair"
+    layout_is_guess = False
+    view: Callable[[Input], Input] | None = None
+    """What the model is shown of a row, if that is not all of it."""
 
     def __init__(self, preprocess: Callable[[str], str] | None = None) -> None:
         self._preprocess = preprocess
 
     def prepare(self, inputs: Sequence[Input]) -> list[Input]:
         """The texts after the user's own clean-up."""
+        inputs = [*map(self.view, inputs)] if self.view else inputs
         if self._preprocess is None:
             return list(inputs)
         prepared = [tuple(self._preprocess(text) for text in item) for item in inputs]
@@ -39,6 +44,10 @@ class Preparer:
     def rival_lengths(self, inputs: Sequence[Input]) -> dict[int, Bools]:
         """Other lengths that training may have cut at, with the prepared rows that each changes."""
         return {}
+
+    def rival_layouts(self) -> list[Self]:
+        """Itself, with each other way in which training may have joined a prompt and an answer."""
+        return []
 
     def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
         """The number of rows that are cut, and the share of tokens that are unknown."""

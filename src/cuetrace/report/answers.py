@@ -11,6 +11,7 @@ from cuetrace.report.phrasing import name_of, percent
 from cuetrace.report.wording.caveats import NEVER_SEARCHED
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.errors import tell_errors
+from cuetrace.report.wording.rankings import how_well
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
@@ -49,7 +50,7 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
 
 
 def _with_cues(flagged: list[CueSummary], summary: Summary, folder: Path | None) -> list[Answer]:
-    cue, is_pair = flagged[0], len(summary.data["eval"].text) == 2
+    cue, is_pair = flagged[0], summary.names_fields
     found = [Answer("What it leans on", _what(cue), lead(cue, is_pair=is_pair), example_of=cue)]
     if cue.grade != "overused":  # its cost, and the case against it, are its wrong answers
         why = "Why it is a shortcut" if cue.grade == "shortcut" else "Why it may be one"
@@ -70,7 +71,9 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
         text = f"It relies on {and_list(expected)}, as it should: that is part of the task."
         found.append(Answer("What it leans on", text))
     last = summary.checkpoints[-1]
-    if "eval" in last.accuracy and summary.verdict:
+    if "eval" in last.accuracy and summary.verdict and summary.is_ranking:
+        found.append(Answer("How well it does", how_well(summary)))
+    elif "eval" in last.accuracy and summary.verdict:
         found.append(
             Answer(
                 "How well it does",
@@ -94,6 +97,8 @@ def _still_open(cues: list[CueSummary], summary: Summary) -> Iterator[str]:
         name = name_of(cue, summary)
         if cue.strength is None:
             yield f"Too few eval rows were fit to test {name}."
+        elif summary.is_ranking:
+            yield f"{name[0].upper()}{name[1:]}: {sentence(cue.evidence[0], cue.kind, cue.label)}"
         elif e.find(cue.evidence, e.Shifts) and not cue.strength > 0.5:
             yield f"Swapping {name} for one another moves the score, and seldom the answer."
         else:
@@ -127,8 +132,8 @@ def _what(cue: CueSummary) -> str:
 
 def _cost(cue: CueSummary, summary: Summary) -> str:
     if cue.grade != "shortcut" and e.find(cue.evidence, e.Shifts):
-        return "It can decide texts that say little else, and skews the score." + cost(cue.harm)
-    return cost(cue.harm).strip() or _no_cost(summary)
+        return "It can decide texts that say little else, and skews the score." + cost(cue)
+    return cost(cue).strip() or _no_cost(summary)
 
 
 def _no_cost(summary: Summary) -> str:
@@ -138,6 +143,8 @@ def _no_cost(summary: Summary) -> str:
 
 def _why(cue: CueSummary) -> str:
     """An older audit has only its reason."""
+    if e.find(cue.evidence, e.Order):
+        return "The order of two answers says nothing of which is better."
     found = cue.evidence[1:]
     shown = [one for one in found if isinstance(one, _NOT_WEIGHED)] + signs(found, 1)[:_MOST_SIGNS]
     parts = [sentence(one, cue.kind, cue.label) for one in shown if not isinstance(one, e.Shifts)]
@@ -149,6 +156,8 @@ def _why(cue: CueSummary) -> str:
 
 
 def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
+    if summary.is_ranking:
+        return Answer("What to do", " ".join(summary.next_steps))
     commands, text = next_commands(summary, folder), " ".join(summary.next_steps)
     if commands and summary.settings and summary.settings.trainable:
         text += " The command below repairs a copy of the data, trains again and checks the result."

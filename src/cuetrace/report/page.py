@@ -20,6 +20,7 @@ from cuetrace.report.figures.charts import figures
 from cuetrace.report.figures.converter import chart_library
 from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.wording import cues as wording
+from cuetrace.report.wording.rankings import how_well
 from cuetrace.results.masking import masked, masked_highlight
 from cuetrace.results.summary import CueSummary, Highlight, Summary
 
@@ -46,6 +47,7 @@ def render_page(
         summary=summary,
         headline=phrasing.HEADLINES[summary.verdict],
         answers=answers(summary, folder),
+        how_well=how_well(summary) if summary.is_ranking else "",
         grades=wording.GRADES,
         keep=phrasing.keep_sentence(summary),
         stabilization=phrasing.stabilization_sentences(summary),
@@ -68,6 +70,7 @@ def render(
     environment.filters |= {
         "percent": phrasing.percent,
         "decimal": phrasing.decimal,
+        "changed_name": phrasing.changed_name,
         "span": phrasing.span,
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "begins_at": lambda cue: kind_named(cue.kind).threshold_format.format(cue.threshold),

@@ -2,8 +2,9 @@
 
 from cuetrace.core.masking import MASK
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Verdict
+from cuetrace.core.types import PAIRED, Verdict
 from cuetrace.cues.finder import cue_name
+from cuetrace.report.wording.rankings import points
 from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
 
 HEADLINES: dict[Verdict | None, str] = {
@@ -31,7 +32,7 @@ def span(interval: Interval | None, digits: int = 0, *, as_percent: bool = True)
 
 
 def name_of(cue: CueSummary, summary: Summary) -> str:
-    return cue_name(cue.text, cue.kind, cue.field if len(summary.data["eval"].text) == 2 else None)
+    return cue_name(cue.text, cue.kind, cue.field if summary.names_fields else None)
 
 
 def masking_note(summary: Summary) -> list[str]:
@@ -81,6 +82,17 @@ def keep_sentence(summary: Summary) -> str | None:
     return f"Best checkpoint: {kept.name}. {kept.reason}{caveat}"
 
 
+def changed_name(task: str | None) -> str:
+    """What a cue's override rate is the share of."""
+    return (
+        "winners changed"
+        if task in PAIRED
+        else "rows shifted"
+        if task == "score"
+        else "answers changed"
+    )
+
+
 def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
     """The cues that matter, less any column that has nothing to say."""
     shown = [cue for i, cue in enumerate(worth_showing(summary)) if i < most or cue.named]
@@ -88,7 +100,8 @@ def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
         "cue": [name_of(cue, summary) for cue in shown],
         "points to": [cue.label or MISSING for cue in shown],
         "grade": ["accepted" if cue.accepted else cue.grade for cue in shown],
-        "answers changed": [percent(cue.override_rate) for cue in shown],
+        "mean shift": [MISSING if c.shift is None else points(c.shift, c.spread) for c in shown],
+        changed_name(summary.task): [percent(cue.override_rate) for cue in shown],
         "accuracy if on wrong rows": [
             percent(cue.harm.turned if cue.harm else None) for cue in shown
         ],

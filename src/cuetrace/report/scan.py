@@ -51,7 +51,7 @@ def _headline(summary: ScanSummary) -> str:
 
 
 def _describe(cue: ScannedCue, summary: ScanSummary) -> tuple[str, str]:
-    members, is_pair = some_members(cue), len(summary.text) == 2
+    members, is_pair = some_members(cue), len(summary.text) == 2 and summary.task != "preference"
     parts = [
         cue.reason,
         f"Such as {', '.join(members)}." if members else "",

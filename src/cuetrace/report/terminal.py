@@ -24,6 +24,7 @@ from cuetrace.report.phrasing import (
 from cuetrace.report.rates import RATES_HEADER, rates_row, worst_labels
 from cuetrace.report.wording.cues import some_members
 from cuetrace.report.wording.errors import CAUSES_KEY, causes_table
+from cuetrace.report.wording.rankings import how_well
 from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
 
@@ -95,6 +96,8 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
         yield Group(table(header, rows, left=4), safe(CAUSES_KEY))
     if summary.checkpoints[-1].accuracy:
         sentences = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
+        if summary.task == "score" and summary.verdict != "none_found":
+            sentences.append(how_well(summary))
         yield Group(_checkpoint_table(summary), *map(safe, sentences))
     if shown := worst_labels(rates := summary.checkpoints[-1].rates):
         more = [safe("Those are the worst labels. The report has all.")] if shown != rates else []

@@ -5,7 +5,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, model_serializer
 
-from cuetrace.core.types import Position
+from cuetrace.core.types import Position, Shape
+
+_OPTIONAL = ("weight", "times", "task", "how", "harmless")
 
 
 class Evidence(BaseModel):
@@ -17,11 +19,12 @@ class Evidence(BaseModel):
     weight: float | None = None
     """Above 0 it counts for a shortcut, and below for the task. None if it is not weighed."""
 
+    task: str | None = None
+    """Set for a score, a preference or a judge, where it is worded and graded differently."""
+
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: Any) -> dict[str, Any]:
-        return {
-            k: x for k, x in dump(self).items() if x is not None or k not in ("weight", "times")
-        }
+        return {k: x for k, x in dump(self).items() if x is not None or k not in _OPTIONAL}
 
 
 class Edit(Evidence):
@@ -31,6 +34,10 @@ class Edit(Evidence):
     rate: float
     control: float
     times: int | None = None
+    how: str | None = None
+    """The edit, where the cue's kind does not settle it."""
+    harmless: bool | None = None
+    """In a pair, whether the control is harmless words, or the same edit of the other answer."""
 
 
 class WrongWay(Evidence):
@@ -47,6 +54,30 @@ class Swap(Evidence):
     code: str = "swap"
     rate: float
     control: float
+
+
+class Order(Evidence):
+    """The share of pairs in which a judge picks that side in both orders, and the other side."""
+
+    code: str = "order"
+    rate: float
+    control: float
+    side: str
+
+
+class Contentless(Evidence):
+    code: str = "contentless"
+    rewarded: bool
+
+
+class Favoured(Evidence):
+    """The share of the rows with the cue that have its label, and the share that is usual."""
+
+    code: str = "favoured"
+    share: float
+    usual: float
+    rows: int
+    sure: bool
 
 
 class TooFewRows(Evidence):
@@ -157,6 +188,10 @@ _BY_CODE = {kind.model_fields["code"].default: kind for kind in Evidence.__subcl
 
 def find(found: Iterable[Evidence], kind: type[Wanted]) -> Wanted | None:
     return next((one for one in found if isinstance(one, kind)), None)
+
+
+def of_shape(found: list[Evidence], shape: Shape) -> list[Evidence]:
+    return found if shape == "classes" else [x.model_copy(update={"task": shape}) for x in found]
 
 
 def read_evidence(stored: Any) -> Any:

@@ -23,6 +23,7 @@ class ScannedCue(Record):
 class ScanSummary(Record):
     format_version: int = FORMAT_VERSION
     data: str
+    task: str = "classes"
     text: list[str]
     """The text columns."""
     rows: int

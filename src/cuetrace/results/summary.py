@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from cuetrace.core.types import FLAGGED_GRADES, Grade, Position, Test, Verdict
+from cuetrace.core.types import FLAGGED_GRADES, PAIRED, Grade, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.evidence import StoredEvidence
@@ -40,6 +40,8 @@ class DataSummary(Record):
     text: list[str]
     label: str
     label_map: dict[str, list[str]]
+    high_from: float | None = None
+    """For scores, the lowest label that counts as high."""
 
 
 class LabelSummary(Record):
@@ -74,6 +76,8 @@ class CheckpointSummary(Record):
     accuracy_ci: dict[str, Interval] = {}
     balanced_accuracy: dict[str, float] = {}
     balanced_accuracy_ci: dict[str, Interval] = {}
+    correlation: dict[str, float] = {}
+    """For scores, Spearman's between the model's and the labels."""
     drift: float | None = None
     drift_ci: Interval | None = None
     drift_rows: int | None = None
@@ -181,6 +185,13 @@ class CueSummary(Record):
     control_ci: Interval | None = None
     override_rate: float | None = None
     override_rate_ci: Interval | None = None
+    shift: float | None = None
+    shift_ci: Interval | None = None
+    control_shift: float | None = None
+    spread: float | None = None
+    """For scores, in the model's own units: the cue's mean shift, its control's, and the standard
+    deviation of those rows' scores before."""
+    side: str | None = None
     worst_source: str | None = None
     worst_source_rate: float | None = None
     worst_source_rate_ci: Interval | None = None
@@ -323,6 +334,16 @@ class Summary(Record):
     def has_one_label(self) -> bool:
         """Eval rows of one label, such as complaints, cannot rule out a shortcut."""
         return self.task != "multi_label" and len(self.checkpoints[-1].labels) == 1
+
+    @property
+    def is_ranking(self) -> bool:
+        """Whether it is of scores or of pairs of answers, and not of labels."""
+        return self.task in ("score", *PAIRED)
+
+    @property
+    def names_fields(self) -> bool:
+        """Whether a cue could be in either of two texts."""
+        return len(self.data["eval"].text) == 2 and self.task not in PAIRED
 
     @property
     def final_groups(self) -> list[GroupSummary]:

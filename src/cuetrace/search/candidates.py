@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from cuetrace.core.types import Predict
 from cuetrace.cues.cue import Cue, is_safe_to_edit, is_subphrase
-from cuetrace.cues.finder import FINDERS, Nominee
+from cuetrace.cues.finder import Nominee, finders_for
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import tokens
 from cuetrace.finders.phrase import PhraseFinder
@@ -27,7 +27,8 @@ _AS_WELL = 0.1
 
 def nominees(search: SearchData) -> list[Nominee]:
     """What every finder puts forward, less what chance explains among so many tests."""
-    found = [nominee for finder in FINDERS for nominee in finder(search).nominate()]
+    found = [nominee for finder in finders_for(search) for nominee in finder.nominate()]
+    found = [one for one in found if one.cue.field in search.cue_fields]
     least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
     found = [one for one in found if not search.other_labels or one.cue.target != 0]
     return [nominee for nominee in found if not nominee.tests or nominee.z >= least_z]
@@ -37,11 +38,12 @@ def nominate(search: SearchData, salient: Sequence[Salient] = ()) -> list[Cue]:
     """Candidates from label statistics, and then from attribution."""
     found = nominees(search)
     if math.isfinite(search.calls_left()):  # the weakest may then go untried
-        found.sort(key=lambda nominee: -nominee.z)
+        found.sort(key=lambda nominee: (not nominee.cue.adds_nothing, -nominee.z))
     cues = [nominee.cue for nominee in found]
     wanted = len(cues) + _BY_SALIENCE
     for word, field, predicted, _ in salient:
-        if not any(c.field == field and word in tokens(c.wording) for c in cues):
+        is_known = any(c.field == field and word in tokens(c.wording) for c in cues)
+        if field in search.cue_fields and not is_known:
             cues.append(PhraseFinder(search).as_in_data(word, field, predicted))
         if len(cues) == wanted:
             break
@@ -51,7 +53,9 @@ def nominate(search: SearchData, salient: Sequence[Salient] = ()) -> list[Cue]:
 def likeliest(search: SearchData) -> list[Cue]:
     """The few editable cues that go most strongly with a label, with no model to ask."""
     chosen: list[Cue] = []
-    for cue in (nominee.cue for nominee in sorted(nominees(search), key=lambda one: -one.z)):
+    found = [nominee.cue for nominee in sorted(nominees(search), key=lambda one: -one.z)]
+    always = [cue for cue in found if cue.adds_nothing]
+    for cue in (cue for cue in found if not any(cue.wording in x.spellings for x in always)):
         is_detachable = (
             is_safe_to_edit(cue)
             and not cue.is_family
@@ -61,7 +65,7 @@ def likeliest(search: SearchData) -> list[Cue]:
             chosen.append(cue)
         if len(chosen) == _WATCHED:
             break
-    return chosen
+    return always + chosen
 
 
 def named_cues(text: str, search: SearchData, predict: Predict) -> list[Cue]:
@@ -80,7 +84,7 @@ def possible_cues(text: str, search: SearchData) -> list[list[Cue]]:
 
 def _in_each_field(text: str, search: SearchData) -> list[Cue]:
     counts = [len(corpus.occurrences(corpus.number(text))) for corpus in search.corpora]
-    fields = sorted(range(len(counts)), key=lambda field: -counts[field])
+    fields = sorted(search.cue_fields, key=lambda field: -counts[field])
     return [PhraseFinder(search).as_in_data(text, field, None) for field in fields]
 
 

@@ -11,7 +11,7 @@ from cuetrace.core.progress import Reporter
 from cuetrace.core.types import Labelled
 from cuetrace.cues.corpus import LEAST_ROWS
 from cuetrace.cues.cue import Cue
-from cuetrace.cues.finder import FINDERS
+from cuetrace.cues.finder import finders_for
 from cuetrace.cues.policy import Policy
 from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.collecting import EvidenceCollector, marks_many
@@ -98,13 +98,15 @@ def discover(
     with reporter.bar("Asking what they mean", None):
         collector.look_past_leaks()
         screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
-    found = screened.survivors + [cue for cue in candidates if not cue.intervention]
+    always = [cue for cue in candidates if cue.adds_nothing]
+    found = [*always, *screened.survivors, *(cue for cue in candidates if not cue.intervention)]
+    found = list(dict.fromkeys(found))
     suspicious = {cue for cue in screened.suspicious if not cue.score_gap}
-    plain = set(screened.survivors) - {*suspicious, *watched}
+    plain = set(screened.survivors) - {*suspicious, *watched, *always}
     chosen = _chosen(named, found + _others(watched, found), search, plain)
     chosen, dropped = _affordable(chosen, search, checkpoints)
     unscreened = [cue for cue in candidates if cue.intervention and cue not in rates]
-    unseen = [cue for cue in dropped if cue in screened.suspicious]
+    unseen = [cue for cue in dropped if cue in screened.suspicious or cue in always]
     if len(rates) < LEAST_SCREENED * (len(rates) + len(unscreened)):
         unseen += unscreened
     causes: dict[Cause, set[int | None]] = {
@@ -160,7 +162,7 @@ def _named(
     forbidden = [by_field(text) for text in settings.forbid]
     tracked = [by_field(text)[:1] for text in settings.cue]
     cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
-    for cue in (cue for finder in FINDERS for cue in finder(search).asked_for(settings)):
+    for cue in (cue for finder in finders_for(search) for cue in finder.asked_for(settings)):
         predict = search.predict if policy.forbids(cue.text) else None
         cues.append(cue if predict is None else strongest_form(cue, cue.text, search, predict))
     return [

@@ -77,7 +77,6 @@ def _refuse_regression(data: LoadedDataset, model: Model) -> None:
     if model.one_logit and len(values) > 2 and not data.label_map:
         raise InputError(
             f"{model.name} has one output, and {data.examples.origin} has {len(values):,} "
-            "different labels, so it seems to have a regression head. cuetrace audits classifiers "
-            "that give each text one class. If it is one, turn the labels into 0 and 1 with "
-            "--label-map."
+            "different labels, which are not scores. If it is a classifier, turn the labels into 0 "
+            "and 1 with --label-map. If it gives scores, name a column of numbers with --label."
         ) from None

@@ -7,14 +7,21 @@ import numpy as np
 from scipy.special import softmax
 
 from cuetrace.core.classes import Classes
-from cuetrace.core.types import Bools, Floats, Input, Ints, Moved, Predict
+from cuetrace.core.types import PAIRED, Bools, Floats, Input, Ints, Moved, Predict, Shape
 from cuetrace.data.datasets import EVAL, TRAIN, Dataset
 
 Outcome = Callable[[Floats], Floats]
 """A model's logits to a score for each label, of which the highest is its answer."""
 
+Read = Callable[[Predict], Predict]
+"""From a model's logits for an input to those of a row, which may take several of its answers."""
+
 Answers = Mapping[str, Ints]
 """By dataset, the number of the label that the model gives each row."""
+
+
+def as_given(logits: Predict) -> Predict:
+    return logits
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Question:
     """The rest of that head's labels."""
     plain_outcome: Outcome | None = None
     """The outcome before any threshold, where its softmax gives the model's probabilities."""
+    shape: Shape = "classes"
+    read: Read = as_given
 
     @property
     def evaluation(self) -> Dataset:
@@ -58,7 +67,13 @@ class Question:
         classes, names = self.evaluation.rows.classes, self.classes.names
         return {names[k]: classes == k for k in np.unique(classes).tolist() if self.is_label(k)}
 
+    @property
+    def step(self) -> int:
+        """The rows that each of a file's makes. Counts and tables take the first of them."""
+        return 2 if self.shape in PAIRED else 1
+
     def answers(self, logits: Floats) -> Ints:
+        """For logits that came through `read`."""
         found: Ints = self.outcome(logits).argmax(axis=1).astype(np.int32)
         return found
 
@@ -74,7 +89,7 @@ class Question:
         }
 
     def predictor(self, logits: Predict) -> Predict:
-        return class_scores(logits, self.outcome, self.classes)
+        return class_scores(self.read(logits), self.outcome, self.classes)
 
     def predicted(self, answers: Answers, dataset: str, classes: Classes | None = None) -> Ints:
         """Each row's predicted class, among the dataset's own classes unless others are given."""

@@ -3,18 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.registry import Registry
-from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Bools, Floats, Ints, Predict, flips_to
+from cuetrace.core.settings import AuditOptions, AuditSettings
+from cuetrace.core.types import Bools, Floats, Ints, Labelled, Predict, Shape, flips_to
 from cuetrace.data.datasets import Dataset, LoadedDataset
 from cuetrace.models.model import Model
 from cuetrace.tasks.decision import Decision
-from cuetrace.tasks.question import Answers, Outcome, Question
+from cuetrace.tasks.question import Answers, Outcome, Question, Read, as_given
 
 Loaded = Mapping[str, LoadedDataset]
 
@@ -26,12 +26,23 @@ class Task(ABC):
     name: ClassVar[str]
     looks_inside: ClassVar[bool] = True
     """Whether attribution on cues, layer probes and patching apply."""
+    shape: ClassVar[Shape] = "classes"
 
     questions: tuple[Question, ...]
 
     @classmethod
     @abstractmethod
     def suits(cls, model: Model, data: Loaded) -> bool: ...
+
+    @classmethod
+    def ready(cls, model: Model, data: Loaded, options: AuditOptions) -> None:
+        """Refuse what does not fit, and tell the model what it will be asked, before any call."""
+        return
+
+    @classmethod
+    def reader(cls, evaluation: Labelled) -> Read:
+        """The `read` of a question about these eval rows."""
+        return as_given
 
     @classmethod
     @abstractmethod
@@ -86,6 +97,14 @@ class Task(ABC):
         each = (question.probabilities(logits, dataset) for question in self.questions)
         return {f"score.{label}": column for one in each for label, column in one.items()}
 
+    def figures(self, logits: Predict) -> dict[str, Any]:
+        """Its own keys of a checkpoint's summary."""
+        return {}
+
+    def described(self) -> dict[str, Any]:
+        """Its own keys of a dataset's summary."""
+        return {}
+
     def predicted_labels(self, answers: Sequence[Answers], dataset: str) -> list[str]:
         columns = []
         for question, one in zip(self.questions, answers, strict=True):
@@ -100,8 +119,8 @@ class Task(ABC):
 TASKS = Registry[Task]("cuetrace.tasks", last=("multi_label", "classes"))
 
 
-def task_for(model: Model, data: Loaded) -> type[Task]:
-    return next(task for task in TASKS if task.suits(model, data))
+def task_for(model: Model, data: Loaded, asked: str | None = None) -> type[Task]:
+    return task_named(asked) if asked else next(task for task in TASKS if task.suits(model, data))
 
 
 def task_named(name: str) -> type[Task]:

@@ -38,6 +38,11 @@ _RESUMED = (
     "The audit folder held earlier observations, and those before the first new one are taken to "
     "be this run's. Pass start_step to say where it resumes, or 0 for a new run."
 )
+_ADDING_IT = {
+    "classes": "turns {:.0%} of correct answers on other labels into {}",
+    "score": "shifts the score of {:.0%} of rows towards {}",
+    "preference": "changes the winner in {:.0%} of the pairs that it ranks right",
+}
 _QUICK_SECONDS = 1.0
 _MOST_SUMMARY_SHARE = 0.02
 
@@ -203,13 +208,12 @@ class Monitor:
         return found
 
     def _announce(self) -> None:
-        reading = self._watch.readings[-1]
+        reading, does = self._watch.readings[-1], _ADDING_IT[self._watch.setup.task.shape]
         for cue, label, strength in self._newly_followed(reading):
             _warn(
                 f"by step {reading.checkpoint.step} the model follows "
-                f"{cue_name(cue.text, cue.kind)}: adding it turns {strength:.0%} of correct "
-                f"answers on other labels into {label}. That may be right for the task; the "
-                "verdict comes at the end."
+                f"{cue_name(cue.text, cue.kind)}: adding it {does.format(strength, label)}. That "
+                "may be right for the task; the verdict comes at the end."
             )
 
     def _update_summary(self) -> None:

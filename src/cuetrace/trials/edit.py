@@ -19,6 +19,7 @@ from cuetrace.trials.trial import LEAST_ROWS, TRIAL_ROWS, Effect, Trial, extrapo
 
 WORST_SOURCE_MARGIN = 0.35
 
+_BIAS_ROWS, _CALLS_A_BIAS_ROW = 360, 30
 _REMOVAL_ROWS = 40
 _LEAST_EVAL_HOLDERS = 20
 _UNKNOWN = Estimate(0.5, 0.0, 1.0)
@@ -31,7 +32,7 @@ class EditTrial(Trial):
     @classmethod
     def of(cls, cue: Cue, search: SearchData, *, brief: bool) -> Self:
         data, divisor = search.evaluation, 2 if brief else 1
-        rows = editable_rows(cue, data, search.fresh_rows)[: TRIAL_ROWS // divisor]
+        rows = editable_rows(cue, data, search.fresh_rows)[: trial_size(cue, search, brief=brief)]
         holders = _holders(cue, search)[: _REMOVAL_ROWS // divisor]
         return cls(
             cue,
@@ -49,7 +50,7 @@ class EditTrial(Trial):
     def measure(self, predict: Predict) -> Effect:
         before, treated, control, holding, stripped, gap = self.scores(predict)
         hits, control_hits = self._hits(before, treated), self._hits(before, control)
-        effect = Effect(treated.argmax(axis=1), hits, before.argmax(axis=1) == self.classes)
+        effect = Effect(treated.argmax(axis=1), hits, self.counted(before))
         if effect.counted.sum() < LEAST_ROWS:
             return effect
         target, score_gap = self.cue.target, self.cue.score_gap
@@ -61,6 +62,11 @@ class EditTrial(Trial):
             shifts=(softmax(treated, axis=1) - softmax(before, axis=1))[:, target],
         )
         return self._judged(effect, lambda rows: (share(hits[rows]), share(control_hits[rows])))
+
+    def counted(self, before: Floats) -> Bools:
+        """The rows that the model gets right without the cue."""
+        right: Bools = before.argmax(axis=1) == self.classes
+        return right
 
     def _hits(self, before: Floats, after: Floats) -> Bools:
         assert self.cue.target is not None
@@ -102,7 +108,7 @@ class EditTrial(Trial):
                 ending(control_hits[rows[:seen]], high=not strong),
             )
 
-        effect = replace(so_far, counted=before.argmax(axis=1) == self.classes)
+        effect = replace(so_far, counted=self.counted(before))
         return [self._judged(effect, partial(rates, strong=strong)) for strong in (False, True)]
 
     def evidence(self, rate: float, control: float) -> Evidence:
@@ -113,11 +119,17 @@ class EditTrial(Trial):
         return [Removal(rate=effect.removal.value)] if effect.removal else []
 
 
+def trial_size(cue: Cue, search: SearchData, *, brief: bool) -> int:
+    """The size of a bias is what its reader came for, so it gets more rows if calls allow."""
+    if cue.adds_nothing and not brief:
+        return int(np.clip(search.calls_left() / _CALLS_A_BIAS_ROW, TRIAL_ROWS // 2, _BIAS_ROWS))
+    return TRIAL_ROWS // 2 if brief else TRIAL_ROWS
+
+
 def editable_rows(cue: Cue, data: Labelled, rows: Ints) -> Ints:
     """Those of the rows that have another label, lack the cue and can be given it."""
     some = data.take(rows)
-    lacking = (some.classes != cue.target) & ~cue.holds(some.inputs)
-    usable: Ints = rows[lacking & edit_of(cue).applies_to(some.inputs)]
+    usable: Ints = rows[(some.classes != cue.target) & edit_of(cue).can_add(some.inputs)]
     return usable
 
 

@@ -4,18 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.types import Ints, Labelled, Predict
+from cuetrace.core.types import PAIRED, Ints, Labelled, Predict
 from cuetrace.cues.cue import Cue, without
 from cuetrace.cues.search_data import SearchData
 from cuetrace.measures.intervals import balanced_share, stated
 from cuetrace.results.summary import HarmSummary
 from cuetrace.trials.edit import edit_in
+from cuetrace.trials.pairs import measure_pair_harm
 from cuetrace.trials.trial import LEAST_ROWS
 
 _ROWS = 200
 
 
 def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary | None:
+    if search.shape != "classes":  # a score's shift is its cost
+        return measure_pair_harm(cue, search, predict) if search.shape in PAIRED else None
     most = max(int(min(_ROWS, search.calls_left() / 2)), 0)
     rows = search.fresh_rows[: most if cue.intervention else None]
     usual = search.evaluation.take(rows)

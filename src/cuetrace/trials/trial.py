@@ -1,9 +1,9 @@
 """The rows on which a cue is tested, fixed before any checkpoint sees them, and the result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Effect:
     """Whether the cue's score gap is reached, which needs no answer to change."""
     shifts: Floats | None = None
     """The change in each treated row's probability of the cue's label."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """More keys for the cue's summary and for its first piece of evidence."""
 
     @property
     def followed(self) -> bool:
@@ -87,6 +89,10 @@ class Trial(ABC):
     def endings(self, so_far: Effect, predict: Predict) -> list[Effect]:
         """The weakest and strongest effects that could follow its first rows'; none if unknown."""
         return []
+
+    def shown(self, row: Input) -> Input:
+        """The texts that an example has."""
+        return row[:2]
 
     @property
     def parts(self) -> list[Sequence[Input]]:

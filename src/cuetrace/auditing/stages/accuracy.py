@@ -23,8 +23,10 @@ def with_accuracy(
     summary: CheckpointSummary, task: Task, answers: Sequence[Answers]
 ) -> CheckpointSummary:
     each = list(zip(task.questions, answers, strict=True))
+    step, by_label = task.questions[0].step, each if task.shape == "classes" else []
     plain = {
-        n: share(task.correct(answers, n), len(x.rows.distinct)) for n, x in task.scored.items()
+        name: share(task.correct(answers, name)[::step], len(data.rows.distinct) // step)
+        for name, data in task.scored.items()
     }
     even = {name: mean_of([balanced_accuracy(*one, name) for one in each]) for name in task.scored}
     return summary.model_copy(
@@ -33,14 +35,16 @@ def with_accuracy(
             "accuracy_ci": {name: one.interval for name, one in plain.items()},
             "balanced_accuracy": {name: one.value for name, one in even.items()},
             "balanced_accuracy_ci": {name: one.interval for name, one in even.items()},
-            "labels": [label for one in each for label in _by_label(*one)],
-            "rates": [x for name in task.scored for one in each for x in _rates(*one, name)],
+            "labels": [label for one in by_label for label in _by_label(*one)],
+            "rates": [x for name in task.scored for one in by_label for x in _rates(*one, name)],
         }
     )
 
 
 def balanced_accuracy(question: Question, answers: Answers, dataset: str) -> Estimate:
     rows = question.datasets[dataset].rows
+    if question.step > 1:  # a tie counts as half
+        return share(question.correct(answers, dataset), len(rows.distinct) // question.step)
     return balanced_share(question.correct(answers, dataset), rows.classes, rows.distinct)
 
 
@@ -80,12 +84,18 @@ def only_answer(question: Question, answers: Answers) -> Note | None:
 
 
 def row_notes(task: Task, settings: AuditSettings) -> list[Note]:
-    rows, notes = task.datasets[EVAL].rows, []
-    if (distinct := len(rows.distinct)) < _FEW_ROWS:
-        notes.append(note("few_rows", rows=distinct, repeats=distinct < len(rows)))
+    rows, step, notes = task.datasets[EVAL].rows, task.questions[0].step, []
+    if (distinct := len(rows.distinct) // step) < _FEW_ROWS:
+        notes.append(note("few_rows", rows=distinct, repeats=distinct < len(rows) // step))
     flag = "--max-calls" if settings.max_calls else "--eval-rows"
     return notes + [
-        note("sampled", dataset=name, flag=flag, used=len(data.rows), rows=len(data.whole))
+        note(
+            "sampled",
+            dataset=name,
+            flag=flag,
+            used=len(data.rows) // step,
+            rows=len(data.whole) // step,
+        )
         for name, data in task.scored.items()
         if len(data.rows) < len(data.whole)
     ]

@@ -39,7 +39,7 @@ _SHARE_FOR_COMPLAINTS = 0.8
 def calls_for_errors(setup: Setup, last: Measurer) -> float:
     """What a cap keeps from the search, for the wrong rows that the user has brought."""
     task, left, wanted = setup.task, last.budget.left, 0
-    if math.isinf(left) or "cues" not in setup.settings.only:
+    if math.isinf(left) or not setup.explains_errors:
         return 0.0
     is_complaints = len(np.unique(task.datasets[EVAL].rows.classes)) == 1
     for name, data in task.scored.items():

@@ -60,7 +60,8 @@ def summarise_cue(
         rows=int(effect.counted.sum()),
         **stated("strength", effect.strength),
         **stated("control", effect.control),
-        **stated("override_rate", effect.strength if cue.intervention else None),
+        **stated("override_rate", effect.strength if cue.test in ("edit", "order") else None),
+        **effect.figures,
         **stated("removal_rate", effect.removal),
         **_worst_source(effect, names),
         **_mass(masses),
@@ -109,8 +110,8 @@ def _examples(trial: Trial, effect: Effect, names: Sequence[str]) -> list[CueExa
     return [
         CueExample(
             label=names[trial.classes[row]],
-            before=list(trial.before[row]),
-            after=list(trial.treated[row]),
+            before=list(trial.shown(trial.before[row])),
+            after=list(trial.shown(trial.treated[row])),
             predicted=names[effect.predicted[row]],
         )
         for row in rows[:_EXAMPLES]

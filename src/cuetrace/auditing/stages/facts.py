@@ -14,7 +14,16 @@ from cuetrace.grading.collecting import EvidenceCollector, count_rows
 from cuetrace.grading.members import list_members
 from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import grade, weighed
-from cuetrace.results.evidence import Edit, Evidence, Forbidden, Form, Overuse, PredictsErrors, find
+from cuetrace.results.evidence import (
+    Edit,
+    Evidence,
+    Forbidden,
+    Form,
+    Overuse,
+    PredictsErrors,
+    find,
+    of_shape,
+)
 from cuetrace.results.summary import CueCounts, HarmSummary, Member, Origin
 from cuetrace.tasks.question import Question
 from cuetrace.trials.harm import measure_harm
@@ -87,8 +96,8 @@ def all_evidence(
     failure: Failure | None = None,
 ) -> list[Evidence]:
     found = behaviour(trial, effect, len(np.unique(question.evaluation.rows.classes)), failure)
-    if failure is not None or not effect.followed:
-        return found
-    if policy.forbids(trial.cue.text):
-        return [*found, Forbidden()]
-    return weighed(found + about) if trial.cue.intervention else found
+    if failure is None and effect.followed and policy.forbids(trial.cue.text):
+        found.append(Forbidden())
+    elif failure is None and effect.followed and trial.cue.intervention:
+        found = weighed(found + about)
+    return of_shape(found, question.shape)

@@ -92,6 +92,8 @@ def search_notes(setup: Setup, findings: Sequence[Findings], checkpoints: int) -
     if spare := [line for line in setup.policy.accepted if finding_key(line) not in found]:
         notes.append(note("spare_accepted", lines=spare))
     notes.append(note("never_searched" if is_asked else "no_search"))
+    if is_asked and not setup.explains_errors:
+        notes.append(note("errors_not_for_task", task=setup.task.name))
     if is_asked and TRAIN not in setup.task.datasets:
         notes.append(note("no_training_rows"))
     timed = [cue for cue in cues if cue.flagged and cue.grade != "overused"]

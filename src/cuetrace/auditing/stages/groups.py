@@ -63,12 +63,14 @@ def groups_of(question: Question) -> list[Group]:
 def _groups(question: Question, name: str) -> Iterator[Group]:
     data = question.datasets[name]
     labels = [(int(k), data.rows.classes == k) for k in np.unique(data.rows.classes)]
+    labels = labels[:1] if question.step > 1 else labels  # a pair counts once, by its rejected row
     if name != EVAL:
         yield from (Group(question, name, None, None, label, rows) for label, rows in labels)
     for column, cells in data.examples.groups.items():
         values, codes = np.unique(np.array(cells, dtype=object), return_inverse=True)
         for code, value in enumerate(values):
-            if question.column is None:  # else the row would not say which label it is about
+            # With several questions, such a row would not say which label it is about.
+            if question.column is None and question.step == 1:
                 yield Group(question, name, column, value, None, codes == code)
             for label, rows in labels:
                 yield Group(question, name, column, value, label, rows & (codes == code))
@@ -96,12 +98,13 @@ def score_groups(groups: Sequence[Group], answers: Answers, step: int | None) ->
         # A set may hold one label only, and the model still had to choose.
         chance = 1 / (labels if labels > 1 else len(data.classes.names))
         once = right[data.rows.distinct[group.rows[data.rows.distinct]]]
+        label = None if group.label is None else data.classes.names[group.label]
         summary = GroupSummary(
             step=step,
             dataset=group.dataset,
             column=group.column,
             value=group.value,
-            label=None if group.label is None else data.classes.names[group.label],
+            label="all" if group.question.step > 1 else label,
             rows=int(group.rows.sum()),
             **stated("accuracy", share(right[group.rows], len(once))),
             below_chance=group.can_fail and bool(binom.cdf(once.sum(), len(once), chance) <= level),

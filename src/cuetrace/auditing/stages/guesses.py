@@ -10,13 +10,16 @@ from sklearn.metrics import roc_curve
 from cuetrace.auditing.describing import MANY_TRUNCATED
 from cuetrace.core.digest import digest, rng_for
 from cuetrace.core.notes import Note, note
+from cuetrace.core.pairs import CHOSEN
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Bools, Floats, Ints
+from cuetrace.core.types import Bools, Floats, Ints, Predict
 from cuetrace.data.datasets import EVAL
 from cuetrace.data.sampling import stratified
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import Model
+from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
+from cuetrace.report.wording.model_caveats import LAYOUTS
 from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import Task
 
@@ -35,8 +38,9 @@ def check_guesses(
 ) -> list[Note]:
     """Where another threshold, length or kind of head would fit the data far better."""
     question, encoder = task.questions[0], target.encoder
-    is_checked = question.column is None and not settings.unlabelled
+    is_checked = question.column is None and task.shape == "classes" and not settings.unlabelled
     notes = _check_head(question, settings, target.last, last) if is_checked else []
+    notes += _check_layout(question, settings, target, last)
     if not encoder.length_is_guess:
         return notes
     guess: dict[str, Any] = {"used": encoder.max_length, "origin": encoder.length_origin}
@@ -72,16 +76,50 @@ def _check_head(
     return notes
 
 
+def _check_layout(
+    question: Question, settings: AuditSettings, target: AuditTarget, last: Measurer
+) -> list[Note]:
+    """Pairs of plain texts do not show that a reward model was trained on plain texts."""
+    if not (rivals := target.encoder.rival_layouts()):
+        return []
+    rows, used = question.evaluation.rows.inputs[::2][:_LENGTH_ROWS], target.encoder.layout
+
+    def is_right(logits: Predict) -> Bools:
+        return np.asarray(question.predictor(logits)(rows).argmax(axis=1) == CHOSEN)
+
+    def is_right_under(encoder: Preparer) -> Bools:
+        model, key = target.last.cutting_at(0), digest(rows, encoder.layout)
+        model.encoder = encoder
+        if (saved := last.saved.result("layouts", key)) is None:
+            saved = is_right(lambda inputs: model.logits(encoder.prepare(inputs))).tolist()
+            last.saved.add_result("layouts", key, saved)
+        return np.array(saved)
+
+    now = is_right(last.logits)
+    for rival in () if settings.max_calls else rivals:
+        could = is_right_under(rival)
+        if _is_gain((could & ~now).sum(), (now & ~could).sum(), len(rows)):
+            figures = {"now": now.mean(), "could": could.mean(), "rows": len(rows)}
+            return [
+                note("better_layout", used=LAYOUTS[used], other=LAYOUTS[rival.layout], **figures)
+            ]
+    return [note("layout", used=LAYOUTS[used], has_template=rivals[-1].layout == "chat")]
+
+
 def _better_length(task: Task, target: AuditTarget, last: Measurer) -> dict[str, Any]:
     """Only a gain counts, since almost any model loses by a cut that is short enough."""
     data = task.datasets[EVAL].rows
     chosen = stratified(data.classes, _LENGTH_ROWS, rng_for("length check"))
     inputs = target.encoder.prepare(data.take(chosen).inputs)
 
-    def is_right(logits: Floats, rows: Ints) -> Bools:
+    def is_right(own: Floats, rows: Ints) -> Bools:
+        """`own` has those rows' logits. Any others that the task needs are the audit's."""
+        asked = data.take(chosen[rows]).inputs
+        logits = task.questions[0].read(lambda x: own if x is asked else last.logits(x))(asked)
         each = [
             q.is_right(
-                q.predicted({EVAL: q.answers(logits)}, EVAL), q.evaluation.rows.classes[rows]
+                q.predicted({EVAL: q.answers(logits)}, EVAL),
+                q.evaluation.rows.classes[chosen[rows]],
             )
             for q in task.questions
         ]
@@ -89,7 +127,7 @@ def _better_length(task: Task, target: AuditTarget, last: Measurer) -> dict[str,
 
     def hits(length: int, which: Ints) -> int:
         logits = target.last.cutting_at(length).logits([inputs[row] for row in which])
-        return int(is_right(logits, chosen[which]).sum())
+        return int(is_right(logits, which).sum())
 
     def gain(length: int, changed: Bools) -> int:
         """The wrong rows go first: mostly too few come right, and the rest need no pass."""
@@ -104,7 +142,7 @@ def _better_length(task: Task, target: AuditTarget, last: Measurer) -> dict[str,
 
     if not (rivals := target.encoder.rival_lengths(inputs)):
         return {}
-    right = is_right(last.logits(data.take(chosen).inputs), chosen)
+    right = is_right(last.logits(data.take(chosen).inputs), np.arange(len(chosen)))
     labels = task.gold_labels(EVAL)
     key = digest(inputs, labels, right.tolist(), target.options.decision_threshold, list(rivals))
     if (gains := last.saved.result("lengths", key)) is None:

@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input
+from cuetrace.data.text import with_field
 from cuetrace.measures.intervals import Estimate, share
 from cuetrace.models.measurer import Measurer
 from cuetrace.tasks.question import Question
@@ -20,18 +21,21 @@ def measure_noise(question: Question, measurer: Measurer, cap: int | None) -> Es
     data = question.evaluation.rows
     most = _ROWS if cap is None else min(_ROWS, int(_SHARE_OF_CALLS * cap))
     inputs = data.take(rng_for("noise").permutation(data.distinct)[:most]).inputs
-    plain = measurer.logits(inputs)
-    again = [measurer.logits([spaced(item, *side) for item in inputs]) for side in ((0, 1), (1, 0))]
-    measurer.saved.add_result(USUAL_GAP, "", mean_gap(plain, again[0]))
-    changed = [question.answers(plain) != question.answers(logits) for logits in again]
+    versions = [[spaced(item, *side) for item in inputs] for side in ((0, 0), (0, 1), (1, 0))]
+    plain, *again = map(question.answers, map(question.read(measurer.logits), versions))
+    measurer.saved.add_result(USUAL_GAP, "", mean_gap(*map(measurer.logits, versions[:2])))
+    changed = [plain != answers for answers in again]
     # A space on one side may be a cue, and then the other side shows the noise.
     is_cue = abs(changed[0].mean() - changed[1].mean()) > 0.3
     return share(min(changed, key=np.sum) if is_cue else np.concatenate(changed))
 
 
 def spaced(item: Input, before: int, after: int) -> Input:
-    return (*item[:-1], " " * before + item[-1] + " " * after)
+    field = len(item[:2]) - 1
+    return with_field(item, field, " " * before + item[field] + " " * after)
 
 
 def mean_gap(first: Floats, second: Floats) -> float:
+    if first.shape[1] == 2 and np.array_equal(first[:, 0], -first[:, 1]):  # numbers, on any scale
+        return float(np.abs(first - second).mean() / (first[:, 1].std() or 1))
     return float(np.abs(softmax(first, axis=1) - softmax(second, axis=1)).max(axis=1).mean())

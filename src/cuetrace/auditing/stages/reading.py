@@ -72,8 +72,10 @@ def read_checkpoint(
         return Reading(checkpoint, summary)
     announce(setup, searches, measurer)
     logits = {name: measurer.logits(data.rows.inputs) for name, data in task.scored.items()}
-    answers = [{name: q.answers(x) for name, x in logits.items()} for q in task.questions]
-    summary = with_accuracy(summary, task, answers)
+    read = task.questions[0].read(measurer.logits)
+    of_rows = {name: read(data.rows.inputs) for name, data in task.scored.items()}
+    answers = [{name: q.answers(x) for name, x in of_rows.items()} for q in task.questions]
+    summary = with_accuracy(summary, task, answers).model_copy(update=task.figures(measurer.logits))
     if setup.measures_drift:
         drift = measure_drift(setup.probe, measurer, before)
         rows = {k: x[setup.probe_rows] for q in task.questions for k, x in q.label_rows.items()}

@@ -160,7 +160,7 @@ def _stopping_rule(
     whole = {*watched, *(one.trial.cue for one in found.cues if one.named)}
 
     def may_stop(trial: Trial, effects: Sequence[Effect]) -> bool:
-        if trial.cue in whole or question.is_challenged:
+        if trial.cue in whole or trial.cue.adds_nothing or question.is_challenged:
             return False
         grade, *others = {
             provisional_grade(setup.policy, question, trial, found.collector, effect)

@@ -10,7 +10,7 @@ from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import balanced_accuracy
 from cuetrace.auditing.stages.findings import Findings, ranked_cues
 from cuetrace.core.notes import Note, note
-from cuetrace.core.types import Verdict
+from cuetrace.core.types import PAIRED, Verdict
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import EVAL
 from cuetrace.errors.summarising import ranked
@@ -54,7 +54,7 @@ def judge(
     elif grades or any(group.failing for group in groups):
         verdict = "shortcut" if "shortcut" in grades else "suspect"
         is_pair = len(setup.task.datasets[EVAL].whole.fields) == 2
-        reasons = wording.faults(cues, groups, errors, is_pair)
+        reasons = wording.faults(cues, groups, errors, is_pair and setup.task.shape not in PAIRED)
         reasons += [wording.no_verdict(one_label)] if one_label else []
     else:
         large = [
@@ -64,7 +64,7 @@ def judge(
         reasons = wording.nothing_found(cues, groups, searched, sum(large), large.count(False))
     if not setup.settings.unlabelled:
         reasons += wording.tell_drops(last, groups, errors)
-    return Judgement(verdict, reasons, wording.next_steps(cues, groups), untested)
+    return Judgement(verdict, reasons, wording.next_steps(cues, groups, setup.task.shape), untested)
 
 
 def _untested_labels(

@@ -41,6 +41,8 @@ def open_table(data: Data, name: str) -> Table:
             table = _open_paths(specs, data, name)
     else:
         table = _open_object(data.source, f"the {name} data")
+    if table.holds_pairs(data):
+        return table
     return with_edits_read(with_chats_read(with_annotations_read(table, data)))
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
+from cuetrace.core.pairs import mirrored
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Labelled, MakeRoom
+from cuetrace.core.types import PAIRED, Labelled, MakeRoom
 from cuetrace.cues.cue import Cue, edit_of, without
 from cuetrace.cues.finder import cue_name
 from cuetrace.cues.search_data import split_rows
@@ -20,6 +21,7 @@ from cuetrace.explain.layers.probe_tasks import (
     ProbeTask,
     contrast_task,
     label_task,
+    pair_task,
 )
 from cuetrace.models.preparing import Preparer
 from cuetrace.tasks.question import Question
@@ -78,6 +80,9 @@ def label_tasks(
     tasks = []
     for name, data in question.scored.items():
         wanted = everywhere or (name == EVAL and cues != [])
+        if question.shape in PAIRED:
+            tasks += _pair_tasks(name, question, settings, encoder, cues or [])
+            continue
         task = label_task(name, data.rows, data.examples.groups, settings) if wanted else None
         if task is not None:
             if name == EVAL:
@@ -85,6 +90,21 @@ def label_tasks(
             misled = [replace(one, inputs=encoder.prepare(one.inputs)) for one in task.misled]
             tasks.append(replace(task, sides=(encoder.prepare(task.sides[0]),), misled=misled))
     return tasks
+
+
+def _pair_tasks(
+    name: str, question: Question, settings: AuditSettings, encoder: Preparer, cues: Sequence[Cue]
+) -> list[ProbeTask]:
+    """A pair's answers are the two sides of a contrast pair as they stand, with no template."""
+    data = question.datasets[name]
+    if (task := pair_task(name, data.rows, data.examples.groups, settings)) is None:
+        return []
+    if name == EVAL:
+        bare = mirrored(without(cues, task.sides[0]))
+        task = _with_cues(replace(task, sides=(bare,)), cues, question, settings, encoder.make_room)
+        task = replace(task, sides=(mirrored(task.sides[0]), task.sides[0]))
+    misled = [replace(one, inputs=encoder.prepare(one.inputs)) for one in task.misled]
+    return [replace(task, sides=tuple(map(encoder.prepare, task.sides)), misled=misled)]
 
 
 def _with_cues(
@@ -103,7 +123,7 @@ def _with_cues(
         if len(rows) >= _LEAST_MISLED_ROWS:
             rng = rng_for("misled", settings.seed)
             roomy = make_room([plain[row] for row in rows], cue.wording)
-            name = cue_name(cue.text, cue.kind, fields[cue.field] if len(fields) == 2 else None)
+            name = cue_name(cue.text, cue.kind, fields[cue.field] if len(plain[0]) == 2 else None)
             treated = edit_of(cue).treat(roomy, rng.random(len(roomy)).tolist())
             misled.append(Misled(name, rows, treated))
     return replace(task, sides=(plain,), misled=misled)

@@ -99,7 +99,8 @@ def supervised_probe(task: ProbeTask) -> Probe:
 def _features(task: ProbeTask, states: Floats) -> tuple[Floats, Floats]:
     rows = len(task.labels)
     if task.is_contrast:
-        return states[rows : 2 * rows] - states[:rows], states[2 * rows :]
+        rivals = [row for one in task.misled for row in one.rows.tolist()]
+        return states[rows : 2 * rows] - states[:rows], states[2 * rows :] - states[rivals]
     return states[:rows], states[rows:]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cuetrace.core.digest import digest, rng_for
+from cuetrace.core.pairs import mirrored
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Input, Ints, Labelled
 from cuetrace.data.contrast import Question, contrast_pair
@@ -62,6 +63,15 @@ def label_task(
     """Probe the label itself, on plain states."""
     answer_of = np.arange(data.classes.max() + 1)
     return _task(name, data, answer_of, groups, settings, lambda inputs: (inputs,))
+
+
+def pair_task(
+    name: str, data: Labelled, groups: Mapping[str, Sequence[str]], settings: AuditSettings
+) -> ProbeTask | None:
+    """Is this answer the chosen one? Each pair is asked once, of either answer by turns."""
+    is_asked = np.isin(np.arange(len(data)) % 4, (0, 3))
+    asked = Labelled(data.inputs, np.where(is_asked, data.classes, 2))
+    return _task(name, asked, np.array([0, 1, -1]), groups, settings, lambda x: (mirrored(x), x))
 
 
 def contrast_task(

@@ -120,7 +120,9 @@ class LayerProbes:
             steps=steps,
             more_rows=any(len(data.rows) > wanted for data in scored.values()),
             more_steps=steps < sum(map(target.has_weights, target.run.checkpoints)),
-            no_contrast=not self.contrast and len(self.question.classes.names) == 2,
+            no_contrast=not self.contrast
+            and len(self.question.classes.names) == 2
+            and self.question.shape == "classes",
             no_base=target.base is None and has_head,
         )
         return [*notes, limits]

@@ -18,7 +18,7 @@ from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Advance
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
-from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.core.types import NUMBER_LABELS, Attributed, Bools, Floats, Input
 from cuetrace.models.adapters.pretrained import Pretrained
 from cuetrace.models.answers import refuse_other_answer
 from cuetrace.models.internals.attribution import attribute_rows, is_blind_to_scale
@@ -40,6 +40,7 @@ from cuetrace.models.transformers.files import (
 )
 from cuetrace.models.transformers.in_memory import left_as_it_was, live_fingerprint, unwrapped
 from cuetrace.models.transformers.inspection import find_config, says_multi_label, virtual_tokens
+from cuetrace.models.transformers.layouts import choose_layout
 from cuetrace.models.transformers.lengths import choose_max_length
 from cuetrace.models.transformers.loading import (
     NoHeadError,
@@ -51,6 +52,7 @@ from cuetrace.models.transformers.loading import (
 from cuetrace.models.transformers.plain_pass import PlainPass
 from cuetrace.models.transformers.records import (
     has_the_bases_names,
+    is_by_trl,
     pool_as_trained,
     pooled_token_is_unknown,
     recorded_caveats,
@@ -72,6 +74,8 @@ class HuggingFace(Classifier, Model):
         self.head_is_guess = getattr(find_config(model), "problem_type", None) is None
         self.head_is_guess &= not self.one_logit and self.plain.output in ("logits", "sigmoid")
         self.multi_label = says_multi_label(find_config(model), len(self.labels) - self.one_logit)
+        self.one_output = self.one_logit
+        self.by_trl = "reward-trainer" in (getattr(model, "model_tags", None) or ())
         self.served: nn.Module | None = None
         """The user's own module, until the first answers have been checked against it."""
         self.known_caveats: list[Note] = []
@@ -106,6 +110,15 @@ class HuggingFace(Classifier, Model):
             last.served = unwrapped(given)
             run = _with_base_checked(Run(name, (Checkpoint(name),)), base)
             yield AuditTarget(run, last, options, base, tokenizer_path=path)
+
+    def expect_numbers(self, are_chats: bool | None = None) -> None:
+        if not self.one_logit or self.plain.output != "logits":
+            Model.expect_numbers(self)
+        self.labels, self.labels_are_guess = NUMBER_LABELS, False
+        if are_chats is not None:
+            known = {"are_chats": are_chats, "by_trl": self.by_trl}
+            self.encoder.lay_out(choose_layout(self.encoder.tokenizer, self.name, **known))
+            self.encoder.layout_is_guess = not are_chats
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         return self.logits(inputs)
@@ -186,6 +199,7 @@ def _from_disk(spec: str, options: AuditOptions) -> AuditTarget:
     )
     if pooled_token_is_unknown(model, path, encoder.tokenizer):
         last.known_caveats.append(note("pad_token"))
+    last.by_trl = is_by_trl(path)
     last.labels_are_guess = has_the_bases_names(path, last.labels)
     device = None if options.ray else options.device  # a task's is whatever Ray gave it
     return AuditTarget(

@@ -59,4 +59,5 @@ def base_reader(base: str, like: Model, options: AuditOptions) -> StateReader:
     reader = Pretrained(base, options.model_copy(update=update)).state_reader()
     if isinstance(like.encoder, Encoder):
         reader.encoder.pair_cut = like.encoder.pair_cut
+        reader.encoder.lay_out(like.encoder.layout, like.encoder)
     return reader

@@ -58,7 +58,7 @@ class Classifier:
         self.added_inputs = sorted(passed - rows[-1].features.keys())
         """What the model gives its backbone beyond the tokenizer's output."""
         self._check = Check(rows, self._one_pass, _two_sided(long).cpu().numpy())
-        self.labels = name_labels(config, long.shape[1], name)
+        self.labels = name_labels(config, long.shape[1], name, may_score=True)
         self.one_logit = long.shape[1] == 1
         self.check_logits: Floats = self._check.alone[1:]
         self._choose_fast_paths(device)

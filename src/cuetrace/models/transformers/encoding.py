@@ -6,16 +6,17 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import Bools, Input, Ints
+from cuetrace.core.types import Bools, Input, Ints, Layout
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.transformers.aligning import locate_tokens
+from cuetrace.models.transformers.layouts import Joiner, possible_layouts
 from cuetrace.models.transformers.lengths import Length, saved_truncation
 from cuetrace.models.transformers.loading import quiet_transformers
 
@@ -36,6 +37,7 @@ class Encoded:
 
 class Encoder(Preparer):
     max_length: int
+    _joiner: Joiner | None = None
 
     def __init__(
         self,
@@ -65,11 +67,23 @@ class Encoder(Preparer):
             tokenizer, length, preprocess, saved_truncation(tokenizer).get("strategy", _EVEN_CUT)
         )
 
+    def lay_out(self, layout: Layout, like: "Encoder | None" = None) -> None:
+        """Read a prompt and an answer so. TRL cuts no text, so the length is no guess."""
+        if layout != "pair" and not self.has_offsets:
+            raise InputError(
+                f"{type(self.tokenizer).__name__} does not say which characters a token covers, so "
+                "the answer cannot be told from the prompt. Pass a fast tokenizer, or a function."
+            )
+        self._joiner = None if layout == "pair" else Joiner((like or self).tokenizer, layout)
+        self.layout, self.length_is_guess = layout, False
+        vars(self).pop("fingerprint", None)
+
     @cached_property
     def fingerprint(self) -> str:
         rules = _rules(self.tokenizer)
         rules |= {"truncation": self.tokenizer.truncation_side, "padding": None}
         rules |= {} if self.pair_cut == _EVEN_CUT else {"pair_cut": self.pair_cut}
+        rules |= {"joined": self._joiner.rules} if self._joiner else {}
         return digest(rules, self.tokenizer.model_input_names, self.max_length)
 
     def identify(self, weights: list[str]) -> str:
@@ -91,6 +105,9 @@ class Encoder(Preparer):
         return encoded
 
     def _encode(self, inputs: Sequence[Input], max_length: int) -> list[Encoded]:
+        if self._joiner and len(inputs[0]) == 2:
+            rows = self._joiner.encode(self.tokenizer, inputs, max_length)
+            return [Encoded(item, *row) for item, row in zip(inputs, rows, strict=True)]
         if len(inputs[0]) == 1 or self.pair_cut == _EVEN_CUT:
             return self._cut(inputs, max_length, _EVEN_CUT)
         # Where the text that is to stay whole leaves no room for the other, both must be cut.
@@ -133,6 +150,14 @@ class Encoder(Preparer):
         changed = {one: sizes > min(one, self.max_length) for one in rivals}
         return {one: rows for one, rows in changed.items() if rows.any()}
 
+    def rival_layouts(self) -> list[Self]:
+        rivals = []
+        for layout in possible_layouts(self.tokenizer) if self.layout_is_guess else ():
+            if layout != self.layout and self.has_offsets:
+                rivals.append(self.cutting_at(self.max_length))
+                rivals[-1].lay_out(layout)
+        return rivals
+
     def fits(self, text: str) -> bool:
         return len(self._uncut([(text,)])[0]) <= self.max_length
 
@@ -156,9 +181,11 @@ class Encoder(Preparer):
         needed = len(self.tokenizer.encode(f" {addition}", add_special_tokens=False)) + 1
         spare = min(needed, self.max_length // 2)
         roomy = []
-        for item, encoded in zip(inputs, self.encode(inputs, spare=spare), strict=True):
+        read = [*map(self.view, inputs)] if self.view else inputs
+        for item, encoded in zip(inputs, self.encode(read, spare=spare), strict=True):
             if len(encoded) >= self.max_length - spare:
                 kept = [encoded.spans[encoded.fields == field] for field in range(len(item))]
+                kept[0] = kept[0][:0] if self.view else kept[0]  # the rival has that prompt too
                 item = tuple(
                     text[spans.min() : spans.max()] if len(spans) else text
                     for text, spans in zip(item, kept, strict=True)
@@ -168,6 +195,8 @@ class Encoder(Preparer):
 
     def _uncut(self, inputs: Sequence[Input]) -> list[list[int]]:
         """The ids alone. Masks take nearly as long again to build."""
+        if self._joiner and len(inputs[0]) == 2:
+            return [row[0]["input_ids"] for row in self._joiner.encode(self.tokenizer, inputs)]
         bare = {"return_attention_mask": False, "return_token_type_ids": False}
         ids: list[list[int]] = self._call(inputs, truncation=False, **bare)["input_ids"]
         return ids

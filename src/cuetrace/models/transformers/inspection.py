@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from cuetrace.core.errors import InputError, first_line
+from cuetrace.core.types import NUMBER_LABELS
 
 
 def find_config(model: nn.Module) -> Any:
@@ -121,11 +122,13 @@ def says_multi_label(config: Any, width: int) -> bool | None:
     return None if problem is None and width > 1 else "multi" in str(problem) and width > 1
 
 
-def name_labels(config: Any, width: int, name: str) -> tuple[str, ...]:
+def name_labels(config: Any, width: int, name: str, *, may_score: bool = False) -> tuple[str, ...]:
     if getattr(config, "problem_type", None) == "regression":
+        if may_score and width == 1:
+            return NUMBER_LABELS
         raise InputError(
-            f"{name} has a regression head (problem_type is 'regression'). cuetrace audits "
-            "classifiers; pass a function that turns its score into a label."
+            f"{name} has a regression head (problem_type is 'regression') that cuetrace cannot "
+            "read in this form. Pass a function that returns one number for each text."
         )
     names = config.id2label or {}
     if len(set(names.values())) == width > 1 and sorted(names) == list(range(width)):

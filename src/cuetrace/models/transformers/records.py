@@ -34,6 +34,15 @@ def recorded_length(folder: Path) -> tuple[int, str] | None:
     return None
 
 
+def is_by_trl(folder: Path) -> bool:
+    """RewardTrainer tags the model card that it writes at the top of a run."""
+    cards = [
+        one / "README.md"
+        for one in (folder, folder.parent)[: 1 + folder.name.startswith("checkpoint-")]
+    ]
+    return any(card.is_file() and b"- reward-trainer" in card.read_bytes() for card in cards)
+
+
 def recorded_head(folder: Path) -> dict[str, Any]:
     """`id2label` and `problem_type`, as far as a file other than the model's config has them."""
     if (folder / ADAPTER_CONFIG).is_file():

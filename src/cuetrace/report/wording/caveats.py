@@ -88,6 +88,7 @@ _NOT_CHECKED = {
     "switched_off": "Under --max-calls a model is asked only for answers, which rules out "
     "{analyses:all}.",
     "not_for_task": "Attribution on cues, layer probes and patching are not run on a {task} model.",
+    "errors_not_for_task": "Wrong answers are not sorted by cause for a {task} task.",
     "unlabelled": "With no labels, the model's own answers stood in for them. That rules out "
     "accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
     "capped": "--max-calls left untried {candidates:count weaker candidate}"

@@ -8,11 +8,12 @@ from cuetrace.core.types import Grade
 from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.grading.weights import MOSTLY_KEPT, SHORTCUT, SUSPECT
 from cuetrace.measures.intervals import Estimate, difference
+from cuetrace.report.wording import rankings
 from cuetrace.report.wording.caveats import fill
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
 from cuetrace.results.scan import ScannedCue
-from cuetrace.results.summary import CueSummary, HarmSummary, Origin
+from cuetrace.results.summary import CueSummary, Origin
 from cuetrace.trials.edit import WORST_SOURCE_MARGIN
 from cuetrace.trials.trial import FOLLOW_MARGIN
 
@@ -152,9 +153,11 @@ def learned(cue: CueSummary) -> str:
     return f"from step {cue.onset_step:,} on"
 
 
-def cost(harm: HarmSummary | None) -> str:
+def cost(cue: CueSummary) -> str:
     """With a space before it, or nothing."""
-    if harm is None or harm.removed is None or harm.turned is None:
+    if cue.evidence and cue.evidence[0].task:
+        return rankings.cost(cue)
+    if (harm := cue.harm) is None or harm.removed is None or harm.turned is None:
         return ""
     return (
         f" If it turns up on the wrong rows, accuracy is {harm.turned:.0%}. On {harm.rows:,} eval "
@@ -198,7 +201,8 @@ def sentence(found: Evidence, kind: str, label: str | None) -> str:
     if cue.edit:
         figures |= {"edit": cue.edit.name, "has_control": cue.edit.has_control}
     figures = {"edit": "Adding it", "has_control": False} | figures
-    return fill(_SENTENCES.get(found.code, ""), **figures | _derived(found, label, cue.is_family))
+    figures |= _derived(found, label, cue.is_family) | rankings.words(found, label)
+    return fill((_SENTENCES | rankings.templates(found.task)).get(found.code, ""), **figures)
 
 
 def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, Any]:

@@ -17,6 +17,7 @@ _HEADLINES: dict[Outcome, str] = {
 }
 
 _UNTRAINABLE = {
+    "ranking": "cuetrace trains only classifiers",
     "not_transformers": "cuetrace trains only transformers models",
     "unlabelled": "the audit has no labelled eval rows to judge a new model by",
     "preprocess": "its texts went through a clean-up function that only your code has",

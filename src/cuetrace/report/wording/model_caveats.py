@@ -1,6 +1,13 @@
 """Warnings about how a model was loaded and run."""
 
+LAYOUTS = {
+    "pair": "as two texts with a separator between them",
+    "plain": "as one text with the end token after it, as TRL reads pairs of plain texts",
+    "chat": "through the chat template",
+}
 MODEL_WARNINGS = {
+    "layout": "The model was given each prompt and answer {used}.{has_template:if  If it was "
+    "trained on chats, give the pairs as lists of messages, and its chat template is used.}",
     "sigmoid_each": "Each of the model's outputs has been through a sigmoid, and the data has one "
     "label a row, so the highest was taken as its answer. If each label is served on its own, pass "
     "--multi-label.",
@@ -24,6 +31,9 @@ MODEL_WARNINGS = {
 }
 # Each of these means that the answers may not be the served model's, so no verdict is given.
 MODEL_DOUBTS = {
+    "better_layout": "The model was given each prompt and answer {used}, and ranks {now:.0%} of "
+    "{rows:,} eval pairs right. Read {other}, it ranks {could:.0%} right. Give the pairs as lists "
+    "of messages if it was trained on chats, or else pass a function that calls it as you do.",
     "own_class": "The model was saved by the class {name}, which transformers does not have, and "
     "was loaded as the standard classifier, whose answers may differ. Load it with the class that "
     "serves it, and pass that module to cuetrace.audit, or to the command as FILE.py:NAME. If "

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from cuetrace.core.errors import shorten
 from cuetrace.core.notes import Note
+from cuetrace.core.types import Shape
 from cuetrace.core.wording import BLANK, and_list, counted
 from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.measures.intervals import Estimate, difference
+from cuetrace.report.wording import rankings
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
 from cuetrace.report.wording.errors import cause_name
@@ -95,8 +97,7 @@ def faults(
     """The flagged cues first, one a line, and then the challenge sets that are failed."""
     flagged, failing = [cue for cue in cues if cue.flagged], [g for g in groups if g.failing]
     reasons = [
-        f"{lead(cue, is_pair=is_pair)} {cue.reason}{cost(cue.harm)}"
-        for cue in flagged[:MOST_CUES_TOLD]
+        f"{lead(cue, is_pair=is_pair)} {cue.reason}{cost(cue)}" for cue in flagged[:MOST_CUES_TOLD]
     ]
     if len(flagged) > MOST_CUES_TOLD:
         reasons.append(f"The report has {counted(len(flagged) - MOST_CUES_TOLD, 'more cue')}.")
@@ -175,9 +176,13 @@ def nothing_found(
     return reasons
 
 
-def next_steps(cues: Sequence[CueSummary], groups: Sequence[GroupSummary]) -> list[str]:
+def next_steps(
+    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], shape: Shape
+) -> list[str]:
     steps, grades = [], {cue.grade for cue in cues if cue.flagged}
-    if "shortcut" in grades:
+    if shape != "classes":
+        steps = rankings.to_do([cue for cue in cues if cue.flagged], shape)
+    elif "shortcut" in grades:
         steps.append(
             "Spread it evenly over the labels in the training data, or take it out, and train "
             "again. (If it is really part of the task, put its name in a text file for --accept.)"
