@@ -11,39 +11,12 @@ import pandas as pd
 import pytest
 import toys
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import sync_playwright
 
 import cuetrace
 from cuetrace.report.figures.charts import figures
 from cuetrace.training.fixing import fix
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    installed = shutil.which("chromium") or shutil.which("google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=installed)
-
-
-@pytest.fixture
-def open_page(browser):
-    problems = []
-
-    def visit(path, **options):
-        page = browser.new_context(offline=True, **options).new_page()
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda r: r.url == path.as_uri() or problems.append(r.url))
-        page.goto(path.as_uri())
-        page.wait_for_function(
-            "() => [...document.querySelectorAll('.chart')].every(c => c.querySelector('svg'))"
-        )
-        return page
-
-    yield visit
-    assert problems == []
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +144,7 @@ PAGES = ["run", "function", "sound", "multi-label", "scan", "fix"]
 def test_no_page_has_an_empty_section_or_a_serious_fault_of_access(open_page, others, name):
     for scheme in ("light", "dark"):
         page = open_page(others[name], color_scheme=scheme)
-        page.evaluate("() => document.querySelectorAll('details').forEach(one => one.open = true)")
+        page.eval_on_selector_all("details:not(.more)", "all => all.forEach(x => x.open = true)")
         found = Axe().run(page).response["violations"]
         serious = [one for one in found if one["impact"] in ("serious", "critical")]
         assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == []

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cuetrace.core.errors import shorten
 from cuetrace.core.masking import mask
 from cuetrace.core.version import __version__
-from cuetrace.cues.finder import kind_named
+from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.data.text import Span, find
 from cuetrace.report import phrasing
 from cuetrace.report.answers import answers
@@ -21,6 +21,7 @@ from cuetrace.report.figures.converter import chart_library
 from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.wording import cues as wording
 from cuetrace.report.wording.rankings import how_well
+from cuetrace.report.wrong_rows import by_dataset, pieces
 from cuetrace.results.masking import masked, masked_highlight
 from cuetrace.results.summary import CueSummary, Highlight, Summary
 
@@ -49,6 +50,8 @@ def render_page(
         answers=answers(summary, folder),
         how_well=how_well(summary) if summary.is_ranking else "",
         grades=wording.GRADES,
+        errors=by_dataset(summary.errors),
+        has_wrong_rows=any(one.examples for one in summary.errors),
         keep=phrasing.keep_sentence(summary),
         stabilization=phrasing.stabilization_sentences(summary),
         masking_note=phrasing.masking_note(summary),
@@ -80,6 +83,9 @@ def render(
         "learned": wording.learned,
         "comes_from": wording.comes_from,
         "around": _around,
+        "cause": lambda x: cue_name(x.cue, x.kind, x.field if _is_pair(context) else None),
+        "examples": lambda entries: [(one, row) for one in entries for row in one.examples],
+        "pieces": lambda texts, spans: list(map(pieces, texts, spans)),
         "mask": mask,
         "commands": _COMMAND.split,
     }
@@ -90,6 +96,10 @@ def render(
         version=__version__,
         **context,
     )
+
+
+def _is_pair(context: dict[str, Any]) -> bool:
+    return len(context["summary"].data["eval"].text) == 2
 
 
 def _chart_library() -> str:

@@ -83,6 +83,60 @@ function drawHighlights(at) {
   document.getElementById("rows").replaceChildren(...rows);
 }
 
+function unfold(row, isWhole) {
+  row.classList.toggle("whole", isWhole);
+  row.querySelector("button")?.setAttribute("aria-expanded", isWhole);
+}
+
+// Every word of the query must be in a row's text, its labels or its cause's name.
+function searchRows(box) {
+  const plain = (text) => text.normalize("NFKC").toLowerCase();
+  const textOf = (part, selector) => plain([...part.querySelectorAll(selector)].map((one) => one.textContent).join("\n"));
+  const cards = [...document.querySelectorAll(".cause")].map((card) => ({
+    card,
+    rows: [...card.querySelectorAll("li")].map((row) => ({
+      row,
+      text: `${textOf(row, ".text, bdi")}\n${textOf(card, "summary bdi")}`,
+      folded: textOf(row, ".folded"),
+    })),
+  }));
+  const total = cards.reduce((sum, { rows }) => sum + rows.length, 0);
+  let closedBefore = null;
+  const filter = () => {
+    const words = plain(box.value).split(/\s+/).filter(Boolean);
+    const isSearching = words.length > 0;
+    let found = 0;
+    for (const one of cards) {
+      for (const { row, text, folded } of one.rows) {
+        row.hidden = !words.every((word) => text.includes(word));
+        unfold(row, words.some((word) => folded.includes(word)));
+      }
+      const matches = one.rows.filter(({ row }) => !row.hidden).length;
+      one.card.hidden = isSearching && !matches;
+      found += matches;
+    }
+    for (const part of document.querySelectorAll(".dataset")) part.hidden = !part.querySelector(".cause:not([hidden])");
+    document.getElementById("errors").classList.toggle("searching", isSearching);
+    document.getElementById("found").textContent = isSearching ? `${found} of ${total} rows` : "";
+    closedBefore ??= [...document.querySelectorAll("#errors details:not([open])")];
+    for (const part of closedBefore) part.open = isSearching;
+    if (!isSearching) closedBefore = null;
+  };
+  box.addEventListener("input", filter);
+  box.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    box.value = "";
+    filter();
+  });
+  box.parentElement.hidden = false;
+}
+
+const searchBox = document.getElementById("find");
+if (searchBox) searchRows(searchBox);
+for (const button of document.querySelectorAll(".wrong button")) {
+  button.addEventListener("click", () => unfold(button.parentElement, button.getAttribute("aria-expanded") === "false"));
+}
+
 drawCharts();
 charts.forEach(readOut);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
