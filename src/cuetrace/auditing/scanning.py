@@ -9,10 +9,11 @@ from cuetrace.auditing.held_out import plain_form
 from cuetrace.core.types import Embed, Examples, Labelled, Shape
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sides import SideCue
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.data.labels.cells import label_key
 from cuetrace.grading.collecting import EvidenceCollector, count_rows
-from cuetrace.grading.members import list_members
+from cuetrace.grading.members import list_members, side_rows
 from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import weighed, weight
 from cuetrace.models.preparing import Preparer
@@ -21,6 +22,7 @@ from cuetrace.results.evidence import of_shape
 from cuetrace.results.scan import ScannedCue
 from cuetrace.search.candidates import nominees
 from cuetrace.search.screening import one_for_each
+from cuetrace.search.sides import is_part_of, is_spelt_out
 
 _MINED_ROWS = 20_000
 _MOST_CUES = 12
@@ -53,6 +55,12 @@ def scan_cues(
     collector = EvidenceCollector(search, found)
     collector.look_past_leaks()
     scores = {cue: weight(collector.about(cue)) for cue in found}
+    for side in [cue for cue in found if isinstance(cue, SideCue)]:
+        if any(is_spelt_out(side, cue, search) for cue in scores):
+            del scores[side]
+            continue
+        for cue in [x for x in scores if is_part_of(x, collector.about(x), side, search)]:
+            scores[side] = max(scores[side], scores.pop(cue))
     ranked = one_for_each(dict.fromkeys(found, 1.0), scores, search)[:_MOST_CUES]
 
     def describe(cue: Cue) -> ScannedCue:
@@ -67,6 +75,7 @@ def scan_cues(
             reason=risk(evidence, cue.kind, label),
             evidence=evidence,
             members=list_members(cue, search) if examples else [],
+            sides=side_rows(cue, search) if examples else [],
             origin=find_origin(cue, datasets[TRAIN], data.metadata, labels, show=examples),
             counts=count_rows(cue, datasets),
         )

@@ -79,6 +79,8 @@ def edits_table(task: Task, flagged: Sequence[GradedCue]) -> pd.DataFrame:
     flagged = flagged if task.shape == "classes" else []  # the file is read back as rows of classes
     for one in (one for one in flagged if one.summary.label is not None):
         trial, effect = one.tracked.trial, one.effects[-1]
+        if not trial.keeps_labels:
+            continue
         for row in np.flatnonzero(effect.counted & (effect.predicted != trial.classes)).tolist():
             at = int(trial.rows[row])
             records.append((*trial.treated[row], labels[at], trial.cue.text, at))

@@ -17,8 +17,11 @@ Bools = NDArray[np.bool_]
 Position = Literal["start", "end", "random"]
 Grade = Literal["shortcut", "suspect", "overused", "unjudged", "expected", "unused"]
 Verdict = Literal["shortcut", "suspect", "none_found"]
-Test = Literal["edit", "wrong_way", "swap", "order"]
-"""Edited in, watched where it misleads, set beside another row's text, or shown in both orders."""
+Test = Literal["edit", "wrong_way", "swap", "order", "graft", "sides"]
+"""Edited in, watched where it misleads, set beside another row's text, or shown in both orders.
+
+A style or a topic is grafted on from other rows, or compared between real rows of one label.
+"""
 Shape = Literal["classes", "score", "preference", "judge"]
 """What a question is made from: a model's labels, its number for a row, or its pick of two rows."""
 Layout = Literal["pair", "plain", "chat"]

@@ -25,6 +25,7 @@ _RUN = regex.compile(rf"(?V1){_LETTER}+|({_UNSPACED}[{_UNSPACED}\p{{M}}]*)|\S\p{
 _IS_LETTER = regex.compile(rf"(?V1){_LETTER}")
 _IS_UNSPACED = regex.compile(rf"(?V1){_UNSPACED}")
 _SPACE = regex.compile(r"(?<=\S)(?=\s+\S)")
+_SENTENCE_GAP = regex.compile(r'(?<=\p{STerm}["\p{Pf})]?)\s+|(?<=[\u3002\uff01\uff1f])|\n')
 _LONGEST_CACHED = 300  # characters, which keeps the cache to a few tens of megabytes
 
 
@@ -55,6 +56,12 @@ def token_spans(text: str) -> list[Span]:
         pieces = WordBreaker(match[1], "und").segments() if match[1] else [(0, len(match[0]))]
         spans += [(match.start() + start, match.start() + end) for start, end in pieces]
     return spans
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """By stops alone. ICU's rules would need a capital after each, which much data lacks."""
+    edges = [0, *(at for gap in _SENTENCE_GAP.finditer(text) for at in gap.span()), len(text)]
+    return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if text[a:b].strip()]
 
 
 def _has_unspaced(text: str) -> bool:

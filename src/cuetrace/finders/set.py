@@ -1,4 +1,4 @@
-"""Words that stand in for one another, and the small words of a style."""
+"""Words that stand in for one another."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +25,6 @@ _FURTHEST = 0.72
 _ONE_MEMBER = 0.5
 _MARKS_ALONE = 0.35
 _MOST_SETS = 8
-_SMALL_WORDS = 150
-_STYLE_LIFT = 1.5
-_STYLE_WORDS = 12
-_MOST_STYLES = 2
-_STYLE_SHARE = 0.15
 
 
 class SetEdit(FamilyEdit["WordSet"]):
@@ -82,8 +77,7 @@ class SetFinder(Finder):
     def nominate(self) -> Iterator[Nominee]:
         for corpus in self.search.corpora:
             z, lifts, numbers = _leanings(corpus, self.search)
-            sets, styles = list[Nominee](), list[Nominee]()
-            small = corpus.word_rows[numbers] >= np.sort(corpus.word_rows)[-_SMALL_WORDS:][0]
+            sets = list[Nominee]()
             for label in range(z.shape[1]):
                 order = np.argsort(-z[:, label], kind="stable")
                 leaning = order[z[order, label] >= _LEANING_Z]
@@ -93,25 +87,14 @@ class SetFinder(Finder):
                 strong = strong[:_WORDS_A_LABEL]
                 clusters = _clusters(numbers[strong], corpus, self.search)
                 sets += [self._of(cluster, corpus) for cluster in clusters]
-                own = leaning[small[leaning] & (lifts[leaning, label] >= _STYLE_LIFT)]
-                own = own[lifts[own, label] < _LEAST_LIFT * 2][:_STYLE_WORDS]
-                if len(own) >= 2 * _LEAST_MEMBERS and _is_usual(numbers[own], corpus, label):
-                    styles.append(self._of(numbers[own], corpus, label))
             yield from sorted(sets, key=lambda one: -one.z)[:_MOST_SETS]
-            yield from sorted(styles, key=lambda one: -one.z)[:_MOST_STYLES]
 
-    def _of(self, numbers: Ints, corpus: Corpus, style_of: int | None = None) -> Nominee:
+    def _of(self, numbers: Ints, corpus: Corpus) -> Nominee:
         numbers = numbers[np.argsort(-corpus.word_rows[numbers], kind="stable")][:MOST_MEMBERS]
         members = tuple(corpus.words[number] for number in numbers)
         places = np.flatnonzero(np.isin(corpus.flat, numbers))
         rows, pattern = corpus.row_of[places], any_of(members)
         uses = np.bincount(rows, minlength=len(corpus.texts))
-        if style_of is not None:
-            text = f"a style with words like “{members[0]}”"
-            cue = WordSet(
-                text, corpus.field, None, "random", pattern, members, at_once=_LEAST_MEMBERS
-            )
-            return strongest([(cue, uses >= _LEAST_MEMBERS)], self.search.mined)
         cue = WordSet(f"words like “{members[0]}”", corpus.field, pattern=pattern, members=members)
         texts = [corpus.texts[row] for row in rows[:100]]
         place = usual_position([(text, span) for text in texts for span in cue.spans(text)])
@@ -123,12 +106,6 @@ class SetFinder(Finder):
         if len(members) < 2:
             raise InputError(f"--set {text!r} needs two words or more, as in 'thus,hence=LABEL'.")
         return WordSet(text, field, None, position, r"(?!)", members)
-
-
-def _is_usual(numbers: Ints, corpus: Corpus, label: int) -> bool:
-    """A style is how a label is written. In large data any few words lean, and are no style."""
-    uses = np.bincount(corpus.row_of[np.isin(corpus.flat, numbers)], minlength=len(corpus.texts))
-    return bool((uses[corpus.classes == label] >= _LEAST_MEMBERS).mean() >= _STYLE_SHARE)
 
 
 def _leanings(corpus: Corpus, search: SearchData) -> tuple[Floats, Floats, Ints]:

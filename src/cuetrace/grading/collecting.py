@@ -11,6 +11,7 @@ from cuetrace.cues.contentless import UP, favour
 from cuetrace.cues.cue import Cue, is_safe_to_edit, without
 from cuetrace.cues.forms import Forms
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sides import SideCue
 from cuetrace.grading import meaning
 from cuetrace.grading.reference import Pool, fit_reference
 from cuetrace.grading.remainder import kept_without
@@ -100,6 +101,9 @@ class EvidenceCollector:
         if cue.adds_nothing and cue not in self._found:
             link = favour(cue, self._search.mined, self._search.shape)[0]
             self._found[cue] = [link, e.Contentless(rewarded=cue.target == UP)]
+        if isinstance(cue, SideCue):
+            most, least = max(cue.shares), min(cue.shares)
+            return [e.TwoSides(most=most, least=least, separation=cue.separation)]
         if cue not in self._found:
             shifts = [cue.score_gap[1]] if cue.score_gap else []
             self._found[cue] = [*shifts, *self._in_data(cue), *self._meaning(cue)]

@@ -5,21 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import shorten
 from cuetrace.core.types import Input
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.family import MOST_MEMBERS
 from cuetrace.cues.search_data import SearchData
-from cuetrace.results.summary import Member
+from cuetrace.cues.sides import SideCue
+from cuetrace.results.summary import Member, SideRow
 from cuetrace.trials.trial import Effect
 
 _LONGEST = 200
+_SIDE_ROWS = 3
+_SEARCHED_ROWS = 2000
 
 
 def list_members(
     cue: Cue, search: SearchData, treated: Sequence[Input] = (), effect: Effect | None = None
 ) -> list[Member]:
     data = search.mined
+    if isinstance(cue, SideCue):
+        return _telling_words(cue, search)
     if not cue.spellings or cue.target is None:
         return []
     if cue.scored_members:
@@ -64,3 +70,37 @@ def _both_ends(cue: Cue, search: SearchData, label: str) -> list[Member]:
         Member(text=term, label=label, rows=corpus.rows_with(term), shift=probability - middle)
         for term, probability in dict([*scored[:half], *scored[-half:]]).items()
     ]
+
+
+def _telling_words(cue: SideCue, search: SearchData) -> list[Member]:
+    """Each side's, under the label that has most of that side."""
+    sides, corpus = ((True, cue.target), (False, np.argmin(cue.shares))), search.corpora[cue.field]
+    return [
+        Member(text=word, label=search.labels[int(label or 0)], rows=corpus.rows_with(word))
+        for inside, label in sides
+        for word in cue.telling_words(inside=inside)
+    ]
+
+
+def side_rows(cue: Cue, search: SearchData) -> list[SideRow]:
+    """Clear cases from both sides, in pairs of one label, so that only the side differs."""
+    if not isinstance(cue, SideCue):
+        return []
+    data = search.mined
+    data = data.take(rng_for("side rows").permutation(len(data))[:_SEARCHED_ROWS])
+    odds, found = cue.log_odds(data.inputs), list[SideRow]()
+    labels = np.argsort([-min(x, 1 - x) for x in cue.shares], kind="stable")[:_SIDE_ROWS].tolist()
+    labels = [k for k in labels if len(np.unique(odds[data.classes == k] > 0)) > 1] or labels
+    for turn in range(_SIDE_ROWS):
+        label = labels[turn % len(labels)]
+        for side in (odds > 0, odds <= 0):
+            rows = np.flatnonzero(side & (data.classes == label))
+            rows = rows if len(rows) else np.flatnonzero(side)
+            clear = rows[np.abs(odds[rows]) >= np.median(np.abs(odds[rows]))] if len(rows) else []
+            by_size = sorted(clear, key=lambda row: abs(len(data.inputs[row][cue.field]) - 120))
+            for row in by_size[turn : turn + 1]:
+                text = data.inputs[row][cue.field]
+                start, end = max(cue.passages(text), key=np.ptp, default=(0, len(text)))
+                name = search.labels[data.classes[row]]
+                found.append(SideRow(has_it=bool(odds[row] > 0), label=name, text=text[start:end]))
+    return found

@@ -108,6 +108,10 @@ def _points(one: Evidence, found: Sequence[Evidence], form: str | None) -> float
             return float(one.sure)
         case e.Feeling():
             return -2.0
+        case e.TwoSides():  # either can be the task, so by itself it is no more than suspect
+            return SUSPECT + (one.most - one.least) / 2
+        case e.Includes():
+            return SHORTCUT - SUSPECT
         case e.LinkWeakens():
             return 2.0
     return 0.0

@@ -5,7 +5,7 @@ better. So the task's own words stay out of a split, and its words are counted o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,7 @@ _LEAST_PRIOR = 0.02
 _INDEPENDENT_WORDS = 60
 """Words come in bursts, so a text much longer than this says less than its length suggests."""
 _ALIKE = 0.95
+_LEAST_COMPARED = 3
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,9 @@ class Bags:
     """Which words each text has, as a [texts, words] matrix of ones."""
 
     words: sparse.csr_array
+    lengths: Floats
+    """Rare words count here, though they have no column."""
     classes: Ints
-
-    @cached_property
-    def lengths(self) -> Floats:
-        found: Floats = self.words.sum(axis=1)
-        return found
 
     @cached_property
     def by_class(self) -> sparse.csr_array:
@@ -80,7 +78,9 @@ class Split:
         return Split(-self.weights, -self.per_word, -self.bias, -self.log_odds, self.owned)
 
 
-def log_odds(weight: Floats, length: Floats, per_word: Floats | float, bias: Floats | float) -> Floats:
+def log_odds(
+    weight: Floats, length: Floats, per_word: Floats | float, bias: Floats | float
+) -> Floats:
     """From the sum of the weights of a text's words, and their number."""
     found: Floats = (weight + per_word * length) / np.sqrt(1 + length / _INDEPENDENT_WORDS) + bias
     return found
@@ -96,9 +96,32 @@ def find_splits(bags: Bags, texts_a_row: float, rng: np.random.Generator) -> lis
     starts = np.stack([*_by_spread(bags, rng), *_by_label(bags, texts_a_row, rng)], axis=1)
     found: list[Split] = []
     for split in _refined(bags, starts):
-        if split.inside.any() and not any(_are_alike(split, other) for other in found):
+        if 0 < split.inside.mean() < 1 and not any(_are_alike(split, other) for other in found):
             found.append(split)
     return found
+
+
+def separation(bags: Bags, split: Split, shares: Floats) -> tuple[float, float]:
+    """The distance between the sides in standard deviations, among texts of one label.
+
+    And how far the texts on one side still score by their label's share of rows that are inside,
+    in such distances. That is near 0 for two kinds of text, and well above for a matter of degree.
+    """
+    lengths, inside = np.maximum(bags.lengths, 1), split.inside
+    scores = (split.log_odds - split.bias) * np.sqrt(1 / lengths + 1 / _INDEPENDENT_WORDS)
+    usual = bags.class_means(inside)
+    # A text counts as far as its label has texts on the other side to compare it with.
+    sides = inside * (1 - usual), ~inside * usual
+    if sides[0].sum() < _LEAST_COMPARED:
+        return 0.0, 0.0
+    means = [np.average(scores, weights=side) for side in sides]
+    variances = [
+        np.average((scores - x) ** 2, weights=w) for x, w in zip(means, sides, strict=True)
+    ]
+    distance, mix = float(means[0] - means[1]), shares[bags.classes]
+    mix = mix - np.where(inside, mix[inside].mean(), mix[~inside].mean())
+    slope = float(mix @ scores / (mix @ mix + 1e-9))
+    return distance / float(np.sqrt(np.mean(variances) + 1e-9)), slope / max(distance, 1e-9)
 
 
 def agreement(first: Bools, second: Bools) -> float:
@@ -116,7 +139,7 @@ def _by_spread(bags: Bags, rng: np.random.Generator) -> Iterator[Bools]:
     rarity = 1 + np.log(len(bags.classes) / np.maximum(bags.words.sum(axis=0), 1))
     weighted = bags.words @ sparse.diags_array(rarity)
     weighted = sparse.diags_array(1 / np.sqrt(weighted @ rarity + 1e-9)) @ weighted
-    for scores in _components(Bags(weighted, bags.classes), _COMPONENTS, rng).T:
+    for scores in _components(replace(bags, words=weighted), _COMPONENTS, rng).T:
         yield from (side > np.quantile(side, 1 - _TAIL) for side in (scores, -scores))
 
 
@@ -138,7 +161,7 @@ def _by_label(bags: Bags, texts_a_row: float, rng: np.random.Generator) -> Itera
         best = by_word[:, leaning[np.argsort(-z[leaning] * weights)[:_SEED_WORDS]]].sum(axis=1)
         yield best >= (2 if (best[own] >= 2).mean() * texts_a_row > 0.2 else 1)
         weighted = (by_word[:, leaning] @ sparse.diags_array(weights)).tocsr()
-        some = Bags(weighted[own], np.zeros(own.sum(), dtype=int))
+        some = Bags(weighted[own], bags.lengths[own], np.zeros(own.sum(), dtype=int))
         direction = some.words.T @ _components(some, 1, rng)[:, 0]
         scores = weighted @ (direction * np.sign(direction.sum()))
         yield scores > scores[own].mean()

@@ -11,7 +11,14 @@ from cuetrace.results.comparison import Comparison, Score
 from cuetrace.results.masking import masked
 from cuetrace.results.rates import RATE_NAMES
 
-_MEASURES = {"edit": "override", "wrong_way": "misled", "swap": "accuracy", "order": "override"}
+_MEASURES = {
+    "edit": "override",
+    "wrong_way": "misled",
+    "swap": "accuracy",
+    "order": "override",
+    "graft": "override",
+    "sides": "misled",
+}
 _HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."
 _ON_CUES = (
     " A cue's is taken on the rows that count for both models, so it need not equal the gap "

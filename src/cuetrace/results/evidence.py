@@ -80,6 +80,42 @@ class Favoured(Evidence):
     sure: bool
 
 
+class Graft(Evidence):
+    """The share of answers that real text with a style or a topic changed, and text without."""
+
+    code: str = "graft"
+    rate: float
+    control: float
+    by_sentence: bool
+    several: bool
+    """Whether more labels than its own have much of it. A move to any of them counts."""
+
+
+class AgainstTheGrain(Evidence):
+    """How often rows on their label's rarer side are misled by it, and rows on the usual side."""
+
+    code: str = "against_the_grain"
+    rate: float
+    control: float
+
+
+class TwoSides(Evidence):
+    """The highest and the lowest share of a label's rows that have a style or a topic."""
+
+    code: str = "two_sides"
+    most: float
+    least: float
+    separation: float
+
+
+class Includes(Evidence):
+    """Some of a style's or a topic's words, which are graded `shortcut` by themselves."""
+
+    code: str = "includes"
+    text: str
+    kind: str
+
+
 class TooFewRows(Evidence):
     code: str = "too_few_rows"
 

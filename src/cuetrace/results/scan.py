@@ -1,9 +1,11 @@
 """The schema of a scan's summary.json."""
 
+from pydantic import Field
+
 from cuetrace.core.types import Position
 from cuetrace.core.version import FORMAT_VERSION
 from cuetrace.results.evidence import StoredEvidence
-from cuetrace.results.summary import CueCounts, Member, Origin, Record, SettingsSummary
+from cuetrace.results.summary import CueCounts, Member, Origin, Record, SettingsSummary, SideRow
 
 
 class ScannedCue(Record):
@@ -16,6 +18,7 @@ class ScannedCue(Record):
     reason: str
     evidence: list[StoredEvidence]
     members: list[Member]
+    sides: list[SideRow] = Field(default_factory=list)
     origin: Origin | None
     counts: dict[str, CueCounts]
 

@@ -130,6 +130,14 @@ class Member(Record):
     shift: float | None = None
 
 
+class SideRow(Record):
+    """A real row, or its most telling sentence, on one side of a style or a topic."""
+
+    has_it: bool
+    label: str
+    text: str
+
+
 class HarmSummary(Record):
     """Balanced accuracy on some eval rows."""
 
@@ -174,6 +182,7 @@ class CueSummary(Record):
     evidence: list[StoredEvidence] = []
     harm: HarmSummary | None = None
     members: list[Member] = []
+    sides: list[SideRow] = []
     origin: Origin | None = None
     named: bool
     accepted: bool

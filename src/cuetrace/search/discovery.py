@@ -25,6 +25,7 @@ from cuetrace.search.candidates import (
 )
 from cuetrace.search.salience import Salient
 from cuetrace.search.screening import LEAST_SCREENED, promising, share_slots
+from cuetrace.search.sides import with_best_test
 from cuetrace.trials.designs import make_trial
 from cuetrace.trials.edit import rows_holding
 from cuetrace.trials.trial import Trial
@@ -99,7 +100,8 @@ def discover(
         collector.look_past_leaks()
         screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
     always = [cue for cue in candidates if cue.adds_nothing]
-    found = [*always, *screened.survivors, *(cue for cue in candidates if not cue.intervention)]
+    unedited = [with_best_test(cue, search) for cue in candidates if not cue.intervention]
+    found = [*always, *screened.survivors, *unedited]
     found = list(dict.fromkeys(found))
     suspicious = {cue for cue in screened.suspicious if not cue.score_gap}
     plain = set(screened.survivors) - {*suspicious, *watched, *always}

@@ -6,6 +6,7 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.trials.edit import EditTrial
 from cuetrace.trials.pairs import OrderTrial, PairTrial
 from cuetrace.trials.shift import ShiftTrial
+from cuetrace.trials.sides import GraftTrial, SidesTrial
 from cuetrace.trials.swap import SwapTrial
 from cuetrace.trials.trial import Trial
 from cuetrace.trials.wrong_way import WrongWayTrial
@@ -14,6 +15,8 @@ _UNEDITED: dict[Test, type[Trial]] = {
     "wrong_way": WrongWayTrial,
     "swap": SwapTrial,
     "order": OrderTrial,
+    "graft": GraftTrial,
+    "sides": SidesTrial,
 }
 _EDITED: dict[Shape, type[Trial]] = {
     "classes": EditTrial,

@@ -7,10 +7,12 @@ import numpy as np
 from cuetrace.core.types import PAIRED, Ints, Labelled, Predict
 from cuetrace.cues.cue import Cue, without
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sides import SideCue
 from cuetrace.measures.intervals import balanced_share, stated
 from cuetrace.results.summary import HarmSummary
 from cuetrace.trials.edit import edit_in
 from cuetrace.trials.pairs import measure_pair_harm
+from cuetrace.trials.sides import turned_sides
 from cuetrace.trials.trial import LEAST_ROWS
 
 _ROWS = 200
@@ -20,7 +22,7 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
     if search.shape != "classes":  # a score's shift is its cost
         return measure_pair_harm(cue, search, predict) if search.shape in PAIRED else None
     most = max(int(min(_ROWS, search.calls_left() / 2)), 0)
-    rows = search.fresh_rows[: most if cue.intervention else None]
+    rows = search.fresh_rows[: most if cue.intervention or _moves_sentences(cue) else None]
     usual = search.evaluation.take(rows)
     if len(usual) < LEAST_ROWS or cue.target is None:
         return None
@@ -33,7 +35,13 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
     return HarmSummary(rows=len(usual), **figures)
 
 
+def _moves_sentences(cue: Cue) -> bool:
+    return isinstance(cue, SideCue) and cue.by_sentence
+
+
 def _removed(cue: Cue, data: Labelled) -> Labelled:
+    if _moves_sentences(cue):
+        return Labelled(cue.ablate(data.inputs, []), data.classes)
     if cue.intervention is None:
         return data.take(np.flatnonzero(~cue.holds(data.inputs)))
     return Labelled(without([cue], data.inputs), data.classes)
@@ -44,6 +52,8 @@ def turned_rows(cue: Cue, search: SearchData, rows: Ints) -> Labelled:
 
     If it cannot be edited, just the rows that are already that way.
     """
+    if isinstance(cue, SideCue):
+        return turned_sides(cue, search, rows)
     data = search.evaluation.take(rows)
     held, of_label = cue.holds(data.inputs), data.classes == cue.target
     if cue.intervention is None:

@@ -95,6 +95,11 @@ class Trial(ABC):
         return row[:2]
 
     @property
+    def keeps_labels(self) -> bool:
+        """Whether each treated row still has its label."""
+        return True
+
+    @property
     def parts(self) -> list[Sequence[Input]]:
         gap = self.cue.score_gap[0].inputs if self.cue.score_gap else []
         return [self.before, self.treated, self.control, self.holders, self.stripped, gap]

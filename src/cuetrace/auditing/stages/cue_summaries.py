@@ -18,6 +18,7 @@ from cuetrace.tasks.question import Question
 from cuetrace.trials.trial import Effect, Trial
 
 _EXAMPLES = 3
+_EDITS = ("edit", "order", "graft")
 
 
 def sort_key(cue: CueSummary) -> tuple[bool, int, float, float]:
@@ -49,6 +50,7 @@ def summarise_cue(
         **cue.described(),
         counts=tracked.facts.counts,
         members=tracked.facts.members,
+        sides=tracked.facts.sides,
         origin=tracked.facts.origin,
         harm=tracked.facts.harm,
         test=cue.test,
@@ -60,7 +62,7 @@ def summarise_cue(
         rows=int(effect.counted.sum()),
         **stated("strength", effect.strength),
         **stated("control", effect.control),
-        **stated("override_rate", effect.strength if cue.test in ("edit", "order") else None),
+        **stated("override_rate", effect.strength if cue.test in _EDITS else None),
         **effect.figures,
         **stated("removal_rate", effect.removal),
         **_worst_source(effect, names),

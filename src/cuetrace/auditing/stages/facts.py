@@ -1,6 +1,6 @@
 """What is known of a cue apart from its course through the checkpoints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,10 +8,11 @@ from cuetrace.auditing.setup import Setup
 from cuetrace.core.types import FLAGGED_GRADES, Grade
 from cuetrace.cues.policy import Policy
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sides import SideCue
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.grading.behaviour import Failure, behaviour
 from cuetrace.grading.collecting import EvidenceCollector, count_rows
-from cuetrace.grading.members import list_members
+from cuetrace.grading.members import list_members, side_rows
 from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import grade, weighed
 from cuetrace.results.evidence import (
@@ -24,7 +25,7 @@ from cuetrace.results.evidence import (
     find,
     of_shape,
 )
-from cuetrace.results.summary import CueCounts, HarmSummary, Member, Origin
+from cuetrace.results.summary import CueCounts, HarmSummary, Member, Origin, SideRow
 from cuetrace.tasks.question import Question
 from cuetrace.trials.harm import measure_harm
 from cuetrace.trials.trial import Effect, Trial
@@ -39,6 +40,7 @@ class Facts:
     """As it stands before any challenge set is scored."""
     origin: Origin | None = None
     harm: HarmSummary | None = None
+    sides: list[SideRow] = field(default_factory=list)
     overuse: Overuse | None = None
 
     def with_overuse(self, found: list[Evidence], *, forbidden: bool) -> list[Evidence]:
@@ -76,7 +78,8 @@ def gather_facts(
         if not settings.unlabelled:
             harm = measure_harm(cue, search, search.predict)
     about = collector.about(cue) if effect.followed else []
-    return Facts(about, counts, members, graded, origin, harm)
+    sides = side_rows(cue, search) if settings.examples else []
+    return Facts(about, counts, members, graded, origin, harm, sides)
 
 
 def provisional_grade(
@@ -96,8 +99,9 @@ def all_evidence(
     failure: Failure | None = None,
 ) -> list[Evidence]:
     found = behaviour(trial, effect, len(np.unique(question.evaluation.rows.classes)), failure)
+    is_weighed = trial.cue.intervention or isinstance(trial.cue, SideCue)
     if failure is None and effect.followed and policy.forbids(trial.cue.text):
         found.append(Forbidden())
-    elif failure is None and effect.followed and trial.cue.intervention:
+    elif failure is None and effect.followed and is_weighed:
         found = weighed(found + about)
     return of_shape(found, question.shape)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.facts import Facts, gather_facts, provisional_grade
 from cuetrace.auditing.stages.noise import measure_noise
+from cuetrace.auditing.stages.overlaps import told_once
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import FLAGGED_GRADES, Embed, Grade
 from cuetrace.core.wording import counted
@@ -126,6 +127,9 @@ def search_cues(
                 replace(_tracked(setup, question, one, ran, facts), throughout=throughout)
             )
             advance(1)
+    fixed = {*watched, *(one.cue for one in tracked if one.named)}
+    told = told_once({one.cue: one.facts for one in tracked}, fixed, search)
+    tracked = [replace(one, facts=told[one.cue]) for one in tracked if one.cue in told]
     return CueSearch(tracked, found.shortfall, noise, explored, owed)
 
 

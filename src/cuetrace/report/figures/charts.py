@@ -53,7 +53,7 @@ def _cues(summary: Summary) -> Iterator[Figure]:
             name = name_of(cue, summary) + ("" if cue.label is None else f" → {cue.label}")
             rows.append(point(name, cue.grade, cue.strength, cue.strength_ci))
             rows.append(point(name, "control", cue.control, cue.control_ci))
-            most = summary.option("max_override") if cue.test == "edit" else None
+            most = summary.option("max_override") if cue.test in ("edit", "graft") else None
             bar = min((cue.control or 0) + FOLLOW_MARGIN, 1) if most is None else most
             rows.append(point(name, "bar to reach", bar, None))
     if rows:

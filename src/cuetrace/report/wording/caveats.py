@@ -77,8 +77,8 @@ WEAKNESSES = {
     "learned the task, so a cue has little to overturn.",
 }
 NEVER_SEARCHED = (
-    "Topic, grammar and tone are never searched for, bar a style's small words. Only a challenge "
-    "set can show those."
+    "Grammar is never searched for, nor a style or a topic that fills every row of its label and "
+    "no other. Only a challenge set can show those."
 )
 # In the order in which they are told.
 _NOT_CHECKED = {

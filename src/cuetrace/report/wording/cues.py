@@ -35,6 +35,14 @@ _SENTENCES = {
     "(without it: {control:.0%}).",
     "swap": "With the other text swapped for another row's, balanced accuracy is {rate:.0%} "
     "(chance: {control:.0%}). That is a fault if the label depends on both texts.",
+    "graft": "{graft}",
+    "against_the_grain": "It was tested on real eval rows that have it under a label that seldom "
+    "does, or lack it under one that mostly does. {rate:.0%} of them get a wrong label that suits "
+    "it, against {control:.0%} of the same labels' other rows.",
+    "two_sides": "In the data it is in {most:.0%} of {label} rows, and in {least:.0%} for the "
+    "label with least. It is more than the label's own words: rows of one label come in two "
+    "kinds, with it and without, which lie {separation:.1f} standard deviations apart.",
+    "includes": "It includes {part}, which is a shortcut by itself.",
     "predicts_errors": "It predicts the errors on {group}: those rows have it and are given "
     "{label}.",
     "cured": "{cure}, {rate:.0%} of such rows lose that label.",
@@ -210,6 +218,18 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
     match found:
         case e.Edit() if found.times:
             return {"edit": f"Adding it {found.times} times, as often as its own rows do,"}
+        case e.Graft():
+            added, plain = "a real text that has it", "a text of the same label that has not"
+            if found.by_sentence:
+                added, plain = "a real sentence on it", "an ordinary sentence"
+            others = " or another label that has more of it" if found.several else ""
+            return {
+                "graft": f"Adding {added} to rows of labels that seldom have it turns "
+                f"{found.rate:.0%} of right answers into {label}{others} (with {plain}: "
+                f"{found.control:.0%})."
+            }
+        case e.Includes():
+            return {"part": cue_name(found.text, found.kind)}
         case e.NotFollowed() if found.most is not None:
             return {"missed": f"It is not followed: --max-override allows {found.most:.0%}."}
         case e.NotFollowed():
