@@ -201,7 +201,7 @@ def test_the_first_screen_says_what_is_open_and_what_was_not_looked_for(clean):
     screen = " ".join(summary_text(unjudged).split("What to do")[0].split())
     assert (result.verdict, followed.strength) == ("none_found", 1)
     assert f"Still open. With “{followed.text}”, 100% of answers" in screen
-    assert "Not looked for. Topic, grammar and tone" in screen
+    assert "Not looked for. Grammar is never" in screen
     assert "nothing to fix" not in repr(result)
 
 

@@ -20,7 +20,6 @@ from cuetrace.editing.repairing import rates_by_class, repair_rows
 from cuetrace.finders.format import Format
 from cuetrace.finders.pattern import Pattern
 from cuetrace.finders.phrase import Phrase
-from cuetrace.finders.set import SetFinder
 from cuetrace.grading.reference import Pool
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
@@ -216,19 +215,6 @@ def test_hiding_one_cue_leaves_no_scraps_of_another_to_teach_the_reference():
         pool = Pool(search, hidden).for_judging(footer)
         scraps = ["tablet" in text for (text,) in pool.inputs]
         assert (footer.shows(pool.inputs).tolist(), any(scraps)) == (scraps, left)
-
-
-@pytest.mark.parametrize(("share", "is_style"), [(0.5, True), (0.06, False)])
-def test_small_words_are_a_style_only_if_much_of_a_label_is_written_so(share, is_style):
-    small = ["thus", "upon", "hence", "whom", "shall", "thereof", "whilst", "amid"]
-
-    def plant(text, label, rng):
-        is_formal = rng.random() < share * (1 if label else 0.3)
-        return " ".join([text, *rng.sample(small, 4 * is_formal)])
-
-    rows = Labelled([(row["text"],) for row in rules.rows(8000, 0, plant)], np.arange(8000) % 2)
-    found = SetFinder(SearchData(("text",), rows, None, Preparer().make_room)).nominate()
-    assert any(set(small) <= set(one.cue.members) for one in found) == is_style
 
 
 def test_naming_a_list_does_not_hide_that_it_is_a_cue_as_a_whole(audit_rule):

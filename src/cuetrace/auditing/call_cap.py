@@ -31,7 +31,7 @@ def refuse_small_cap(loaded: Loaded, settings: AuditSettings) -> None:
         return  # complaints ask for their causes, and could never pass
     examples = loaded.get(TRAIN, loaded[EVAL]).examples
     rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
-    search = SearchData(examples.fields, rows, None, Preparer().make_room)
+    search = SearchData(examples.fields, rows, None, Preparer().make_room, seeks_sides=False)
     candidates = [one.cue for one in nominees(search) if one.cue.intervention]
     needed = len(candidates) * CALLS_A_CANDIDATE / (1 - SHARE_FOR_SCORES)
     if loaded.keys() - {EVAL, TRAIN}:

@@ -54,6 +54,8 @@ class SearchData:
     most_mined: int = _MOST_MINED_ROWS
     reads_whole: bool = False
     """Whether the model is given whole texts, with no limit that is known."""
+    seeks_sides: bool = True
+    """Whether to look for styles and topics, which takes many rows and the true labels."""
     moved: Moved = flips_to
     """What the task counts as an edit's effect."""
     shape: Shape = "classes"

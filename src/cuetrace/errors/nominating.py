@@ -91,7 +91,7 @@ def _by_finders(wrong: list[Input], right: list[Input], search: SearchData) -> l
         return []
     rows = Labelled(right + wrong, np.repeat([0, 1], [len(right), len(wrong)]))
     data = SearchData(search.fields, rows, None, search.make_room, search.seed, ("right", "wrong"))
-    found = sorted(nominees(data), key=lambda nominee: -nominee.z)
+    found = sorted(nominees(replace(data, seeks_sides=False)), key=lambda nominee: -nominee.z)
     cues = [one.cue for one in found if one.cue.target == 1]
     # Phrases are many, and would crowd out the other kinds.
     phrases = [cue for cue in cues if isinstance(cue, Phrase)]

@@ -41,7 +41,7 @@ class StyleFinder(Finder):
 
     def nominate(self) -> Iterator[Nominee]:
         search = self.search
-        for corpus in search.corpora:
+        for corpus in search.corpora if search.seeks_sides else ():
             if corpus not in _FOUND:
                 sides = find_sides(search.mined, corpus.field)
                 _FOUND[corpus] = [_nominee(x, corpus.field, len(search.labels)) for x in sides]
