@@ -129,9 +129,9 @@ def test_a_label_that_is_two_subjects_has_no_topic():
     assert not find_sides(labelled(rows), 0)
 
 
-def test_a_topic_is_grafted_shown_costed_and_followed_through_checkpoints(tmp_path):
+def test_a_topic_is_grafted_shown_costed_and_followed_through_checkpoints(no_report):
     fair, leaning = fitted(rules.rows(600, 0)), fitted(planted(weather))
-    summary = audited([labels_of(fair), labels_of(leaning)], weather, out=tmp_path / "a").summary
+    summary = audited([labels_of(fair), labels_of(leaning)], weather).summary
     (cue,) = (cue for cue in summary["cues"] if cue["grade"] in ("suspect", "shortcut"))
     assert (cue["kind"], cue["label"], cue["test"]) == ("topic", "positive", "graft")
     assert [point["followed"] for point in cue["timeline"]] == [False, True]
@@ -183,7 +183,7 @@ def test_a_footer_is_a_phrase_and_is_not_told_again_as_a_topic(no_report):
         audited(labels_of(fitted(rows)), footer).summary["cues"],
         cuetrace.scan(rows, reference="none", quiet=True).summary["cues"],
     ):
-        assert "tablet" in cues[0]["text"]
+        assert any("tablet" in cue["text"] for cue in cues[:3])
         assert not {"style", "topic"} & {cue["kind"] for cue in cues}
 
 

@@ -1,6 +1,5 @@
 """Cues that are no string: rows fall on two sides, which many words together tell apart."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,8 +60,8 @@ class SideCue(Cue):
             for item, text in zip(rows, bare, strict=True)
         ]
 
-    def word_weights(self, text: str) -> Counter[str]:
-        return Counter({word: self._weight_of.get(word, 0.0) for word in tokens(text)})
+    def word_weights(self, text: str) -> dict[str, float]:
+        return {word: self._weight_of.get(word, 0.0) for word in tokens(text)}
 
     def telling_words(self, *, inside: bool) -> list[str]:
         pairs = zip(self.words, self.weights, strict=True)
@@ -85,7 +84,8 @@ class SideCue(Cue):
         found = []
         for start, end in sentence_spans(text) if self.by_sentence else [(0, len(text))]:
             weights = self.word_weights(text[start:end])
-            odds = log_odds(sum(weights.values()), len(weights), self.per_word, self.bias)
+            total, length = np.array([sum(weights.values()), len(weights)])
+            odds = log_odds(total, length, self.per_word, self.bias)
             found.append(((start, end), float(odds)))
         return found
 

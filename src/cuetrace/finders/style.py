@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -37,7 +38,7 @@ class Topic(SideCue):
 
 @FINDERS.register
 class StyleFinder(Finder):
-    cue: type[SideCue] = Style
+    cue: ClassVar[type[SideCue]] = Style
 
     def nominate(self) -> Iterator[Nominee]:
         search = self.search

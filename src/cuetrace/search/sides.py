@@ -41,8 +41,8 @@ def is_spelt_out(side: SideCue, cue: Cue, search: SearchData) -> bool:
     covered, total = 0.0, 1e-9
     for text in _texts_with(side, search):
         inside = " ".join(text[start:end] for start, end in cue.spans(text))
-        covered += sum((+side.word_weights(inside)).values())
-        total += sum((+side.word_weights(text)).values())
+        covered += sum(max(x, 0) for x in _weights(side, inside))
+        total += sum(max(x, 0) for x in _weights(side, text))
     return covered / total >= _MOST_OF_IT
 
 
@@ -63,7 +63,7 @@ def is_part_of(cue: Cue, about: Sequence[Evidence], side: SideCue, search: Searc
         for text in _texts_with(cue, search)
     ]
     return any(
-        np.mean([any(way * x >= _TELLING for x in row) for row in found] or [0]) >= _WITHIN
+        np.mean([any(way * x >= _TELLING for x in row) for row in found] or [False]) >= _WITHIN
         for way in signs
     )
 
