@@ -8,7 +8,7 @@ from cuetrace.core.errors import listed
 from cuetrace.core.wording import and_list, counted
 from cuetrace.report.commands import next_commands, to_repair
 from cuetrace.report.phrasing import name_of, percent
-from cuetrace.report.wording.caveats import NEVER_SEARCHED
+from cuetrace.report.wording.caveats import NEVER_SEARCHED, NEVER_SEARCHED_IN_SCORES
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.errors import tell_errors
 from cuetrace.report.wording.rankings import how_well
@@ -113,10 +113,11 @@ def _still_open(cues: list[CueSummary], summary: Summary) -> Iterator[str]:
 def _not_looked_for(summary: Summary) -> str:
     if "cues" not in (summary.option("only") or ["cues"]):
         return "No cue was searched for, bar any that you named."
+    never = NEVER_SEARCHED_IN_SCORES if summary.is_ranking else NEVER_SEARCHED
     if summary.untested_labels:
         labels = listed(summary.untested_labels, 5)
-        return f"{NEVER_SEARCHED} A cue could have gone unseen for {labels}."
-    return NEVER_SEARCHED
+        return f"{never} A cue could have gone unseen for {labels}."
+    return never
 
 
 def _what(cue: CueSummary) -> str:

@@ -91,7 +91,8 @@ def search_notes(setup: Setup, findings: Sequence[Findings], checkpoints: int) -
     found = set(map(finding_key, [*groups, *(cue.text for cue in cues)]))
     if spare := [line for line in setup.policy.accepted if finding_key(line) not in found]:
         notes.append(note("spare_accepted", lines=spare))
-    notes.append(note("never_searched" if is_asked else "no_search"))
+    never = "never_searched" if setup.task.shape == "classes" else "never_searched_in_scores"
+    notes.append(note(never if is_asked else "no_search"))
     if is_asked and not setup.explains_errors:
         notes.append(note("errors_not_for_task", task=setup.task.name))
     if is_asked and TRAIN not in setup.task.datasets:

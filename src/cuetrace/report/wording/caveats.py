@@ -80,6 +80,10 @@ NEVER_SEARCHED = (
     "Grammar is never searched for, nor a style or a topic that fills every row of its label and "
     "no other. Only a challenge set can show those."
 )
+NEVER_SEARCHED_IN_SCORES = (
+    "Topic, grammar and tone are never searched for in scores or in pairs of answers. Only a "
+    "challenge set can show those."
+)
 # In the order in which they are told.
 _NOT_CHECKED = {
     "absent_labels": "Only cues that bring a label on were tested, and not those that hold one "
@@ -120,6 +124,7 @@ _NOT_CHECKED = {
     "{no_contrast:if  --template adds the probing paper's two probes.}"
     "{no_base:if  --base adds the pretrained model as a control.}",
     "never_searched": NEVER_SEARCHED,
+    "never_searched_in_scores": NEVER_SEARCHED_IN_SCORES,
 }
 
 
