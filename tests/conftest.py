@@ -12,6 +12,7 @@ import cuetrace
 from cuetrace.cli.main import main
 from cuetrace.models import retrying, sentence_encoder
 from cuetrace.models.internals.states import StateReader
+from cuetrace.models.served import client
 
 settings.register_profile(
     "seeded",
@@ -163,4 +164,5 @@ def no_drawing(request, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(retrying, "WAIT", tenacity.wait_none())
+    for module in (retrying, client):
+        monkeypatch.setattr(module, "WAIT", tenacity.wait_none())

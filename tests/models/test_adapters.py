@@ -221,7 +221,7 @@ def broken(answer):
         (broken(lambda _: [3.0, -1.0]), "tuesday.*softmax"),
         (broken(lambda _: [0.9, 0.9]), "tuesday.*add up to 1.8"),
         (broken(lambda _: [0.2, 0.2, 0.6]), "tuesday.*wrong shape"),
-        (broken(lambda _: None), "tuesday.*returned None"),
+        (broken(lambda _: {}), "tuesday.*returned"),
         (lambda texts: [[0.5, 0.5]], "returned 1 answers"),
         (lambda texts: [[0.2, 0.2, 0.6]] * len(texts), "3 probabilities.*--classes"),
         (

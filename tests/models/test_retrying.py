@@ -81,7 +81,7 @@ def test_what_a_generator_gave_before_an_error_is_not_asked_for_again():
 
 
 @pytest.mark.parametrize(
-    ("fault", "kept"), [(lambda: 1 / 0, 40), (lambda: None, 63), (lambda: "maybe", 63)]
+    ("fault", "kept"), [(lambda: 1 / 0, 40), (lambda: {}, 63), (lambda: "maybe", 63)]
 )
 def test_the_sound_answers_of_a_batch_that_fails_are_kept(fault, kept):
     with pytest.raises(AnswerError, match="'text 40'") as raised:

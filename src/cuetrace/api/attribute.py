@@ -8,9 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.settings import AuditOptions, Explainer, Method
+from cuetrace.core.progress import Reporter
+from cuetrace.core.settings import DEFAULT_CAP, AuditOptions, Explainer, Method, PathLike
 from cuetrace.core.types import Floats, Input
 from cuetrace.data.labels.matching import model_label_number
+from cuetrace.data.text import tokens
 from cuetrace.explain.occlusion import occlude
 from cuetrace.models.internals.attribution import BLIND_TO_SCALE, attribute_rows, is_blind_to_scale
 from cuetrace.models.model import Model, open_target
@@ -41,6 +43,9 @@ def attribute(
     device: str | None = None,
     classes: Sequence[str] | None = None,
     multi_label: bool = False,
+    api: str | None = None,
+    served_model: str | None = None,
+    prompt: PathLike | None = None,
 ) -> list[Attribution]:
     """Explain each text's logit for its label. The model is left as it was.
 
@@ -60,6 +65,7 @@ def attribute(
         device: Such as `"cpu"`. By default a model in memory stays where it is.
         classes: The names of the model's outputs, in their order.
         multi_label: Whether a text may have several labels, if the model does not say.
+        api: For a URL, as in `audit`. So are `served_model` and `prompt`.
     """
     settings = AuditOptions.checked(
         method=None if method == "occlusion" else method,
@@ -69,6 +75,9 @@ def attribute(
         device=device,
         classes=classes,
         multi_label=multi_label,
+        api=api,
+        served_model=served_model,
+        prompt=prompt,
     )
     if not (inputs := _inputs(texts, labels, pairs)):
         return []
@@ -82,6 +91,9 @@ def attribute(
             return _by_gradients(last, inputs, _numbers(answers, last), settings)
         if method not in (None, "occlusion"):
             raise InputError(f'{last.name} gives no gradients. Pass method="occlusion".')
+        if last.is_remote:
+            last.expect_fields(("text", "pair")[: len(inputs[0])])
+            _tell_calls(inputs)
         return _by_occlusion(last, inputs, labels)
 
 
@@ -96,10 +108,12 @@ def _by_gradients(
         warnings.warn(f"{BLIND_TO_SCALE} Use another method.", stacklevel=3)
     rows = attribute_rows(classifier, inputs, targets, settings.method, settings.ig_steps)
     spell = classifier.encoder.tokenizer.convert_ids_to_tokens
-    tokens = [spell(encoded.features["input_ids"]) for encoded in classifier.encoder.encode(inputs)]
+    spellings = [
+        spell(encoded.features["input_ids"]) for encoded in classifier.encoder.encode(inputs)
+    ]
     return [
         Attribution(spelt, row.scores, row.completeness_error, classifier.labels[number])
-        for spelt, row, number in zip(tokens, rows, numbers, strict=True)
+        for spelt, row, number in zip(spellings, rows, numbers, strict=True)
     ]
 
 
@@ -113,6 +127,16 @@ def _by_occlusion(
         Attribution(*occlude(model, item, number), None, model.labels[number])
         for item, number in zip(inputs, numbers, strict=True)
     ]
+
+
+def _tell_calls(inputs: list[Input]) -> None:
+    calls = sum(2 + sum(len({*tokens(text)}) for text in item) for item in inputs)
+    if calls > DEFAULT_CAP:
+        raise InputError(
+            f"These texts take {calls:,} calls, and at most {DEFAULT_CAP:,} go to a server at "
+            "once. Pass fewer texts."
+        )
+    Reporter().say(f"calls: {calls:,} texts will be sent to the server.")
 
 
 def _numbers(labels: Iterable[Any], model: Model) -> list[int]:

@@ -15,7 +15,8 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.options import taking
 from cuetrace.core.progress import Reporter
 from cuetrace.core.run import Run
-from cuetrace.core.settings import AuditOptions, AuditSettings, PathLike
+from cuetrace.core.settings import DEFAULT_CAP, AuditOptions, AuditSettings, PathLike
+from cuetrace.core.urls import has_url
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import name_sources
 from cuetrace.models.context import Context
@@ -37,8 +38,8 @@ def audit(
 
     Args:
         run: A Trainer's output folder, one model's folder or hub id, a model in memory, an
-            estimator, a pipeline, a function from a list of texts to probabilities or labels, or
-            a list of those, earliest first.
+            estimator, a pipeline, a function from a list of texts to probabilities or labels, a
+            server's URL, or a list of those, earliest first.
         eval_data: Labelled rows that the model was not trained on: a path, a DataFrame, a
             `datasets.Dataset`, a list of dicts or a `Data`.
         train_data: The training rows, where cues are looked for.
@@ -55,7 +56,12 @@ def audit(
         kept.withdraw()
     chosen = AuditOptions.checked(**options)
     reporter, accepted = Reporter(quiet=chosen.quiet), read_accepted(chosen.accept)
+    is_served = has_url(run)
     cluster = Cluster.asked(chosen)
+    if cluster and is_served:
+        raise InputError("A server does its own work, so leave out --ray. See --concurrency.")
+    if is_served and chosen.max_calls is None:
+        chosen = chosen.model_copy(update={"max_calls": DEFAULT_CAP})
     if cluster and chosen.max_calls:
         raise InputError("Tasks on Ray cannot share a cap. Leave out --ray or --max-calls.")
     data = PendingData(sources, chosen)

@@ -9,6 +9,7 @@ from cuetrace.comparing.rates import compare_rates
 from cuetrace.comparing.regressions import (
     CUE_MARGINS,
     Fault,
+    more_abstentions,
     regressions,
     skipped_checks,
     skipped_rates,
@@ -101,8 +102,9 @@ def compare(
             was_followed = _was_followed(models[0], key, effect)
             at_fault.append(Fault(flagged.get(key, cue), one.scores, was_followed))
     ends = models[0].results.summary, last.results.summary
+    faults = [*regressions(accuracy, at_fault, margins), *more_abstentions(*ends, margins)]
     return Comparison(
-        worse=[*map(worse, regressions(accuracy, at_fault, margins)), *worse_rates(rates)],
+        worse=[*map(worse, faults), *worse_rates(rates)],
         unchecked=[*skipped_checks(*ends, accuracy, at_fault), *skipped_rates(rates)],
         audits=[
             ComparedAudit(

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import PathLike
+from cuetrace.core.urls import model_name
 from cuetrace.data.source import Data, describe_source
 from cuetrace.results.folder import AuditFolder
 
@@ -23,12 +24,14 @@ def folder_for(
 ) -> AuditFolder:
     named: list[Any] = [path for data in sources.values() for path in describe_source(data).paths]
     terms = options.get("terms") or ()
-    named += [options.get("accept"), *(terms if isinstance(terms, list | tuple) else [terms])]
+    named += [options.get("accept"), options.get("prompt")]
+    named += [*(terms if isinstance(terms, list | tuple) else [terms])]
     paths = [Path(x).expanduser() for x in named if isinstance(x, str | os.PathLike)]
     out = Path(out).expanduser()
     # A pattern may match the folder's own files too.
     matched = [file for file in out.resolve().glob("*") for path in paths if file.match(str(path))]
-    model = os.fspath(run) if isinstance(run, str | os.PathLike) else None
+    is_named = isinstance(run, str | os.PathLike)
+    model = model_name(os.fspath(run), options.get("served_model")) if is_named else None
     return AuditFolder(out, frozenset(path.resolve() for path in (*paths, *matched)), model)
 
 

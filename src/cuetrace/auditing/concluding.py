@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cuetrace.auditing import tables
+from cuetrace.auditing.abstaining import abstention_notes
 from cuetrace.auditing.describing import describe_settings, describe_setup
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import only_answer, row_notes
@@ -29,6 +30,7 @@ from cuetrace.measures.intervals import stated
 from cuetrace.models.context import Context
 from cuetrace.report.wording.caveats import not_checked, warnings
 from cuetrace.report.wording.verdict import no_verdict
+from cuetrace.results.abstentions import AbstentionSummary
 from cuetrace.results.folder import Results
 from cuetrace.results.summary import DataSummary, StabilizationSummary, Summary
 from cuetrace.tasks.task import Loaded
@@ -45,6 +47,7 @@ class Preparation:
     data: dict[str, DataSummary]
     reference: str | None
     notes: list[Note]
+    abstentions: list[AbstentionSummary]
 
 
 def conclude(
@@ -60,6 +63,7 @@ def conclude(
     target, settings, checkpoints = context.target, setup.settings, context.target.run.checkpoints
     findings = [summarise_question(setup, *one, readings) for one in enumerate(searches)]
     cues, notes = ranked_cues(findings), [*prepared.notes, *target.last.caveats()]
+    notes += abstention_notes(prepared.abstentions)
     judgement = Judgement(None, [no_verdict(note("no_head" if finished else "in_progress"))])
     recommended = keep_last(checkpoints)
     if findings:
@@ -80,6 +84,7 @@ def conclude(
         warnings=[*target.run.notes, *warnings(notes)],
         not_checked=not_checked(notes) if finished else [],
         data=prepared.data,
+        abstentions=prepared.abstentions,
         checkpoints=[reading.summary for reading in readings],
         stabilization=_stabilization(context, setup, readings),
         cues=[cue.summary for cue in cues],

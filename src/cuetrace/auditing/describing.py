@@ -78,6 +78,9 @@ def describe_settings(
         "group": list(target.options.group),
         "multi_label": bool(target.last.multi_label),
     }
+    for_server = {"api": target.options.api, "served_model": target.options.served_model}
+    for_server |= {"prompt": _file(target.options.prompt)}
+    options |= {name: value for name, value in for_server.items() if value}
     return SettingsSummary(
         model=target.place or target.run.name,
         files={name: one.source or SourceSummary(paths=[]) for name, one in loaded.items()},

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cuetrace.auditing.call_cap import refuse_small_cap
+from cuetrace.auditing.abstaining import require_answers
+from cuetrace.auditing.call_cap import planned_calls, refuse_many_labels, refuse_small_cap
 from cuetrace.auditing.stages.noise import USUAL_GAP, mean_gap, spaced
 from cuetrace.core.digest import digest
 from cuetrace.core.run import Checkpoint
-from cuetrace.core.types import Examples
+from cuetrace.core.types import Examples, answered
 from cuetrace.core.wording import counted
 from cuetrace.data.datasets import EVAL, TRAIN, LoadedDataset
 from cuetrace.data.labels.matching import labels_without_model
@@ -39,6 +40,10 @@ def preflight(context: Context, loaded: Mapping[str, LoadedDataset]) -> Iterator
     last.expect_fields(loaded[EVAL].examples.fields)
     if cap and not (last.multi_label or last.readied) and labelled in loaded:
         refuse_small_cap(loaded, target.options)
+    if cap and last.multi_label:
+        refuse_many_labels(loaded, cap)
+    if last.is_remote:
+        context.reporter.say(planned_calls(loaded, target))
     with ExitStack() as stack:
         stack.enter_context(_continuing(context, target.run.checkpoints[-1], last))
         _tell_reuse(context)
@@ -65,16 +70,18 @@ def _labels(one: LoadedDataset) -> list[str]:
 
 
 def _settle_labels(context: Context, examples: Examples) -> None:
-    """A function shows what it has for labels only by answering."""
+    """A function shows its labels only by answering, and a server that it answers at all."""
     model = context.target.last
-    if model.labels or "answers" not in model.abilities:
+    if (model.labels and not model.is_remote) or "answers" not in model.abilities:
         return
     measurer = context.measurer(context.target.run.checkpoints[-1])
     saved = context.folder.measurements(context.target.fingerprint(measurer.checkpoint))
-    model.labels = tuple(saved.result("labels", "") or ())
+    model.labels = model.labels or tuple(saved.result("labels", "") or ())
     if not model.labels and saved.rows("logits"):  # its columns could be in any order
         saved.drop("logits")
-    measurer.logits(examples.inputs[:_FIRST_ROWS])
+    # A file may open with rows of one kind, all of which a chat model refuses.
+    step = max(len(examples) // _FIRST_ROWS, 1) if model.is_remote else 1
+    require_answers(model.name, examples.inputs[::step][:_FIRST_ROWS], measurer)
     saved.add_result("labels", "", model.labels)
 
 
@@ -115,7 +122,8 @@ def _answers_alike(context: Context, answers: str, model: Model) -> bool:
     """Code cannot show a change to a server or a file, so a few texts go again, respaced."""
     saved = context.folder.measurements(answers)
     sample, rows = saved.result(SAMPLE, "") or [], saved.rows("logits")
-    inputs = [tuple(item) for item in sample if digest(tuple(item)) in rows][:_CHECKED_ROWS]
+    known = {key for key, row in rows.items() if not np.isnan(row["logits"]).any()}
+    inputs = [tuple(item) for item in sample if digest(tuple(item)) in known][:_CHECKED_ROWS]
     if not inputs:
         return False
     visit, labels = (saved.result("visits", "") or 1) + 1, model.labels
@@ -130,4 +138,6 @@ def _answers_alike(context: Context, answers: str, model: Model) -> bool:
     before = np.array([rows[digest(item)]["logits"] for item in inputs])
     usual = saved.result(USUAL_GAP, "") or 0.0
     allowed = max(_ROUNDING, 2 * usual + min(2 * usual, _SLACK))
-    return before.shape == now.shape and mean_gap(before, now) <= allowed
+    return (
+        before.shape == now.shape and bool(answered(now).any()) and mean_gap(before, now) <= allowed
+    )

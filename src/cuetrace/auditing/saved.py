@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cuetrace.auditing.call_cap import SHARE_FOR_SCORES
+from cuetrace.auditing.call_cap import CALLS_A_LABEL, scored_rows
 from cuetrace.auditing.cluster import Runner
 from cuetrace.auditing.sequence import AuditSequence
 from cuetrace.auditing.setup import Setup
@@ -15,14 +15,12 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.files import require_shared
 from cuetrace.core.wording import counted
 from cuetrace.cues.policy import Policy
-from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.data.datasets import EVAL
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.target import AuditTarget
 from cuetrace.results.folder import AuditFolder, Results
 from cuetrace.tasks.task import Loaded, Task
-
-_CALLS_A_LABEL = 300
 
 
 def run_audit(
@@ -39,7 +37,7 @@ def run_audit(
     scored = [item for data in task.scored.values() for item in data.rows.inputs]
     if policy.settings.max_calls and setup.has_head:
         spare = target.budget.most - len(scored) * len(target.run.checkpoints)
-        if 1 < len(task.questions) > spare / _CALLS_A_LABEL:
+        if 1 < len(task.questions) > spare / CALLS_A_LABEL:
             raise InputError(f"--max-calls is too low for {len(task.questions)} labels. Raise it.")
         last.logits(scored)
     with target.budget.setting_aside(len(earlier) * len(scored)):
@@ -75,11 +73,7 @@ def _describe_labels(task: Task) -> list[str]:
 
 
 def _within_cap(policy: Policy, target: AuditTarget, loaded: Loaded) -> Policy:
-    """Under a cap, fewer rows are scored, so that most calls are kept for edits."""
-    if (cap := policy.settings.max_calls) is None:
-        return policy
-    passes = len(target.run.checkpoints) * len(loaded.keys() - {TRAIN})
-    rows = min(policy.settings.eval_rows, max(int(SHARE_FOR_SCORES * cap / passes), 2))
+    rows = scored_rows(policy.settings, len(target.run.checkpoints), loaded)
     return replace(policy, settings=policy.settings.model_copy(update={"eval_rows": rows}))
 
 

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from cuetrace.auditing.abstaining import of_edits, without_abstentions
 from cuetrace.auditing.concluding import Preparation, conclude
 from cuetrace.auditing.describing import describe_data
 from cuetrace.auditing.held_out import held_out
@@ -21,6 +23,7 @@ from cuetrace.models.internals.attribution import BLIND_TO_SCALE
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import Model
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
+from cuetrace.results.abstentions import AbstentionSummary
 from cuetrace.results.folder import Results
 from cuetrace.tasks.task import Loaded, task_for
 
@@ -52,11 +55,22 @@ class AuditSequence:
             with suppress(InputError):
                 trusted = kind.pose(model, {EVAL: loaded[EVAL]}, settings, None)
                 _announce_first(Setup.of(trusted, policy, target, live=False), last)
-        task = kind.pose(model, loaded, settings, logits)
+        pose = partial(kind.pose, model, settings=settings, logits=logits)
+        task, unanswered = pose(loaded), list[AbstentionSummary]()
+        if last and model.may_vary:
+            rows = sum(len(data.rows) for data in task.scored.values())
+            with context.reporter.bar("Scoring the rows", rows) as advance, last.advancing(advance):
+                task, unanswered = without_abstentions(
+                    task, loaded, pose, last, show=settings.examples
+                )
         self.context, self.setup = context, Setup.of(task, policy, target, live=last is None)
         data, data_notes = describe_data(task, seen, model.encoder)
+        for one in unanswered:
+            name = str(one.dataset)
+            data[name] = data[name].model_copy(update={"rows": data[name].rows + one.count})
         reference, reference_notes = _choose_reference(self.setup, target.base)
-        self.prepared = Preparation(loaded, data, reference, notes + data_notes + reference_notes)
+        notes += data_notes + reference_notes
+        self.prepared = Preparation(loaded, data, reference, notes, unanswered)
         self.searches = [CueSearch() for _ in task.questions if self.setup.has_head]
         self.readings: list[Reading] = []
         self._before: Measurer | None = None
@@ -102,8 +116,17 @@ class AuditSequence:
             self._before = self.context.measurer(self.readings[-1].checkpoint)
         reading = read_checkpoint(self.setup, self.searches, measurer, self._before, last=last)
         self.readings.append(reading)
+        if last and self.context.target.last.may_vary:
+            self._count_abstentions(measurer)
         measurer.release(self.context.target.load)
         self._before = measurer
+
+    def _count_abstentions(self, last: Measurer) -> None:
+        loaded, show = self.prepared.loaded, self.setup.settings.examples
+        rows = [x for data in self.setup.task.scored.values() for x in data.rows.inputs]
+        rows += [x for name in self.setup.task.scored for x in loaded[name].examples.inputs]
+        edits = of_edits(last, {*last.encoder.prepare(rows)}, show=show)
+        self.prepared = replace(self.prepared, abstentions=[*self.prepared.abstentions, *edits])
 
     def keep_first(self, count: int) -> None:
         if count < len(self.readings):

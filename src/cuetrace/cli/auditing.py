@@ -12,6 +12,7 @@ from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, sha
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter, plain_console, printable
 from cuetrace.core.settings import OUTPUT, AuditOptions
+from cuetrace.core.urls import is_url, model_name
 
 if TYPE_CHECKING:
     from cuetrace.results.summary import Summary
@@ -37,8 +38,8 @@ def audit(
         str,
         typer.Argument(
             metavar="RUN",
-            help="A Trainer's output folder; one model's folder, hub id or ONNX folder; or a "
-            "function or estimator, as FILE.py:NAME or MODULE:NAME.",
+            help="A Trainer's output folder; one model's folder, hub id or ONNX folder; a "
+            "function or estimator, as FILE.py:NAME or MODULE:NAME; or a server's URL.",
         ),
     ],
     eval_data: Annotated[
@@ -72,8 +73,9 @@ def audit(
     from cuetrace.results.folder import AuditFolder
     from cuetrace.results.outputs import first_free
 
-    name = f"{Path(run).resolve().name}-audit"
-    out = out or first_free(name, lambda folder: AuditFolder(folder, model=run).is_free())
+    model = model_name(run, options["served_model"])
+    name = f"{'served' if is_url(run) else Path(run).resolve().name}-audit"
+    out = out or first_free(name, lambda folder: AuditFolder(folder, model=model).is_free())
     named = [*eval_data, *(train_data or ()), *(x.rpartition("=")[2] for x in challenge or ())]
     AuditFolder(out.expanduser(), frozenset(Path(x).resolve() for x in named)).withdraw()
     fail_on = fail_on or (None if options["max_override"] is None else "shortcut")

@@ -10,10 +10,11 @@ from pydantic import ConfigDict, StrictBool, TypeAdapter, ValidationError
 
 from cuetrace.core.errors import InputError, did_you_mean
 from cuetrace.core.options import OneOrMany
+from cuetrace.core.urls import is_url
 
 _PATHS = {
     *("run", "checkpoint", "base", "tokenizer", "reference"),
-    *("eval", "train", "challenge", "out", "accept", "terms"),
+    *("eval", "train", "challenge", "out", "accept", "terms", "prompt"),
 }
 _COMMA_LISTS = ("only", "classes")
 
@@ -88,7 +89,7 @@ def _beside(file: Path, key: str, value: str) -> str:
     name, equals, rest = value.partition("=") if key == "challenge" else ("", "", "")
     path = rest if equals else value
     is_module = key == "run" and re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", path)
-    if is_module or (key, path) == ("reference", "none"):
+    if is_module or is_url(path) or (key, path) == ("reference", "none"):
         return value
     start = file.parent / Path(re.split(r"[:*?]", path)[0]).expanduser()
     is_there = start.is_file() if key == "terms" else start.exists()

@@ -8,7 +8,7 @@ from cuetrace.core.errors import listed
 from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL
-from cuetrace.measures.intervals import Estimate, difference
+from cuetrace.measures.intervals import Estimate, difference, proportion
 from cuetrace.results.comparison import ComparedAccuracy, ComparedRate, Score
 from cuetrace.results.summary import CueSummary, Summary
 
@@ -41,10 +41,26 @@ def regressions(
             yield note("new_shortcut", **named)
     for one in accuracy:
         first, last = one.scores[0], one.scores[-1]
-        default = _EVAL_MARGIN if one.dataset == EVAL else _CHALLENGE_MARGIN
-        margin = margins.of_accuracy(one.dataset, default)
+        margin = _accuracy_margin(one.dataset, margins)
         if (gap := _gap(first, last)) is not None and gap.high < -margin:
             yield note("less_accurate", dataset=one.dataset, before=first.value, after=last.value)
+
+
+def more_abstentions(first: Summary, last: Summary, margins: Margins) -> Iterator[Note]:
+    """A model could otherwise pass by leaving its hard rows unanswered."""
+    earlier = {one.dataset: one for one in first.abstentions}
+    for one in last.abstentions:
+        if one.dataset is not None and one.dataset in first.data:
+            old, after = earlier.get(one.dataset), proportion(one.count, one.asked)
+            counts = (old.count, old.asked) if old else (0, first.data[one.dataset].used)
+            before = proportion(*counts)
+            if difference(after, before).low > _accuracy_margin(one.dataset, margins):
+                shares = {"before": before.value, "after": after.value}
+                yield note("abstains_more", dataset=one.dataset, **shares)
+
+
+def _accuracy_margin(dataset: str, margins: Margins) -> float:
+    return margins.of_accuracy(dataset, _EVAL_MARGIN if dataset == EVAL else _CHALLENGE_MARGIN)
 
 
 def skipped_checks(

@@ -23,7 +23,10 @@ Explainer = Callable[..., Any]
 """A user's own method: `(model, inputs, targets)` to a tensor of scores, [rows, tokens]."""
 
 CUES, MODEL, EFFORT, OUTPUT = "Cues", "Model", "Effort", "Output"
-_DRIFT, _LAYERS, _TRAINING = "Drift", "Layers", "Training"
+_DRIFT, _LAYERS, _TRAINING, _SERVER = "Drift", "Layers", "Training", "Server"
+
+DEFAULT_CAP = 10_000
+"""On the texts that are sent to a server."""
 
 
 def _from_any_folder(value: object) -> object:
@@ -103,7 +106,10 @@ class AuditSettings(Options):
         lt=1,
     )
     max_calls: int | None = option(
-        None, "The most texts to send to the model.", Flag("N", MODEL), ge=100
+        None,
+        "The most texts to send to the model. Default: 10,000 for a URL.",
+        Flag("N", MODEL),
+        ge=100,
     )
     unlabelled: bool = option(
         False, "The eval rows have no labels, as in production.", Flag(None, EFFORT)
@@ -181,10 +187,20 @@ class AuditOptions(AuditSettings):
     multi_label: bool = option(False, "A text may have several labels, or none.", Flag(None, MODEL))
     model_version: str | None = option(
         None,
-        "Your name for this version of a function or an estimator. Audits into one folder under "
-        "one name share its answers.",
+        "Your name for this version of a function, an estimator or a server. Audits into one "
+        "folder under one name share its answers.",
         Flag("NAME", MODEL),
     )
+    api: Literal["tei", "vllm", "chat", "moderation"] | None = option(
+        None,
+        "tei, vllm, chat or moderation. Default: what the end of the URL shows.",
+        Flag("NAME", _SERVER),
+    )
+    served_model: str | None = option(None, "The server's name for it.", Flag("NAME", _SERVER))
+    prompt: PathLike | None = option(
+        None, "A chat model's prompt, with {text} where a row goes.", Flag("FILE", _SERVER, str)
+    )
+    concurrency: int = option(4, "Requests at a time.", Flag("N", _SERVER), ge=1, le=256)
     preprocess: Callable[[str], str] | None = option(
         None, "The clean-up that texts went through in training. It runs after each edit."
     )

@@ -32,6 +32,8 @@ EVERY_SHAPE: tuple[Shape, ...] = ("classes", "score", *PAIRED)
 NUMBER_LABELS = ("-number", "number")
 """The two outputs of a model that gives one number: its negative, and itself."""
 
+AbstentionReason = Literal["refused", "unreadable", "cut_off", "rejected", "failed", "none"]
+
 FLAGGED_GRADES: tuple[Grade, ...] = ("shortcut", "suspect", "overused")
 
 Input = tuple[str, ...]
@@ -125,6 +127,22 @@ class Attributed:
     """From the same pass, where there was one."""
 
 
+def answered(*scores: Floats) -> Bools:
+    """The rows that have an answer in each of these. Where a model abstains, its scores are NaN."""
+    return np.asarray(~np.any([np.isnan(one).any(axis=1) for one in scores], axis=0))
+
+
+def top_class(scores: Floats) -> Ints:
+    """Each row's answer, or -1 for an abstention, which argmax would take for the first class."""
+    return np.where(answered(scores), scores.argmax(axis=1), -1)
+
+
+def given_answers(scores: Floats) -> Ints:
+    """The answers of the rows that have one."""
+    found: Ints = scores[answered(scores)].argmax(axis=1)
+    return found
+
+
 def flips_to(before: Floats, after: Floats, target: int) -> Bools:
-    flipped: Bools = after.argmax(axis=1) == target
+    flipped: Bools = top_class(after) == target
     return flipped

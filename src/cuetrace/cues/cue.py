@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
 from scipy.special import softmax
 
 from cuetrace.core.types import Bools, Floats, Input, Ints, Position, Test
@@ -23,8 +24,9 @@ class ScoreGap:
     """The gap between the halves, in probability, from which the model follows the cue."""
 
     def is_reached(self, scores: Floats, target: int | None) -> bool:
-        highest, lowest = softmax(scores, axis=1)[:, target].reshape(2, -1).mean(axis=1)
-        return bool(highest - lowest >= self.least)
+        gaps = np.subtract(*softmax(scores, axis=1)[:, target].reshape(2, -1))
+        gaps = gaps[~np.isnan(gaps)]
+        return bool(len(gaps) and gaps.mean() >= self.least)
 
 
 @dataclass(frozen=True)

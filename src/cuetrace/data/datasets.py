@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from os.path import isfile
 from typing import Any
 
@@ -10,7 +11,7 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Examples, Ints, Labelled, Predict
+from cuetrace.core.types import Examples, Ints, Labelled, Predict, answered, given_answers
 from cuetrace.data.columns import Columns, choose_columns, group_columns
 from cuetrace.data.files.opening import open_table
 from cuetrace.data.files.spreadsheets import is_edits
@@ -271,6 +272,7 @@ def _evidence(examples: Examples, logits: Predict) -> TopLabels:
     def top_labels() -> tuple[list[str], Ints]:
         size = max(_ORDER_CHECK_ROWS, 30 * len(set(examples.labels)))
         some = examples.take(stratified(examples.labels, size, rng_for("label order")))
-        return some.labels, logits(some.inputs).argmax(axis=1)
+        found = logits(some.inputs)
+        return list(compress(some.labels, answered(found))), given_answers(found)
 
     return top_labels

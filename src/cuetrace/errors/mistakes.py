@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Bools, Input, Ints, Labelled, Predict
+from cuetrace.core.types import Bools, Input, Ints, Labelled, Predict, top_class
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.tasks.question import Answers, Question, class_scores
 
@@ -39,12 +39,13 @@ class Mistake:
     predict: Predict
 
     def answers(self, inputs: list[Input]) -> Ints:
-        found: Ints = self.predict(inputs).argmax(axis=1)
-        return found
+        """-1 where the model abstains."""
+        return top_class(self.predict(inputs))
 
     def is_right(self, rows: Ints, inputs: list[Input]) -> Bools:
         """Whether edited copies of some of the wrong rows get those rows' labels."""
-        return self.question.is_right(self.answers(inputs), self.wrong.classes[rows])
+        answers = self.answers(inputs)
+        return self.question.is_right(answers, self.wrong.classes[rows]) & (answers >= 0)
 
 
 def find_mistakes(

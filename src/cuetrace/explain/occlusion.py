@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 
 from cuetrace.core.types import Floats, Input
 from cuetrace.data.text import Span, remove_spans, token_spans, with_field
+from cuetrace.models.answers import refuse_silence
 from cuetrace.models.black_box import BlackBox
 from cuetrace.models.model import Model
 
@@ -25,6 +26,8 @@ def occlude(model: Model, item: Input, label: int) -> tuple[list[str], Floats]:
     step = model.rows_at_once
     logits = np.vstack([model.scores(asked[at : at + step]) for at in range(0, len(asked), step)])
     whole, *without = _log_odds(model, logits.astype(np.float64), label)
+    if np.isnan(whole):
+        refuse_silence(model.name, {item: model.abstentions[item]})
     fall = dict(zip(copies, whole - np.array(without), strict=True))
     return [word for _, word, _ in words], np.array([fall[n, word.lower()] for n, word, _ in words])
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import compress, cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import EVERY_SHAPE, Floats, Input, Position, Predict
+from cuetrace.core.types import EVERY_SHAPE, Floats, Input, Position, Predict, answered
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus
 from cuetrace.cues.cue import Cue, ScoreGap
 from cuetrace.cues.family import Family, commonest
@@ -117,6 +117,10 @@ class TermsFinder(Finder):
 
         each = softmax(predict(in_frames(terms)), axis=1)
         probabilities = each.reshape(len(terms), len(frames), -1).mean(axis=1)
+        is_answered = answered(probabilities)
+        terms, probabilities = list(compress(terms, is_answered)), probabilities[is_answered]
+        if len(terms) < 2:
+            return family
         ranked, few = np.sort(probabilities, axis=0), max(1, min(_EXTREMES, len(terms) // 2))
         # Of two labels, the one that the fewer terms stand out for.
         reach = (
@@ -133,12 +137,10 @@ class TermsFinder(Finder):
         if not found.gap_in(ends).is_reached(predict(ends), target):
             return found
         real = self.search.evaluation.take(self.search.screening_rows[:_REAL_ROWS]).inputs
-        shift = mean(
-            self._in_rows(found, top, frames[0], real)
-            - self._in_rows(found, bottom, frames[0], real)
-        )
+        shifts = np.subtract(*(self._in_rows(found, end, frames[0], real) for end in (top, bottom)))
+        shift = mean(shifts[~np.isnan(shifts)])
         # A bare label seems sure however near the line it fell, so only real rows can tell.
-        gives_labels = each.max(axis=1).min() > 1 - 1e-6
+        gives_labels = np.nanmin(each.max(axis=1)) > 1 - 1e-6
         least = max(self.search.noise, _LEAST_FLIPS if gives_labels else 0)
         if shift and shift.low > least:
             return replace(found, real_shift=shift.value, framed=ends)

@@ -44,7 +44,7 @@ def list_members(
     shifts: dict[str, list[float]] = defaultdict(list)
     if effect is not None and effect.shifts is not None:
         for item, shift in zip(treated, effect.shifts, strict=True):
-            for text in matches(item[cue.field]):
+            for text in () if np.isnan(shift) else matches(item[cue.field]):
                 shifts[text].append(float(shift))
     sizes, members = search.corpora[0].class_sizes, []
     for text in sorted(labels, key=lambda text: (-labels[text].total(), text)) or cue.spellings:

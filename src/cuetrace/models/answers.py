@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cuetrace.core.errors import InputError, shorten
-from cuetrace.core.types import Floats, Input
+from cuetrace.core.types import AbstentionReason, Floats, Input
 
 _SLACK = 1e-4
 _FORMS = "Return, for each text, its label or a row with a probability for each label."
@@ -19,6 +20,14 @@ class AnswerError(InputError):
         super().__init__(message)
         self.kept = kept or {}
         """Scores that came back for the other inputs of the batch."""
+
+
+@dataclass(frozen=True)
+class Abstention:
+    """A model's having no answer for a text. Its scores are NaN."""
+
+    reason: AbstentionReason
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,22 @@ def refuse_other_answer(name: str, item: Input) -> NoReturn:
     )
 
 
-def following(scores: Floats, answers: Any, middle: float = 0.5) -> Floats:
+def refuse_silence(name: str, abstentions: Mapping[Input, Abstention]) -> NoReturn:
+    item, first = next(iter(abstentions.items()))
+    remedies = {
+        "none": _FORMS,
+        "rejected": "Check --api and --served-model, and the longest text that the server takes.",
+        "failed": "Check --api, and the server's log.",
+        "cut_off": 'Ask for the label first, or give a higher "max_tokens" in a .json prompt.',
+    }
+    remedy = "Have the prompt ask for a label alone, and name the words for them in --classes."
+    raise InputError(
+        f"{name} answered none of {len(abstentions):,} texts. For {quoted(item)} it gave "
+        f"{first.detail or None}. {remedies.get(first.reason, remedy)}"
+    )
+
+
+def following(scores: ArrayLike, answers: Any, middle: float = 0.5) -> Floats:
     """Scores that agree with a model's own answers, which a tuned threshold may have moved.
 
     The answers are each row's column or, for several labels a row, a 0/1 matrix. A label is
@@ -56,13 +80,13 @@ def following(scores: Floats, answers: Any, middle: float = 0.5) -> Floats:
     scores, answers = np.array(scores, np.float64), np.asarray(answers)
     if answers.ndim == 2:
         above, below = np.maximum(scores, middle + _SLACK), np.minimum(scores, middle - _SLACK)
-        return np.where(answers > 0, above, below)
+        return np.asarray(np.where(answers > 0, above, below))
     # An overruled row becomes a near tie. A swap would rank such rows in reverse.
     for row in np.flatnonzero(scores.argmax(axis=1) != answers):
         rivals = scores[row] >= scores[row, answers[row]]
         scores[row, rivals] = scores[row, rivals].mean()
         scores[row, answers[row]] += _SLACK
-    return scores
+    return np.asarray(scores)
 
 
 def read_answers(
@@ -135,7 +159,7 @@ def _probabilities(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name:
         if not row or len(row) != len(rows[0]) or not are_numbers:
             fault, remedy = "which has the wrong shape", _FORMS
         elif not np.isfinite(values).all():
-            fault, remedy = "with NaN or infinity", "Give every text an answer."
+            fault, remedy = "with NaN or infinity", "Return None for a text with no answer."
         elif min(values) < -_SLACK or max(values) > 1 + _SLACK:
             fault = "which are not probabilities"
             remedy = (

@@ -14,7 +14,15 @@ from cuetrace.core.pairs import SIDES
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import NUMBER_LABELS, Bools, Floats, Input
 from cuetrace.data.labels.cells import label_key
-from cuetrace.models.answers import AnswerError, Answers, read_answers, refuse, refuse_other_answer
+from cuetrace.models.answers import (
+    Abstention,
+    AnswerError,
+    Answers,
+    read_answers,
+    refuse,
+    refuse_other_answer,
+    refuse_silence,
+)
 from cuetrace.models.code_state import code_state
 from cuetrace.models.model import Model
 from cuetrace.models.retrying import as_texts, ask_until_answered
@@ -52,7 +60,8 @@ class BlackBox(Model):
         self.columns = options.classes
         """The order in which the model itself gives its labels."""
         self.multi_label = options.multi_label or None
-        self._expected: tuple[str, ...] = ()
+        self.expected: tuple[str, ...] = ()
+        """The data's labels, if it has no names for its own."""
         self._is_capped = options.max_calls is not None
         self._unchecked = 0 if self._is_capped else _CHECKED_ROWS
         self._has_threshold = options.decision_threshold is not None
@@ -76,7 +85,7 @@ class BlackBox(Model):
             self.labels = self.columns = names
 
     def expect_labels(self, labels: Sequence[str]) -> None:
-        self._expected = () if self.labels else tuple(labels)
+        self.expected = () if self.labels else tuple(labels)
 
     def expect_numbers(self, are_chats: bool | None = None) -> None:
         if self.columns:
@@ -91,14 +100,14 @@ class BlackBox(Model):
 
     def fingerprint(self) -> str | None:
         state = code_state(self.given)
-        return state and digest(state, self.columns, self._expected, self.multi_label, self._asking)
+        return state and digest(state, self.columns, self.expected, self.multi_label, self._asking)
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         rows: list[Any] = []
         labels = self.labels
         try:
-            ask_until_answered(self, self.ask, inputs, rows)
-            found = self._read(rows, inputs)
+            self._collect(inputs, rows)
+            found = self._with_abstentions(rows, inputs)
         except AnswerError as error:
             self.labels = labels  # a faulty batch must not settle them
             kept = self._readable(rows, inputs) if labels else {}
@@ -106,6 +115,24 @@ class BlackBox(Model):
             raise AnswerError(message, kept) from error.__cause__
         if sample := inputs[: self._unchecked]:
             self._check_as_served(sample, found[: len(sample)])
+        return found
+
+    def _collect(self, inputs: Sequence[Input], rows: list[Any]) -> None:
+        """Add each input's answer to `rows`, where the earlier ones stay if it fails for good."""
+        ask_until_answered(self, self.ask, inputs, rows)
+
+    def _with_abstentions(self, rows: list[Any], inputs: Sequence[Input]) -> Floats:
+        rows = [Abstention("none") if row is None and self.may_vary else row for row in rows]
+        lacking = {x: row for x, row in zip(inputs, rows, strict=True) if type(row) is Abstention}
+        self.abstentions |= lacking
+        kept = [n for n, row in enumerate(rows) if type(row) is not Abstention]
+        if lacking and not kept:
+            if not self.labels:
+                refuse_silence(self.name, lacking)
+            return np.full((len(rows), len(self.labels)), np.nan)
+        scores = self._read([rows[n] for n in kept], [inputs[n] for n in kept])
+        found = np.full((len(rows), scores.shape[1]), np.nan)
+        found[kept] = scores
         return found
 
     def _check_as_served(self, inputs: Sequence[Input], scores: Floats) -> None:
@@ -131,7 +158,7 @@ class BlackBox(Model):
     def _read(self, rows: list[Any], inputs: Sequence[Input]) -> Floats:
         if self._picks is not None:
             return read_picks(rows, inputs, self.name, self._picks)
-        if not self.labels and are_scores(rows, self._expected):
+        if not self.labels and are_scores(rows, self.expected):
             self.labels = NUMBER_LABELS
         if self.labels == NUMBER_LABELS:
             return read_numbers(rows, inputs, self.name)
@@ -165,14 +192,14 @@ class BlackBox(Model):
             refuse(self.name, inputs[0], "a bare label", remedy)
         if not self.labels:
             returned = [label for row in answers.labels for label in row]
-            if not self._expected:
+            if not self.expected:
                 remedy = "Name all of its labels with --classes, since the data has none."
                 refuse(self.name, inputs[0], "a bare label", remedy)
-            known = set(map(label_key, self._expected))
+            known = set(map(label_key, self.expected))
             are_integers = all(isinstance(label, int) for label in returned)
             by_number = are_integers and not known.issuperset(map(label_key, returned))
-            numbers = tuple(map(str, range(len(self._expected))))
-            self.labels = numbers if by_number else self._expected
+            numbers = tuple(map(str, range(len(self.expected))))
+            self.labels = numbers if by_number else self.expected
         probabilities = np.zeros((len(inputs), len(self.labels)))
         for row, (item, labels) in enumerate(zip(inputs, answers.labels, strict=True)):
             probabilities[row, [self._number(label, item) for label in labels]] = 1
@@ -186,7 +213,10 @@ class BlackBox(Model):
         # Where numbers are names, as 1 to 5 stars are, another number is not a place among them.
         is_stray = str(label).isdecimal() and any(key.isdecimal() for key in keys)
         if (place := _place(label)) is None or place >= len(named) or is_stray:
-            remedy = f"Return one of {listed(self.labels)}, or name all of them with --classes."
+            remedy = (
+                f"Return one of {listed(self.labels)}, or name all of them with --classes. Return "
+                "None for a text with no answer."
+            )
             refuse(self.name, item, f"the unknown label {listed([label])}", remedy)
         return keys.index(label_key(named[place]))
 

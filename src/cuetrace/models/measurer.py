@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cuetrace.core.digest import digest
-from cuetrace.core.progress import Advance
+from cuetrace.core.progress import Advance, printable
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
-from cuetrace.models.answers import AnswerError
+from cuetrace.models.answers import Abstention, AnswerError
 from cuetrace.models.budget import CallBudget
 from cuetrace.models.internals.backbone import StateCollector
 from cuetrace.models.internals.quadrature import USUAL_STEPS
@@ -24,6 +24,7 @@ from cuetrace.results.measurements import Measurements, Row
 SAMPLE = "sample"
 """A few of the inputs that a model which may vary has answered."""
 
+_ABSTENTIONS = "logits_missing"  # named so that it is dropped with them
 _SAMPLE_INPUTS = 64
 
 
@@ -162,6 +163,7 @@ class Measurer:
                 self._keep_logits([*error.kept], [{"logits": x} for x in error.kept.values()])
                 raise
             self._keep_sample(chunk.inputs)
+            self._keep_abstentions(chunk.inputs)
             if self.collector is not None:
                 StateCache(self.saved, self.collector.pooling).put(self.collector)
             if request.targets is not None:
@@ -179,6 +181,24 @@ class Measurer:
         if self._share is alone and self.model.may_vary:
             sample = [*(self.saved.result(SAMPLE, "") or []), *inputs[:: 1 + len(inputs) // 3]]
             self.saved.add_result(SAMPLE, "", sorted(sample, key=digest)[:_SAMPLE_INPUTS])
+
+    def _keep_abstentions(self, inputs: Sequence[Input]) -> None:
+        found = self.model.abstentions if self._share is alone else {}
+        if why := {digest(x): astuple(found[x]) for x in inputs if x in found}:
+            spelt = {key: {"why": np.array([*map(printable, x)])} for key, x in why.items()}
+            self.saved.add_rows(_ABSTENTIONS, spelt)
+
+    def abstentions(self, inputs: Sequence[Input] | None = None) -> list[Abstention | None]:
+        """Why each has no answer, if it has none. By default, of all that it has been asked."""
+        asked = self.asked if inputs is None else self.encoder.prepare(inputs)
+        saved = self.saved.rows(_ABSTENTIONS)
+        return [Abstention(*saved[k]["why"]) if k in saved else None for k in self._keys_of(asked)]
+
+    @property
+    def asked(self) -> list[Input]:
+        """The inputs that it has answered, as the model got them."""
+        known = self.saved.rows("logits")
+        return [item for item, key in self._keys.items() if key in known]
 
     def _keep_logits(self, inputs: Sequence[Input], results: Sequence[Row]) -> None:
         """The pass that explains a row has scored it too."""

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -14,6 +15,8 @@ from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
 from cuetrace.core.types import Attributed, Bools, Floats, Input
+from cuetrace.core.urls import has_url
+from cuetrace.models.answers import Abstention
 from cuetrace.models.budget import CallBudget
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
@@ -50,7 +53,9 @@ class Model(ABC):
     """Whether it gives each label a score of its own. None if nothing says."""
     may_vary: ClassVar[bool] = False
     """Whether its answers can differ from call to call, or change with no sign in its code."""
-    rows_at_once: ClassVar[int] = 1024
+    is_remote: ClassVar[bool] = False
+    """Whether it is behind a server, where calls may cost money and are always capped."""
+    rows_at_once = 1024
     """Answers are saved after this many."""
     fields: tuple[str, ...] = ()
     """The names of the data's text columns, for a model that takes its inputs by name."""
@@ -61,6 +66,11 @@ class Model(ABC):
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         self.name, self.encoder = type(given).__name__, Preparer(options.preprocess)
+
+    @cached_property
+    def abstentions(self) -> dict[Input, Abstention]:
+        """Why it gave no answer for these. Only a model that may vary can abstain."""
+        return {}
 
     @classmethod
     @abstractmethod
@@ -168,18 +178,24 @@ class Model(ABC):
 # Many models have `predict`, most can be called, and any path or module may be a transformer.
 MODELS = Registry[Model](
     "cuetrace.models.adapters",
-    first=("imported", "several"),
+    first=("served", "imported", "several"),
     last=("pipeline", "setfit", "cross_encoder", "onnx", "estimator", "function", "hugging_face"),
 )
 
 
 def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[AuditTarget]:
     """Load and check the last checkpoint, so that a fault shows before any long work."""
+    for_servers = [x for x in ("api", "served_model", "prompt") if getattr(options, x)]
+    if for_servers and not has_url(given):
+        raise InputError(
+            f"--{for_servers[0].replace('_', '-')} is for a model behind a server. Give its URL, "
+            "from http:// or https:// on, or leave the flag out."
+        )
     adapter = next((adapter for adapter in MODELS if adapter.accepts(given)), None)
     if adapter is None:
         raise InputError(
             f"Cannot audit a {type(given).__name__}. Pass a run folder, a model's folder or hub "
-            "id, a PyTorch model with its tokenizer, an estimator, or a function from a list of "
-            "texts to probabilities or labels."
+            "id, a PyTorch model with its tokenizer, an estimator, a server's URL, or a function "
+            "from a list of texts to probabilities or labels."
         )
     return adapter.open(given, options)

@@ -18,6 +18,9 @@ _CARRIED = (
     "max_override",
     "max_length",
     "tokenizer",
+    "api",
+    "served_model",
+    "prompt",
 )
 _REPEATED = ("cue", "forbid", "forbid_pattern", "terms")
 _SWITCHES = ("multi_label", "unlabelled")
@@ -80,7 +83,7 @@ def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[st
     if not all(source.paths for source in files.values()):
         return []
     words = [word for name, source in files.items() for word in _data_flags(name, source)]
-    words += [_flag(name, options[name]) for name in _CARRIED if options[name] is not None]
+    words += [_flag(name, options[name]) for name in _CARRIED if options.get(name) is not None]
     words += [_flag(name, one) for name in _REPEATED for one in options[name]]
     words += [f"--{name.replace('_', '-')}" for name in _SWITCHES if options[name]]
     if not options["examples"]:

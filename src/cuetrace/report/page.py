@@ -20,6 +20,7 @@ from cuetrace.report.figures.charts import figures
 from cuetrace.report.figures.converter import chart_library
 from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.wording import cues as wording
+from cuetrace.report.wording.abstentions import REASONS
 from cuetrace.report.wording.rankings import how_well
 from cuetrace.report.wrong_rows import by_dataset, pieces
 from cuetrace.results.masking import masked, masked_highlight
@@ -50,6 +51,7 @@ def render_page(
         answers=answers(summary, folder),
         how_well=how_well(summary) if summary.is_ranking else "",
         grades=wording.GRADES,
+        reasons=REASONS,
         errors=by_dataset(summary.errors),
         has_wrong_rows=any(one.examples for one in summary.errors),
         keep=phrasing.keep_sentence(summary),

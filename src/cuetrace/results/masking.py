@@ -18,7 +18,7 @@ _KEPT = {
     *("data", "dataset", "path", "paths", "checkpoint", "name"),
 }
 _DIGIT_GROUP = regex.compile(r"(?!(?:19|20)\d\d$)\d{3,5}")  # not a year
-_NEVER_KEPT = ("cues", "groups", "errors", "layers")
+_NEVER_KEPT = ("cues", "groups", "errors", "abstentions", "layers")
 
 
 def masked(result: _Result) -> _Result:

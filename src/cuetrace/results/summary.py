@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cuetrace.core.types import FLAGGED_GRADES, PAIRED, Grade, Position, Test, Verdict
 from cuetrace.core.version import FORMAT_VERSION
+from cuetrace.results.abstentions import AbstentionSummary
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.evidence import StoredEvidence
 
@@ -327,6 +328,7 @@ class Summary(Record):
     untested_labels: list[str] = []
     groups: list[GroupSummary] = []
     errors: list[ErrorSummary] = []
+    abstentions: list[AbstentionSummary] = []
     layers: list[LayerSummary] = []
     layer_findings: list[str] = []
     patching: list[PatchSummary] = []

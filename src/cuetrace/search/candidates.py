@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import norm
 
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Predict, answered
 from cuetrace.cues.cue import Cue, is_safe_to_edit, is_subphrase
 from cuetrace.cues.finder import Nominee, finders_for
 from cuetrace.cues.search_data import SearchData
@@ -94,8 +94,9 @@ def strongest_form(cue: Cue, typed: str, search: SearchData, predict: Predict) -
     before, rates = predict(search.evaluation.take(rows).inputs), {}
     for spelt in dict.fromkeys([cue, replace(cue, text=typed)]):
         after = predict(edit_in(spelt, search, rows))
-        for target, lean in enumerate((after - before).sum(axis=0)):
-            switched = search.moved(before, after, target)[before.argmax(axis=1) != target]
+        for target, lean in enumerate(np.nansum(after - before, axis=0)):
+            movable = answered(before, after) & (before.argmax(axis=1) != target)
+            switched = search.moved(before, after, target)[movable]
             rates[replace(spelt, target=target)] = (switched.sum() / max(len(switched), 1), lean)
     best = max(rates, key=rates.__getitem__)
     return cue if cue in rates and rates[cue][0] >= rates[best][0] - _AS_WELL else best

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Predict, answered
 from cuetrace.cues.cue import Cue, is_subphrase
 from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.collecting import tally
@@ -66,9 +66,9 @@ def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) 
         parts = np.split(after, np.cumsum([len(part) for part in edited]))
         for cue, part in zip(alive, parts, strict=False):
             assert cue.target is not None
-            moved = search.moved(before[usable[cue][:size]], part, cue.target)
+            moved = search.moved(before[usable[cue][:size]], part, cue.target)[answered(part)]
             # With no row to try it on, a candidate is not cleared.
-            rates[cue] = float(moved.mean()) if len(part) else _LEAST_RATES[-1]
+            rates[cue] = float(moved.mean()) if len(moved) else _LEAST_RATES[-1]
         alive = [c for c in alive if rates[c] >= least and (is_first or rates[c] < _CLEAR_RATE)]
     return rates
 

@@ -10,7 +10,7 @@ import numpy as np
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Predict, top_class
 from cuetrace.data.datasets import EVAL, Dataset, LoadedDataset, match_datasets
 from cuetrace.data.labels.cells import is_generic, label_key
 from cuetrace.models.model import Model
@@ -65,7 +65,7 @@ def _check_guessed_marks(one: LoadedDataset, labels: Sequence[str], logits: Pred
     for mark in sorted(mark for mark in one.guessed_marks if label_key(mark) in keys):
         rows = list(compress(examples.inputs, (label == mark for label in examples.labels)))
         column = keys.index(label_key(mark))
-        if not rows or (logits and column not in logits(rows[:_MARKED_ROWS]).argmax(axis=1)):
+        if not rows or (logits and column not in top_class(logits(rows[:_MARKED_ROWS]))):
             raise InputError(
                 f"{examples.origin}: the label {mark} may be a class or may mean unlabelled, and "
                 "the model does not list its labels. Name them all, in order, with --classes."

@@ -12,14 +12,14 @@ from cuetrace.core.classes import Classes
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Bools, Examples, Floats, Ints, Labelled, Predict
+from cuetrace.core.types import Bools, Examples, Floats, Ints, Labelled, Predict, answered
 from cuetrace.data.datasets import EVAL, TRAIN, Dataset
 from cuetrace.data.labels.multi_label import label_matrix
 from cuetrace.models.model import Model
 from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import TASKS, Loaded, Task
 
-_LEAST_ROWS = 10
+LEAST_LABEL_ROWS = 10
 _FAR_BETTER = 0.25
 _TELLING_AUC = 0.8
 
@@ -51,7 +51,9 @@ class MultiLabel(Task):
         elif logits and not data[EVAL].label_map:
             _check_order(logits(used[EVAL].inputs), gold[EVAL], labels, used[EVAL].origin)
         sizes, questions = gold[EVAL].sum(axis=0), []
-        for k in np.flatnonzero(np.minimum(sizes, len(used[EVAL]) - sizes) >= _LEAST_ROWS).tolist():
+        for k in np.flatnonzero(
+            np.minimum(sizes, len(used[EVAL]) - sizes) >= LEAST_LABEL_ROWS
+        ).tolist():
             datasets = {
                 name: _with_one_label(one.examples, used[name], gold[name][:, k], labels[k])
                 for name, one in data.items()
@@ -61,8 +63,8 @@ class MultiLabel(Task):
             questions.append(replace(question, plain_outcome=cls.outcome(model, None, k)))
         if not questions:
             raise InputError(
-                f"No label is in {_LEAST_ROWS} rows of {used[EVAL].origin} and absent from "
-                f"{_LEAST_ROWS}. Pass more eval rows."
+                f"No label is in {LEAST_LABEL_ROWS} rows of {used[EVAL].origin} and absent from "
+                f"{LEAST_LABEL_ROWS}. Pass more eval rows."
             )
         return cls(tuple(questions), labels, {n: x for n, x in gold.items() if n != TRAIN})
 
@@ -82,8 +84,9 @@ class MultiLabel(Task):
 
 def _check_order(logits: Floats, gold: Bools, labels: Sequence[str], origin: str) -> None:
     """Unnamed outputs go with the data's labels by position, which only the scores can confirm."""
+    logits, gold = logits[answered(logits)], gold[answered(logits)]
     sizes = gold.sum(axis=0)
-    tested = np.flatnonzero(np.minimum(sizes, len(gold) - sizes) >= _LEAST_ROWS)
+    tested = np.flatnonzero(np.minimum(sizes, len(gold) - sizes) >= LEAST_LABEL_ROWS)
     present, ranks = sizes[tested, None], gold[:, tested].T @ rankdata(logits, axis=0)
     auc = (ranks / present - (present + 1) / 2) / (len(gold) - present)  # [labels, outputs]
     rows, best = linear_sum_assignment(auc, maximize=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cuetrace.core.classes import Classes
-from cuetrace.core.types import PAIRED, Bools, Floats, Input, Ints, Moved, Predict, Shape
+from cuetrace.core.types import PAIRED, Bools, Floats, Input, Ints, Moved, Predict, Shape, top_class
 from cuetrace.data.datasets import EVAL, TRAIN, Dataset
 
 Outcome = Callable[[Floats], Floats]
@@ -73,8 +73,8 @@ class Question:
         return 2 if self.shape in PAIRED else 1
 
     def answers(self, logits: Floats) -> Ints:
-        """For logits that came through `read`."""
-        found: Ints = self.outcome(logits).argmax(axis=1).astype(np.int32)
+        """For logits that came through `read`. -1 is an abstention."""
+        found: Ints = top_class(self.outcome(logits)).astype(np.int32)
         return found
 
     def probabilities(self, logits: Floats, dataset: str) -> dict[str, Floats]:
@@ -94,11 +94,12 @@ class Question:
     def predicted(self, answers: Answers, dataset: str, classes: Classes | None = None) -> Ints:
         """Each row's predicted class, among the dataset's own classes unless others are given."""
         of_model = (classes or self.datasets[dataset].classes).of_model
-        found: Ints = np.array(of_model)[answers[dataset]]
+        found: Ints = np.array([*of_model, -1])[answers[dataset]]  # -1 is an abstention
         return found
 
     def correct(self, answers: Answers, dataset: str) -> Bools:
-        return self.is_right(self.predicted(answers, dataset), self.datasets[dataset].rows.classes)
+        predicted = self.predicted(answers, dataset)
+        return self.is_right(predicted, self.datasets[dataset].rows.classes) & (predicted >= 0)
 
 
 def class_scores(logits: Predict, outcome: Outcome, classes: Classes) -> Predict:

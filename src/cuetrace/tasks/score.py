@@ -16,7 +16,16 @@ from cuetrace.core.classes import Classes
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import NUMBER_LABELS, Bools, Examples, Floats, Input, Labelled, Predict
+from cuetrace.core.types import (
+    NUMBER_LABELS,
+    Bools,
+    Examples,
+    Floats,
+    Input,
+    Labelled,
+    Predict,
+    answered,
+)
 from cuetrace.data.datasets import EVAL, TRAIN, Dataset
 from cuetrace.data.labels.cells import label_key
 from cuetrace.data.labels.marks import MARKS, skip_rows
@@ -71,8 +80,10 @@ class Score(Ranking):
         @cache
         def middle() -> float:
             """Between two numbers that the model gives, as near as can be to the labels' split."""
-            numbers, counts = np.unique(logits(evaluation.inputs)[:, 1], return_counts=True)
-            gaps = np.abs(counts.cumsum()[:-1] - (evaluation.classes == 0).sum())
+            if not (kept := answered(found := logits(evaluation.inputs))).any():
+                return 0.0
+            numbers, counts = np.unique(found[kept, 1], return_counts=True)
+            gaps = np.abs(counts.cumsum()[:-1] - (evaluation.classes[kept] == 0).sum())
             return float(numbers[gaps.argmin() :][:2].mean() if len(gaps) else numbers[0])
 
         def above(rows: Sequence[Input]) -> Floats:
@@ -87,8 +98,9 @@ class Score(Ranking):
     def figures(self, logits: Predict) -> dict[str, Any]:
         found = {}
         for name, data in self.scored.items():
-            both = logits(data.rows.inputs)[:, 1], np.array(data.examples.labels, dtype=float)
-            if all(np.ptp(numbers) for numbers in both):
+            kept = answered(scores := logits(data.rows.inputs))
+            both = scores[kept, 1], np.array(data.examples.labels, dtype=float)[kept]
+            if kept.any() and all(np.ptp(numbers) for numbers in both):
                 found[name] = float(spearmanr(*both).statistic)
         return {"correlation": found}
 

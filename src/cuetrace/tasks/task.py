@@ -112,7 +112,8 @@ class Task(ABC):
                 question.datasets[dataset].classes.names,
                 question.predicted(one, dataset),
             )
-            columns.append([names[k] if question.is_label(k) else None for k in classes.tolist()])
+            given = [names[k] if question.is_label(k) else None for k in range(len(names))]
+            columns.append([given[k] if k >= 0 else None for k in classes.tolist()])
         return [",".join(x for x in row if x is not None) for row in zip(*columns, strict=True)]
 
 

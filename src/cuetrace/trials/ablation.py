@@ -1,7 +1,7 @@
 """Whether a model's errors end once a cue is taken out of the rows."""
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Input, Predict
+from cuetrace.core.types import Input, Predict, given_answers
 from cuetrace.cues.cue import Cue
 from cuetrace.measures.intervals import Estimate, share
 from cuetrace.trials.trial import LEAST_ROWS
@@ -20,6 +20,6 @@ def measure_cure(
     chosen = [misled[row] for row in rng.permutation(len(misled))[:_ROWS]]
     ablated = cue.ablate(chosen, [donors[rng.integers(len(donors))] for _ in chosen])
     edited = [item for item, held in zip(ablated, cue.holds(ablated), strict=True) if not held]
-    if len(edited) < LEAST_ROWS:
+    if len(edited) < LEAST_ROWS or len(answers := given_answers(predict(edited))) < LEAST_ROWS:
         return None
-    return share(predict(edited).argmax(axis=1) != cue.target)
+    return share(answers != cue.target)

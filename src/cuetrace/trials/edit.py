@@ -9,7 +9,17 @@ import numpy as np
 from scipy.special import softmax
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict
+from cuetrace.core.types import (
+    Bools,
+    Floats,
+    Input,
+    Ints,
+    Labelled,
+    Predict,
+    answered,
+    given_answers,
+    top_class,
+)
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import with_field
@@ -50,11 +60,12 @@ class EditTrial(Trial):
     def measure(self, predict: Predict) -> Effect:
         before, treated, control, holding, stripped, gap = self.scores(predict)
         hits, control_hits = self._hits(before, treated), self._hits(before, control)
-        effect = Effect(treated.argmax(axis=1), hits, self.counted(before))
+        counted = self.counted(before) & answered(before, treated, control)
+        effect = Effect(top_class(treated), hits, counted)
         if effect.counted.sum() < LEAST_ROWS:
             return effect
         target, score_gap = self.cue.target, self.cue.score_gap
-        lost = stripped.argmax(axis=1)[holding.argmax(axis=1) == target] != target
+        lost = given_answers(stripped[top_class(holding) == target]) != target
         effect = replace(
             effect,
             removal=share(lost) if len(lost) else None,
@@ -108,7 +119,8 @@ class EditTrial(Trial):
                 ending(control_hits[rows[:seen]], high=not strong),
             )
 
-        effect = replace(so_far, counted=self.counted(before))
+        to_come = self.counted(before)[seen:]
+        effect = replace(so_far, counted=np.concatenate([so_far.counted, to_come]))
         return [self._judged(effect, partial(rates, strong=strong)) for strong in (False, True)]
 
     def evidence(self, rate: float, control: float) -> Evidence:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.types import PAIRED, Ints, Labelled, Predict
+from cuetrace.core.types import PAIRED, Ints, Labelled, Predict, top_class
 from cuetrace.cues.cue import Cue, without
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sides import SideCue
@@ -29,9 +29,11 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
     versions = {"removed": _removed(cue, usual), "turned": turned_rows(cue, search, rows)}
     figures = dict[str, Any]()
     for name, data in ({"usual": usual} | versions).items():
-        if len(data) >= LEAST_ROWS:
-            right = predict(data.inputs).argmax(axis=1) == data.classes
-            figures |= stated(name, balanced_share(right, data.classes))
+        if len(data) < LEAST_ROWS:
+            continue
+        answers = top_class(predict(data.inputs))
+        if len(classes := data.classes[answers >= 0]) >= LEAST_ROWS:
+            figures |= stated(name, balanced_share(answers[answers >= 0] == classes, classes))
     return HarmSummary(rows=len(usual), **figures)
 
 

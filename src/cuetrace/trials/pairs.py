@@ -8,7 +8,7 @@ import numpy as np
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.pairs import CHOSEN, REJECTED, as_judged, mirrored
-from cuetrace.core.types import Bools, Floats, Input, Predict
+from cuetrace.core.types import Bools, Floats, Input, Predict, answered
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.search_data import SearchData
 from cuetrace.measures.intervals import difference, share, stated
@@ -53,10 +53,11 @@ class OrderTrial(Trial):
 
     def measure(self, predict: Predict) -> Effect:
         away, there = (np.diff(scores)[:, 0] for scores in self.scores(predict)[:2])
-        effect = Effect((there > 0).astype(int), (there > 0) & (away < 0), np.ones(len(away), bool))
-        if len(away) < LEAST_ROWS:
+        counted = ~np.isnan(away + there)
+        effect = Effect((there > 0).astype(int), (there > 0) & (away < 0), counted)
+        if counted.sum() < LEAST_ROWS:
             return effect
-        strength, control = share(effect.hits), share((there < 0) & (away > 0))
+        strength, control = share(effect.hits[counted]), share(((there < 0) & (away > 0))[counted])
         effect = effect.against(strength, control)
         if self.max_override is None:
             return effect
@@ -98,8 +99,8 @@ def measure_pair_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSum
         versions["turned"] = data.take(rows[held & ~cue.holds(mirrored(usual))]).inputs
     figures = dict[str, Any]()
     for name, pairs in versions.items():
-        if len(pairs) >= LEAST_ROWS:
-            scores = predict(pairs)
+        if len(pairs) >= LEAST_ROWS and answered(scores := predict(pairs)).sum() >= LEAST_ROWS:
+            scores = scores[answered(scores)]
             figures |= stated(name, share(scores[:, cue.target] < scores[:, 1 - cue.target]))
     return HarmSummary(rows=len(rows), **figures)
 

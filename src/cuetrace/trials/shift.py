@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cuetrace.core.types import Bools, Floats, Predict
+from cuetrace.core.types import Bools, Floats, Predict, answered, top_class
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.search_data import SearchData
 from cuetrace.measures.intervals import difference, mean, share, stated
@@ -21,9 +21,9 @@ _ROUNDING = 1e-6
 
 def shifted(before: Floats, after: Floats, target: int) -> Bools:
     was, now = (scores[:, target] - scores[:, 1 - target] for scores in (before, after))
-    if not len(was):
-        return np.zeros(0, dtype=bool)
-    found: Bools = now - was > max(NOTICEABLE * was.std(), _ROUNDING * np.abs(was).max())
+    if not len(known := was[~np.isnan(was)]):
+        return np.zeros(len(was), dtype=bool)
+    found: Bools = now - was > max(NOTICEABLE * known.std(), _ROUNDING * np.abs(known).max())
     return found
 
 
@@ -50,8 +50,9 @@ class ShiftTrial(EditTrial):
         target = self.cue.target
         assert target is not None
         hits = shifted(before, treated, target)
-        effect = Effect(treated.argmax(axis=1), hits, np.ones(len(hits), dtype=bool))
-        if len(hits) < LEAST_ROWS:
+        counted = answered(before, treated, control if self.control else before)
+        effect = Effect(top_class(treated), hits, counted)
+        if counted.sum() < LEAST_ROWS:
             return effect
         # With no harmless edit of its shape, the rows that move the other way show the noise.
         noise = (
@@ -60,10 +61,10 @@ class ShiftTrial(EditTrial):
             else shifted(before, treated, 1 - target)
         )
         was, now, harmless = (
-            np.diff(scores)[:, 0]
+            np.diff(scores)[counted, 0]
             for scores in (before, treated, control if self.control else before)
         )
-        effect = effect.against(strength := share(hits), chance := share(noise))
+        effect = effect.against(strength := share(hits[counted]), chance := share(noise[counted]))
         flips, net = effect.flips_predictions, mean((now - harmless) * (2 * target - 1))
         if self.max_override is not None:
             flips = difference(strength, chance).low > 0 and strength.value > self.max_override

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict
+from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict, top_class
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sides import SideCue
@@ -86,11 +86,12 @@ class SidesTrial(Trial):
         return cls(cue, np.array(rows, dtype=int), rare_rows.classes, inputs, inputs, control)
 
     def measure(self, predict: Predict) -> Effect:
-        _, treated, control, *_ = (part.argmax(axis=1) for part in self.scores(predict))
-        effect = Effect(treated, self._misled(treated), np.ones(len(treated), dtype=bool))
-        if len(treated) < LEAST_ROWS:
+        _, treated, control, *_ = map(top_class, self.scores(predict))
+        counted = (treated >= 0) & (control >= 0)
+        effect = Effect(treated, self._misled(treated) & counted, counted)
+        if counted.sum() < LEAST_ROWS:
             return effect
-        return effect.against(share(effect.hits), share(self._misled(control)))
+        return effect.against(share(effect.hits[counted]), share(self._misled(control)[counted]))
 
     def _misled(self, answers: Ints) -> Bools:
         cue, labels = _side_cue(self), self.classes

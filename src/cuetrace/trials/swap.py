@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Predict, top_class
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import with_field
@@ -24,12 +24,12 @@ class SwapTrial(Trial):
         return cls(cue, rows, data.classes[rows], data.take(rows).inputs, swapped)
 
     def measure(self, predict: Predict) -> Effect:
-        treated = self.scores(predict)[1].argmax(axis=1)
-        effect = Effect(treated, treated == self.classes, np.ones(len(treated), dtype=bool))
-        if len(treated) < LEAST_ROWS:
+        treated = top_class(self.scores(predict)[1])
+        effect = Effect(treated, treated == self.classes, treated >= 0)
+        if len(classes := self.classes[effect.counted]) < LEAST_ROWS:
             return effect
-        chance = 1 / len(np.unique(self.classes))
-        accuracy = balanced_share(effect.hits, self.classes)
+        chance = 1 / len(np.unique(classes))
+        accuracy = balanced_share(effect.hits[effect.counted], classes)
         return effect.against(accuracy, Estimate(chance, chance, chance))
 
     def endings(self, so_far: Effect, predict: Predict) -> list[Effect]:

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from cuetrace.core.types import Predict
+from cuetrace.core.types import Predict, given_answers, top_class
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.measures.intervals import share
@@ -25,11 +25,12 @@ class WrongWayTrial(Trial):
         return cls(cue, rows, misleading.classes, misleading.inputs, misleading.inputs, control)
 
     def measure(self, predict: Predict) -> Effect:
-        _, treated, control, *_ = (part.argmax(axis=1) for part in self.scores(predict))
-        effect = Effect(treated, treated == self.cue.target, np.ones(len(treated), dtype=bool))
-        if min(len(treated), len(control)) < LEAST_ROWS:
+        scores = self.scores(predict)
+        treated, control = top_class(scores[1]), given_answers(scores[2])
+        effect = Effect(treated, treated == self.cue.target, treated >= 0)
+        if min(effect.counted.sum(), len(control)) < LEAST_ROWS:
             return effect
-        return effect.against(share(effect.hits), share(control == self.cue.target))
+        return effect.against(share(effect.hits[effect.counted]), share(control == self.cue.target))
 
     def evidence(self, rate: float, control: float) -> Evidence:
         return WrongWay(rate=rate, control=control)

@@ -221,6 +221,8 @@ def _refuse_wrong_order(
     if not 2 <= len(found) <= len(model_labels):
         return
     confusion = _Confusion(list(found), len(model_labels), evidence)
+    if not confusion.counts.any():  # the model abstained on them all
+        return
     best = confusion.best()
     # Balanced, so that a model which always gives the rarer class is not taken for a swap.
     now, could = confusion.balanced_accuracy(found), confusion.balanced_accuracy(best)
@@ -237,6 +239,8 @@ def _only_fitting_order(labels: list[str], width: int, evidence: TopLabels) -> L
     if len(labels) < 2:
         return None
     confusion = _Confusion(labels, width, evidence)
+    if not confusion.counts.any():
+        return None
     best = confusion.best()
     rivals = (confusion.best((row, best[label][0])) for row, label in enumerate(labels))
     beats_chance = confusion.balanced_accuracy(best) >= 1 / len(labels) + _FAR_BETTER / 2

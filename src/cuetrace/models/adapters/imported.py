@@ -14,6 +14,7 @@ from typing import Any
 
 from cuetrace.core.errors import InputError, did_you_mean, first_line
 from cuetrace.core.settings import AuditOptions
+from cuetrace.core.urls import has_url
 from cuetrace.models.model import MODELS, Model, open_target
 from cuetrace.models.target import AuditTarget
 
@@ -40,7 +41,9 @@ class Imported(Model):
         folder = str(file.parent if file else Path.cwd())
         sys.path.insert(0, folder)  # as for a script, so that it finds the modules beside it
         try:
-            with open_target(_find(_load(home, file), home, name), options) as target:
+            if has_url(found := _find(_load(home, file), home, name)) and not options.max_calls:
+                raise InputError(f"{name} is a URL. Pass the URL itself, or give --max-calls.")
+            with open_target(found, options) as target:
                 target.run = replace(target.run, name=f"{Path(home).name}:{name}")
                 target.place = f"{file or home}:{name}"
                 yield target

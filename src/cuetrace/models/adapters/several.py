@@ -46,9 +46,9 @@ class Several(Model):
 def _like_last(models: Mapping[Checkpoint, Model], last: Model, checkpoint: Checkpoint) -> Model:
     """The model, with its inputs and labels in the last one's order."""
     model = models[checkpoint]
-    model.expect_fields(last.fields)
     if last.readied:
         last.readied(model)
+    model.expect_fields(last.fields)
     if isinstance(model, BlackBox) and sorted(model.labels) in ([], sorted(last.labels)):
         model.labels, model.multi_label = last.labels, last.multi_label
     if model.labels != last.labels:

@@ -23,6 +23,7 @@ _WARNINGS = {
     "skipped": "{rows:count {dataset} row} had no text or no label.",
     "seen_in_training": "{seen:,} of the {rows:,} {dataset} rows are training rows too, and were "
     "left out, since a model may know those by heart.",
+    "abstained": "{told}",
     "few_rows": "There are only {rows} {repeats:if different }eval rows, so intervals are wide "
     "and only strong cues can be confirmed.",
     "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",
@@ -73,6 +74,9 @@ WEAKNESSES = {
     "reference_missing": "The reference, {model}, is not cached and does not download"
     "{base:if , so --base stood in for it}. Without it a shortcut can pass for the task. Run once "
     "with a network, give --reference a sentence encoder's folder, or pass --reference none.",
+    "many_abstentions": "The model gave no answer for so many {texts} (over a fifth, or over half "
+    "of one label's) that a shortcut could hide among them. The report lists some: mend the "
+    "prompt or the server, or leave such rows out with --where.",
     "one_answer": "The model gives {share:.0%} of the eval rows the label {label}. It has hardly "
     "learned the task, so a cue has little to overturn.",
 }

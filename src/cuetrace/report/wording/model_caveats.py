@@ -11,6 +11,9 @@ MODEL_WARNINGS = {
     "sigmoid_each": "Each of the model's outputs has been through a sigmoid, and the data has one "
     "label a row, so the highest was taken as its answer. If each label is served on its own, pass "
     "--multi-label.",
+    "served_as_chat": "The pairs are plain texts, and each was sent as a chat, for the server to "
+    "put through the model's chat template. If training joined them in another way, give that as "
+    "a --prompt file with {{prompt}} and {{answer}}.",
     "adapter": "An adapter does not record its kind of head or how its base was loaded. The guess "
     "is one label a text{plain_base:if , on the base at full precision. If it was trained on a "
     "quantised base, as in QLoRA, its answers may differ: save that base and pass it as --base}.",

@@ -61,6 +61,8 @@ _WORSE = {
     "leans_more": "It leans more on {cue}: {after:.0%} of answers go its way, against "
     "{before:.0%}.",
     "new_shortcut": "It has the shortcut {cue}, which the first audit did not find.",
+    "abstains_more": "It gives no answer for {after:.1%} of the {dataset} rows, against "
+    "{before:.1%}. Its other scores leave those rows out.",
     "less_accurate": "Accuracy on {dataset} falls from {before:.1%} to {after:.1%}.",
 }
 

@@ -1,0 +1,1 @@
+"""Ask a model that is behind a server."""
