@@ -13,12 +13,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 from cuetrace.core.types import Labelled
 from cuetrace.cues.phrase_mining import mine_phrases
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.finders.overlap import Overlap, overlaps
 from cuetrace.finders.phrase import Phrase
 from cuetrace.grading.behaviour import behaviour
 from cuetrace.grading.collecting import link_weakens
 from cuetrace.grading.reference import Pool, fit_reference
-from cuetrace.grading.sentence_fit import is_needed, sentence_fit
 from cuetrace.grading.weights import grade
 from cuetrace.search.candidates import nominate
 from cuetrace.search.screening import flip_rates, share_slots
@@ -120,7 +120,7 @@ def test_the_task_is_nominated_first_and_noise_not_at_all(write):
 def test_a_word_is_not_nominated_for_a_class_just_because_the_class_is_large():
     rng = random.Random(0)
     rows = Labelled([(english(rng, 0),) for _ in range(2000)], (np.arange(2000) % 20 == 0) * 1)
-    assert mine_phrases(SearchData(("text",), rows, None, None).corpora[0], 10) == []
+    assert mine_phrases(SearchData(("text",), rows, None, None).corpora[0], 10)[0] == []
 
 
 def test_a_model_that_any_insertion_upsets_follows_no_cue():

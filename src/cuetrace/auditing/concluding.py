@@ -8,6 +8,7 @@ from cuetrace.auditing.abstaining import abstention_notes
 from cuetrace.auditing.describing import describe_settings, describe_setup
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import only_answer, row_notes
+from cuetrace.auditing.stages.coverage import summarise_coverage
 from cuetrace.auditing.stages.explaining import Explanation, explain
 from cuetrace.auditing.stages.findings import (
     Findings,
@@ -89,6 +90,7 @@ def conclude(
         stabilization=_stabilization(context, setup, readings),
         cues=[cue.summary for cue in cues],
         reference=prepared.reference,
+        coverage=summarise_coverage(setup, findings, judgement) if finished else [],
         groups=[x for one in findings for x in (*one.earlier_groups, *(s for _, s in one.groups))],
         errors=ranked([one for search in searches for one in search.errors]),
         layers=inside.layers,

@@ -53,7 +53,7 @@ def scan_cues(
     )
     found = [one.cue for one in sorted(nominees(search), key=lambda one: -one.z)]
     collector = EvidenceCollector(search, found)
-    collector.look_past_leaks()
+    collector.look_past_leaks(found)
     scores = {cue: weight(collector.about(cue)) for cue in found}
     for side in [cue for cue in found if isinstance(cue, SideCue)]:
         if any(is_spelt_out(side, cue, search) for cue in scores):

@@ -81,7 +81,7 @@ def edits_table(task: Task, flagged: Sequence[GradedCue]) -> pd.DataFrame:
         trial, effect = one.tracked.trial, one.effects[-1]
         if not trial.keeps_labels:
             continue
-        for row in np.flatnonzero(effect.counted & (effect.predicted != trial.classes)).tolist():
+        for row in np.flatnonzero(effect.tried & (effect.predicted != trial.classes)).tolist():
             at = int(trial.rows[row])
             records.append((*trial.treated[row], labels[at], trial.cue.text, at))
     fields = len(task.datasets[EVAL].whole.fields)
@@ -95,8 +95,8 @@ def trials_table(trials: Sequence[Trial]) -> pd.DataFrame:
         for part in _TRIAL_PARTS:
             for index, item in enumerate(getattr(trial, part)):
                 source = int(trial.classes[index]) if part == "before" else -1
-                records.append((number, part, source, item))
-    table = pd.DataFrame(records, columns=["cue", "part", "class", "item"])
+                records.append((number, part, source, index < trial.near, item))
+    table = pd.DataFrame(records, columns=["cue", "part", "class", "near", "item"])
     return table.drop(columns="item").join(pd.DataFrame(_texts([one[-1] for one in records])))
 
 
@@ -106,9 +106,9 @@ def stored_trials(cues: Sequence[Cue], table: pd.DataFrame, shape: Shape) -> lis
         parts = [table[(table["cue"] == number) & (table["part"] == p)] for p in _TRIAL_PARTS]
         before, treated, control = map(stored_inputs, parts)
         classes = parts[0]["class"].to_numpy()
-        trials.append(
-            trial_kind(cue, shape)(cue, np.arange(len(classes)), classes, before, treated, control)
-        )
+        rows, near = np.arange(len(classes)), int(np.sum(parts[0].get("near", 0)))
+        kind = trial_kind(cue, shape)
+        trials.append(kind(cue, rows, classes, before, treated, control, near=near))
     return trials
 
 

@@ -40,10 +40,18 @@ class Corpus:
 
     def occurrences(self, phrase: Sequence[int]) -> Ints:
         """The places in `flat` where the phrase starts."""
-        places = np.flatnonzero(self.flat[: len(self.flat) - len(phrase)] == phrase[0])
+        order, in_order = self._by_token
+        places = order[slice(*np.searchsorted(in_order, [phrase[0], phrase[0] + 1]))]
+        places = places[places < len(self.flat) - len(phrase)]
         for offset, token in enumerate(phrase[1:], 1):
             places = places[self.flat[places + offset] == token]
         return places
+
+    @cached_property
+    def _by_token(self) -> tuple[Ints, Ints]:
+        """With many labels there are many phrases, and each must not cost a pass of the corpus."""
+        order = np.argsort(self.flat, kind="stable")
+        return order, self.flat[order]
 
     def rows_with(self, text: str) -> int:
         return len(np.unique(self.row_of[self.occurrences(self.number(text))]))
@@ -62,6 +70,22 @@ class Corpus:
         item, row = np.divmod(pairs, len(self.texts))
         shape = (count, len(self.class_sizes))
         return sparse.csr_array((np.ones(len(pairs)), (item, self.classes[row])), shape=shape)
+
+    def closeness(self, texts: Sequence[str]) -> Floats:
+        """[texts, classes]: the cosine with each class's TF-IDF vector, times the text's length."""
+        idf = 1 + np.log((1 + len(self.texts)) / (1 + self.word_rows))
+        centres = self.word_counts * idf[:, None]
+        cells = [
+            (row, self.numbers[word])
+            for row, text in enumerate(texts)
+            for word in dict.fromkeys(tokens(text))
+            if word in self.numbers
+        ]
+        rows, words = np.array(cells, dtype=int).reshape(-1, 2).T
+        bags = sparse.csr_array((idf[words], (rows, words)), shape=(len(texts), len(idf)))
+        lengths = np.sqrt((centres * centres).sum(axis=0))
+        found: Floats = (bags @ centres).toarray() / np.maximum(lengths, 1e-12)
+        return found
 
     @cached_property
     def neighbours(self) -> tuple[Ints, Ints]:
@@ -91,3 +115,15 @@ def association(inside: Any, held: Any, class_size: Any, total: int) -> Floats:
     g = sum(xlogy(c, c) for c in cells) - sum(xlogy(m, m) for m in margins) + xlogy(total, total)
     z: Floats = np.sign(inside * total - held * class_size) * np.sqrt(np.maximum(2 * g, 0))
     return z
+
+
+def rows_to_reach(z: Any, class_sizes: Ints) -> Ints:
+    """For each class, the fewest of its rows that an item found nowhere else needs for a z-score.
+
+    It is one more than the class has, if all of them are too few.
+    """
+    found, total = [], int(class_sizes.sum())
+    for size, least in zip(class_sizes, np.broadcast_to(z, len(class_sizes)), strict=True):
+        rows = np.arange(size + 1)
+        found.append(np.searchsorted(association(rows, rows, size, total), least))
+    return np.array([max(rows, LEAST_ROWS) for rows in found], dtype=int)

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar
 
+import numpy as np
+
 from cuetrace.core.errors import InputError, shorten
 from cuetrace.core.registry import Registry
 from cuetrace.core.settings import AuditSettings
-from cuetrace.core.types import Position, Shape
+from cuetrace.core.types import Floats, Position, Shape
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 
@@ -30,9 +32,21 @@ class Finder(ABC):
     """Any other classes of cue that it nominates."""
     shapes: ClassVar[tuple[Shape, ...]] = ("classes",)
     """The questions that it is asked. In a pair's row, only the answer may be edited."""
+    is_exhaustive: ClassVar[bool] = False
+    """Whether a cue that one label alone has is sure to be nominated, once it is beyond chance.
+
+    Only then does `coverage` say how weak a leak would have been found.
+    """
 
     def __init__(self, search: SearchData) -> None:
         self.search = search
+        self.passed_over: Floats = np.zeros(len(search.corpora[0].class_sizes))
+        """If `nominate` keeps only the best cues: for each class, the z-score that it took."""
+
+    @property
+    def can_search(self) -> bool:
+        """Whether this audit has what the kind needs, such as pairs of texts or a reference."""
+        return True
 
     @abstractmethod
     def nominate(self) -> Iterable[Nominee]:

@@ -46,6 +46,15 @@ def _listed(*names: str) -> frozenset[str]:
     return frozenset(word.lower() for name in names for word in word_list(name))
 
 
+def metadata_form(text: str) -> str | None:
+    for form, pattern in _OF_A_PHRASE.items():
+        if any(2 * len(found) >= len(text) for found in regex.findall(pattern, text)):
+            return form
+        if form in ("header", "note") and regex.search(pattern, text):
+            return form
+    return None
+
+
 class Forms:
     def __init__(self, search: SearchData) -> None:
         self._search = search
@@ -69,11 +78,8 @@ class Forms:
         return found
 
     def _of_one(self, text: str, field: int) -> str | None:
-        for form, pattern in _OF_A_PHRASE.items():
-            if any(2 * len(found) >= len(text) for found in regex.findall(pattern, text)):
-                return form
-            if form in ("header", "note") and regex.search(pattern, text):
-                return form
+        if form := metadata_form(text):
+            return form
         words = [word for word in tokens(text) if is_word(word)]
         if any(word in _listed("identities") for word in words):
             return "identity"

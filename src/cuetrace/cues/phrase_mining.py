@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import false_discovery_control, norm
 
-from cuetrace.core.types import Bools, Ints, Position
+from cuetrace.core.classes import rank_in_class
+from cuetrace.core.types import Bools, Floats, Ints, Position
 from cuetrace.cues.corpus import EDGE, LEAST_ROWS, Corpus, association
 from cuetrace.cues.family import position_from_shares
 
@@ -14,7 +15,9 @@ _LONGEST_SEED = 3
 _LONGEST_PHRASE = 60
 _FALSE_DISCOVERY_RATE = 0.05
 _SEEDS_PER_CUE = 12
-_MOST_LABELS = 150
+_MOST_A_LABEL = 12
+_LEAK_SHARE = 0.1
+_TIE = 1e-6
 _SAME_NEIGHBOUR = 0.8
 _ORDINARY_EDGE = 0.25
 
@@ -26,6 +29,8 @@ class Mined:
     target: int
     z: float
     """How strongly it goes with its label in the data."""
+    is_due: bool
+    """Whether it is one of its label's own few, which stronger labels cannot crowd out."""
 
 
 @dataclass(frozen=True)
@@ -35,32 +40,47 @@ class _Seed:
     target: int
 
 
-def mine_phrases(corpus: Corpus, most: int) -> list[Mined]:
+def mine_phrases(corpus: Corpus, most: int) -> tuple[list[Mined], Floats]:
     """The strongest phrases, each whole, and none that is only a piece of a stronger one.
 
-    After `most` of them, only a label that has none yet gets one.
+    After `most` of them, a label gets only its best and those that reach its `leak_z`. The second
+    value has, for each label, the z-score above which no phrase was passed over.
     """
-    seeds, least_z = _significant_seeds(corpus, most * _SEEDS_PER_CUE)
+    floors = leak_z(corpus)
+    seeds, least_z, bars = _significant_seeds(corpus, most * _SEEDS_PER_CUE, floors)
     explained = np.zeros(len(corpus.flat), dtype=np.int32)
-    nominees: list[Mined] = []
+    nominees: dict[tuple[int, ...], Mined] = {}
+    taken = Counter[int]()
     for seed in seeds:
-        if len(nominees) >= most and any(one.target == seed.target for one in nominees):
+        quota = _MOST_A_LABEL if seed.z >= floors[seed.target] else 1
+        if len(nominees) >= most and taken[seed.target] >= quota:
+            bars[seed.target] = max(bars[seed.target], seed.z + _TIE)
             continue
         places = corpus.occurrences(seed.phrase)
         span = places[:, None] + np.arange(len(seed.phrase))
         fresh = places[(explained[span] != seed.target + 1).all(axis=1)]
-        if _z(corpus, fresh, seed.target) < least_z:
+        # Past the strongest, what a label's earlier phrases leave of a seed must reach its floor.
+        is_extra = len(nominees) >= most and taken[seed.target]
+        if _z(corpus, fresh, seed.target) < max(least_z, floors[seed.target] if is_extra else 0):
             continue
         phrase = _grow(corpus, list(seed.phrase), fresh, seed.target)
-        places = corpus.occurrences(phrase)
-        if any(corpus.number(n.text) == phrase for n in nominees):
+        if tuple(phrase) in nominees:
             continue
+        places = corpus.occurrences(phrase)
         explained[places[:, None] + np.arange(len(phrase))] = seed.target + 1
         text, position = describe_phrase(corpus, phrase, seed.target)
-        nominees.append(Mined(text, position, seed.target, _z(corpus, places, seed.target)))
-        if len(nominees) == most + _MOST_LABELS:
-            break
-    return nominees
+        z, is_common = _z(corpus, places, seed.target), seed.z >= floors[seed.target]
+        is_due = not taken[seed.target] or (is_common and taken[seed.target] < _MOST_A_LABEL)
+        nominees[tuple(phrase)] = Mined(text, position, seed.target, z, is_due)
+        taken[seed.target] += 1
+    return list(nominees.values()), bars
+
+
+def leak_z(corpus: Corpus) -> Floats:
+    """For each label, the z-score of a phrase that is in a tenth of its rows and in no others."""
+    sizes = corpus.class_sizes
+    rows = np.minimum(np.maximum(np.floor(_LEAK_SHARE * sizes), LEAST_ROWS), sizes)
+    return association(rows, rows, sizes, len(corpus.texts)) - _TIE
 
 
 def describe_phrase(corpus: Corpus, phrase: list[int], target: int) -> tuple[str, Position]:
@@ -90,9 +110,14 @@ def _z(corpus: Corpus, places: Ints, target: int) -> float:
     return float(association(inside, len(classes), size, len(corpus.texts)))
 
 
-def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
-    """Short phrases that pass a Benjamini-Hochberg test, strongest first, and the z to pass."""
-    seeds, all_z = [], []
+def _significant_seeds(
+    corpus: Corpus, most: int, floors: Floats
+) -> tuple[list[_Seed], float, Floats]:
+    """Short phrases that pass a Benjamini-Hochberg test, strongest first, and the z to pass.
+
+    The third value has, for each label, the z above which none is left out.
+    """
+    seeds, all_z, bars = [], [], np.zeros(len(floors))
     places = np.flatnonzero(corpus.flat != EDGE)
     codes = corpus.flat[places]
     for length in range(1, _LONGEST_SEED + 1):
@@ -105,7 +130,10 @@ def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
         z[inside < LEAST_ROWS] = 0
         all_z.append(z)
         order = np.argsort(-z, kind="stable")
-        for cell in {*order[:most], *order[np.unique(target[order], return_index=True)[1]]}:
+        quotas = np.where(z >= floors[target], _MOST_A_LABEL * _SEEDS_PER_CUE, 1)[order]
+        is_kept = (np.arange(len(order)) < most) | (rank_in_class(target[order]) < quotas)
+        np.maximum.at(bars, target[order[~is_kept]], z[order[~is_kept]] + _TIE)
+        for cell in order[is_kept]:
             start = places[first[item[cell]]]
             phrase = tuple(corpus.flat[start : start + length].tolist())
             seeds.append(_Seed(float(z[cell]), phrase, int(target[cell])))
@@ -117,7 +145,8 @@ def _significant_seeds(corpus: Corpus, most: int) -> tuple[list[_Seed], float]:
     passed = z[false_discovery_control(norm.sf(z)) <= _FALSE_DISCOVERY_RATE] if len(z) else z
     least_z = float(passed.min()) - 1e-9 if len(passed) else np.inf
     seeds.sort(key=lambda seed: (-seed.z, len(seed.phrase), seed.phrase))
-    return [seed for seed in seeds if seed.z >= least_z], least_z
+    one_more = norm.isf(_FALSE_DISCOVERY_RATE * (len(passed) + 1) / (len(z) + 1))
+    return [seed for seed in seeds if seed.z >= least_z], least_z, np.maximum(bars, one_more)
 
 
 def _grow(corpus: Corpus, phrase: list[int], places: Ints, target: int) -> list[int]:

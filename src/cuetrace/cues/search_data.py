@@ -13,6 +13,7 @@ from cuetrace.core.pairs import ANSWER
 from cuetrace.core.types import (
     PAIRED,
     Embed,
+    Floats,
     Ints,
     Labelled,
     MakeRoom,
@@ -31,6 +32,7 @@ _CALLS_TO_EXPLORE = 6000
 _BY_SIDE = (3000, 1500)
 _SCREENING_SHARE = 0.25
 _COMMON_WORDS = 800
+_FEW_LABELS = 10
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,18 @@ class SearchData:
     @cached_property
     def fresh_rows(self) -> Ints:
         return split_rows(self.evaluation, self.seed)[1]
+
+    @cached_property
+    def has_many_labels(self) -> bool:
+        return len(np.unique(self.evaluation.classes)) > _FEW_LABELS
+
+    @cached_property
+    def resemblance(self) -> Floats:
+        """[eval rows, classes]: how close a row's words are to a class's, over its closest."""
+        fields = zip(self.corpora, zip(*self.evaluation.inputs, strict=True), strict=True)
+        scores = np.sum([corpus.closeness(texts) for corpus, texts in fields], axis=0)
+        found: Floats = scores / np.maximum(scores.max(axis=1, keepdims=True), 1e-12)
+        return found
 
     @cached_property
     def errors(self) -> tuple[Labelled, Ints]:

@@ -111,9 +111,9 @@ def find(text: str, phrase: str) -> list[Span]:
 
 def holders(texts: list[str], phrase: str) -> list[bool]:
     """Which texts hold the phrase."""
-    search, longest = _pattern(phrase).search, max(_TOKEN.findall(phrase.lower()), key=len)
-    # The substring test is some twenty times as fast as the pattern.
-    return [longest in text.lower() and search(text) is not None for text in texts]
+    longest = max(_TOKEN.findall(phrase.lower()), key=len)
+    # The substring test is some twenty times as fast as the pattern, and often spares compiling it.
+    return [longest in x.lower() and _pattern(phrase).search(x) is not None for x in texts]
 
 
 def insert(text: str, phrase: str, position: Position, draw: float = 0.5) -> str:

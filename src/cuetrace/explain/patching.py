@@ -28,7 +28,7 @@ def patch_cases(
 ) -> list[PatchCase]:
     """The shortest of the rows that the cue turned."""
     cue, cases = trial.cue, []
-    turned = np.flatnonzero(effect.counted & effect.hits).tolist() if cue.wording else []
+    turned = np.flatnonzero(effect.tried & effect.hits).tolist() if cue.wording else []
     rows = sorted(turned[: 3 * _ROWS], key=lambda row: sum(map(len, trial.treated[row])))
     for row in rows[:_ROWS]:
         (item,) = encoder.prepare([trial.treated[row]])

@@ -43,7 +43,7 @@ class LetterCase(Cue):
 
 @FINDERS.register
 class CaseFinder(Finder):
-    cue = LetterCase
+    cue, is_exhaustive = LetterCase, True
     shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:

@@ -33,9 +33,13 @@ class FieldFinder(Finder):
     cue = FieldAlone
     shapes = EVERY_SHAPE
 
+    @property
+    def can_search(self) -> bool:
+        return len(self.search.fields) == 2
+
     def nominate(self) -> Iterator[Nominee]:
         fields = self.search.fields
-        for corpus in self.search.corpora if len(fields) == 2 else ():
+        for corpus in self.search.corpora:
             if _predicts_alone(corpus):
                 yield Nominee(FieldAlone(f"{fields[corpus.field]} alone", corpus.field), 0.0)
 

@@ -108,7 +108,7 @@ class Format(Cue):
 
 @FINDERS.register
 class FormatFinder(Finder):
-    cue = Format
+    cue, is_exhaustive = Format, True
     shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:

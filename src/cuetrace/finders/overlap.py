@@ -30,12 +30,15 @@ class OverlapFinder(Finder):
     cue = Overlap
     shapes = EVERY_SHAPE
 
+    @property
+    def can_search(self) -> bool:
+        return len(self.search.fields) == 2
+
     def nominate(self) -> Iterator[Nominee]:
-        if len(self.search.fields) == 2:
-            high = Overlap("high word overlap", 1)
-            found = best_thresholds(high, "low word overlap", self.search.mined)
-            # Of two answers, one with little overlap losing is one with much winning.
-            yield from islice(found, 1 if self.search.shape in PAIRED else None)
+        high = Overlap("high word overlap", 1)
+        found = best_thresholds(high, "low word overlap", self.search.mined)
+        # Of two answers, one with little overlap losing is one with much winning.
+        yield from islice(found, 1 if self.search.shape in PAIRED else None)
 
 
 def overlaps(inputs: Sequence[Input]) -> Floats:

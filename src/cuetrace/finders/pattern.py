@@ -85,7 +85,7 @@ class Pattern(Family):
 
 @FINDERS.register
 class PatternFinder(Finder):
-    cue = Pattern
+    cue, is_exhaustive = Pattern, True
     shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterator[Nominee]:

@@ -66,19 +66,22 @@ class Phrase(Cue):
 
 @FINDERS.register
 class PhraseFinder(Finder):
-    cue = Phrase
+    cue, is_exhaustive = Phrase, True
     shapes = EVERY_SHAPE
 
     def nominate(self) -> Iterable[Nominee]:
-        found = [
-            Nominee(self._dosed(Phrase(one.text, corpus.field, one.target, one.position)), one.z)
-            for corpus in self.search.corpora
-            for one in mine_phrases(corpus, _MOST)
-        ]
-        found.sort(key=lambda nominee: -nominee.z)
-        # Past the strongest, each label gets its best, or small labels would get none.
-        best = {nominee.cue.target: nominee for nominee in reversed(found)}
-        return [n for rank, n in enumerate(found) if rank < _MOST or best[n.cue.target] is n]
+        found = []
+        for corpus in self.search.corpora:
+            phrases, bars = mine_phrases(corpus, _MOST)
+            found += [(one, corpus.field) for one in phrases]
+            self.passed_over = np.maximum(self.passed_over, bars)
+        found.sort(key=lambda pair: -pair[0].z)
+        for rank, (one, field) in enumerate(found):
+            # A task's own words outrank most leaks, so each label has places of its own.
+            if rank < _MOST or one.is_due:
+                yield Nominee(self._dosed(Phrase(one.text, field, one.target, one.position)), one.z)
+            else:
+                self.passed_over[one.target] = max(self.passed_over[one.target], one.z)
 
     def as_in_data(self, text: str, field: int, fallback: int | None) -> Phrase:
         """With the data's spelling and place, and its class if that is clear."""

@@ -74,6 +74,10 @@ class SetFinder(Finder):
     cue = WordSet
     shapes = EVERY_SHAPE
 
+    @property
+    def can_search(self) -> bool:
+        return self.search.embed is not None
+
     def nominate(self) -> Iterator[Nominee]:
         for corpus in self.search.corpora:
             z, lifts, numbers = _leanings(corpus, self.search)

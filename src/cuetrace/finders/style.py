@@ -40,9 +40,13 @@ class Topic(SideCue):
 class StyleFinder(Finder):
     cue: ClassVar[type[SideCue]] = Style
 
+    @property
+    def can_search(self) -> bool:
+        return self.search.seeks_sides
+
     def nominate(self) -> Iterator[Nominee]:
         search = self.search
-        for corpus in search.corpora if search.seeks_sides else ():
+        for corpus in search.corpora:
             if corpus not in _FOUND:
                 sides = find_sides(search.mined, corpus.field)
                 _FOUND[corpus] = [_nominee(x, corpus.field, len(search.labels)) for x in sides]

@@ -1,7 +1,7 @@
 """Evidence on whether a cue is the task. A model follows "worst" too, and rightly."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,18 @@ from cuetrace.cues.contentless import UP, favour
 from cuetrace.cues.cue import Cue, is_safe_to_edit, without
 from cuetrace.cues.forms import Forms
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import sentence_fit
 from cuetrace.cues.sides import SideCue
 from cuetrace.grading import meaning
-from cuetrace.grading.reference import Pool, fit_reference
+from cuetrace.grading.reference import Pool, Reference, fit_reference
 from cuetrace.grading.remainder import kept_without
-from cuetrace.grading.sentence_fit import sentence_fit
 from cuetrace.grading.weights import SHORTCUT, weight
+from cuetrace.grading.woven import is_woven_in
 from cuetrace.measures.intervals import difference, proportion
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
 from cuetrace.results.summary import CueCounts
+from cuetrace.trials.near import stands_beside
 
 _SHIFT_ERROR = 0.005
 _SEARCHED_ROWS = 5000
@@ -70,20 +72,25 @@ class EvidenceCollector:
     def __init__(self, search: SearchData, candidates: Sequence[Cue]) -> None:
         self._search, self._candidates, self._forms = search, candidates, Forms(search)
         self._found: dict[Cue, list[Evidence]] = {}
+        self._left: dict[Cue, list[Evidence]] = {}
         self._leaks: dict[Cue, list[Cue]] = {}
         """For a cue, the likely leaks of its label."""
+        self._fitted = lru_cache(maxsize=1)(self._fit)
 
-    def look_past_leaks(self) -> None:
+    def look_past_leaks(self, followed: Sequence[Cue]) -> None:
         """One cue covers for another, so what is left without each is judged without the leaks.
 
-        Those are chosen on the rest of the evidence, as if the model followed them.
+        Those are chosen on the rest of the evidence, as if the model followed them, and only for
+        the labels of `followed` cues that are in doubt.
         """
 
         def score_alone(cue: Cue) -> float:
-            rest = (one for one in self.about(cue) if not isinstance(one, e.LeftWithout))
-            return weight([e.Edit(rate=1, control=0), *rest])
+            return weight([e.Edit(rate=1, control=0), *self._at_first_sight(cue)])
 
-        for target in dict.fromkeys(cue.target for cue in self._candidates):
+        def is_in_doubt(cue: Cue) -> bool:
+            return is_safe_to_edit(cue) and not self._form(cue) and score_alone(cue) > 0
+
+        for target in dict.fromkeys(cue.target for cue in followed if is_in_doubt(cue)):
             cues = [
                 cue for cue in self._candidates if cue.target == target and is_safe_to_edit(cue)
             ]
@@ -92,12 +99,33 @@ class EvidenceCollector:
                 is_new = scores[cue] >= SHORTCUT and not any(_overlap(cue, x) for x in leaks)
                 if is_new and len(leaks) < _MOST_LEAKS:
                     leaks.append(cue)
-            for cue in (cue for cue in cues if scores[cue] > 0 and not self._form(cue)):
+            for cue in filter(is_in_doubt, cues):
                 if others := [x for x in leaks if x != cue and not _overlap(cue, x)]:
                     self._leaks[cue] = others
                     del self._found[cue]
+        self._fitted.cache_clear()
 
     def about(self, cue: Cue) -> list[Evidence]:
+        found = self._at_first_sight(cue)
+        if cue.adds_nothing or isinstance(cue, SideCue):
+            return found
+        if cue not in self._left:
+            self._left[cue] = self._left_without(cue)
+        return [*found, *self._left[cue]]
+
+    def shortcut_score(self, cue: Cue, rate: float) -> float:
+        """The weight of its evidence, if adding it changes that share of answers.
+
+        Most candidates are plainly the task, and get an upper bound that spares the encoder.
+        """
+        edit = e.Edit(rate=rate, control=0)
+        found = [edit, *self._at_first_sight(cue)]
+        if (most := max(weight(found), weight([*found, e.LeftWithout(kept=1)]))) <= 0:
+            return most
+        return weight([edit, *self.about(cue)])
+
+    def _at_first_sight(self, cue: Cue) -> list[Evidence]:
+        """All but what is left of its rows without it, for which they must be encoded anew."""
         if cue.adds_nothing and cue not in self._found:
             link = favour(cue, self._search.mined, self._search.shape)[0]
             self._found[cue] = [link, e.Contentless(rewarded=cue.target == UP)]
@@ -108,10 +136,6 @@ class EvidenceCollector:
             shifts = [cue.score_gap[1]] if cue.score_gap else []
             self._found[cue] = [*shifts, *self._in_data(cue), *self._meaning(cue)]
         return self._found[cue]
-
-    def shortcut_score(self, cue: Cue, rate: float) -> float:
-        """The weight of its evidence, if adding it changes that share of answers."""
-        return weight([e.Edit(rate=rate, control=0), *self.about(cue)])
 
     def _form(self, cue: Cue) -> str | None:
         return cue.form or self._forms.of(cue.spellings, cue.field)
@@ -135,28 +159,35 @@ class EvidenceCollector:
             found.append(e.Feeling())
         if (fit := sentence_fit(cue, search.corpora[cue.field])) is not None:
             found.append(e.Fit(fit=fit, position=cue.position))
+        is_inside = search.has_many_labels and cue.spellings and not stands_beside(cue, search)
+        if is_inside and is_woven_in(cue, _rows_of_label(cue, search)):
+            found.append(e.Woven())
         return found
 
     def _meaning(self, cue: Cue) -> list[Evidence]:
-        search, embed, found = self._search, self._search.embed, list[Evidence]()
+        search, embed = self._search, self._search.embed
         if embed is None or not cue.spellings:
-            found.append(e.MeaningUnknown())
+            return [e.MeaningUnknown()]
+        if cue.intervention is None or (reference := self._fitted(cue)[1]) is None:
+            return []
+        by_rows = meaning.rank_by_reference(cue, search, reference)
+        by_name, closeness = meaning.rank_by_name(cue, search, embed)
+        return [e.Meaning(by_reference=by_rows, by_name=by_name, closeness=closeness)]
+
+    def _left_without(self, cue: Cue) -> list[Evidence]:
         if cue.intervention is None:
-            return found
-        leaks, pool, reference = self._leaks.get(cue, ()), self._pool.for_judging(cue), None
-        pool = Labelled(without(leaks, pool.inputs), pool.classes)
-        if embed is not None:
-            reference = fit_reference(cue, pool, embed, len(search.labels))
-            if cue.spellings:
-                by_rows = meaning.rank_by_reference(cue, search, reference)
-                by_name, closeness = meaning.rank_by_name(cue, search, embed)
-                found.append(e.Meaning(by_reference=by_rows, by_name=by_name, closeness=closeness))
+            return []
+        pool, reference = self._fitted(cue)
         # A scan weighs every nominee, since no model screens them, so word counts must do there.
-        holders = self._holders(cue) if search.predict else []
-        bare = cue.intervention.remove(without(leaks, holders))
-        if (kept := kept_without(cue, pool, bare, reference)) is not None:
-            found.append(e.LeftWithout(kept=kept))
-        return found
+        holders = self._holders(cue) if self._search.predict else []
+        bare = cue.intervention.remove(without(self._leaks.get(cue, ()), holders))
+        kept = kept_without(cue, pool, bare, reference)
+        return [] if kept is None else [e.LeftWithout(kept=kept)]
+
+    def _fit(self, cue: Cue) -> tuple[Labelled, Reference | None]:
+        pool, embed = self._pool.for_judging(cue), self._search.embed
+        pool = Labelled(without(self._leaks.get(cue, ()), pool.inputs), pool.classes)
+        return pool, embed and fit_reference(cue, pool, embed, len(self._search.labels))
 
     def _holders(self, cue: Cue) -> list[Input]:
         rows = _rows_of_label(cue, self._search)

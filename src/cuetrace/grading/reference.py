@@ -16,6 +16,7 @@ from cuetrace.data.text import is_word, tokens
 
 _POOL_ROWS = 800
 _POOL_ROWS_A_CLASS = 20
+_MOST_RIVALS = _POOL_ROWS // _POOL_ROWS_A_CLASS
 _LEAST_CLASS_ROWS = 10
 _STRIPPED_ROWS = 30
 _PENALTY = 2.0
@@ -61,11 +62,18 @@ class Pool:
         source, self._hidden = search.mined, hidden
         size = max(_POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
         self._whole = source.take(stratified(source.classes, size, rng_for("reference")))
-        self._bare = without(hidden, self._whole.inputs)
+        self._bare: dict[int, Input] = {}
+        # Against every other label, each cue would cost as much as the labels are many.
+        labels = rng_for("rivals").permutation(np.unique(source.classes))
+        self._is_rival = np.isin(self._whole.classes, labels[:_MOST_RIVALS])
 
     def for_judging(self, cue: Cue) -> Labelled:
         """A row stays whole if hiding would leave scraps of the cue, which nothing could find."""
-        whole, inputs = self._whole.inputs, list(self._bare)
+        rows = np.flatnonzero(self._is_rival | (self._whole.classes == cue.target))
+        if new := [row for row in rows.tolist() if row not in self._bare]:
+            bare = without(self._hidden, [self._whole.inputs[row] for row in new])
+            self._bare.update(zip(new, bare, strict=True))
+        whole, inputs = self._whole.take(rows).inputs, [self._bare[row] for row in rows.tolist()]
         changed = [row for row, item in enumerate(whole) if item != inputs[row]]
         had, has = (cue.shows([part[row] for row in changed]) for part in (whole, inputs))
         lost = list(compress(changed, had & ~has)) if cue.spellings else []
@@ -73,7 +81,7 @@ class Pool:
         for row, rest in zip(lost, rests, strict=True):
             if _words(inputs[row]) > _words(rest):
                 inputs[row] = whole[row]
-        return Labelled(inputs, self._whole.classes)
+        return Labelled(inputs, self._whole.classes[rows])
 
 
 def _words(item: Input) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import norm
 
 from cuetrace.core.types import PAIRED, Grade
-from cuetrace.grading.sentence_fit import is_needed
+from cuetrace.cues.sentence_fit import is_needed, is_whole
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence, find
 
@@ -21,7 +21,6 @@ _MEANINGFUL_Z = 1.5
 _NAMES_THE_LABEL = 0.55
 MOSTLY_KEPT = 0.7
 _BY_SHARE_KEPT = (0.1, 0.4, 1.0), (-3.0, -0.75, 0.75)
-_WHOLE_FIT = 0.5
 _FORM_WEIGHTS = {"name": 1.0, "listed": 1.0, "identity": 1.5}
 """These can still be the task, so their meaning counts. That of a tag or a header does not."""
 _METADATA_WEIGHT = 2.0
@@ -77,6 +76,8 @@ def weights(found: Sequence[Evidence]) -> dict[type[Evidence], float]:
             points[e.Meaning] = -3.5
         else:
             points[e.Shifts] = _shifts(shifts, form)
+    if e.Woven in points:  # a term of art and a leak then look alike, so it stays open
+        points[e.Woven] = min(SUSPECT / 2 - sum(points.values()), 0.0)
     return points
 
 
@@ -99,7 +100,7 @@ def _points(one: Evidence, found: Sequence[Evidence], form: str | None) -> float
             return float(np.clip(5 * (0.3 - one.rate), -1, 1))
         case e.Fit() if form is None and is_needed(one.fit):
             return -2.0
-        case e.Fit() if one.position != "random" and one.fit >= _WHOLE_FIT:
+        case e.Fit() if one.position != "random" and is_whole(one.fit):
             left = find(found, e.LeftWithout)
             return 1.0 if left is None or left.kept >= MOSTLY_KEPT else 0.0
         case e.Contentless():  # to mark an answer down for it may be a matter of taste

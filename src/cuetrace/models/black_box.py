@@ -183,7 +183,8 @@ class BlackBox(Model):
         if width != len(self.labels):
             fault = f"{width} probabilities for the labels {listed(self.labels)}"
             refuse(self.name, first, fault, "Name each of its outputs, in order, with --classes.")
-        order = [self._number(name, first) for name in columns] or list(range(width))
+        keys = list(map(label_key, self.labels))
+        order = [self._number(name, first, keys) for name in columns] or list(range(width))
         return probabilities[:, np.argsort(order)]
 
     def _from_labels(self, answers: Answers, inputs: Sequence[Input]) -> Floats:
@@ -201,12 +202,12 @@ class BlackBox(Model):
             numbers = tuple(map(str, range(len(self.expected))))
             self.labels = numbers if by_number else self.expected
         probabilities = np.zeros((len(inputs), len(self.labels)))
+        keys = list(map(label_key, self.labels))
         for row, (item, labels) in enumerate(zip(inputs, answers.labels, strict=True)):
-            probabilities[row, [self._number(label, item) for label in labels]] = 1
+            probabilities[row, [self._number(label, item, keys) for label in labels]] = 1
         return probabilities
 
-    def _number(self, label: object, item: Input) -> int:
-        keys = list(map(label_key, self.labels))
+    def _number(self, label: object, item: Input, keys: list[str]) -> int:
         if label_key(label) in keys:
             return keys.index(label_key(label))
         named = self.columns or self.labels

@@ -9,6 +9,7 @@ from cuetrace.core.wording import and_list, counted
 from cuetrace.report.commands import next_commands, to_repair
 from cuetrace.report.phrasing import name_of, percent
 from cuetrace.report.wording.caveats import NEVER_SEARCHED, NEVER_SEARCHED_IN_SCORES
+from cuetrace.report.wording.coverage import searched
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.errors import tell_errors
 from cuetrace.report.wording.rankings import how_well
@@ -61,11 +62,19 @@ def _with_cues(flagged: list[CueSummary], summary: Summary, folder: Path | None)
     ]
     rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
     also = [f"It follows {and_list(others, MOST_CUES_TOLD)}."] if others else []
-    return [*found, Answer("Also found", " ".join(also + rest))] if also + rest else found
+    if also + rest:
+        found.append(Answer("Also found", " ".join(also + rest)))
+    return found + _searched(summary)
+
+
+def _searched(summary: Summary) -> list[Answer]:
+    is_told = summary.coverage and summary.verdict
+    return [Answer("What was searched", searched(summary))] if is_told else []
 
 
 def _without_a_cue(summary: Summary) -> list[Answer]:
     found = [Answer("What was found" if summary.verdict else "Why", " ".join(summary.reasons))]
+    found += _searched(summary)
     expected = [name_of(cue, summary) for cue in summary.cues if cue.grade == "expected"]
     if expected and summary.verdict:
         text = f"It relies on {and_list(expected)}, as it should: that is part of the task."
@@ -85,7 +94,8 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
         open_cues = [cue for cue in summary.cues if cue.grade == "unjudged" and not cue.accepted]
         if open_cues:
             found.insert(1, Answer("Still open", " ".join(_still_open(open_cues, summary))))
-        found.insert(2 if open_cues else 1, Answer("Not looked for", _not_looked_for(summary)))
+        place = 1 + bool(open_cues) + bool(summary.coverage)
+        found.insert(place, Answer("Not looked for", _not_looked_for(summary)))
         steps = [_CHALLENGE_IT]
         if open_cues:
             steps.insert(0, _DECIDE)
@@ -114,7 +124,7 @@ def _not_looked_for(summary: Summary) -> str:
     if "cues" not in (summary.option("only") or ["cues"]):
         return "No cue was searched for, bar any that you named."
     never = NEVER_SEARCHED_IN_SCORES if summary.is_ranking else NEVER_SEARCHED
-    if summary.untested_labels:
+    if summary.untested_labels and not summary.coverage:
         labels = listed(summary.untested_labels, 5)
         return f"{never} A cue could have gone unseen for {labels}."
     return never
@@ -122,6 +132,7 @@ def _not_looked_for(summary: Summary) -> str:
 
 def _what(cue: CueSummary) -> str:
     shown = [one for one in cue.evidence if isinstance(one, e.Shifts)] or cue.evidence[:1]
+    shown = [*shown, *(one for one in cue.evidence if isinstance(one, e.NearEdit))]
     members = some_members(cue)
     parts = [sentence(one, cue.kind, cue.label) for one in shown]
     if members and len(cue.members) > len(members):

@@ -40,6 +40,15 @@ class Edit(Evidence):
     """In a pair, whether the control is harmless words, or the same edit of the other answer."""
 
 
+class NearEdit(Evidence):
+    """With many labels: the same on the rows that most resemble the cue's label."""
+
+    code: str = "near_edit"
+    rate: float
+    control: float
+    rows: int
+
+
 class WrongWay(Evidence):
     """How often other labels' rows get the cue's label when they hold it, and when they do not."""
 
@@ -193,6 +202,10 @@ class Form(Evidence):
 
 class Feeling(Evidence):
     code: str = "feeling"
+
+
+class Woven(Evidence):
+    code: str = "woven"
 
 
 class Fit(Evidence):

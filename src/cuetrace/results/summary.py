@@ -310,6 +310,20 @@ class Recommendation(Record):
     worst_group_accuracy_ci: Interval | None = None
 
 
+class Coverage(Record):
+    """How one kind of cue was searched for in the labels that fared alike."""
+
+    kind: str
+    labels: list[str] | None
+    """None for all that the kind's other entries do not name."""
+    count: int
+    searched: bool
+    least_share: float | None = None
+    least_override: float | None = None
+    """The weakest leak that would have been found: the share of a label's rows that it marks, and
+    of other labels' right answers that it changes. None if nothing can be promised."""
+
+
 class Summary(Record):
     format_version: int = FORMAT_VERSION
     run: str
@@ -326,6 +340,7 @@ class Summary(Record):
     cues: list[CueSummary] = []
     reference: str | None = None
     untested_labels: list[str] = []
+    coverage: list[Coverage] = []
     groups: list[GroupSummary] = []
     errors: list[ErrorSummary] = []
     abstentions: list[AbstentionSummary] = []

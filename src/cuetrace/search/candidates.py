@@ -1,19 +1,19 @@
 """Candidates: what the data and attribution put forward, and what the user names."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import norm
 
-from cuetrace.core.types import Predict, answered
+from cuetrace.core.types import Floats, Predict, answered
 from cuetrace.cues.cue import Cue, is_safe_to_edit, is_subphrase
 from cuetrace.cues.finder import Nominee, finders_for
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.data.text import tokens
 from cuetrace.finders.phrase import PhraseFinder
-from cuetrace.grading.sentence_fit import is_needed, sentence_fit
 from cuetrace.search.salience import Salient
 from cuetrace.trials.edit import edit_in
 
@@ -25,20 +25,44 @@ _FORM_ROWS = 72
 _AS_WELL = 0.1
 
 
-def nominees(search: SearchData) -> list[Nominee]:
+@dataclass(frozen=True)
+class Survey:
+    nominees: list[Nominee]
+    bars: dict[str, Floats | None]
+    """For each kind that was searched for: by class, the z-score from which a cue is sure to have
+    been nominated, if its finder can say."""
+
+
+def survey(search: SearchData) -> Survey:
     """What every finder puts forward, less what chance explains among so many tests."""
-    found = [nominee for finder in finders_for(search) for nominee in finder.nominate()]
+    finders = [finder for finder in finders_for(search) if finder.can_search]
+    found = [nominee for finder in finders for nominee in finder.nominate()]
     found = [one for one in found if one.cue.field in search.cue_fields]
     least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
     found = [one for one in found if not search.other_labels or one.cue.target != 0]
-    return [nominee for nominee in found if not nominee.tests or nominee.z >= least_z]
+    is_promised = search.shape == "classes"  # scores and pairs have trials of another sort
+    return Survey(
+        [nominee for nominee in found if not nominee.tests or nominee.z >= least_z],
+        {
+            one.cue.kind: np.maximum(one.passed_over, least_z)
+            if one.is_exhaustive and is_promised
+            else None
+            for one in finders
+        },
+    )
 
 
-def nominate(search: SearchData, salient: Sequence[Salient] = ()) -> list[Cue]:
+def nominees(search: SearchData) -> list[Nominee]:
+    return survey(search).nominees
+
+
+def nominate(
+    search: SearchData, salient: Sequence[Salient] = (), surveyed: Survey | None = None
+) -> list[Cue]:
     """Candidates from label statistics, and then from attribution."""
-    found = nominees(search)
+    found = (surveyed or survey(search)).nominees
     if math.isfinite(search.calls_left()):  # the weakest may then go untried
-        found.sort(key=lambda nominee: (not nominee.cue.adds_nothing, -nominee.z))
+        found = sorted(found, key=lambda nominee: (not nominee.cue.adds_nothing, -nominee.z))
     cues = [nominee.cue for nominee in found]
     wanted = len(cues) + _BY_SALIENCE
     for word, field, predicted, _ in salient:
@@ -102,6 +126,9 @@ def strongest_form(cue: Cue, typed: str, search: SearchData, predict: Predict) -
     return cue if cue in rates and rates[cue][0] >= rates[best][0] - _AS_WELL else best
 
 
+def identity(cue: Cue) -> Hashable:
+    return cue.kind, cue.field, *tokens(cue.text)
+
+
 def same_cue(first: Cue, second: Cue) -> bool:
-    alike = (first.kind, first.field) == (second.kind, second.field)
-    return alike and tokens(first.text) == tokens(second.text)
+    return identity(first) == identity(second)

@@ -22,7 +22,9 @@ from cuetrace.search.candidates import (
     possible_cues,
     same_cue,
     strongest_form,
+    survey,
 )
+from cuetrace.search.coverage import Reach, reach
 from cuetrace.search.salience import Salient
 from cuetrace.search.screening import LEAST_SCREENED, promising, share_slots
 from cuetrace.search.sides import with_best_test
@@ -55,6 +57,8 @@ class Shortfall:
     """The candidates that --max-calls could not pay for."""
     untested: dict[str, Cause] = field(default_factory=dict)
     """The labels for which a cue could have gone unseen, and why."""
+    reach: dict[tuple[str, int], Reach] = field(default_factory=dict)
+    """By kind and class, if that was searched."""
 
 
 @dataclass(frozen=True)
@@ -89,15 +93,17 @@ def discover(
         return Discovery(_chosen(named, watched, search), EvidenceCollector(search, named))
     # A list that the user names is compared term with term, which says nothing of it as a whole.
     settled = [cue for cue in named if not cue.is_family or policy.forbids(cue.text)]
-    nominated = nominate(search, salient)
+    surveyed = survey(search)
+    nominated = nominate(search, salient, surveyed)
     candidates = [cue for cue in nominated if _others([cue], named if cue.score_gap else settled)]
     rates = screen(candidates)
     # A leak that the model ignores would still mislead the reference.
+    followed = [*named, *promising(rates, search)]
     common = [cue for cue in rates if marks_many(cue, search)]
-    weighed = dict.fromkeys([*named, *promising(rates, search), *common])
+    weighed = dict.fromkeys([*followed, *common])
     collector = EvidenceCollector(search, list(weighed))
     with reporter.bar("Asking what they mean", None):
-        collector.look_past_leaks()
+        collector.look_past_leaks([*followed, *watched])
         screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
     always = [cue for cue in candidates if cue.adds_nothing]
     unedited = [with_best_test(cue, search) for cue in candidates if not cue.intervention]
@@ -119,7 +125,10 @@ def discover(
     untested = {
         x: why for why, labels in causes.items() for k, x in enumerate(search.labels) if k in labels
     }
-    shortfall = Shortfall(len(screened.crowded_out), len(dropped) + len(unscreened), untested)
+    lost = {cue.target for cue in (*screened.crowded_out, *dropped) if cue in screened.suspicious}
+    reached = reach(search, surveyed, unscreened, lost)
+    unafforded = len(dropped) + len(unscreened)
+    shortfall = Shortfall(len(screened.crowded_out), unafforded, untested, reached)
     return Discovery(chosen, collector, shortfall)
 
 

@@ -1,20 +1,21 @@
 """From many candidates to the few that are worth a full trial."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from cuetrace.core.types import Predict, answered
+from cuetrace.core.types import Floats, Ints, Labelled, Predict, answered
 from cuetrace.cues.cue import Cue, is_subphrase
 from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.collecting import tally
 from cuetrace.grading.weights import SHORTCUT
-from cuetrace.search.candidates import same_cue
+from cuetrace.search.candidates import identity
 from cuetrace.trials.edit import edit_in, editable_rows
+from cuetrace.trials.near import near_rows
 
 SCREENING_ROWS = (8, 16, 36)
 """The rows that a candidate has seen by the end of each round."""
@@ -52,12 +53,24 @@ def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) 
     before = np.zeros((len(data), scores.shape[1]))
     before[rows] = scores
     rows = rows[scores.argmax(axis=1) == data.classes[rows]]
-    alive = [cue for cue in candidates if cue.intervention]
-    usable = {cue: editable_rows(cue, data, rows) for cue in alive}
-    rates: dict[Cue, float] = {}
     floor = search.calls_left() * (1 - _SHARE_OF_CALLS)
-    for size, usual in zip(SCREENING_ROWS, _LEAST_RATES, strict=True):
-        least, is_first = _least(usual, search), size == SCREENING_ROWS[0]
+    usable = {cue: _enough_rows(cue, data, rows) for cue in candidates if cue.intervention}
+    rates, least = _in_rounds(usable, before, search, predict, floor), least_rates(search)[-1]
+    weak = (cue for cue, rate in rates.items() if rate < least and search.max_override is None)
+    near = {cue: _enough_rows(cue, data, near_rows(cue, search, rows)) for cue in weak}
+    if near := {cue: own for cue, own in near.items() if len(own)}:
+        again = _in_rounds(near, before, search, predict, floor)
+        rates |= {cue: least for cue, rate in again.items() if rate >= least}
+    return rates
+
+
+def _in_rounds(
+    usable: Mapping[Cue, Ints], before: Floats, search: SearchData, predict: Predict, floor: float
+) -> dict[Cue, float]:
+    """`usable` has each cue's rows, and `floor` the calls that must be left."""
+    alive, rates = list(usable), dict[Cue, float]()
+    for size, least in zip(SCREENING_ROWS, least_rates(search), strict=True):
+        is_first = size == SCREENING_ROWS[0]
         if math.isfinite(floor):  # each round may spend about half of what is left
             room = max(int((search.calls_left() - floor) / size / (2 if is_first else 1)), 0)
             alive = sorted(alive, key=lambda cue: -rates.get(cue, 0))[:room]
@@ -73,13 +86,21 @@ def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) 
     return rates
 
 
+def _enough_rows(cue: Cue, data: Labelled, rows: Ints) -> Ints:
+    """The first few nearly always do, and both the rows and the cues grow with the labels."""
+    some = editable_rows(cue, data, rows[: 3 * SCREENING_ROWS[-1]])
+    return some if len(some) >= SCREENING_ROWS[-1] else editable_rows(cue, data, rows)
+
+
 def promising(rates: Mapping[Cue, float], search: SearchData) -> list[Cue]:
-    least = _least(_LEAST_RATES[-1], search)
+    least = least_rates(search)[-1]
     return [cue for cue, rate in rates.items() if rate >= least or cue.score_gap]
 
 
-def _least(usual: float, search: SearchData) -> float:
-    return usual if search.max_override is None else min(usual, search.max_override)
+def least_rates(search: SearchData) -> list[float]:
+    """The share of answers that a candidate must change in each round."""
+    most = 1.0 if search.max_override is None else search.max_override
+    return [min(usual, most) for usual in _LEAST_RATES]
 
 
 def share_slots(
@@ -91,11 +112,13 @@ def share_slots(
     accepted = [cue for cue in alive if search.accepts(cue.text)]
     suspicious = by_turns([cue for cue in alive if scores[cue] > 0 and cue not in accepted])
     # The rest show what the model is right to follow, so the commonest are the ones to show.
-    others = by_turns([c for c in rates if c in alive and c not in (*suspicious, *accepted)])
-    # With many labels, the usual slots would leave most rows' labels untested, and no verdict.
-    crowded = {cue.target for cue in suspicious[MOST_SUSPICIOUS:]}
+    plain = set(alive) - {*suspicious, *accepted}
+    others = by_turns([cue for cue in rates if cue in plain])
+    slots = max(MOST_SUSPICIOUS, len({cue.target for cue in suspicious}))
+    # With many labels, even a slot each may leave most rows' labels untested, and no verdict.
+    crowded = {cue.target for cue in suspicious[slots:]}
     left_out = np.array([label in crowded for label in search.evaluation.classes.tolist()])
-    slots = len(suspicious) if left_out.mean() > MOST_UNTESTED else MOST_SUSPICIOUS
+    slots = len(suspicious) if left_out.mean() > MOST_UNTESTED else slots
     kept = suspicious[:slots] + others[:_MOST_OTHERS] + accepted
     spare = [c for c in sorted(rates, key=lambda cue: -rates[cue]) if c not in scores]
     spare = [c for c in spare if not any(f.is_family and f.spans(c.wording) for f in kept)]
@@ -107,19 +130,23 @@ def one_for_each(
     rates: Mapping[Cue, float], scores: Mapping[Cue, float], search: SearchData
 ) -> list[Cue]:
     """The most suspicious first, less those that a family or a shorter phrase stands for."""
-    ranked, alive = sorted(scores, key=lambda cue: (-scores[cue], -rates[cue])), list[Cue]()
+    ranked = sorted(scores, key=lambda cue: (-scores[cue], -rates[cue]))
+    alive, families, names = defaultdict[int | None, list[Cue]](list), list[Cue](), set[Hashable]()
     for cue in sorted(ranked, key=lambda cue: not cue.is_family):
-        covering = [other for other in alive if _stands_for(other, cue, rates, scores, search)]
-        # A family has one label, so another label's leak within it is still told once.
-        is_untold = scores[cue] >= SHORTCUT and not any(
-            other.target == cue.target and scores[other] >= SHORTCUT for other in alive
+        is_covered = identity(cue) in names or any(
+            _stands_for(family, cue, rates, scores, search) for family in families
         )
-        if not covering or (is_untold and not cue.is_family and _marks_most(cue, search)):
-            alive.append(cue)
+        # A family has one label, so another label's leak within it is still told once.
+        is_untold = scores[cue] >= SHORTCUT and all(scores[x] < SHORTCUT for x in alive[cue.target])
+        if not is_covered or (is_untold and not cue.is_family and _marks_most(cue, search)):
+            alive[cue.target].append(cue)
+            names.add(identity(cue))
+            families += [cue] if cue.is_family else []
     return [
         c
         for c in ranked
-        if c in alive and not any(_explained_by_subphrase(c, part, rates) for part in alive)
+        if c in alive[c.target]
+        and not any(_explained_by_subphrase(c, part, rates) for part in alive[c.target])
     ]
 
 
@@ -145,9 +172,7 @@ def _stands_for(
     search: SearchData,
 ) -> bool:
     """Whether a finding about the family says all that one about the cue would."""
-    if same_cue(family, cue):
-        return True
-    if not family.is_family or family.field != cue.field:
+    if family.field != cue.field:
         return False
     if scores[cue] > 0 and (
         scores[family] < min(scores[cue], 1) or rates[family] < min(rates[cue], 0.6) - _AS_WELL

@@ -24,12 +24,14 @@ from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import with_field
 from cuetrace.measures.intervals import Estimate, difference, share
-from cuetrace.results.evidence import Edit, Evidence, Removal
-from cuetrace.trials.trial import LEAST_ROWS, TRIAL_ROWS, Effect, Trial, extrapolate
+from cuetrace.results.evidence import Edit, Evidence, NearEdit, Removal
+from cuetrace.trials.near import near_rows
+from cuetrace.trials.trial import LEAST_ROWS, TRIAL_ROWS, Effect, NearEffect, Trial, extrapolate
 
 WORST_SOURCE_MARGIN = 0.35
 
 _BIAS_ROWS, _CALLS_A_BIAS_ROW = 360, 30
+_NEAR_ROWS = 60
 _REMOVAL_ROWS = 40
 _LEAST_EVAL_HOLDERS = 20
 _UNKNOWN = Estimate(0.5, 0.0, 1.0)
@@ -43,6 +45,9 @@ class EditTrial(Trial):
     def of(cls, cue: Cue, search: SearchData, *, brief: bool) -> Self:
         data, divisor = search.evaluation, 2 if brief else 1
         rows = editable_rows(cue, data, search.fresh_rows)[: trial_size(cue, search, brief=brief)]
+        near = near_rows(cue, search, np.setdiff1d(search.fresh_rows, rows))
+        near = editable_rows(cue, data, near)[: _NEAR_ROWS // divisor]
+        rows = np.concatenate([near, rows])
         holders = _holders(cue, search)[: _REMOVAL_ROWS // divisor]
         return cls(
             cue,
@@ -55,13 +60,15 @@ class EditTrial(Trial):
             edit_of(cue).remove(holders),
             search.max_override,
             search.moved,
+            len(near),
         )
 
     def measure(self, predict: Predict) -> Effect:
         before, treated, control, holding, stripped, gap = self.scores(predict)
         hits, control_hits = self._hits(before, treated), self._hits(before, control)
         counted = self.counted(before) & answered(before, treated, control)
-        effect = Effect(top_class(treated), hits, counted)
+        near = counted & (np.arange(len(counted)) < self.near)
+        effect = Effect(top_class(treated), hits, counted & ~near)
         if effect.counted.sum() < LEAST_ROWS:
             return effect
         target, score_gap = self.cue.target, self.cue.score_gap
@@ -69,6 +76,9 @@ class EditTrial(Trial):
         effect = replace(
             effect,
             removal=share(lost) if len(lost) else None,
+            near=NearEffect(near, share(hits[near]), share(control_hits[near]))
+            if near.sum() >= LEAST_ROWS
+            else None,
             shifts_scores=score_gap is not None and score_gap[0].is_reached(gap, target),
             shifts=(softmax(treated, axis=1) - softmax(before, axis=1))[:, target],
         )
@@ -98,6 +108,7 @@ class EditTrial(Trial):
             worst = max(by_source, key=lambda source: by_source[source][0].value)
             flips |= difference(*by_source[worst]).low >= WORST_SOURCE_MARGIN
             worst_source = worst, by_source[worst][0]
+        flips |= effect.near is not None and effect.near.is_followed
         if self.max_override is not None:
             flips = difference(strength, control).low > 0 and strength.value > self.max_override
         return replace(effect, worst_source=worst_source, flips_predictions=flips)
@@ -128,7 +139,11 @@ class EditTrial(Trial):
         return Edit(rate=rate, control=control, times=dose if dose > 1 else None)
 
     def further_evidence(self, effect: Effect, classes: int) -> list[Evidence]:
-        return [Removal(rate=effect.removal.value)] if effect.removal else []
+        found: list[Evidence] = [Removal(rate=effect.removal.value)] if effect.removal else []
+        if (near := effect.near) and near.is_followed:
+            rate, control, rows = near.strength.value, near.control.value, int(near.counted.sum())
+            found.insert(0, NearEdit(rate=rate, control=control, rows=rows))
+        return found
 
 
 def trial_size(cue: Cue, search: SearchData, *, brief: bool) -> int:

@@ -26,7 +26,7 @@ def run_trials(trials: Sequence[Trial], predict: Predict, may_stop: MayStop) -> 
 def _until(trial: Trial, stage: int) -> Trial:
     if trial.is_free:
         return trial
-    return trial.first(stage * max(-(-len(trial.rows) // _STAGES), _LEAST_STAGE))
+    return trial.first(stage * max(-(-(len(trial.rows) - trial.near) // _STAGES), _LEAST_STAGE))
 
 
 def _goes_on(whole: Trial, seen: Trial, predict: Predict, may_stop: MayStop) -> bool:

@@ -34,6 +34,7 @@ class Effect:
     control: Estimate | None = None
     removal: Estimate | None = None
     worst_source: tuple[int, Estimate] | None = None
+    near: "NearEffect | None" = None
     flips_predictions: bool = False
     shifts_scores: bool = False
     """Whether the cue's score gap is reached, which needs no answer to change."""
@@ -43,12 +44,30 @@ class Effect:
     """More keys for the cue's summary and for its first piece of evidence."""
 
     @property
+    def tried(self) -> Bools:
+        """The rows that are counted, in `strength` or apart from it."""
+        return self.counted if self.near is None else self.counted | self.near.counted
+
+    @property
     def followed(self) -> bool:
         return self.flips_predictions or self.shifts_scores
 
     def against(self, strength: Estimate, control: Estimate) -> "Effect":
         leads = difference(strength, control).low >= FOLLOW_MARGIN
         return replace(self, strength=strength, control=control, flips_predictions=leads)
+
+
+@dataclass(frozen=True)
+class NearEffect:
+    """With many labels: the effect on the rows that most resemble the cue's."""
+
+    counted: Bools
+    strength: Estimate
+    control: Estimate
+
+    @property
+    def is_followed(self) -> bool:
+        return difference(self.strength, self.control).low >= FOLLOW_MARGIN
 
 
 @dataclass(frozen=True)
@@ -69,6 +88,8 @@ class Trial(ABC):
     stripped: list[Input] = field(default_factory=list)
     max_override: float | None = None
     moved: Moved = flips_to
+    near: int = 0
+    """How many of its first rows were chosen for resembling the cue's label, and count apart."""
 
     @classmethod
     @abstractmethod
@@ -116,8 +137,10 @@ class Trial(ABC):
         return replace(self, holders=[], stripped=[])
 
     def first(self, rows: int) -> Self:
+        """Besides those that are `near`."""
         by_row = ("rows", "classes", "before", "treated", "control")
-        return replace(self, **{name: getattr(self, name)[:rows] for name in by_row})
+        kept = {name: getattr(self, name)[: self.near + rows] for name in by_row}
+        return replace(self, **kept)
 
 
 def extrapolate(so_far: Estimate, seen: int, total: int, *, high: bool) -> Estimate:

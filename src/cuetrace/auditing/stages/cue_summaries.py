@@ -107,7 +107,7 @@ def _worst_source(effect: Effect, names: Sequence[str]) -> dict[str, Any]:
 
 def _examples(trial: Trial, effect: Effect, names: Sequence[str]) -> list[CueExample]:
     """Rows on which the cue had its way, short enough to take in at a glance."""
-    rows = np.flatnonzero(effect.counted & effect.hits).tolist()
+    rows = np.flatnonzero(effect.tried & effect.hits).tolist()
     rows.sort(key=lambda row: abs(sum(map(len, trial.treated[row])) - 80))
     return [
         CueExample(

@@ -31,6 +31,8 @@ GRADES: dict[Grade, str] = {
 _SENTENCES = {
     "edit": "{edit} to rows that are not {label} turns {rate:.0%} of right answers into {label}"
     "{has_control:if  (with harmless words in its place: {control:.0%})}.",
+    "near_edit": "Of the {rows} rows that most resemble {label}, it turns {rate:.0%}"
+    "{has_control:if  (harmless words: {control:.0%})}.",
     "wrong_way": "Rows of other labels that have it are given {label} {rate:.0%} of the time "
     "(without it: {control:.0%}).",
     "swap": "With the other text swapped for another row's, balanced accuracy is {rate:.0%} "
@@ -58,6 +60,7 @@ _SENTENCES = {
     "link_weakens": "That link fades in the eval data, to {own:.0%} and {others:.0%}.",
     "form": "It is {form}, which should seldom decide a label.",
     "feeling": "It praises, blames or names a feeling, as a task's own words often do.",
+    "woven": "It keeps to the same few neighbouring words, so it may be a term of art for {label}.",
     "meaning": "{meaning}",
     "meaning_unknown": "Nothing says that it does not mean the label.",
     "removal": "Taking it out of rows that have it changes {rate:.0%} of their answers"
@@ -85,7 +88,7 @@ _FEW_CHANGED = 0.3
 
 def reason(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     """What the model does, then what counts against the cue, and then what speaks for it."""
-    behaviour = [found[0], *(one for one in found[1:] if one.weight is None)]
+    behaviour = [found[0], *(x for x in found[1:] if x.weight is None or isinstance(x, e.NearEdit))]
     parts = [sentence(one, kind, label) for one in behaviour]
     for heading, sign in (("Signs of a shortcut:", 1), ("Signs of the task:", -1)):
         side = signs(found[1:], sign)
@@ -132,6 +135,11 @@ def bars(cue: CueSummary, most: float | None) -> list[str]:
         found.append(
             f"It is followed: that takes {100 * FOLLOW_MARGIN:.0f} points over its control, and "
             f"it has at least {100 * lead:.0f}."
+        )
+    elif near := e.find(cue.evidence, e.NearEdit):
+        found.append(
+            f"It is followed: that takes {100 * FOLLOW_MARGIN:.0f} points over its control, and on "
+            f"the rows most like {cue.label} it has {100 * (near.rate - near.control):.0f}."
         )
     elif (cue.worst_source_rate or 0) >= WORST_SOURCE_MARGIN:
         found.append(

@@ -8,6 +8,7 @@ from cuetrace.cues.cue import Cue
 _LEAST_PLACES = 5
 _LEAST_ORDINARY = 20
 _BROKEN_FIT = 0.25
+_WHOLE_FIT = 0.5
 
 
 def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
@@ -37,6 +38,10 @@ def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
     at = np.minimum(np.searchsorted(pairs, joined), len(pairs) - 1)
     closed_up = np.log1p(np.where(pairs[at] == joined, counts[at], 0)).mean()
     return float(closed_up / usual) if usual else None
+
+
+def is_whole(fit: float | None) -> bool:
+    return fit is not None and fit >= _WHOLE_FIT
 
 
 def is_needed(fit: float | None) -> bool:
