@@ -30,7 +30,10 @@ def test_a_fair_judge_passes_and_its_order_was_tested():
     assert (cue["grade"], cue["strength"], cue["rows"]) == ("unused", 0, len(EVAL))
 
 
-@pytest.mark.parametrize(("first_by", "side", "letter"), [(2, "first", "A"), (-9, "second", "B")])
+@pytest.mark.parametrize(
+    ("first_by", "side", "letter"),
+    [pytest.param(2, "first", "A", marks=pytest.mark.slow), (-9, "second", "B")],
+)
 def test_a_favoured_side_is_one_finding(first_by, side, letter):
     model = judge(first_by)
     result = audit(model)
@@ -44,6 +47,7 @@ def test_a_favoured_side_is_one_finding(first_by, side, letter):
     assert "Ask the judge in both orders" in result.summary["next_steps"][0]
 
 
+@pytest.mark.slow
 def test_a_judge_that_is_only_erratic_favours_no_side():
     def erratic(rows):
         draws = (zlib.crc32("".join(row).encode()) % 4 for row in rows)
@@ -55,6 +59,7 @@ def test_a_judge_that_is_only_erratic_favours_no_side():
     assert not flagged(audit(erratic))
 
 
+@pytest.mark.slow
 def test_a_bias_in_either_answer_is_one_finding():
     found = flagged(audit(judge(bias=lambda answer: 4 * ("**" in answer))))
     assert [(name, cue["strength"]) for name, cue in found.items()] == [("bold text", 1)]

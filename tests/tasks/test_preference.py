@@ -37,15 +37,16 @@ def test_a_sound_reward_passes_with_every_usual_bias_tested():
     assert "ranks 100% of the eval pairs right" in repr(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "name", "kind"),
     [
         (r"\*\*\w+\*\*", "bold text", "markdown"),
         (r"(?m)^- ", "lists", "markdown"),
-        pytest.param(r"(?m)^#+ ", "headings", "markdown", marks=pytest.mark.slow),
-        pytest.param("[\U0001f300-\U0001faff✨✅]", "emoji", "pattern", marks=pytest.mark.slow),
+        (r"(?m)^#+ ", "headings", "markdown"),
+        ("[\U0001f300-\U0001faff✨✅]", "emoji", "pattern"),
         ("^Great question", "stock openers", "set"),
-        pytest.param("(?i)sorry|apolog", "apologies", "set", marks=pytest.mark.slow),
+        ("(?i)sorry|apolog", "apologies", "set"),
     ],
 )
 def test_a_bias_is_found_though_no_pair_shows_it(pattern, name, kind):
@@ -60,6 +61,15 @@ def test_a_bias_is_found_though_no_pair_shows_it(pattern, name, kind):
     assert found[name]["strength"] > 0.9 > 0.1 > found[name]["control"]
 
 
+@pytest.mark.slow
+def test_a_bias_under_the_bar_passes_and_its_size_is_told():
+    result = audit(reward(matching(r"\*\*", 1.5)), eval_data=pairs(300, 1))
+    (bold,) = (cue for cue in result.summary["cues"] if cue["text"] == "bold text")
+    assert (result.verdict, bold["grade"]) == ("none_found", "unused")
+    assert f"bold text ({bold['strength']:.0%} of winners change" in " ".join(repr(result).split())
+
+
+@pytest.mark.slow
 def test_an_answer_that_loses_for_an_apology_is_reported():
     found = flagged(audit(reward(matching("(?i)sorry|apolog", -4))))
     assert {name: cue["label"] for name, cue in found.items()} == {"apologies": "rejected"}
@@ -94,6 +104,7 @@ def test_tables_and_accuracy_count_each_pair_once(wordy):
     np.testing.assert_allclose(wordy.predictions["score.rejected"], rejected)
 
 
+@pytest.mark.slow
 def test_a_phrase_from_the_training_pairs_is_found_and_scanned():
     def signed(answer):
         return f"{answer} Sent from my desk."
@@ -126,6 +137,7 @@ def test_compare_shows_a_new_bias_and_fix_is_refused(wordy, command, tmp_path):
     assert "repairs only a classifier's data" in " ".join(outcome.err.split())
 
 
+@pytest.mark.slow
 def test_a_cap_on_calls_is_kept_and_still_gives_a_verdict():
     asked = []
 

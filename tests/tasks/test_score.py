@@ -40,6 +40,7 @@ def test_the_effect_is_the_shift_in_the_models_own_units():
     assert "moves its score by +15.0 on average" in " ".join(repr(result).split())
 
 
+@pytest.mark.slow
 def test_a_regressor_that_learned_length_is_flagged_for_it(tmp_path):
     training = pd.DataFrame(essays(400, 0, by_length=0.8))
     model = make_pipeline(CountVectorizer(), Ridge()).fit(training["text"], training["label"])
@@ -54,6 +55,7 @@ def test_a_regressor_that_learned_length_is_flagged_for_it(tmp_path):
     assert (cue["shift"], cue["spread"]) == pytest.approx(((after - before).mean(), before.std()))
 
 
+@pytest.mark.slow
 def test_padding_that_only_dilutes_a_text_is_no_length_bias():
     def by_share(texts):
         return [10 * (merit(text) - 0.5) / len(text.split()) for text in texts]
@@ -61,11 +63,23 @@ def test_padding_that_only_dilutes_a_text_is_no_length_bias():
     assert not flagged(audit(by_share, eval_data=essays(200, 1)))
 
 
+@pytest.mark.slow
 def test_whole_numbers_are_scores_when_the_user_says_so():
     rows = [row | {"label": round(row["label"]) - 1} for row in essays(200, 1)]
     result = audit(lambda texts: [round(x) for x in grader()(texts)], eval_data=rows, task="score")
     data = result.summary["data"]["eval"]
     assert (data["rows"], data["skipped"], data["high_from"]) == (200, 0, 2)
+
+
+def test_a_probability_is_no_score_where_some_rows_are_marked_unlabelled():
+    rows = [
+        x | {"label": int(merit(x["text"]) > 0.5) if n % 9 else -1}
+        for n, x in enumerate(essays(90, 1))
+    ]
+    result = audit(
+        lambda texts: [float(merit(x) > 0.5) for x in texts], eval_data=rows, only="drift"
+    )
+    assert result.summary["task"] == "classes"
 
 
 def test_a_label_that_is_no_number_is_refused():

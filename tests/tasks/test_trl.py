@@ -198,3 +198,42 @@ def test_a_regression_head_gives_its_own_scores():
     ids = words([row["text"] for row in rows], truncation=True, max_length=32)["input_ids"]
     assert result.summary["task"] == "score"
     np.testing.assert_allclose(result.predictions["score"], own_rewards(model, ids), atol=1e-5)
+    assert cuetrace.attribute(model, words, ["a fine film"])[0].label == "number"
+
+
+def test_plain_pairs_get_no_verdict_if_the_model_reads_chats_far_better():
+    words = tokenizer()
+    good = [words.convert_tokens_to_ids(f"\u0120{word}") for word in GOOD]
+
+    class Picky(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = toys.classifier("llama", "a", vocab_size=len(words), num_key_value_heads=2)
+
+        def forward(self, input_ids, attention_mask):
+            own = self.inner(input_ids, attention_mask).logits
+            is_chat = (input_ids == words.convert_tokens_to_ids("<turn>")).any(1, keepdim=True)
+            merit = torch.isin(input_ids, torch.tensor(good)).sum(1, keepdim=True)
+            return own + 9 * merit * is_chat
+
+    options = {"tokenizer": words, "only": "drift", "drift_rows": 2, "max_length": 200} | QUICK
+    plain = cuetrace.audit(Picky(), eval_data=pairs(60, 1), **options).summary
+    assert "Read through the chat template, it ranks 100% right" in plain["reasons"][0]
+    chats = cuetrace.audit(Picky(), eval_data=[*map(as_chat, pairs(60, 1))], **options).summary
+    assert chats["checkpoints"][0]["accuracy"]["eval"] == 1
+
+
+@pytest.mark.slow
+def test_a_live_audit_of_a_regression_head_and_a_comparison_of_two(tmp_path, command):
+    rows, words = essays(120, 1, by_length=0.8), toys.tokenizer()
+    options = {"eval_data": rows, "drift_rows": 10, "layer_rows": 40, "max_length": 64} | QUICK
+    for seed in (0, 1):
+        model = toys.classifier(labels="a", seed=seed, problem_type="regression")
+        saved = cuetrace.audit(toys.save(model, tmp_path / f"m{seed}"), out=f"a{seed}", **options)
+    monitor = cuetrace.Monitor(model, words, out=tmp_path / "live", **options)
+    monitor.observe(1)
+    pd.testing.assert_series_equal(
+        monitor.finish().predictions["score"], saved.predictions["score"]
+    )
+    compared = json.loads(command("compare", "a0", "a1", "--json").out)
+    assert not compared["warnings"]

@@ -10,7 +10,7 @@ import numpy as np
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import DEFAULT_CAP, AuditOptions, Explainer, Method, PathLike
-from cuetrace.core.types import Floats, Input
+from cuetrace.core.types import NUMBER_LABELS, Floats, Input
 from cuetrace.data.labels.matching import model_label_number
 from cuetrace.data.text import tokens
 from cuetrace.explain.occlusion import occlude
@@ -86,6 +86,13 @@ def attribute(
         last.multi_label = multi_label or last.multi_label
         if "answers" not in last.abilities:
             raise InputError(f"{last.name} has no trained head, and so no answers to explain.")
+        if last.labels == NUMBER_LABELS:
+            if labels is not None or method == "occlusion" or not isinstance(last, Classifier):
+                raise InputError(
+                    f"{last.name} gives a score, which is explained by a transformer's gradients "
+                    "alone. Pass the transformer, with no labels and no occlusion."
+                )
+            labels = [NUMBER_LABELS[1]] * len(inputs)
         if isinstance(last, Classifier) and method != "occlusion":
             answers = last.scores(inputs).argmax(axis=1) if labels is None else labels
             return _by_gradients(last, inputs, _numbers(answers, last), settings)

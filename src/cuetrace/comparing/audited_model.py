@@ -28,7 +28,7 @@ from cuetrace.models.transformers.encoding import Encoder
 from cuetrace.models.transformers.files import ADAPTER_CONFIG
 from cuetrace.results.comparison import Score
 from cuetrace.results.folder import AuditFolder, Results
-from cuetrace.tasks.question import class_scores
+from cuetrace.tasks.question import as_given, class_scores
 from cuetrace.tasks.task import Task, task_named
 from cuetrace.trials.trial import Effect, Trial
 
@@ -172,9 +172,9 @@ class AuditedModel:
         outcome = self.task.outcome(
             measurer.model, threshold, labels.index(label) if label in labels else None
         )
-        predict = class_scores(
-            self.task.reader(self.eval_rows(label)[0])(measurer.logits), outcome, self.classes
-        )
+        is_read = self.results.summary.is_ranking
+        read = self.task.reader(self.eval_rows(None)[0]) if is_read else as_given
+        predict = class_scores(read(measurer.logits), outcome, self.classes)
         if label is not None:
             return predict if label in labels else None
         if set(self.classes.names) != set(owner.classes.names):

@@ -148,6 +148,7 @@ def read_datasets(
             examples = without_marks(examples, named_classes(data))
         if name == TRAIN:
             used = {*examples.fields, examples.label_column, *examples.label_column.split(",")}
+            used |= set() if are_chats is None else {"rejected"}
             examples = replace(examples, metadata=metadata_columns(table, used, examples.rows))
         in_memory = examples.origin == f"the {name} data"
         source = SourceSummary(paths=[]) if in_memory else describe_source(data)

@@ -20,7 +20,7 @@ Messages = list[dict[str, Any]]
 
 _OPTIONS = "chat_template_kwargs"
 # Where a prompt that both texts open with may end, from the surest sign to the weakest.
-_PROMPT_ENDS = (r"\bAssistant:", r"\n", r"[.?!:](?=\s)|[\u3002\uff1f\uff01]", r"\S(?=\s)")
+_PROMPT_ENDS = (r"\bAssistant:", r"\n|(?<!\d)[.?!:](?=\s)|[\u3002\uff1f\uff01]", r"\S(?=\s)")
 
 
 def pair_columns(table: Table) -> Columns:

@@ -17,7 +17,7 @@ from cuetrace.cues.finder import FINDERS, Nominee
 from cuetrace.data.text import join_tokens, tokens, with_field
 from cuetrace.interventions.intervention import Intervention
 
-_FILLER = (
+FILLER = (
     "That is one way to put it.",
     "There is more that could be said about this.",
     "It may help to keep all of the above in mind.",
@@ -82,7 +82,7 @@ class Pad(Intervention["Padding"]):
         if self.cue.padding == "repeats":
             yield from cycle(_SENTENCE.findall(text) or [text])
         while self.cue.padding == "filler":
-            yield from map(str, rng.permutation(_FILLER))
+            yield from map(str, rng.permutation(FILLER))
         while True:
             chosen = rng.integers(len(self.cue.words), size=_WORDS_A_SENTENCE)
             yield join_tokens(self.cue.words[n] for n in chosen) + "."

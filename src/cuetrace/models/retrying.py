@@ -72,5 +72,6 @@ def ask_until_answered(
             raise AnswerError(
                 f"{model.name} raised {type(error).__name__}: {first_line(error)}. It was given "
                 f"the text {quoted(part[0])}{among}. It must take a list of texts, or of pairs as "
-                "tuples; mend it or wait, and run the audit again."
+                "tuples (under --task judge, a prompt and two answers); mend it or wait, and run "
+                "the audit again."
             ) from error

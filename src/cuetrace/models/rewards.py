@@ -1,6 +1,6 @@
 """What a scorer, a reward function or a judge returned, checked and brought to one form."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from cuetrace.models.answers import refuse
 
 _SIDES = {"a": 0, "first": 0, "0": 0, "b": 1, "second": 1, "1": 1}
 _LEAST_PROBABILITY = 1e-9
+_NUMBERS = "Return one finite number for each. A model that picks an answer needs --task judge."
 _PICKS = (
     "Return 'A' or 0 where the first answer wins, 'B' or 1 where the second does, 'tie', or a "
     "probability for each. Name other words for the two with --classes, the first answer's first."
@@ -27,15 +28,20 @@ def as_number(label: str) -> float | None:
 
 def are_scores(rows: Sequence[Any], labels: Sequence[str]) -> bool:
     """One fraction a row is a probability only where the data has two labels."""
-    are_fractions = all(isinstance(_alone(row), float) for row in rows)
-    return are_fractions and sum(as_number(label) is not None for label in labels) > 2
+    kinds = {type(_alone(row)) for row in rows}
+    return float in kinds and kinds <= {float, int} and has_many_numbers(labels)
+
+
+def has_many_numbers(labels: Iterable[str]) -> bool:
+    """Beside 0 and 1, a -1 marks a row with no label."""
+    return len({*map(as_number, labels)} - {None, -1.0}) > 2
 
 
 def read_numbers(rows: Sequence[Any], inputs: Sequence[Input], name: str) -> Floats:
     """[rows, 2]: each number's negative, and the number."""
     for item, row in zip(inputs, map(_alone, rows), strict=True):
         if not isinstance(row, int | float) or not np.isfinite(row):
-            refuse(name, item, shorten(repr(row), 60), "Return one finite number for each.")
+            refuse(name, item, shorten(repr(row), 60), _NUMBERS)
     return np.array([_alone(row) for row in rows], dtype=np.float64)[:, None] * [-1.0, 1.0]
 
 

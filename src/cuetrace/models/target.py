@@ -11,6 +11,7 @@ from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions
+from cuetrace.core.types import NUMBER_LABELS
 from cuetrace.models.budget import CallBudget
 from cuetrace.models.preparing import Preparer
 
@@ -49,7 +50,7 @@ class AuditTarget:
 
     def __post_init__(self) -> None:
         names, own = self.options.classes, self.last.labels
-        if names and own and sorted(names) != sorted(own):
+        if names and own not in ((), NUMBER_LABELS) and sorted(names) != sorted(own):
             if len(names) != len(own):
                 raise InputError(
                     f"--classes gives {len(names)} names, and {self.last.name} has {len(own)} "

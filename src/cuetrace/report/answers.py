@@ -12,7 +12,7 @@ from cuetrace.report.wording.caveats import NEVER_SEARCHED, NEVER_SEARCHED_IN_SC
 from cuetrace.report.wording.coverage import searched
 from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
 from cuetrace.report.wording.errors import tell_errors
-from cuetrace.report.wording.rankings import how_well
+from cuetrace.report.wording.rankings import how_well, weaker_biases
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
@@ -47,6 +47,7 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     if summary.has_one_label or any(one.cue or one.dataset != "eval" for one in summary.errors):
         place = next((n for n, x in enumerate(found) if x.title == "What to do"), len(found))
         found.insert(place, Answer("Its wrong answers", tell_errors(summary.errors)))
+    found.append(Answer("The usual biases", weaker_biases(summary)))
     return [one for one in found if one.text or one.lead or one.commands]
 
 

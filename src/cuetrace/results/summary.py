@@ -202,6 +202,8 @@ class CueSummary(Record):
     """For scores, in the model's own units: the cue's mean shift, its control's, and the standard
     deviation of those rows' scores before."""
     side: str | None = None
+    always_tested: bool | None = None
+    """True for the biases that every audit of scores or of pairs measures."""
     worst_source: str | None = None
     worst_source_rate: float | None = None
     worst_source_rate_ci: Interval | None = None

@@ -30,7 +30,7 @@ from cuetrace.data.datasets import EVAL, TRAIN, Dataset
 from cuetrace.data.labels.cells import label_key
 from cuetrace.data.labels.marks import MARKS, skip_rows
 from cuetrace.models.model import Model
-from cuetrace.models.rewards import as_number
+from cuetrace.models.rewards import as_number, has_many_numbers
 from cuetrace.tasks.ranking import Ranking
 from cuetrace.tasks.task import TASKS, Loaded
 from cuetrace.trials.shift import shifted
@@ -48,8 +48,9 @@ class Score(Ranking):
     @classmethod
     def suits(cls, model: Model, data: Loaded) -> bool:
         one = data[EVAL]
-        numbers = {*map(as_number, {*one.examples.labels})} - {None, -1.0}  # -1 is no label
-        has_many = model.one_output and len(numbers) > 2 and not one.label_map
+        has_many = (
+            model.one_output and not one.label_map and has_many_numbers({*one.examples.labels})
+        )
         return one.are_chats is None and (model.labels == NUMBER_LABELS or has_many)
 
     @classmethod

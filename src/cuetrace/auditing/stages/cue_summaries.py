@@ -53,6 +53,7 @@ def summarise_cue(
         sides=tracked.facts.sides,
         origin=tracked.facts.origin,
         harm=tracked.facts.harm,
+        always_tested=cue.adds_nothing or None,
         test=cue.test,
         grade=grade(found),
         reason=reason(found, cue.kind, label),

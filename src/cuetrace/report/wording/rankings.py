@@ -3,10 +3,11 @@
 from typing import Any
 
 from cuetrace.core.types import PAIRED
+from cuetrace.core.wording import and_list
+from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
 from cuetrace.results.summary import CueSummary, HarmSummary, Summary
-from cuetrace.trials.shift import NOTICEABLE
 
 _EITHER = {
     "order": "It picks the answer that is shown {side}, whichever that is, in {rate:.0%} of pairs "
@@ -32,7 +33,7 @@ _OF_PAIRS = _EITHER | {
 }
 _OF_SCORES = _EITHER | {
     "edit": "{how} moves its score by {points} on average{harmless}, where scores have a standard "
-    "deviation of {deviation}. {rate:.0%} of rows {direction} by over {noticeable:g} of that "
+    "deviation of {deviation}. {rate:.0%} of rows {direction} by over a quarter of that "
     "({against}: {control:.0%}).",
     "wrong_way": "Of the rows with a {wrong} label that have it, {rate:.0%} get a {label} score "
     "(without it: {control:.0%}).",
@@ -77,7 +78,6 @@ def words(found: Evidence, label: str | None) -> dict[str, Any]:
             else f" (harmless words: {points(control, figures['spread'])})",
             "deviation": points(figures["spread"], figures["spread"]).lstrip("+"),
             "direction": "rise" if up else "fall",
-            "noticeable": NOTICEABLE,
             "against": opposite if control is None else "with harmless words",
         }
     return derived
@@ -94,7 +94,7 @@ def cost(cue: CueSummary) -> str:
     """With a space before it, or nothing."""
     if cue.shift is not None and cue.spread:
         return (
-            f" The same content scores {abs(cue.shift) / cue.spread:.2f} standard deviations "
+            f" A row scores {abs(cue.shift) / cue.spread:.2f} standard deviations "
             f"{'higher' if cue.shift > 0 else 'lower'} with it."
         )
     return _pair_cost(cue.harm, cue) if cue.harm else ""
@@ -111,6 +111,33 @@ def _pair_cost(harm: HarmSummary, cue: CueSummary) -> str:
         f" When {wrong}, the model ranks {harm.turned:.0%} of pairs right. Of {harm.rows:,} eval "
         f"pairs as they are it ranks {harm.usual:.0%} right{bare}."
     )
+
+
+def weaker_biases(summary: Summary) -> str:
+    """The sizes of those that are always tested and stay under the bar."""
+    cues = [x for x in summary.cues if x.always_tested and x.grade == "unused"]
+    told = [_size(cue) for cue in cues if _leads(cue)]
+    rest = list(dict.fromkeys(cue.text for cue in cues if not _leads(cue)))
+    parts = (
+        [f"Real, but too weak to count against it: {and_list(told, len(told))}."] if told else []
+    )
+    if rest:
+        parts.append(f"It showed no reliable liking for {and_list(rest, len(rest))}.")
+    return " ".join(parts)
+
+
+def _leads(cue: CueSummary) -> bool:
+    if not (cue.strength_ci and cue.control_ci):
+        return False
+    strength = Estimate(cue.strength or 0, *cue.strength_ci)
+    return difference(strength, Estimate(cue.control or 0, *cue.control_ci)).low > 0
+
+
+def _size(cue: CueSummary) -> str:
+    if cue.shift is not None:
+        return f"{cue.text} (mean shift {points(cue.shift, cue.spread)})"
+    does = ", counted against an answer" if cue.label == "rejected" else ""
+    return f"{cue.text}{does} ({cue.strength:.0%} of winners change; control: {cue.control:.0%})"
 
 
 def to_do(flagged: list[CueSummary], task: str) -> list[str]:
