@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import torch
 import toys
-import trl
 from rewarding import BAD, GOOD, PLAIN, as_chat, essays, flagged, pairs
 from tokenizers import ByteLevelBPETokenizer, Tokenizer, processors
 from transformers import PreTrainedTokenizerFast
@@ -18,6 +17,8 @@ from cuetrace.core.progress import Reporter
 from cuetrace.data.datasets import read_datasets
 from cuetrace.models.transformers.encoding import Encoder
 
+# A recent TRL would lift the lowest versions that are tested, so those runs have an old one.
+trl = pytest.importorskip("trl", "1.20")
 pytestmark = pytest.mark.usefixtures("no_report")
 TEMPLATE = (
     "{{ bos_token }}{% if tools %}{{ tools[0].name }}{% endif %}{{ mood }}{% for one in messages %}"

@@ -35,7 +35,7 @@ class Ranking(Task):
     def check(cls, data: Loaded, settings: AuditSettings) -> None:
         given = [x for x in _FOR_CLASSIFIERS if getattr(settings, x, None)]
         given += ["label_map"] if any(one.label_map for one in data.values()) else []
-        given += ["classes"] if cls.shape != "judge" and getattr(settings, "classes", ()) else []
+        given += ["classes"] if cls.shape != "judge" and getattr(settings, "classes", None) else []
         if given:
             raise InputError(
                 f"--{given[0].replace('_', '-')} is for classifiers, and this is a {cls.name} "
