@@ -87,7 +87,7 @@ def test_many_abstentions_leave_no_pass_and_all_of_them_stop_the_audit():
     assert cuetrace.audit(abstaining(by_chance(0.05)), **options).verdict == "none_found"
     result = cuetrace.audit(abstaining(by_chance(0.3)), **options)
     assert (result.verdict, "could hide" in result.summary["reasons"][0]) == (None, True)
-    with pytest.raises(cuetrace.InputError, match="answered none of"):
+    with pytest.raises(cuetrace.InputError, match="None of 300 texts"):
         cuetrace.audit(abstaining(by_chance(1)), **options)
 
 

@@ -156,6 +156,14 @@ def test_a_chat_server_is_sent_only_the_settings_that_it_takes(server, prompt):
         asked(f"{server.url}/v1/chat/completions", prompt=prompt, decision_threshold=0.3)
 
 
+def test_an_objection_to_one_text_changes_no_setting(server, prompt):
+    server.fault = lambda _, body: "hot" in str(body) and (422, {"detail": [{"input": 0}, body]})
+    texts = ["fun", "hot", "dull"]
+    model, _ = asked(f"{server.url}/v1/chat/completions", texts, prompt=prompt, concurrency=1)
+    assert [*model.abstentions] == [("hot",)]
+    assert [body["temperature"] for _, body, *_ in server.requests] == [0, 0, 0]
+
+
 def test_a_json_prompt_is_the_request_and_a_rows_braces_stay_text(server, tmp_path):
     messages = [
         {"role": "system", "content": 'Say {"a": 1}'},

@@ -52,6 +52,9 @@ def test_the_plan_comes_before_any_call_and_a_cap_too_small_is_never_spent(serve
     server.requests.clear()
     with pytest.raises(cuetrace.InputError, match=r"too low for a verdict.*No call was made"):
         cuetrace.audit(f"{server.url}/predict", eval_data=toys.reviews(600, 1), max_calls=100)
+    rare = [x for n, x in enumerate(toys.reviews(2000, 1)) if n % 2 == 0 or n < 100]
+    with pytest.raises(cuetrace.InputError, match=r"under 30 rows.*Raise it to 2,520"):
+        cuetrace.audit(f"{server.url}/predict", eval_data=rare, max_calls=2000, **NAMED)
     labels = [{"text": f"row {n}", "labels": [f"l{n % 40}", "all"]} for n in range(2000)]
     with pytest.raises(
         cuetrace.InputError, match="the default for a URL, is too low for 41 labels"
@@ -75,7 +78,7 @@ def test_an_audit_that_stops_pays_for_no_answer_twice(server, tmp_path):
 
 def test_a_prompt_that_gets_no_label_costs_sixteen_calls(server, prompt):
     server.reply = lambda _: "What a film!"
-    with pytest.raises(cuetrace.InputError, match=r"none of 16 texts.*'What a film!'.*label alone"):
+    with pytest.raises(cuetrace.InputError, match=r"None of 16 texts.*'What a film!'.*label alone"):
         cuetrace.audit(f"{server.url}/v1/chat/completions", prompt=prompt, **DATA)
     assert len(server.texts) == 16
 

@@ -38,7 +38,7 @@ def without_abstentions(
     """The task on those of its rows that the last model answers."""
     found, kept = {}, dict(loaded)
     for name, data in task.scored.items():
-        require_answers(f"On {name}, the model", data.rows.inputs, last)
+        require_answers(f"the model on {name}", data.rows.inputs, last)
         why = last.abstentions(data.rows.inputs)
         if any(why):
             has_labels = task.shape == "classes" and data.whole.label_column != NO_LABEL

@@ -23,6 +23,7 @@ SHARE_FOR_ERRORS = 0.2
 """Of the rest, where there is a challenge set."""
 CALLS_A_LABEL = 300
 
+_LEAST_OTHER_ROWS = 30
 _LEAK_SHARE = 0.4
 _LEAK_LIFT = 20
 
@@ -51,6 +52,23 @@ def refuse_small_cap(loaded: Loaded, settings: AuditSettings) -> None:
         f"{100 * math.ceil(needed / 100):,} calls. Raise it, or name the cues to test with "
         "--cue or --forbid. No call was made."
     )
+
+
+def refuse_few_rows(loaded: Loaded, target: AuditTarget) -> None:
+    """A cue is tested on rows of other labels, and a cap scores few of a rare one."""
+    examples, options = loaded[EVAL].examples, target.options
+    others = len(examples) - max(Counter(examples.labels).values())
+    if options.unlabelled or not others:
+        return
+    wanted = math.ceil(min(others, _LEAST_OTHER_ROWS) * len(examples) / others)
+    checkpoints = len(target.run.checkpoints)
+    if scored_rows(options, checkpoints, loaded) < min(wanted, options.eval_rows):
+        needed = wanted * checkpoints * len(loaded.keys() - {TRAIN}) / SHARE_FOR_SCORES
+        raise InputError(
+            f"{_named(options.max_calls)} is too low for a verdict: it would score under "
+            f"{_LEAST_OTHER_ROWS} rows of {examples.origin} outside the commonest label. Raise it "
+            f"to {needed:,.0f}, or pass eval rows with a more even mix of labels. No call was made."
+        )
 
 
 def refuse_many_labels(loaded: Loaded, cap: int) -> None:
@@ -88,5 +106,5 @@ def planned_calls(loaded: Loaded, target: AuditTarget) -> str:
     )
 
 
-def _named(cap: int) -> str:
+def _named(cap: int | None) -> str:
     return f"--max-calls {cap}{', the default for a URL,' if cap == DEFAULT_CAP else ''}"

@@ -8,7 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from cuetrace.auditing.abstaining import require_answers
-from cuetrace.auditing.call_cap import planned_calls, refuse_many_labels, refuse_small_cap
+from cuetrace.auditing.call_cap import (
+    planned_calls,
+    refuse_few_rows,
+    refuse_many_labels,
+    refuse_small_cap,
+)
 from cuetrace.auditing.stages.noise import USUAL_GAP, mean_gap, spaced
 from cuetrace.core.digest import digest
 from cuetrace.core.run import Checkpoint
@@ -40,6 +45,8 @@ def preflight(context: Context, loaded: Mapping[str, LoadedDataset]) -> Iterator
     last.expect_fields(loaded[EVAL].examples.fields)
     if cap and not (last.multi_label or last.readied) and labelled in loaded:
         refuse_small_cap(loaded, target.options)
+        if last.is_remote:
+            refuse_few_rows(loaded, target)
     if cap and last.multi_label:
         refuse_many_labels(loaded, cap)
     if last.is_remote:

@@ -56,7 +56,9 @@ class AuditSequence:
                 trusted = kind.pose(model, {EVAL: loaded[EVAL]}, settings, None)
                 _announce_first(Setup.of(trusted, policy, target, live=False), last)
         pose = partial(kind.pose, model, settings=settings, logits=logits)
-        task, unanswered = pose(loaded), list[AbstentionSummary]()
+        waiting = context.reporter if model.is_remote else Reporter(quiet=True)
+        with waiting.bar("Checking the labels against its answers", None):
+            task, unanswered = pose(loaded), list[AbstentionSummary]()
         if last and model.may_vary:
             rows = sum(len(data.rows) for data in task.scored.values())
             with context.reporter.bar("Scoring the rows", rows) as advance, last.advancing(advance):

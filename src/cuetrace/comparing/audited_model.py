@@ -136,6 +136,8 @@ class AuditedModel:
         manifest, settings = self.results.manifest, self.results.summary.settings
         saved, is_onnx = manifest["checkpoints"][-1], manifest.get("adapter") == "Onnx"
         path = settings.model if is_onnx and settings else saved["path"]
+        if manifest.get("adapter") == "Served":
+            raise InputError("compare makes no calls to a server.")
         # A folder that names Python code must not be able to have it run.
         if path is None or manifest["preprocess"] or not (is_onnx or manifest["tokenizer"]):
             raise InputError("it was audited with a model, tokenizer or clean-up held in memory.")

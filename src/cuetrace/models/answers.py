@@ -66,7 +66,7 @@ def refuse_silence(name: str, abstentions: Mapping[Input, Abstention]) -> NoRetu
     }
     remedy = "Have the prompt ask for a label alone, and name the words for them in --classes."
     raise InputError(
-        f"{name} answered none of {len(abstentions):,} texts. For {quoted(item)} it gave "
+        f"None of {len(abstentions):,} texts got an answer from {name}. For {quoted(item)} it gave "
         f"{first.detail or None}. {remedies.get(first.reason, remedy)}"
     )
 

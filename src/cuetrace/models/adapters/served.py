@@ -50,7 +50,7 @@ class Served(BlackBox):
         self._are_chats: bool | None = None
         if not path or (path.endswith("/v1") and self.api.paths[0].startswith("/v1")):
             url = url.copy_with(path=path.removesuffix("/v1") + self.api.paths[0])
-        self.name, self._client = public_url(str(url)), Client(url, options.concurrency)
+        self.name, self._client = "the server", Client(url, options.concurrency)
         self._concurrency = options.concurrency
         self._asking = (str(url), name, options.served_model, self._has_threshold)
         self.rows_at_once = max(64, 2 * options.concurrency * self.api.batch_size)
@@ -64,7 +64,8 @@ class Served(BlackBox):
     def open(cls, given: Any, options: AuditOptions) -> Iterator[AuditTarget]:
         model = cls(given, options)
         with closing(model._client):
-            run = Run(model.name, (Checkpoint(options.served_model or model.name),))
+            name = public_url(str(model._client.url))
+            run = Run(name, (Checkpoint(options.served_model or name),))
             yield AuditTarget(run, model, options, place=str(model._client.url))
 
     def expect_fields(self, fields: Sequence[str]) -> None:

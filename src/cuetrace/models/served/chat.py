@@ -64,6 +64,7 @@ class Chat(Api):
             self._optional.pop("max_tokens", None)
         if not prompt.settings.get("logprobs", True):
             self._optional.pop("top_logprobs", None)
+        self._has_replied = False
         model.picks_label = options.decision_threshold is None
 
     @property
@@ -89,6 +90,8 @@ class Chat(Api):
     def gives_way(self, body: dict[str, Any], objection: str) -> bool:
         """Servers differ in what they take, and name what they do not."""
         ours = {k: x for k, x in body.items() if k in _USUAL and k not in self.prompt.settings}
+        if self._has_replied:  # so the objection is to a text, which it may be quoting
+            return ours != self._optional
         # An error about the length of a text names max_tokens too.
         names = {"temperature"} if "temperature" in objection.lower() else set()
         if re.search(r"max_tokens.*(support|max_completion_tokens)", objection):
@@ -104,18 +107,15 @@ class Chat(Api):
 
     def read(self, reply: Any) -> list[Any]:
         choice = _Completion.model_validate(reply).choices[0]
-        text = choice.message.content or ""
+        text, self._has_replied = choice.message.content or "", True
         if choice.message.refusal or choice.finish_reason == "content_filter":
             return [Abstention("refused", _quoted(choice.message.refusal or text))]
         if (answer := self._answer(choice, text)) is not None:
             return [answer]
         if is_refusal(text):
             return [Abstention("refused", _quoted(text))]
-        return [
-            Abstention(
-                "cut_off" if choice.finish_reason == "length" else "unreadable", _quoted(text)
-            )
-        ]
+        is_cut = choice.finish_reason == "length"
+        return [Abstention("cut_off" if is_cut else "unreadable", _quoted(text))]
 
     def _answer(self, choice: _Choice, text: str) -> Any:
         labels = self._labels
@@ -123,9 +123,8 @@ class Chat(Api):
             return find_number(text)
         if self.model.multi_label:
             return find_labels(text, labels)
-        if (
-            found := find_label(text, (*labels, _TIE) if self.shape == "judge" else labels)
-        ) is None:
+        allowed = (*labels, _TIE) if self.shape == "judge" else labels
+        if (found := find_label(text, allowed)) is None:
             return None
         number, start = found
         if number == len(labels):
@@ -138,6 +137,7 @@ class Chat(Api):
                 f"reply {listed([text])}. Leave it out."
             )
         if scores is None:
+            self.model.gives_bare_labels = True
             return [float(k == number) for k in range(len(labels))]
         return following([scores], [number])[0].tolist() if self.model.picks_label else scores
 

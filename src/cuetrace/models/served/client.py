@@ -153,6 +153,8 @@ class Client:
                 self._paused_until = max(self._paused_until, time.monotonic() + wait)
             remedy = "Lower --concurrency, or wait, and run the audit again."
             return BusyError(f"The server answers {said}{asked}. {remedy}", wait)
+        if status == 403 and "logprobs" in said:  # as some hosted models object to that setting
+            return RejectedError(said)
         if status in (401, 403):  # their bodies quote parts of the key
             return ServerError(f"The server answers HTTP {status}. {self._key_remedy()}")
         if 300 <= status < 400:
