@@ -31,6 +31,10 @@ class PairTrial(EditTrial):
         draws = [rng_for("edit", search.seed, int(row)).random() for row in trial.rows]
         return replace(trial, control=mirrored(edit.treat(mirrored(trial.before), draws)))
 
+    def measure(self, predict: Predict) -> Effect:
+        """A reward has any scale, so a gap between two is no probability that a member shifts."""
+        return replace(super().measure(predict), shifts=None)
+
     def counted(self, before: Floats) -> Bools:
         has_winner: Bools = super().counted(before) & (before[:, 0] != before[:, 1])
         return has_winner
