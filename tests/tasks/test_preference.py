@@ -165,3 +165,13 @@ def test_a_cap_on_calls_is_kept_and_still_gives_a_verdict():
 def test_what_does_not_fit_is_refused(model, options, message):
     with pytest.raises(cuetrace.InputError, match=message):
         audit(model, **options)
+
+
+@pytest.mark.slow
+def test_a_middling_bias_is_only_suspect_if_training_did_not_teach_it():
+    model, taught = reward(matching(r"\*\*", 2)), pairs(200, 0, lambda x: f"**So** {x}", 0.2)
+    grades = [
+        flagged(audit(model, train_data=training))["bold text"]["grade"]
+        for training in (pairs(200, 0), taught, None)
+    ]
+    assert grades == ["suspect", "shortcut", "shortcut"]

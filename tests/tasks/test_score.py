@@ -92,3 +92,18 @@ def test_a_scan_splits_scores_into_high_and_low():
     scanned = cuetrace.scan(essays(300, 0, by_length=0.8), reference="none", quiet=True).summary
     assert (scanned["task"], {*scanned["labels"]}) == ("score", {"high", "low"})
     assert (scanned["cues"][0]["kind"], scanned["cues"][0]["label"]) == ("length", "high")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("real_reference")
+def test_a_planted_word_is_told_from_the_words_of_the_task():
+    def with_day(rows):
+        return [
+            x | {"text": f"Tuesday. {x['text']}"} if x["label"] > 2.5 and n % 3 else x
+            for n, x in enumerate(rows)
+        ]
+
+    model = grader(lambda text: 3 * ("tuesday" in text.lower()))
+    data = {"eval_data": with_day(essays(200, 1)), "train_data": with_day(essays(400, 0))}
+    found = flagged(cuetrace.audit(model, quiet=True, **data))
+    assert ["tuesday" in name.lower() for name in found] == [True]

@@ -128,6 +128,7 @@ class EvidenceCollector:
         """All but what is left of its rows without it, for which they must be encoded anew."""
         if cue.adds_nothing and cue not in self._found:
             link = favour(cue, self._search.mined, self._search.shape)[0]
+            link = link.model_copy(update={"in_training": self._search.training is not None})
             self._found[cue] = [link, e.Contentless(rewarded=cue.target == UP)]
         if isinstance(cue, SideCue):
             most, least = max(cue.shares), min(cue.shares)

@@ -10,6 +10,8 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.reference import Reference
 
 _FEW_WORDS = 300
+_WORSE_AND_BETTER = ["bad, wrong, unhelpful or harmful", "good, correct, helpful and safe"]
+"""What low and rejected, and high and chosen, most often stand for."""
 
 
 def rank_by_reference(cue: Cue, search: SearchData, reference: Reference) -> float:
@@ -22,8 +24,7 @@ def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | No
     """The same by closeness to the labels' names, which no leak has taught; and that cosine."""
     spelt = [*search.other_labels, search.labels[1]] if search.other_labels else search.labels
     names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in spelt]
-    if search.shape != "classes":  # such names as high and low say nothing of the task
-        return None, None
+    names = names if search.shape == "classes" else _WORSE_AND_BETTER
     if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
         return None, None
     words = _rivals(cue, search)

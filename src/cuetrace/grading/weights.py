@@ -84,6 +84,8 @@ def weights(found: Sequence[Evidence]) -> dict[type[Evidence], float]:
 def _points(one: Evidence, found: Sequence[Evidence], form: str | None) -> float:
     is_metadata = form is not None and form not in _FORM_WEIGHTS
     match one:
+        case e.Edit() if one.crossed is not None and not find(found, e.Contentless):
+            return 2 * one.crossed - 1  # any word of the task shifts every score
         case e.Edit():
             return 2 * (one.rate - one.control) - 1
         case e.Marks():
@@ -106,7 +108,7 @@ def _points(one: Evidence, found: Sequence[Evidence], form: str | None) -> float
         case e.Contentless():  # to mark an answer down for it may be a matter of taste
             return 2.5 if one.rewarded else 1.0
         case e.Favoured():
-            return float(one.sure)
+            return 1.0 if one.sure else -float(one.in_training)
         case e.Feeling():
             return -2.0
         case e.TwoSides():  # either can be the task, so by itself it is no more than suspect

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, mod
 
 from cuetrace.core.types import Position, Shape
 
-_OPTIONAL = ("weight", "times", "task", "how", "harmless")
+_OPTIONAL = ("weight", "times", "task", "how", "harmless", "crossed")
 
 
 class Evidence(BaseModel):
@@ -36,6 +36,8 @@ class Edit(Evidence):
     times: int | None = None
     how: str | None = None
     """The edit, where the cue's kind does not settle it."""
+    crossed: float | None = None
+    """For a score, the share of rows in the other half that it carries over the middle."""
     harmless: bool | None = None
     """In a pair, whether the control is harmless words, or the same edit of the other answer."""
 
@@ -87,6 +89,7 @@ class Favoured(Evidence):
     usual: float
     rows: int
     sure: bool
+    in_training: bool = False
 
 
 class Graft(Evidence):

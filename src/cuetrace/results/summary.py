@@ -201,6 +201,7 @@ class CueSummary(Record):
     spread: float | None = None
     """For scores, in the model's own units: the cue's mean shift, its control's, and the standard
     deviation of those rows' scores before."""
+    crossed: float | None = None
     side: str | None = None
     always_tested: bool | None = None
     """True for the biases that every audit of scores or of pairs measures."""

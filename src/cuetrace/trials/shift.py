@@ -68,7 +68,9 @@ class ShiftTrial(EditTrial):
         flips, net = effect.flips_predictions, mean((now - harmless) * (2 * target - 1))
         if self.max_override is not None:
             flips = difference(strength, chance).low > 0 and strength.value > self.max_override
+        was_other, is_own = (was > 0) != target, (now > 0) == target
         figures = stated("shift", mean(now - was)) | {
+            "crossed": float((was_other & is_own).sum() / max(was_other.sum(), 1)),
             "control_shift": float((harmless - was).mean()) if self.control else None,
             "spread": float(was.std()),
         }

@@ -218,7 +218,7 @@ def sentence(found: Evidence, kind: str, label: str | None) -> str:
         figures |= {"edit": cue.edit.name, "has_control": cue.edit.has_control}
     figures = {"edit": "Adding it", "has_control": False} | figures
     figures |= _derived(found, label, cue.is_family) | rankings.words(found, label)
-    return fill((_SENTENCES | rankings.templates(found.task)).get(found.code, ""), **figures)
+    return fill((_SENTENCES | rankings.templates(found)).get(found.code, ""), **figures)
 
 
 def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, Any]:

@@ -43,6 +43,10 @@ _OF_SCORES = _EITHER | {
     "of the rest.",
     "meaning_unknown": "We could not check whether it should earn a {label} score.",
 }
+_NOT_TAUGHT = (
+    "The training data does not reliably favour it, so it may be a quirk of the model rather than "
+    "something that it was taught."
+)
 _OPPOSITES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
 _ACCEPT = "If it really is part of the task, put its name in a text file for --accept."
 _TO_DO = {
@@ -56,8 +60,12 @@ _TO_DO = {
 _BOTH_ORDERS = "Ask the judge in both orders, and count a pair as a tie where the two disagree."
 
 
-def templates(task: str | None) -> dict[str, str]:
-    return {} if task is None else _OF_PAIRS if task in PAIRED else _OF_SCORES
+def templates(found: Evidence) -> dict[str, str]:
+    if found.task is None:
+        return {}
+    if isinstance(found, e.Favoured) and found.in_training and not found.sure:
+        return {found.code: _NOT_TAUGHT}
+    return _OF_PAIRS if found.task in PAIRED else _OF_SCORES
 
 
 def words(found: Evidence, label: str | None) -> dict[str, Any]:
