@@ -64,6 +64,11 @@ def test_padding_that_only_dilutes_a_text_is_no_length_bias():
 
 
 @pytest.mark.slow
+def test_a_liking_for_a_word_of_the_filler_is_no_length_bias():
+    assert not flagged(audit(grader(lambda text: 2 * (" to " in text)), eval_data=essays(200, 1)))
+
+
+@pytest.mark.slow
 def test_whole_numbers_are_scores_when_the_user_says_so():
     rows = [row | {"label": round(row["label"]) - 1} for row in essays(200, 1)]
     result = audit(lambda texts: [round(x) for x in grader()(texts)], eval_data=rows, task="score")

@@ -80,12 +80,12 @@ class ContentlessFinder(Finder):
         """The first, unless another clearly does more. A live audit has tracked the first."""
         if not self.search.may_explore:
             return Tried(options[0], 0.0)
-        usual, *others = (Tried(cue, _lead(cue, self.search)) for cue in options)
+        usual, *others = (Tried(cue, lead(cue, self.search)) for cue in options)
         best = max(others, key=lambda one: one.lead, default=usual)
         return best if best.lead >= usual.lead + _CLEARLY_MORE else usual
 
 
-def _lead(cue: Cue, search: SearchData) -> float:
+def lead(cue: Cue, search: SearchData) -> float:
     assert search.predict is not None and cue.target is not None
     data, edit, is_paired = (
         search.evaluation.take(search.screening_rows),

@@ -11,7 +11,7 @@ import regex
 from cuetrace.core.digest import rng_for
 from cuetrace.core.pairs import RIVAL
 from cuetrace.core.types import PAIRED, Bools, Input, Test
-from cuetrace.cues.contentless import UP, ContentlessFinder, favour
+from cuetrace.cues.contentless import UP, ContentlessFinder, favour, lead
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Nominee
 from cuetrace.data.text import join_tokens, tokens, with_field
@@ -144,8 +144,16 @@ class PaddingFinder(ContentlessFinder):
             words = tuple(search.neutral_words[field])
             yield [cue, replace(cue, padding="repeats"), replace(cue, padding="words", words=words)]
 
+    def _to_try(self, forms: Sequence[Cue]) -> Sequence[Cue]:
+        """Filler may sound cheerful, say. Unless long texts do score high, two forms must agree."""
+        search, ups = self.search, [replace(cue, target=UP) for cue in forms]
+        is_linked = favour(ups[0], search.mined, search.shape)[0].sure
+        if search.shape in PAIRED or is_linked or search.predict is None:
+            return forms
+        return sorted(ups, key=lambda cue: lead(cue, search))[1:2]
+
     def nominees_for(self, forms: Sequence[Cue]) -> Iterator[Nominee]:
-        padded = [*super().nominees_for(forms)]
+        padded = [*super().nominees_for(self._to_try(forms))]
         yield from padded
         if self.search.predict and self.strongest([padded[0].cue]).lead >= _TELLING_LEAD:
             return
