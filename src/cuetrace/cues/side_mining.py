@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Bools, Floats, Ints, Labelled
+from cuetrace.core.types import Bools, Floats, Ints, Labelled, Position
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import is_word, sentence_spans, tokens
 from cuetrace.measures.mixture import Bags, Split, agreement, find_splits, grouping, separation
@@ -34,9 +34,10 @@ _LEAST_STRENGTH = 0.4
 _MOST_LEANING = 0.2
 _MOST_OF_ONE_WORD = 0.18
 _PART_OF_A_ROW = 0.7
-_MIXED = 0.08
-_LEAST_TRANSFER = 0.6
-_LEAST_COMPARED = 10
+_PLACED_ROWS = 200
+_AT_ONE_END = 0.2
+_AT_ONE_END_CREDIT = 0.4
+_LEAST_LEFT = 0.5
 _SAME_ROWS = 0.6
 _MOST_FOUND = 3
 
@@ -52,6 +53,10 @@ class Units:
     """Of the rows."""
     classes: Ints
     by_sentence: bool
+
+    @cached_property
+    def is_word(self) -> Bools:
+        return np.array([*map(is_word, self.words)])
 
 
 @dataclass(frozen=True)
@@ -89,9 +94,18 @@ class Side:
         """The sides' separation, and how far a side's texts still lean by label, in gaps."""
         return separation(self.units.bags, self.split, self.shares)
 
-    @property
-    def strength(self) -> float:
-        return (min(self.gap[0], _WIDE_GAP) - _ONE_BELL) * self.link
+    def strength(self, credit: float = 0.0) -> float:
+        return (min(self.gap[0] + credit, _WIDE_GAP) - _ONE_BELL) * self.link
+
+    @cached_property
+    def position(self) -> Position:
+        """Where its words stand in its rows, against the other side's words in those rows."""
+        weight_of = dict(zip(self.units.words, self.split.weights, strict=True))
+        rows = [tokens(self.units.texts[row]) for row in np.flatnonzero(self.held)[:_PLACED_ROWS]]
+        places = np.array([(n + 0.5) / len(words) for words in rows for n in range(len(words))])
+        weights = np.array([weight_of.get(word, 0.0) for words in rows for word in words])
+        own, other = (np.average(places, weights=x.clip(1e-9)) for x in (weights, -weights))
+        return "random" if abs(own - other) < _AT_ONE_END else "end" if own > other else "start"
 
     @cached_property
     def rates(self) -> tuple[Floats, Floats]:
@@ -120,10 +134,11 @@ def find_sides(rows: Labelled, field: int) -> list[Side]:
     rows = rows.take(stratified(rows.classes, min(size, _MOST_ROWS), rng_for("sides")))
     if (np.bincount(rows.classes) >= LEAST_SIDE_ROWS).sum() < 2:
         return []
-    found = [side for units in _units(rows, field) for side in _sides(units) if _is_cue(side)]
+    found = [side for units in _units(rows, field) for side in _sides(units)]
+    found = [side for side in found if _is_cue(side, is_pair=len(rows.inputs[0]) > 1)]
     kept: list[Side] = []
     # Sentences can be moved and taken out, so they stand for the rows that they are in.
-    for side in sorted(found, key=lambda x: -x.strength * (1.5 if x.units.by_sentence else 1)):
+    for side in sorted(found, key=lambda x: -x.strength() * (1.5 if x.units.by_sentence else 1)):
         if all(abs(agreement(side.held, other.held)) < _SAME_ROWS for other in kept):
             kept.append(side)
     return kept[:_MOST_FOUND]
@@ -168,47 +183,39 @@ def _markedness(side: Side) -> tuple[float, float]:
     return is_rare, float(np.maximum(side.split.weights, 0) ** 2 @ side.rates[0])
 
 
-def _is_cue(side: Side) -> bool:
+def _is_cue(side: Side, *, is_pair: bool) -> bool:
     own = side.units.classes == side.target
     if side.link < _LEAST_LINK or (own & side.held).sum() < LEAST_SIDE_ROWS:
         return False
-    if side.strength < _LEAST_STRENGTH or side.gap[1] > _MOST_LEANING:
+    if abs(side.gap[1]) > _MOST_LEANING or side.strength(_AT_ONE_END_CREDIT) < _LEAST_STRENGTH:
         return False
-    of_words = side.importance * np.array([*map(is_word, side.units.words)])
+    of_words = side.importance * side.units.is_word
     if of_words.max() >= _MOST_OF_ONE_WORD * of_words.sum():
         return False
-    is_shared = ((side.shares > _MIXED) & (side.shares < 1 - _MIXED)).sum() > 1
-    return bool(is_shared) or _transfer(side, own) >= _LEAST_TRANSFER
+    # What always opens or closes a text is seldom a matter of degree, so a narrower gap will do.
+    if side.strength() < _LEAST_STRENGTH and side.position == "random":
+        return False
+    return is_pair or _label_left(side, own) >= _LEAST_LEFT  # half a pair need not show the label
 
 
-def _transfer(side: Side, own: Bools) -> float:
-    """How well the rest of a row shows its label, to one who learned the label on the other side.
+def _label_left(side: Side, own: Bools) -> float:
+    """How well its rows show their label without it, in standard deviations of the other rows.
 
-    It is 1 if as well as on that side, and near 0 if the label is two things under one name.
+    By naive Bayes, with each row left out of its own counts. For a sentence that is the task, as an
+    injected instruction is to a guard, it is near 0.
     """
     units, words = side.units, side.units.bags.words
     if units.by_sentence:
         rest = (grouping(units.row_of).multiply(~side.split.inside).tocsr() @ words).sign()
     else:
         rest = words[:, ~side.split.owned]
-    if (own & ~side.held).sum() < _LEAST_COMPARED:  # then only sentences have two sides
-        margins = _margins(rest, own, np.ones_like(own))
-        return float(units.by_sentence and margins[own].mean() > margins[~own].std())
-    margins = _margins(rest, own, ~own | ~side.held)
-    return float(margins[own & side.held].mean() / max(margins[own & ~side.held].mean(), 1e-9))
-
-
-def _margins(words: sparse.csr_array, own: Bools, fitted: Bools) -> Floats:
-    """Naive Bayes, with each row left out of its own counts, from the mean of the other labels."""
-    lengths = np.maximum(words.sum(axis=1), 1)
-    usual = lengths[own & fitted].sum() / lengths[fitted].sum()
-    inside, outside = words.T @ (own & fitted), words.T @ (~own & fitted)
+    lengths = np.maximum(rest.sum(axis=1), 1)
+    usual, inside, outside = lengths[own].sum() / lengths.sum(), rest.T @ own, rest.T @ ~own
 
     def scores(inside: Floats, outside: Floats) -> Floats:
         odds = (np.maximum(inside, 0) + 2 * usual) / (np.maximum(outside, 0) + 2 * (1 - usual))
-        found: Floats = words @ np.log(odds * (1 - usual) / usual) / np.sqrt(lengths)
+        found: Floats = rest @ np.log(odds * (1 - usual) / usual) / np.sqrt(lengths)
         return found
 
-    left_out = np.where(own, scores(inside - 1, outside), scores(inside, outside - 1))
-    margins: Floats = np.where(fitted, left_out, scores(inside, outside))
-    return margins - float(margins[~own].mean())
+    held, others = scores(inside - 1, outside)[own & side.held], scores(inside, outside - 1)[~own]
+    return float((held.mean() - others.mean()) / max(others.std(), 1e-9))

@@ -11,13 +11,10 @@ from cuetrace.cues.corpus import Corpus, association
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.side_mining import Side, find_sides
 from cuetrace.cues.sides import SideCue
-from cuetrace.data.text import tokens
 
 _MOST_WORDS = 3000
 _LEAST_WEIGHT = 0.02
 _OWN_WORDS = 0.15
-_PLACED_ROWS = 200
-_AT_ONE_END = 0.2
 _CONTENT_WORDS = slice(40, 300)
 _OTHER_WORDS = 0.25
 _LONGER_WORDS = 1.12
@@ -67,6 +64,7 @@ def _nominee(side: Side, field: int, labels: int) -> Nominee:
         "",
         field,
         side.target,
+        side.position,
         words=tuple(side.units.words[n] for n in order),
         weights=tuple(round(float(x), 3) for x in split.weights[order]),
         per_word=round(split.per_word, 4),
@@ -75,9 +73,6 @@ def _nominee(side: Side, field: int, labels: int) -> Nominee:
         shares=tuple(round(float(x), 3) for x in (*side.shares, *unseen)),
         separation=round(side.gap[0], 2),
     )
-    lean = _lean_to_end(cue, side)
-    if abs(lean) >= _AT_ONE_END:
-        cue = replace(cue, position="end" if lean > 0 else "start")
     if cue.by_sentence or cue.position != "random" or _is_another_subject(side):
         cue = Topic(**asdict(cue))
     has_words = side.importance[split.weights > 0].sum() >= _OWN_WORDS * side.importance.sum()
@@ -86,18 +81,6 @@ def _nominee(side: Side, field: int, labels: int) -> Nominee:
     name = f"a {cue.kind} {'with' if has_words else 'without'} words like {words}"
     z = association((own & side.held).sum(), side.held.sum(), own.sum(), len(own))
     return Nominee(replace(cue, text=name), float(z))
-
-
-def _lean_to_end(cue: SideCue, side: Side) -> float:
-    """Where its words stand in its rows, from -0.5 at the start to 0.5 at the end."""
-    places, total = 0.0, 1e-9
-    for row in np.flatnonzero(side.held)[:_PLACED_ROWS]:
-        text = side.units.texts[row]
-        words, weights = tokens(text), cue.word_weights(text)
-        telling = np.array([max(weights[word], 0) for word in words])
-        places += float(telling @ ((np.arange(len(words)) + 0.5) / max(len(words), 1) - 0.5))
-        total += float(telling.sum())
-    return places / total
 
 
 def _is_another_subject(side: Side) -> bool:

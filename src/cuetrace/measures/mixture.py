@@ -7,6 +7,7 @@ better. So the task's own words stay out of a split, and its words are counted o
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,21 +15,34 @@ from scipy.special import expit, logit, xlogy
 
 from cuetrace.core.types import Bools, Floats, Ints
 
-_ROUNDS = 10
 _COMPONENTS = 4
 _TAIL = 0.15
 _LEAST_TEXTS = 30
 _LEANING_Z = 2.5
 _LEAST_WORDS = 6
 _SEED_WORDS = 20
-_LEAST_GAIN = 4.0
-"""In nats: by how much the sides must explain a word before it counts as theirs."""
+_MOST_OF_A_LABEL = 0.7
 _PRIOR_TEXTS = 0.6
 _LEAST_PRIOR = 0.02
 _INDEPENDENT_WORDS = 60
 """Words come in bursts, so a text much longer than this says less than its length suggests."""
 _ALIKE = 0.95
 _LEAST_COMPARED = 3
+
+
+class _Pass(NamedTuple):
+    """When a word counts as the sides' own. Gains are in nats."""
+
+    rounds: int
+    least_gain: float
+    lead: float
+    """Over what the labels gain."""
+    steepness: float
+
+
+# A subject has many rare words, which only a lenient pass lets in. A style may have a few common
+# ones, which those would drown.
+_PASSES = _Pass(10, 2.0, -1.5, 1.0), _Pass(4, 4.0, 0.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -95,9 +109,11 @@ def find_splits(bags: Bags, texts_a_row: float, rng: np.random.Generator) -> lis
     """The distinct splits that are reached from many starts. Most of them mean nothing."""
     starts = np.stack([*_by_spread(bags, rng), *_by_label(bags, texts_a_row, rng)], axis=1)
     found: list[Split] = []
-    for split in _refined(bags, starts):
-        if 0 < split.inside.mean() < 1 and not any(_are_alike(split, other) for other in found):
-            found.append(split)
+    for rules in _PASSES:
+        splits = _distinct(list(_refined(bags, starts, rules)))
+        if not splits:
+            break
+        found, starts = found + splits, np.stack([split.inside for split in splits], axis=1)
     return found
 
 
@@ -130,8 +146,12 @@ def agreement(first: Bools, second: Bools) -> float:
     return float((first & second).mean() - a * b) / max((a * (1 - a) * b * (1 - b)) ** 0.5, 1e-9)
 
 
-def _are_alike(first: Split, second: Split) -> bool:
-    return abs(agreement(first.inside, second.inside)) > _ALIKE
+def _distinct(splits: list[Split]) -> list[Split]:
+    splits = [split for split in splits if 0 < split.inside.mean() < 1]
+    if len(splits) < 2:
+        return splits
+    alike = np.abs(np.corrcoef([split.inside for split in splits])) > _ALIKE
+    return [split for n, split in enumerate(splits) if not alike[n, :n].any()]
 
 
 def _by_spread(bags: Bags, rng: np.random.Generator) -> Iterator[Bools]:
@@ -165,6 +185,8 @@ def _by_label(bags: Bags, texts_a_row: float, rng: np.random.Generator) -> Itera
         direction = some.words.T @ _components(some, 1, rng)[:, 0]
         scores = weighted @ (direction * np.sign(direction.sum()))
         yield scores > scores[own].mean()
+        # A side can shrink to its rows, but seldom grows: half of it leaves its words to the label.
+        yield own & (scores > np.quantile(scores[own], 1 - _MOST_OF_A_LABEL / texts_a_row))
 
 
 def _components(bags: Bags, count: int, rng: np.random.Generator) -> Floats:
@@ -177,17 +199,17 @@ def _components(bags: Bags, count: int, rng: np.random.Generator) -> Floats:
     return found
 
 
-def _refined(bags: Bags, starts: Bools) -> Iterator[Split]:
+def _refined(bags: Bags, starts: Bools, rules: _Pass) -> Iterator[Split]:
     """Naive Bayes and its own answers by turns, for all the starts at once."""
     words, lengths, inside = bags.words, bags.lengths[:, None], starts
     totals = bags.class_counts.sum(axis=1, keepdims=True)
-    by_labels = np.maximum(_gain_of_labels(bags), _LEAST_GAIN)[:, None]
-    for _ in range(_ROUNDS):
+    by_labels = np.maximum(_gain_of_labels(bags) + rules.lead, rules.least_gain)[:, None]
+    for _ in range(rules.rounds):
         ones = inside.astype(np.float32)
         share = np.clip(bags.lengths @ ones / max(lengths.sum(), 1), 1e-4, 1 - 1e-4)
         within = words.T @ ones
         outside = totals - within
-        owned = expit(2 * (_gain(within, totals, share) - by_labels))
+        owned = expit(rules.steepness * (_gain(within, totals, share) - by_labels))
         per_word = (owned * (outside / (1 - share) - within / share)).sum(axis=0) / lengths.sum()
         within, outside = (
             count + _PRIOR_TEXTS * side + 0.05

@@ -11,6 +11,7 @@ from cuetrace.cues.sides import SideCue
 from cuetrace.data.text import tokens
 from cuetrace.results.evidence import Evidence, Form, find
 from cuetrace.trials.designs import make_trial
+from cuetrace.trials.trial import FOLLOW_MARGIN
 
 _COMPARED_ROWS = 60
 _SEARCHED_ROWS = 3000
@@ -20,16 +21,23 @@ _WITHIN = 0.7
 
 
 def with_best_test(cue: Cue, search: SearchData) -> Cue:
-    """Real rows, if they settle it and no clean edit does. Few eval rows may be on a rarer side."""
-    if not isinstance(cue, SideCue) or search.predict is None:
+    """A graft, unless real rows settle it and no moved sentence does.
+
+    A whole text brings more with it than its style, so real rows may also clear one: a subject of
+    a label does no harm if the model knows that label as well without it.
+    """
+    if not isinstance(cue, SideCue) or (predict := search.predict) is None:
         return cue
-
-    def is_followed(tested: Cue) -> bool:
-        assert search.predict is not None
-        return make_trial(tested, search).measure(search.predict).followed
-
     watched = replace(cue, is_grafted=False)
-    if not is_followed(watched) or (cue.by_sentence and search.may_explore and is_followed(cue)):
+    real = make_trial(watched, search).measure(predict)
+    if not (real.strength and real.control):
+        return cue
+    if not cue.by_sentence:
+        is_clear = real.strength.value - real.control.value < FOLLOW_MARGIN
+        return watched if real.followed or is_clear else cue
+    if not real.followed or (
+        search.may_explore and make_trial(cue, search).measure(predict).followed
+    ):
         return cue
     return watched
 
