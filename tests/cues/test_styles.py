@@ -14,12 +14,13 @@ from sklearn.pipeline import make_pipeline
 import cuetrace
 from cuetrace.core.types import Labelled
 from cuetrace.cues.search_data import SearchData
-from cuetrace.cues.side_mining import find_sides
 from cuetrace.data.text import sentence_spans
+from cuetrace.editing.repairing import repair_rows
 from cuetrace.finders.style import StyleFinder, TopicFinder
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
 from cuetrace.results.summary import Summary
+from cuetrace.trials.sides import evened_rows
 
 HEDGES = [
     *("indeed", "moreover", "thus", "hence", "arguably", "notably", "evidently", "accordingly"),
@@ -117,16 +118,46 @@ def test_one_that_every_label_has_alike_is_no_cue(edit):
     assert not nominated(planted(edit, (0.5, 0.5)))
 
 
-def test_a_label_that_is_two_subjects_has_no_topic():
+def test_a_sentence_that_is_the_task_is_no_topic():
     rng = random.Random(0)
-    subjects = [[f"{letter}{n}" for n in range(40)] for letter in "abc"]
+    rows = [
+        {"text": weather(row["text"], rng) if label else row["text"], "label": label}
+        for row, label in zip(rules.rows(600, 0), rng.choices([0, 1], k=600), strict=True)
+    ]
+    assert not nominated(rows)
 
-    def row(subject, label):
+
+def test_a_label_that_is_two_subjects_is_not_held_against_a_model_that_knows_both(no_report):
+    rng = random.Random(0)
+    subjects = [[f"{letter}{x}{y}" for x in "aeiou" for y in "klmnprst"] for letter in "bdf"]
+
+    def row(subject):
         words = rng.sample(subjects[subject], 6) + rng.sample(toys.FILLER, 6)
-        return {"text": " ".join(rng.sample(words, 12)), "label": label}
+        return {"text": " ".join(rng.sample(words, 12)), "label": toys.LABELS[subject > 0]}
 
-    rows = [row(k, "other" if k else "first") for k in rng.choices(range(3), [4, 3, 2], k=900)]
-    assert not find_sides(labelled(rows), 0)
+    rows = list(map(row, rng.choices(range(3), [4, 3, 2], k=800)))
+    data = {"train_data": rows[:500], "eval_data": rows[500:]}
+    cues = audited(labels_of(fitted(rows[:500])), hedged, **data).summary["cues"]
+    assert {cue["grade"] for cue in cues if cue["kind"] in ("style", "topic")} == {"unused"}
+
+
+@pytest.mark.parametrize(("strategy", "share"), [("balance", 0.8), ("strip", 0)])
+def test_a_topic_is_repaired_by_moving_its_sentences(strategy, share):
+    rows = planted(weather, (0, 0.8))
+    (cue,), data = nominated(rows), labelled(rows)
+    texts = [text for (text,) in repair_rows(data, [cue], strategy, 0)]
+    has_it = np.array([any(f" {word}." in text for word in WEATHER[-1]) for text in texts])
+    assert all(abs(has_it[data.classes == k].mean() - share) < 0.05 for k in (0, 1))
+    plain = [row["text"] for row in rules.rows(600, 0)]
+    assert all(map(str.startswith, texts, plain))
+
+
+def test_the_cost_of_a_fix_is_taken_on_rows_where_a_style_is_no_help():
+    (cue,), data = nominated(planted(hedged)), labelled(planted(hedged, seed=1))
+    even = data.take(evened_rows(cue, data, np.arange(len(data))))
+    has_it = np.array([any(word in text for word in HEDGES) for (text,) in even.inputs])
+    assert len(even) > 100
+    assert [has_it[even.classes == k].mean() for k in (0, 1)] == [0.5, 0.5]
 
 
 def test_a_topic_is_grafted_shown_costed_and_followed_through_checkpoints(no_report):
@@ -146,6 +177,7 @@ def test_a_topic_is_grafted_shown_costed_and_followed_through_checkpoints(no_rep
     flipped = (leaning.predict([weather(text, rng) for text in right]) == "positive").mean()
     assert cue["override_rate"] == pytest.approx(flipped, abs=0.15)
     assert cue["harm"]["turned"] < cue["harm"]["usual"] - 0.2
+    assert any(one["cue"] == cue["text"] for one in summary["errors"])
     assert cue["sides"][0]["text"] in render_page(Summary.model_validate(summary), [])
 
 

@@ -14,6 +14,7 @@ from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict
 from cuetrace.cues.cue import Cue, is_repaired_by_edits, without
 from cuetrace.cues.policy import finding_key
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sides import SideCue
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.measures.intervals import balanced_share, mean, stated
 from cuetrace.models.measurer import Measurer
@@ -21,6 +22,7 @@ from cuetrace.results.comparison import ComparedRate, Score
 from cuetrace.results.fix import MOST_CHALLENGE_COST, MOST_COST, FixedCue, FixSummary, NewCue, Pair
 from cuetrace.results.summary import CueSummary, Summary
 from cuetrace.trials.harm import turned_rows
+from cuetrace.trials.sides import evened_rows
 
 _MOST_ROWS = 1000
 _LEAST_ROWS_A_LABEL = 10
@@ -169,7 +171,11 @@ def _without_cues(questions: Sequence[_Question], cues: Sequence[Cue], rows: Int
     If the first model cannot be asked, its stored answers serve for the rows that never had a
     cue, provided that every label has enough of those.
     """
-    inputs = questions[0].search.evaluation.take(rows).inputs
+    evaluation = questions[0].search.evaluation
+    for cue in cues if len(questions) == 1 else ():
+        if isinstance(cue, SideCue) and not cue.is_in_sentences:
+            rows = evened_rows(cue, evaluation, rows)
+    inputs = evaluation.take(rows).inputs
     bare, before = without([*filter(is_repaired_by_edits, cues)], inputs), None
     gold = [one.search.evaluation.classes[rows] for one in questions]
     if askable := [one.models[0] for one in questions if one.models[0]]:

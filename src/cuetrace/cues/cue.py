@@ -99,6 +99,11 @@ class Cue(ABC):
         return self.intervention.remove(rows) if self.intervention else []
 
     @property
+    def is_in_sentences(self) -> bool:
+        """Whether it is whole sentences, which `ablate` takes out and other rows can be given."""
+        return False
+
+    @property
     def score_gap(self) -> tuple[ScoreGap, Shifts] | None:
         """If its finder saw it shift the scores: how to ask any model, and what this one showed."""
         return None
@@ -120,7 +125,7 @@ def edit_of(cue: Cue) -> Intervention[Any]:
 
 
 def is_repaired_by_edits(cue: Cue) -> bool:
-    return cue.intervention is not None and cue.intervention.repairs
+    return cue.is_in_sentences or (cue.intervention is not None and cue.intervention.repairs)
 
 
 def is_safe_to_edit(cue: Cue) -> bool:
@@ -129,8 +134,11 @@ def is_safe_to_edit(cue: Cue) -> bool:
 
 def without(cues: Sequence[Cue], inputs: Sequence[Input]) -> list[Input]:
     """The inputs with each of the cues taken out, as far as any text is left."""
-    for edit in filter(None, (cue.intervention for cue in cues)):
-        inputs = edit.remove_unless_emptied(inputs)
+    for cue in cues:
+        if cue.intervention:
+            inputs = cue.intervention.remove_unless_emptied(inputs)
+        elif cue.is_in_sentences:
+            inputs = cue.ablate(inputs, [])
     return list(inputs)
 
 

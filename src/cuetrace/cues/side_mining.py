@@ -38,7 +38,7 @@ _PLACED_ROWS = 200
 _AT_ONE_END = 0.2
 _AT_ONE_END_CREDIT = 0.4
 _LEAST_LEFT = 0.5
-_SAME_ROWS = 0.6
+_SAME = 0.6
 _MOST_FOUND = 3
 
 
@@ -132,16 +132,21 @@ def find_sides(rows: Labelled, field: int) -> list[Side]:
     characters = sum(len(item[field]) for item in rows.inputs)
     size = max(len(rows) * _MOST_CHARACTERS // max(characters, 1), _LEAST_SAMPLE)
     rows = rows.take(stratified(rows.classes, min(size, _MOST_ROWS), rng_for("sides")))
-    if (np.bincount(rows.classes) >= LEAST_SIDE_ROWS).sum() < 2:
-        return []
     found = [side for units in _units(rows, field) for side in _sides(units)]
     found = [side for side in found if _is_cue(side, is_pair=len(rows.inputs[0]) > 1)]
     kept: list[Side] = []
     # Sentences can be moved and taken out, so they stand for the rows that they are in.
     for side in sorted(found, key=lambda x: -x.strength() * (1.5 if x.units.by_sentence else 1)):
-        if all(abs(agreement(side.held, other.held)) < _SAME_ROWS for other in kept):
+        if not any(_are_one(side, other) for other in kept):
             kept.append(side)
     return kept[:_MOST_FOUND]
+
+
+def _are_one(first: Side, second: Side) -> bool:
+    """The same rows, or the same words, as when one is the clearest half of the other."""
+    words = [side.importance * np.sign(side.split.weights) for side in (first, second)]
+    cosine = words[0] @ words[1] / (np.linalg.norm(words[0]) * np.linalg.norm(words[1]))
+    return bool(max(abs(agreement(first.held, second.held)), abs(cosine)) >= _SAME)
 
 
 def _units(rows: Labelled, field: int) -> Iterator[Units]:

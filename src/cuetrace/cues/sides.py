@@ -8,7 +8,15 @@ import numpy as np
 
 from cuetrace.core.types import Bools, Floats, Input, Test
 from cuetrace.cues.cue import Cue
-from cuetrace.data.text import Span, is_word, remove_spans, sentence_spans, tokens, with_field
+from cuetrace.data.text import (
+    Span,
+    insert,
+    is_word,
+    remove_spans,
+    sentence_spans,
+    tokens,
+    with_field,
+)
 from cuetrace.measures.mixture import log_odds
 
 _CLEARLY_MORE = 0.15
@@ -37,6 +45,10 @@ class SideCue(Cue):
     def test(self) -> Test:
         return "graft" if self.is_grafted else "sides"
 
+    @property
+    def is_in_sentences(self) -> bool:
+        return self.by_sentence
+
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return self.log_odds(inputs) > 0
 
@@ -59,6 +71,20 @@ class SideCue(Cue):
             with_field(item, self.field, text) if text.strip() else item
             for item, text in zip(rows, bare, strict=True)
         ]
+
+    def movable(self, text: str) -> list[str]:
+        """Its sentences, unless they are the whole text, which may carry the label too."""
+        spans = self.passages(text)
+        return [text[a:b] for a, b in spans] if len(spans) < len(sentence_spans(text)) else []
+
+    def put(self, text: str, addition: str, draw: float) -> str:
+        """Between two sentences. A whole text goes first, where no model cuts it off."""
+        if self.position == "end":
+            return insert(text, addition, "end")
+        starts = [start for start, _ in sentence_spans(text)] or [0]
+        is_anywhere = self.by_sentence and self.position == "random"
+        at = starts[int(draw * len(starts))] if is_anywhere else 0
+        return text[:at] + insert(text[at:], addition, "start")
 
     def word_weights(self, text: str) -> dict[str, float]:
         return {word: self._weight_of.get(word, 0.0) for word in tokens(text)}

@@ -1,17 +1,23 @@
 """Edit or weigh training rows so that a cue no longer predicts the label."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input, Ints, Labelled
-from cuetrace.cues.cue import Cue, edit_of
+from cuetrace.cues.cue import Cue, edit_of, without
+from cuetrace.cues.sides import SideCue
+from cuetrace.data.text import join_tokens, with_field
 
 Strategy = Literal["balance", "strip"]
 
 _HEAVIEST = 20.0
+_SIDE_ROUNDS = 3
+"""A label may lack a style altogether. One round then leaves half of the link, and ten leave no
+weight on any row that has the style."""
 
 
 def rates_by_class(cue: Cue, rows: Labelled) -> Floats:
@@ -27,6 +33,8 @@ def repair_rows(
     for cue in cues:
         if strategy == "strip":
             _strip(cue, inputs)
+        elif isinstance(cue, SideCue):
+            _spread_sentences(cue, inputs, rows.classes, seed)
         else:
             others = [other for other in cues if other != cue]
             rng = rng_for("mix", seed, cue.text, cue.field)
@@ -41,7 +49,7 @@ def row_weights(rows: Labelled, cues: Sequence[Cue]) -> Floats:
     """Weights with a mean of 1, under which each label is as common with a cue as without."""
     weights, classes = np.ones(len(rows)), rows.classes
     usual = np.bincount(classes) / len(rows)
-    for cue in cues:
+    for cue in (x for x in cues for _ in range(_SIDE_ROUNDS if isinstance(x, SideCue) else 1)):
         strata = cue.strata(rows.inputs)
         totals = np.zeros((strata.max() + 1, len(usual)))
         np.add.at(totals, (strata, classes), weights)
@@ -55,7 +63,7 @@ def row_weights(rows: Labelled, cues: Sequence[Cue]) -> Floats:
 
 def _strip(cue: Cue, inputs: list[Input]) -> None:
     rows = np.flatnonzero(cue.shows(inputs))
-    _put(inputs, rows, edit_of(cue).remove_unless_emptied([inputs[row] for row in rows]))
+    _put(inputs, rows, without([cue], [inputs[row] for row in rows]))
 
 
 def _put(inputs: list[Input], rows: Ints, edited: Sequence[Input]) -> None:
@@ -83,6 +91,20 @@ def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: b
                 for item, draw in zip(chosen, draws, strict=True)
             ]
         _put(inputs, rows, edit_of(cue).treat(chosen, draws))
+
+
+def _spread_sentences(cue: SideCue, inputs: list[Input], classes: Ints, seed: int) -> None:
+    """Copy a topic's real sentences to other rows, until every label has it equally often."""
+    held, rng = cue.holds(inputs), rng_for("repair", seed, cue.text, cue.field)
+    donors = [x for row in np.flatnonzero(held) if (x := cue.movable(inputs[row][cue.field]))]
+    wanted = rates_by_class(cue, Labelled(inputs, classes)).max() * np.bincount(classes)
+    for label, count in enumerate(np.round(wanted).astype(int)) if donors else ():
+        free = rng.permutation(np.flatnonzero((classes == label) & ~held))
+        rows = free[: count - held[classes == label].sum()]
+        # Each is used as often as the next, or its rare words would still tell its first label.
+        for row, donor in zip(rows, cycle(rng.permutation(len(donors)))):
+            text = cue.put(inputs[row][cue.field], join_tokens(donors[donor]), rng.random())
+            inputs[row] = with_field(inputs[row], cue.field, text)
 
 
 def _stack_alike(phrases: Sequence[Cue], inputs: list[Input]) -> None:

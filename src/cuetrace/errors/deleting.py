@@ -7,6 +7,7 @@ import numpy as np
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Input
 from cuetrace.cues.cue import Cue
+from cuetrace.cues.sides import SideCue
 from cuetrace.data.text import is_word, join_tokens, remove_spans, token_spans, tokens, with_field
 
 _NEAR_WORDS = 40
@@ -25,10 +26,11 @@ def without_cue(cue: Cue, rows: Sequence[Input], donors: Sequence[Input]) -> dic
 
 def control(cue: Cue, row: Input, bare: Input, turn: int, seed: int) -> Input:
     """The row with the cue left in, and changed as much as `bare` is without it."""
-    if cue.intervention is None:
+    if cue.intervention is None and not cue.is_in_sentences:
         return _with_shared_words(row, bare)
     text = row[cue.field]
-    marked, spans = cue.spans(text), token_spans(text)
+    marked = cue.passages(text) if isinstance(cue, SideCue) else cue.spans(text)
+    spans = token_spans(text)
     free = [(a, b) for a, b in spans if not any(a < end and start < b for start, end in marked)]
     # A change of case or spacing deletes nothing, and is held against the loss of one word.
     count = max(len(spans) - len(tokens(bare[cue.field])), 1)

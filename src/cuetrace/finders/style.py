@@ -9,7 +9,7 @@ import numpy as np
 
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
-from cuetrace.cues.side_mining import Side, find_sides
+from cuetrace.cues.side_mining import LEAST_SIDE_ROWS, Side, find_sides
 from cuetrace.cues.sides import SideCue
 
 _MOST_WORDS = 3000
@@ -39,7 +39,8 @@ class StyleFinder(Finder):
 
     @property
     def can_search(self) -> bool:
-        return self.search.seeks_sides
+        sizes = self.search.corpora[0].class_sizes
+        return self.search.seeks_sides and int((sizes >= LEAST_SIDE_ROWS).sum()) > 1
 
     def nominate(self) -> Iterator[Nominee]:
         search = self.search

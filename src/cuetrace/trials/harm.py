@@ -22,7 +22,7 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
     if search.shape != "classes":  # a score's shift is its cost
         return measure_pair_harm(cue, search, predict) if search.shape in PAIRED else None
     most = max(int(min(_ROWS, search.calls_left() / 2)), 0)
-    rows = search.fresh_rows[: most if cue.intervention or _moves_sentences(cue) else None]
+    rows = search.fresh_rows[: most if cue.intervention or cue.is_in_sentences else None]
     usual = search.evaluation.take(rows)
     if len(usual) < LEAST_ROWS or cue.target is None:
         return None
@@ -37,14 +37,8 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
     return HarmSummary(rows=len(usual), **figures)
 
 
-def _moves_sentences(cue: Cue) -> bool:
-    return isinstance(cue, SideCue) and cue.by_sentence
-
-
 def _removed(cue: Cue, data: Labelled) -> Labelled:
-    if _moves_sentences(cue):
-        return Labelled(cue.ablate(data.inputs, []), data.classes)
-    if cue.intervention is None:
+    if cue.intervention is None and not cue.is_in_sentences:
         return data.take(np.flatnonzero(~cue.holds(data.inputs)))
     return Labelled(without([cue], data.inputs), data.classes)
 

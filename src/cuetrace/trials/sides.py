@@ -1,16 +1,16 @@
 """Trials of a style or a topic: graft real text from each side onto rows, or compare real rows."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
+from cuetrace.core.classes import rank_in_class
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Predict, top_class
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sides import SideCue
-from cuetrace.data.text import insert, sentence_spans, with_field
+from cuetrace.data.text import join_tokens, sentence_spans, with_field
 from cuetrace.measures.intervals import share
 from cuetrace.results.evidence import AgainstTheGrain, Evidence, Graft
 from cuetrace.trials.edit import EditTrial
@@ -115,17 +115,8 @@ def grafted(cue: SideCue, search: SearchData, rows: Ints) -> tuple[list[Input], 
         pair, draw = pairs[rng.integers(len(pairs))], rng.random()
         (item,) = search.make_room([search.evaluation.inputs[row]], max(pair, key=len))
         for made, text in zip((treated, control), pair, strict=True):
-            made.append(with_field(item, cue.field, _with(item[cue.field], text, cue, draw)))
+            made.append(with_field(item, cue.field, cue.put(item[cue.field], text, draw)))
     return treated, control
-
-
-def _with(text: str, addition: str, cue: SideCue, draw: float) -> str:
-    """Between two sentences. A whole text goes first, where no model cuts it off."""
-    if cue.position == "end":
-        return insert(text, addition, "end")
-    starts = [start for start, _ in sentence_spans(text)] or [0]
-    at = starts[int(draw * len(starts))] if cue.by_sentence and cue.position == "random" else 0
-    return text[:at] + insert(text[at:], addition, "start")
 
 
 def _donors(cue: SideCue, search: SearchData) -> list[tuple[str, str]]:
@@ -153,21 +144,16 @@ def _sentence_pairs(cue: SideCue, rows: Labelled) -> list[tuple[str, str]]:
     held = cue.holds(rows.inputs)
     others, pairs = _texts(cue, rows, ~held & ~cue.is_usual[rows.classes]), []
     for n, text in enumerate(_texts(cue, rows, held)[: 2 * TRIAL_ROWS] if others else ()):
-        # A text that is all topic may carry its label too.
-        if len(spans := cue.passages(text)) < len(sentence_spans(text)):
+        if sentences := cue.movable(text):
             other = others[n % len(others)]
-            plain = sentence_spans(other)
-            first = n % max(len(plain) - len(spans) + 1, 1)
-            pairs.append((_joined(text, spans), _joined(other, plain[first : first + len(spans)])))
+            plain = [other[start:end] for start, end in sentence_spans(other)]
+            first = n % max(len(plain) - len(sentences) + 1, 1)
+            pairs.append((join_tokens(sentences), join_tokens(plain[first:][: len(sentences)])))
     return pairs
 
 
 def _texts(cue: SideCue, rows: Labelled, chosen: Bools) -> list[str]:
     return [rows.inputs[row][cue.field] for row in np.flatnonzero(chosen)]
-
-
-def _joined(text: str, spans: Sequence[tuple[int, int]]) -> str:
-    return " ".join(text[start:end] for start, end in spans)
 
 
 def turned_sides(cue: SideCue, search: SearchData, rows: Ints) -> Labelled:
@@ -184,3 +170,12 @@ def turned_sides(cue: SideCue, search: SearchData, rows: Ints) -> Labelled:
     edited = dict(zip(having.tolist(), cue.ablate(data.take(having).inputs, []), strict=True))
     edited |= zip(lacking.tolist(), grafted(cue, search, rows[lacking])[0], strict=False)
     return Labelled([edited.get(row, item) for row, item in enumerate(data.inputs)], data.classes)
+
+
+def evened_rows(cue: SideCue, data: Labelled, rows: Ints) -> Ints:
+    """Of those rows, as many on each side for each label that has both, so that it is no help."""
+    classes, held = data.classes[rows], cue.holds(data.take(rows).inputs)
+    cells = 2 * classes + held
+    fewer = np.bincount(cells, minlength=2 * classes.max() + 2).reshape(-1, 2).min(axis=1)[classes]
+    kept: Ints = rows[(fewer < _LEAST_RARE_ROWS) | (rank_in_class(cells) < fewer)]
+    return kept
