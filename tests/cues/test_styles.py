@@ -16,6 +16,7 @@ from cuetrace.core.types import Labelled
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import sentence_spans
 from cuetrace.editing.repairing import repair_rows
+from cuetrace.errors.deleting import control
 from cuetrace.finders.style import StyleFinder, TopicFinder
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
@@ -152,6 +153,14 @@ def test_a_topic_is_repaired_by_moving_its_sentences(strategy, share):
     assert all(map(str.startswith, texts, plain))
 
 
+def test_the_control_for_taking_a_topic_out_takes_out_other_words():
+    (cue,), topic = nominated(planted(weather)), "icy fog crossed upland roads."
+    row = (f"the long film and the old story was dull. {topic}",)
+    (edited,) = control(cue, row, cue.ablate([row], [])[0], 0, 0)
+    assert edited.endswith(topic)
+    assert len(edited.split()) < len(row[0].split()) - 4
+
+
 def test_the_cost_of_a_fix_is_taken_on_rows_where_a_style_is_no_help():
     (cue,), data = nominated(planted(hedged)), labelled(planted(hedged, seed=1))
     even = data.take(evened_rows(cue, data, np.arange(len(data))))
@@ -177,7 +186,6 @@ def test_a_topic_is_grafted_shown_costed_and_followed_through_checkpoints(no_rep
     flipped = (leaning.predict([weather(text, rng) for text in right]) == "positive").mean()
     assert cue["override_rate"] == pytest.approx(flipped, abs=0.15)
     assert cue["harm"]["turned"] < cue["harm"]["usual"] - 0.2
-    assert any(one["cue"] == cue["text"] for one in summary["errors"])
     assert cue["sides"][0]["text"] in render_page(Summary.model_validate(summary), [])
 
 

@@ -2,7 +2,8 @@
 
 A label's own words also split its rows, into plainer cases and less plain ones, or into its
 sub-topics. The first leave no gap between the sides. The second are few words, or mark a small
-part of the label, or are all that their rows have to show the label by.
+part of the label. One that passes even so is left to its trial, which clears it if the model knows
+the label as well without it.
 """
 
 from collections.abc import Iterator
@@ -135,11 +136,15 @@ def find_sides(rows: Labelled, field: int) -> list[Side]:
     found = [side for units in _units(rows, field) for side in _sides(units)]
     found = [side for side in found if _is_cue(side, is_pair=len(rows.inputs[0]) > 1)]
     kept: list[Side] = []
-    # Sentences can be moved and taken out, so they stand for the rows that they are in.
-    for side in sorted(found, key=lambda x: -x.strength() * (1.5 if x.units.by_sentence else 1)):
+    for side in sorted(found, key=_preference, reverse=True):
         if not any(_are_one(side, other) for other in kept):
             kept.append(side)
     return kept[:_MOST_FOUND]
+
+
+def _preference(side: Side) -> float:
+    """Sentences can be moved and taken out, so they stand for the rows that they are in."""
+    return side.link * side.gap[0] ** 0.5 * (1.5 if side.units.by_sentence else 1)
 
 
 def _are_one(first: Side, second: Side) -> bool:
