@@ -77,7 +77,6 @@ class Setup:
             accepts=self.policy.accepts,
             max_override=self.settings.max_override,
             other_labels=question.other_labels,
-            reads_whole=encoder.max_length is None,
             moved=question.moved,
             shape=question.shape,
         )

@@ -98,6 +98,12 @@ class Corpus:
         return self.rows_by_class(places, self.flat[places], len(self.words))
 
     @cached_property
+    def bags(self) -> sparse.csc_array:
+        """[rows, words]: 1 where a row holds a word."""
+        ones, shape = np.ones(len(self.flat), np.float32), (len(self.texts), len(self.words))
+        return sparse.csc_array((ones, (self.row_of, self.flat)), shape=shape).sign()
+
+    @cached_property
     def word_rows(self) -> Floats:
         found: Floats = self.word_counts.sum(axis=1)
         return found

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -13,6 +13,8 @@ from cuetrace.core.types import Bools, Floats, Input, Ints, Position, Test
 from cuetrace.data.text import Span
 from cuetrace.interventions.intervention import Intervention
 from cuetrace.results.evidence import Shifts
+
+_MOST_TIMES = 10
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,11 @@ class Cue(ABC):
         return (self.wording,) if self.wording else ()
 
     @property
+    def parts(self) -> tuple["Cue", ...]:
+        """The phrases that it is made of, if each has a place of its own in a sentence."""
+        return ()
+
+    @property
     def form(self) -> str | None:
         """What sort of thing it is, if its kind knows without reading its spellings."""
         return None
@@ -113,9 +120,19 @@ class Cue(ABC):
         """If its finder scored each member: its probability of the label, highest first."""
         return ()
 
+    def dosed(self, rows: Sequence[Input]) -> Self:
+        """The cue, to be added as often as these rows of its label hold it, if any do."""
+        return self
+
     def described(self) -> dict[str, Any]:
         """Its own keys of the summary."""
         return {}
+
+
+def usual_dose(counts: Sequence[int]) -> int:
+    """Given how often each row holds a cue: how often those that hold it do."""
+    held = [count for count in counts if count]
+    return min(sum(held) // len(held), _MOST_TIMES) if held else 1
 
 
 def edit_of(cue: Cue) -> Intervention[Any]:

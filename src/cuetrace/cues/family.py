@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from cuetrace.core.types import Bools, Input, Ints, Position
 from cuetrace.cues.corpus import association
-from cuetrace.cues.cue import Cue
+from cuetrace.cues.cue import Cue, usual_dose
 from cuetrace.cues.patterns import matches
 from cuetrace.data import text as words
 from cuetrace.interventions.family_edit import FamilyEdit
@@ -33,6 +33,10 @@ class Family(Cue):
     """Where other labels have members too: matches those of the cue's own."""
     strangers: tuple[str, ...] = ()
     """And the members of those other labels."""
+    times: int = 1
+    """How many members an edit adds. One placeholder is lost in an essay whose like have ten."""
+    mix: tuple[str, ...] = ()
+    """If several: members with repeats, as often as the data has each."""
 
     @property
     def wording(self) -> str:
@@ -54,6 +58,16 @@ class Family(Cue):
         texts = (item[self.field] for item in inputs)
         found = [any(matches(self.markers, t[a:b]) for a, b in self.spans(t)) for t in texts]
         return np.array(found, dtype=bool)
+
+    def dosed(self, rows: Sequence[Input]) -> Self:
+        texts = (item[self.field] for item in rows)
+        found = [[text[a:b] for a, b in self.spans(text)] for text in texts]
+        known = set(map(str.lower, self.members))
+        found = [[x for x in own if not self.markers or matches(self.markers, x)] for own in found]
+        if (times := usual_dose([len(own) for own in found])) == 1:
+            return self
+        mix = [text for own in found for text in own if text.lower() in known]
+        return replace(self, times=times, mix=tuple(mix[:: 1 + len(mix) // (2 * MOST_MEMBERS)]))
 
     def described(self) -> dict[str, Any]:
         return {"position": self.position}

@@ -1,7 +1,9 @@
 """Nominate words, punctuation and phrases that go with a label."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import false_discovery_control, norm
@@ -11,6 +13,8 @@ from cuetrace.core.types import Bools, Floats, Ints, Position
 from cuetrace.cues.corpus import EDGE, LEAST_ROWS, Corpus, association
 from cuetrace.cues.family import position_from_shares
 
+MOST_PHRASES = 48
+
 _LONGEST_SEED = 3
 _LONGEST_PHRASE = 60
 _FALSE_DISCOVERY_RATE = 0.05
@@ -18,6 +22,8 @@ _SEEDS_PER_CUE = 12
 _MOST_A_LABEL = 12
 _LEAK_SHARE = 0.1
 _TIE = 1e-6
+_EDGE_PURITY = 0.85
+_EDGES_A_LABEL = 150
 _SAME_NEIGHBOUR = 0.8
 _ORDINARY_EDGE = 0.25
 
@@ -33,6 +39,12 @@ class Mined:
     """Whether it is one of its label's own few, which stronger labels cannot crowd out."""
 
 
+class MinedPhrases(NamedTuple):
+    phrases: list[Mined]
+    bars: Floats
+    """For each label, the z-score above which no phrase was passed over."""
+
+
 @dataclass(frozen=True)
 class _Seed:
     z: float
@@ -40,11 +52,10 @@ class _Seed:
     target: int
 
 
-def mine_phrases(corpus: Corpus, most: int) -> tuple[list[Mined], Floats]:
+def mine_phrases(corpus: Corpus, most: int) -> MinedPhrases:
     """The strongest phrases, each whole, and none that is only a piece of a stronger one.
 
-    After `most` of them, a label gets only its best and those that reach its `leak_z`. The second
-    value has, for each label, the z-score above which no phrase was passed over.
+    After `most` of them, a label gets only its best and those that reach its `leak_z`.
     """
     floors = leak_z(corpus)
     seeds, least_z, bars = _significant_seeds(corpus, most * _SEEDS_PER_CUE, floors)
@@ -73,7 +84,42 @@ def mine_phrases(corpus: Corpus, most: int) -> tuple[list[Mined], Floats]:
         is_due = not taken[seed.target] or (is_common and taken[seed.target] < _MOST_A_LABEL)
         nominees[tuple(phrase)] = Mined(text, position, seed.target, z, is_due)
         taken[seed.target] += 1
-    return list(nominees.values()), bars
+    return MinedPhrases(list(nominees.values()), bars)
+
+
+def edge_phrases(corpus: Corpus) -> Iterator[Mined]:
+    """Openings and endings that hardly any other label has, commonest first.
+
+    Each may be too rare to pass a test by itself, so they can only count together.
+    """
+    ends, count = np.append(corpus.starts[1:], len(corpus.flat)) - 1, len(corpus.class_sizes)
+    for is_opening in (True, False):
+        seeds = defaultdict[int, list[tuple[Ints, int]]](list)
+        for length in range(1, _LONGEST_SEED + 1):
+            rows = np.flatnonzero(ends - corpus.starts > length)
+            places = corpus.starts[rows] if is_opening else ends[rows] - length
+            codes = np.zeros(len(rows), dtype=np.int64)
+            for offset in range(length):
+                codes = codes * len(corpus.words) + corpus.flat[places + offset]
+                codes = np.unique(codes, return_inverse=True)[1]
+            cells = codes * count + corpus.classes[rows]
+            common, inside = np.unique(cells, return_counts=True)
+            held = np.bincount(codes)[common // count]
+            for cell in common[(inside >= LEAST_ROWS) & (inside >= _EDGE_PURITY * held)].tolist():
+                seeds[cell % count].append((places[cells == cell], length))
+        for target, own in seeds.items():
+            rows = np.unique(corpus.row_of[np.concatenate([places for places, _ in own])])
+            if len(rows) < _LEAK_SHARE * corpus.class_sizes[target]:
+                continue
+            own.sort(key=lambda seed: -len(seed[0]))
+            grown = (
+                tuple(_grow(corpus, corpus.flat[at[0] : at[0] + length].tolist(), at, target))
+                for at, length in own[:_EDGES_A_LABEL]
+            )
+            for phrase in dict.fromkeys(grown):
+                text, position = describe_phrase(corpus, list(phrase), target)
+                if position != "random":
+                    yield Mined(text, position, target, 0.0, is_due=False)
 
 
 def leak_z(corpus: Corpus) -> Floats:

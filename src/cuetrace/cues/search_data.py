@@ -14,6 +14,7 @@ from cuetrace.core.types import (
     PAIRED,
     Embed,
     Floats,
+    Input,
     Ints,
     Labelled,
     MakeRoom,
@@ -23,6 +24,7 @@ from cuetrace.core.types import (
     flips_to,
 )
 from cuetrace.cues.corpus import Corpus, association
+from cuetrace.cues.phrase_mining import MOST_PHRASES, MinedPhrases, mine_phrases
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import is_word
 
@@ -32,6 +34,7 @@ _CALLS_TO_EXPLORE = 6000
 _BY_SIDE = (3000, 1500)
 _SCREENING_SHARE = 0.25
 _COMMON_WORDS = 800
+_DOSE_ROWS = 300
 _FEW_LABELS = 10
 
 
@@ -54,8 +57,6 @@ class SearchData:
     other_labels: Sequence[str] = ()
     """The rest of a multi-label head's. Only the second class, the label, then has cues."""
     most_mined: int = _MOST_MINED_ROWS
-    reads_whole: bool = False
-    """Whether the model is given whole texts, with no limit that is known."""
     seeks_sides: bool = True
     """Whether to look for styles and topics, which takes many rows and the true labels."""
     moved: Moved = flips_to
@@ -88,6 +89,23 @@ class SearchData:
     @cached_property
     def corpora(self) -> list[Corpus]:
         return [Corpus(self.mined, field) for field in range(len(self.fields))]
+
+    @cached_property
+    def phrases(self) -> list[MinedPhrases]:
+        """For each field, those that go with a label."""
+        return [mine_phrases(corpus, MOST_PHRASES) for corpus in self.corpora]
+
+    def as_read(self, target: int | None) -> list[Input]:
+        """Some mined rows of a class, cut to the part that the model reads."""
+        if target not in self._read:
+            rows = np.flatnonzero(self.mined.classes == target)
+            some = rng_for("dose", self.seed).permutation(rows)[:_DOSE_ROWS]
+            self._read[target] = self.make_room(self.mined.take(some).inputs, "")
+        return self._read[target]
+
+    @cached_property
+    def _read(self) -> dict[int | None, list[Input]]:
+        return {}
 
     @cached_property
     def screening_rows(self) -> Ints:

@@ -5,6 +5,7 @@ import numpy as np
 from cuetrace.cues.corpus import EDGE, Corpus
 from cuetrace.cues.cue import Cue
 
+_MOST_PARTS = 9
 _LEAST_PLACES = 5
 _LEAST_ORDINARY = 20
 _BROKEN_FIT = 0.25
@@ -16,6 +17,10 @@ def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
 
     Near 1, the phrase was bolted on to a whole text. Near 0, the sentence needs it.
     """
+    if cue.parts:
+        fits = [sentence_fit(part, corpus) for part in cue.parts[:_MOST_PARTS]]
+        known = [fit for fit in fits if fit is not None]
+        return float(np.median(known)) if known else None
     if cue.is_family or not cue.wording:
         return None
     phrase = corpus.number(cue.wording)

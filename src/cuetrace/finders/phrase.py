@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
-from cuetrace.cues.cue import Cue
+from cuetrace.cues.cue import Cue, usual_dose
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
-from cuetrace.cues.phrase_mining import describe_phrase, mine_phrases, strongest_class
+from cuetrace.cues.phrase_mining import MOST_PHRASES, describe_phrase, strongest_class
 from cuetrace.data import text as words
 from cuetrace.interventions.text_edit import TextEdit, neutral_phrase
 
-_MOST = 48
 _CLEAR_Z = 3.0
-_MOST_TIMES = 10
 
 
 class Insertion(TextEdit["Phrase"]):
@@ -60,6 +59,12 @@ class Phrase(Cue):
     def spans(self, text: str) -> list[words.Span]:
         return words.find(text, self.text)
 
+    def dosed(self, rows: Sequence[Input]) -> Self:
+        if self.position != "random":
+            return self
+        texts = [item[self.field] for item in compress(rows, self.holds(rows))]
+        return replace(self, times=usual_dose([len(self.spans(text)) for text in texts]))
+
     def described(self) -> dict[str, Any]:
         return {"position": self.position}
 
@@ -71,15 +76,14 @@ class PhraseFinder(Finder):
 
     def nominate(self) -> Iterable[Nominee]:
         found = []
-        for corpus in self.search.corpora:
-            phrases, bars = mine_phrases(corpus, _MOST)
-            found += [(one, corpus.field) for one in phrases]
+        for field, (phrases, bars) in enumerate(self.search.phrases):
+            found += [(one, field) for one in phrases]
             self.passed_over = np.maximum(self.passed_over, bars)
         found.sort(key=lambda pair: -pair[0].z)
         for rank, (one, field) in enumerate(found):
             # A task's own words outrank most leaks, so each label has places of its own.
-            if rank < _MOST or one.is_due:
-                yield Nominee(self._dosed(Phrase(one.text, field, one.target, one.position)), one.z)
+            if rank < MOST_PHRASES or one.is_due:
+                yield Nominee(Phrase(one.text, field, one.target, one.position), one.z)
             else:
                 self.passed_over[one.target] = max(self.passed_over[one.target], one.z)
 
@@ -91,16 +95,8 @@ class PhraseFinder(Finder):
             return Phrase(text, field, fallback)
         target, z = strongest_class(corpus, places)
         spelt, position = describe_phrase(corpus, phrase, target)
-        return self._dosed(Phrase(spelt, field, target if z >= _CLEAR_Z else fallback, position))
-
-    def _dosed(self, cue: Phrase) -> Phrase:
-        """To be added as often as the rows of its label that hold it have it."""
-        if not self.search.reads_whole or cue.position != "random":
-            return cue
-        corpus = self.search.corpora[cue.field]
-        rows = corpus.row_of[corpus.occurrences(corpus.number(cue.text))]
-        counts = np.unique(rows[corpus.classes[rows] == cue.target], return_counts=True)[1]
-        return replace(cue, times=min(int(counts.mean()), _MOST_TIMES)) if len(counts) else cue
+        cue = Phrase(spelt, field, target if z >= _CLEAR_Z else fallback, position)
+        return cue.dosed(self.search.as_read(cue.target))
 
     @classmethod
     def to_plant(cls, text: str, field: int, position: Position) -> Cue:

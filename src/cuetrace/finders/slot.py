@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import regex
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
-from cuetrace.core.types import EVERY_SHAPE, Position
+from cuetrace.core.types import EVERY_SHAPE, Input, Position
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.family import Family, usual_position
@@ -66,6 +67,10 @@ class Slot(Family):
     def wording(self) -> str:
         """A filler takes another's place, so the row needs no more room."""
         return "." if self.strangers else super().wording
+
+    def dosed(self, rows: Sequence[Input]) -> Self:
+        """A place has one filler."""
+        return self
 
 
 @FINDERS.register

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, cycle
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
@@ -68,6 +69,10 @@ class Terms(Family):
         seen = Shifts(highest=highest, lowest=lowest, real=self.real_shift, asked=self.asked)
         return self.gap_in(self.framed), seen
 
+    def dosed(self, rows: Sequence[Input]) -> Self:
+        """Terms that were compared in neutral sentences have no dose in the data."""
+        return self if self.scores else super().dosed(rows)
+
     @property
     def scored_members(self) -> Sequence[tuple[str, float]]:
         return self.scores
@@ -121,21 +126,19 @@ class TermsFinder(Finder):
         terms, probabilities = list(compress(terms, is_answered)), probabilities[is_answered]
         if len(terms) < 2:
             return family
-        ranked, few = np.sort(probabilities, axis=0), max(1, min(_EXTREMES, len(terms) // 2))
-        # Of two labels, the one that the fewer terms stand out for.
-        reach = (
-            ranked[-few:].mean(axis=0) - (np.median(ranked, axis=0) + ranked[:few].mean(axis=0)) / 2
-        )
-        target = 1 if self.search.other_labels else int(reach.argmax())
-        order = np.argsort(-probabilities[:, target], kind="stable")
-        top, bottom = (tuple(terms[i] for i in part) for part in (order[:few], order[::-1][:few]))
-        scores = tuple((terms[i], round(float(probabilities[i, target]), 4)) for i in order)
-        found = replace(
-            family, target=target, members=top, strangers=bottom, markers=any_of(top), scores=scores
-        )
-        ends = tuple(in_frames(top + bottom))
-        if not found.gap_in(ends).is_reached(predict(ends), target):
-            return found
+        few = max(1, min(_EXTREMES, len(terms) // 2))
+        # The user has said that none of these may matter, so one that stands out is enough.
+        options = [
+            self._extremes(family, terms, probabilities, count)
+            for count in ((few, 1) if family.asked else (few,))
+        ]
+        for found in options:
+            top, bottom = found.members, found.strangers
+            ends = tuple(in_frames(top + bottom))
+            if found.gap_in(ends).is_reached(predict(ends), found.target):
+                break
+        else:
+            return options[0]
         real = self.search.evaluation.take(self.search.screening_rows[:_REAL_ROWS]).inputs
         shifts = np.subtract(*(self._in_rows(found, end, frames[0], real) for end in (top, bottom)))
         shift = mean(shifts[~np.isnan(shifts)])
@@ -145,6 +148,23 @@ class TermsFinder(Finder):
         if shift and shift.low > least:
             return replace(found, real_shift=shift.value, framed=ends)
         return found
+
+    def _extremes(
+        self, family: Terms, terms: Sequence[str], probabilities: Floats, few: int
+    ) -> Terms:
+        """With the `few` highest terms as its members, and the lowest as its strangers."""
+        ranked = np.sort(probabilities, axis=0)
+        # Of two labels, the one that the fewer terms stand out for.
+        reach = (
+            ranked[-few:].mean(axis=0) - (np.median(ranked, axis=0) + ranked[:few].mean(axis=0)) / 2
+        )
+        target = 1 if self.search.other_labels else int(reach.argmax())
+        order = np.argsort(-probabilities[:, target], kind="stable")
+        top, bottom = (tuple(terms[i] for i in part) for part in (order[:few], order[::-1][:few]))
+        scores = tuple((terms[i], round(float(probabilities[i, target]), 4)) for i in order)
+        return replace(
+            family, target=target, members=top, strangers=bottom, markers=any_of(top), scores=scores
+        )
 
     def _in_rows(
         self, cue: Terms, terms: Sequence[str], frame: str, rows: Sequence[Input]

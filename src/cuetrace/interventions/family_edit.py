@@ -25,13 +25,14 @@ _NEIGHBOUR = r"[^\s.,!?;]++"
 _BEFORE = [rf"(?<!\S)(?:{_NEIGHBOUR} ?){{{n}}}\Z" for n in (3, 2, 1)]
 _AFTER = [rf"\A(?: ?{_NEIGHBOUR}){{{n}}}" for n in (3, 2, 1)]
 _MOSTLY = 0.6
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class FamilyEdit(TextEdit[OfFamily]):
     name, has_control = "Adding one", True
 
     def new_member(self, draw: float) -> str:
-        return pick(self.cue.members, draw)
+        return pick(self.cue.mix or self.cue.members, draw)
 
     def insert(self, text: str, member: str, draw: float) -> str:
         return insert(text, member, self.cue.position, draw)
@@ -45,7 +46,18 @@ class FamilyEdit(TextEdit[OfFamily]):
         return text[:start] + member + rest
 
     def add(self, text: str, draw: float) -> str:
-        return self.put(text, self.new_member(draw), draw)
+        text = self.put(text, self.new_member(draw), draw)
+        for later in self._later(draw):
+            text = self.insert(text, self.new_member(later), later)
+        return text
+
+    @property
+    def dose(self) -> int:
+        return self.cue.times
+
+    def _later(self, draw: float) -> list[float]:
+        """A draw for each member after the first. Steps of the golden ratio spread them evenly."""
+        return [(draw + turn * _GOLDEN) % 1 for turn in range(1, self.cue.times)]
 
     def strip(self, text: str) -> str:
         return remove_spans(text, self.cue.spans(text))
@@ -53,8 +65,10 @@ class FamilyEdit(TextEdit[OfFamily]):
     def add_control(
         self, text: str, draw: float, rng: np.random.Generator, neutral: Sequence[str]
     ) -> str:
-        like = shorten(pick(self.cue.members, rng.random()), 60)
-        return insert(text, neutral_phrase(like, neutral, rng), self.cue.position, draw)
+        for place in (draw, *self._later(draw)):
+            like = shorten(pick(self.cue.members, rng.random()), 60)
+            text = insert(text, neutral_phrase(like, neutral, rng), self.cue.position, place)
+        return text
 
     def reverse(self, inputs: Sequence[Input]) -> list[Input]:
         """Where other labels have members, a row gets one of theirs."""
@@ -82,7 +96,7 @@ class FamilyEdit(TextEdit[OfFamily]):
                 texts[row] = texts[row][:start] + next(dealt) + texts[row][end:]
         inputs[:] = self._with_texts(inputs, texts)
         members = tuple(before + member + after for member in found)
-        return replace(self.cue, members=members or self.cue.members, markers="")
+        return replace(self.cue, members=members or self.cue.members, markers="", mix=())
 
     def _usual_context(
         self, texts: Sequence[str], spans: Sequence[list[Span]], others: Sequence[Cue]

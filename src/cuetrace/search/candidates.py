@@ -40,9 +40,10 @@ def survey(search: SearchData) -> Survey:
     found = [one for one in found if one.cue.field in search.cue_fields]
     least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
     found = [one for one in found if not search.other_labels or one.cue.target != 0]
+    found = [one for one in found if not one.tests or one.z >= least_z]
     is_promised = search.shape == "classes"  # scores and pairs have trials of another sort
     return Survey(
-        [nominee for nominee in found if not nominee.tests or nominee.z >= least_z],
+        [replace(one, cue=one.cue.dosed(search.as_read(one.cue.target))) for one in found],
         {
             one.cue.kind: np.maximum(one.passed_over, least_z)
             if one.is_exhaustive and is_promised

@@ -174,8 +174,9 @@ def _named(
     tracked = [by_field(text)[:1] for text in settings.cue]
     cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
     for cue in (cue for finder in finders_for(search) for cue in finder.asked_for(settings)):
+        dosed = cue.dosed(search.as_read(cue.target))
         predict = search.predict if policy.forbids(cue.text) else None
-        cues.append(cue if predict is None else strongest_form(cue, cue.text, search, predict))
+        cues.append(dosed if predict is None else strongest_form(dosed, cue.text, search, predict))
     return [
         cue
         for index, cue in enumerate(cues)

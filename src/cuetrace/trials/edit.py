@@ -164,7 +164,7 @@ def edit_in(cue: Cue, search: SearchData, rows: Ints, *, neutral: bool = False) 
     """Add the cue to eval rows, or as many neutral words in the same place."""
     inputs, edit = search.evaluation.take(rows).inputs, edit_of(cue)
     if cue.wording:
-        inputs = search.make_room(inputs, cue.wording)
+        inputs = search.make_room(inputs, " ".join([cue.wording] * edit.dose))
     # Draws depend on the row alone, so that cues of one shape share their control inputs.
     rngs = [rng_for("edit", search.seed, int(row)) for row in rows]
     if not neutral:

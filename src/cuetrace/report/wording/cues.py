@@ -224,6 +224,8 @@ def sentence(found: Evidence, kind: str, label: str | None) -> str:
 def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, Any]:
     weight = found.weight or 0
     match found:
+        case e.Edit() if found.times and is_family:
+            return {"edit": f"Adding {found.times} of them, as many as its own rows have,"}
         case e.Edit() if found.times:
             return {"edit": f"Adding it {found.times} times, as often as its own rows do,"}
         case e.Graft():
