@@ -59,12 +59,12 @@ class PhraseSetFinder(Finder):
             for target, phrases in by_label.items():
                 own = corpus.classes == target
                 if len(phrases) >= _LEAST_MEMBERS:
-                    for members in _sets(_detachable(phrases, corpus, own), own):
+                    for members in _sets(_marking(phrases, corpus, own), corpus, own):
                         yield _nominee(members, own)
 
 
-def _detachable(phrases: Sequence[Phrase], corpus: Corpus, own: Bools) -> list[_Member]:
-    """Those that mark the label and that their texts can do without, less pieces of another."""
+def _marking(phrases: Sequence[Phrase], corpus: Corpus, own: Bools) -> list[_Member]:
+    """Those that mark the label, less pieces of another and edges that their texts need."""
     found, sizes = list[_Member](), np.maximum(corpus.class_sizes, 1)
     for phrase in phrases:
         rows = np.unique(corpus.row_of[corpus.occurrences(corpus.number(phrase.text))])
@@ -73,16 +73,18 @@ def _detachable(phrases: Sequence[Phrase], corpus: Corpus, own: Bools) -> list[_
         if rates[phrase.target] <= max(_LEAST_LIFT * elsewhere, _LEAST_PURITY * rates.sum()):
             continue
         is_piece = any(np.isin(rows, other.rows).mean() >= _SAME_ROWS for other in found)
-        if not is_piece and is_whole(sentence_fit(phrase, corpus)):
+        if not is_piece and (phrase.position == "random" or is_whole(sentence_fit(phrase, corpus))):
             found.append(_Member(phrase, rows))
         if len(found) == MOST_MEMBERS:
             break
     return found
 
 
-def _sets(found: Sequence[_Member], own: Bools) -> Iterator[list[_Member]]:
+def _sets(found: Sequence[_Member], corpus: Corpus, own: Bools) -> Iterator[list[_Member]]:
     """Headers are one set and footers another. Elsewhere, only never sharing a row makes a set."""
     anywhere = _seldom_together(found, own)
+    if _is_set(anywhere, own):  # the fit is slow, and most labels have no set
+        anywhere = [one for one in anywhere if is_whole(sentence_fit(one.phrase, corpus))]
     if not (_is_set(anywhere, own) and _is_beyond_chance(anywhere, own)):
         anywhere = []
     edges = [

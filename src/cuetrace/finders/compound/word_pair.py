@@ -12,7 +12,7 @@ from cuetrace.core.types import Bools, Floats, Input, Ints
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus, association
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
-from cuetrace.data import text as words
+from cuetrace.data.text import Span, find, insert, is_word, remove_spans
 from cuetrace.finders.phrase import Phrase
 from cuetrace.interventions.text_edit import TextEdit, neutral_phrase
 
@@ -44,7 +44,7 @@ class PairEdit(TextEdit["WordPair"]):
         return self._insert(text, both, draw)
 
     def strip(self, text: str) -> str:
-        return words.remove_spans(text, self.cue.spans(text))
+        return remove_spans(text, self.cue.spans(text))
 
     def applies_to(self, inputs: Sequence[Input]) -> Bools:
         """In a row that has one of the words, the control could complete the pair."""
@@ -55,8 +55,8 @@ class PairEdit(TextEdit["WordPair"]):
     def _insert(text: str, both: Sequence[str], draw: float) -> str:
         """In their usual order, and half of the text apart."""
         first, second = both
-        text = words.insert(text, first, "random", draw / 2)
-        return words.insert(text, second, "random", (1 + draw) / 2)
+        text = insert(text, first, "random", draw / 2)
+        return insert(text, second, "random", (1 + draw) / 2)
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ class WordPair(Cue):
         first, second = (part.holds(inputs) for part in self.parts)
         return first & second
 
-    def spans(self, text: str) -> list[words.Span]:
-        first, second = (words.find(text, word) for word in self.words)
+    def spans(self, text: str) -> list[Span]:
+        first, second = (find(text, word) for word in self.words)
         return sorted(first + second) if first and second else []
 
     def described(self) -> dict[str, Any]:
@@ -136,7 +136,7 @@ class WordPairFinder(Finder):
 def _in_data(corpus: Corpus) -> Iterator[Nominee]:
     """Each label's best pairs, of which no two share a word."""
     counts, sizes, total = corpus.word_counts.tocsc(), corpus.class_sizes, len(corpus.texts)
-    usable = np.array([bool(word) and words.is_word(word) for word in corpus.words])
+    usable = np.array([bool(word) and is_word(word) for word in corpus.words])
     usable &= corpus.word_rows <= _COMMONEST * total
     for label in np.flatnonzero((sizes >= LEAST_ROWS) & (sizes < total)).tolist():
         own = counts[:, [label]].toarray()[:, 0]
