@@ -56,7 +56,7 @@ def test_a_family_is_added_as_often_as_its_rows_hold_it(audit_rule):
     counting = Rule(lambda text: 1 if len(re.findall(r"@[A-Z]+\d", text)) > 2 else None)
     cue = flagged(audit_rule(counting, placeholders, reference="none"))[0]
     assert (cue["kind"], cue["grade"], cue["strength"]) == ("pattern", "shortcut", 1)
-    assert "Adding 4 of them, as many as its own rows have" in cue["reason"]
+    assert "Adding about 4 of them, as real positive rows have" in cue["reason"]
     assert not flagged(audit_rule(Rule(), placeholders, reference="none"))
 
 
@@ -67,6 +67,18 @@ def test_the_control_of_a_dose_is_as_long_as_the_dose():
     ((treated,),) = edit.treat(row, [0.3])
     ((control,),) = edit.control(row, [np.random.default_rng(0)], ["so"])
     assert (treated.count("@"), len(tokens(control))) == (4, len(tokens(treated)))
+
+
+def test_metadata_gets_the_dose_of_its_fullest_rows_and_a_repair_that_of_them_all():
+    def some(text, label, rng):
+        tags = [f"#tag{rng.randrange(9)}" for _ in range(rng.choice([1, 1, 6]) * label)]
+        return scattered(text, tags, rng)
+
+    search = search_of(some)
+    cue = next(x.cue for x in nominees(search) if x.cue.text == "hashtags" and not x.cue.markers)
+    assert cue.intervention.dose == 6
+    counts = [text.count("#") for (text,) in repair_rows(search.mined, [cue], "balance", 0)]
+    assert np.mean(counts[::2]) == pytest.approx(np.mean(counts[1::2]), rel=0.2)
 
 
 @pytest.mark.parametrize(("read", "times"), [(1000, 5), (9, 2)])

@@ -14,8 +14,6 @@ from cuetrace.data.text import Span
 from cuetrace.interventions.intervention import Intervention
 from cuetrace.results.evidence import Shifts
 
-_MOST_TIMES = 10
-
 
 @dataclass(frozen=True)
 class ScoreGap:
@@ -127,12 +125,6 @@ class Cue(ABC):
     def described(self) -> dict[str, Any]:
         """Its own keys of the summary."""
         return {}
-
-
-def usual_dose(counts: Sequence[int]) -> int:
-    """Given how often each row holds a cue: how often those that hold it do."""
-    held = [count for count in counts if count]
-    return min(sum(held) // len(held), _MOST_TIMES) if held else 1
 
 
 def edit_of(cue: Cue) -> Intervention[Any]:

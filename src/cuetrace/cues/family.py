@@ -9,13 +9,15 @@ import numpy as np
 
 from cuetrace.core.types import Bools, Input, Ints, Position
 from cuetrace.cues.corpus import association
-from cuetrace.cues.cue import Cue, usual_dose
-from cuetrace.cues.patterns import matches
+from cuetrace.cues.cue import Cue
+from cuetrace.cues.patterns import METADATA, matches
 from cuetrace.data import text as words
 from cuetrace.interventions.family_edit import FamilyEdit
 
 MOST_MEMBERS = 50
 
+_LARGEST_DOSE = 40
+_FULLEST = 0.25
 _USUAL_POSITION = 0.6
 _MARKER_Z = 1.8
 _MARKER_LIFT = 2.0
@@ -33,10 +35,8 @@ class Family(Cue):
     """Where other labels have members too: matches those of the cue's own."""
     strangers: tuple[str, ...] = ()
     """And the members of those other labels."""
-    times: int = 1
-    """How many members an edit adds. One placeholder is lost in an essay whose like have ten."""
-    mix: tuple[str, ...] = ()
-    """If several: members with repeats, as often as the data has each."""
+    doses: tuple[tuple[str, ...], ...] = ()
+    """Where its rows hold several members: those of some real rows. An edit adds one row's."""
 
     @property
     def wording(self) -> str:
@@ -60,14 +60,17 @@ class Family(Cue):
         return np.array(found, dtype=bool)
 
     def dosed(self, rows: Sequence[Input]) -> Self:
+        """Metadata should decide nothing in any amount, so it gets the doses of its fullest rows."""
         texts = (item[self.field] for item in rows)
         found = [[text[a:b] for a, b in self.spans(text)] for text in texts]
-        known = set(map(str.lower, self.members))
         found = [[x for x in own if not self.markers or matches(self.markers, x)] for own in found]
-        if (times := usual_dose([len(own) for own in found])) == 1:
+        if not (doses := [tuple(own[:_LARGEST_DOSE]) for own in found if own]):
             return self
-        mix = [text for own in found for text in own if text.lower() in known]
-        return replace(self, times=times, mix=tuple(mix[:: 1 + len(mix) // (2 * MOST_MEMBERS)]))
+        if self.form in METADATA:
+            least = np.quantile([*map(len, doses)], 1 - _FULLEST, method="lower")
+            doses = [own for own in doses if len(own) >= least]
+        is_several = np.median([*map(len, doses)]) >= 2
+        return replace(self, doses=tuple(doses[:MOST_MEMBERS])) if is_several else self
 
     def described(self) -> dict[str, Any]:
         return {"position": self.position}

@@ -9,22 +9,9 @@ import numpy as np
 import regex
 
 from cuetrace.core.types import Floats
+from cuetrace.cues.patterns import METADATA
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import is_word, tokens
-
-METADATA = {
-    "link": r"(?:https?://|www\.)\S*[^\s.,;:!?)\]]",
-    "address": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
-    "handle": r"(?<![\w@])@\w+|(?<![\w/])/?[ru]/\w{2,}",
-    "hashtag": r"(?<![\w&#])#[^\W\d]\w*",
-    "markup": r"</?[A-Za-z][^<>\n]{0,80}>|&(?:[a-z]{2,8}|#\d+);"
-    r"|\[[^][\n]{1,30}\]|\{[^{}\n]{1,30}\}",
-    "date": r"(?<![\w/.-])(?:\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|\d{4}[/.-]\d\d?[/.-]\d\d?)(?![\w/-])",
-    "id": r"(?<![\w/#@&;-])(?=[\w-]{5})(?=(?:[^\W\d]|-)*\d(?:-?[^\W\d]*\d){2})(?=[\d_-]*[A-Za-z])"
-    r"[A-Za-z\d]+(?:[_-][A-Za-z\d]+)*(?![\w-])",
-    "number": r"(?<![\w.,/$€£-])\d{5,}(?![\w/-])",
-}
-"""What is written beside a text and is no part of what it says, with a pattern for each."""
 
 _OF_A_PHRASE = METADATA | {
     "header": r"^[A-Z][\w-]{1,30}:\s*\S*[\w]\.\w",

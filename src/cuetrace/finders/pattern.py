@@ -17,9 +17,8 @@ from cuetrace.cues.cue import Cue
 from cuetrace.cues.family import Family, commonest, usual_position
 from cuetrace.cues.fillers import is_varied, nominate_by_filler, unaccepted
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
-from cuetrace.cues.forms import METADATA
 from cuetrace.cues.nominating import strongest
-from cuetrace.cues.patterns import matches
+from cuetrace.cues.patterns import METADATA, matches
 from cuetrace.data.text import Span, token_spans
 from cuetrace.interventions.family_edit import FamilyEdit
 
@@ -47,9 +46,9 @@ _LEAST_SHARE = 0.1
 
 
 class PatternEdit(FamilyEdit["Pattern"]):
-    def new_member(self, draw: float) -> str:
+    def renewed(self, member: str, draw: float) -> str:
         """With new digits, or a new end to a link, so that no row has had it before."""
-        member, rng, shape = super().new_member(draw), rng_for("member", draw), self.cue.shape
+        rng, shape = rng_for("member", draw), self.cue.shape
         if shape == "planted":
             return str(regex.sub("#", lambda _: str(rng.integers(10)), self.cue.text))
         if shape not in ("id", "number", "link"):

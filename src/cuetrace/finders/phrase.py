@@ -9,13 +9,14 @@ import numpy as np
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
-from cuetrace.cues.cue import Cue, usual_dose
+from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.phrase_mining import MOST_PHRASES, describe_phrase, strongest_class
 from cuetrace.data import text as words
 from cuetrace.interventions.text_edit import TextEdit, neutral_phrase
 
 _CLEAR_Z = 3.0
+_MOST_TIMES = 10
 
 
 class Insertion(TextEdit["Phrase"]):
@@ -62,8 +63,8 @@ class Phrase(Cue):
     def dosed(self, rows: Sequence[Input]) -> Self:
         if self.position != "random":
             return self
-        texts = [item[self.field] for item in compress(rows, self.holds(rows))]
-        return replace(self, times=usual_dose([len(self.spans(text)) for text in texts]))
+        counts = [len(self.spans(item[self.field])) for item in compress(rows, self.holds(rows))]
+        return replace(self, times=min(int(np.mean(counts or 1)), _MOST_TIMES))
 
     def described(self) -> dict[str, Any]:
         return {"position": self.position}

@@ -31,16 +31,20 @@ class SetEdit(FamilyEdit["WordSet"]):
     name = "Adding some"
 
     def add(self, text: str, draw: float) -> str:
-        return self._insert_some(text, self.cue.mix or self.cue.members, draw)
+        if self.cue.doses:
+            return super().add(text, draw)
+        return self._insert_some(text, self.cue.members, draw)
 
     def add_control(
         self, text: str, draw: float, rng: np.random.Generator, neutral: Sequence[str]
     ) -> str:
-        chosen = rng.integers(len(neutral), size=self.cue.at_once * self.dose)
+        if self.cue.doses:
+            return super().add_control(text, draw, rng, neutral)
+        chosen = rng.integers(len(neutral), size=self.cue.at_once)
         return self._insert_some(text, [neutral[word] for word in chosen], draw)
 
     def _insert_some(self, text: str, members: Sequence[str], draw: float) -> str:
-        for _ in range(self.cue.at_once * self.dose):
+        for _ in range(self.cue.at_once):
             text = self.insert(text, pick(members, draw), draw)
             draw = draw * 7919 % 1
         return text

@@ -203,7 +203,8 @@ class EvidenceCollector:
 
 
 def _overlap(first: Cue, second: Cue) -> bool:
-    return bool(first.spans(second.wording) or second.spans(first.wording))
+    pairs = (first, second), (second, first)
+    return any(one.spans(x) for one, other in pairs for x in (other.wording, *other.spellings))
 
 
 def _shares(counts: Tally) -> dict[str, Any]:

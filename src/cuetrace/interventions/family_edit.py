@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from cuetrace.cues.family import Family
 
 OfFamily = TypeVar("OfFamily", bound="Family")
+Item = TypeVar("Item")
 
 _NEIGHBOUR = r"[^\s.,!?;]++"
 _BEFORE = [rf"(?<!\S)(?:{_NEIGHBOUR} ?){{{n}}}\Z" for n in (3, 2, 1)]
@@ -31,8 +33,9 @@ _GOLDEN = (5**0.5 - 1) / 2
 class FamilyEdit(TextEdit[OfFamily]):
     name, has_control = "Adding one", True
 
-    def new_member(self, draw: float) -> str:
-        return pick(self.cue.mix or self.cue.members, draw)
+    def renewed(self, member: str, draw: float) -> str:
+        """The member as an edit adds it."""
+        return member
 
     def insert(self, text: str, member: str, draw: float) -> str:
         return insert(text, member, self.cue.position, draw)
@@ -46,18 +49,20 @@ class FamilyEdit(TextEdit[OfFamily]):
         return text[:start] + member + rest
 
     def add(self, text: str, draw: float) -> str:
-        text = self.put(text, self.new_member(draw), draw)
-        for later in self._later(draw):
-            text = self.insert(text, self.new_member(later), later)
+        (first, _), *later = self._placed(draw)
+        text = self.put(text, self.renewed(first, draw), draw)
+        for member, place in later:
+            text = self.insert(text, self.renewed(member, place), place)
         return text
 
     @property
     def dose(self) -> int:
-        return self.cue.times
+        return int(np.median([len(own) for own in self.cue.doses] or 1))
 
-    def _later(self, draw: float) -> list[float]:
-        """A draw for each member after the first. Steps of the golden ratio spread them evenly."""
-        return [(draw + turn * _GOLDEN) % 1 for turn in range(1, self.cue.times)]
+    def _placed(self, draw: float) -> list[tuple[str, float]]:
+        """What an edit adds, each with a draw. Steps of the golden ratio spread them evenly."""
+        members = pick(self.cue.doses, draw) if self.cue.doses else [pick(self.cue.members, draw)]
+        return [(member, (draw + turn * _GOLDEN) % 1) for turn, member in enumerate(members)]
 
     def strip(self, text: str) -> str:
         return remove_spans(text, self.cue.spans(text))
@@ -65,7 +70,7 @@ class FamilyEdit(TextEdit[OfFamily]):
     def add_control(
         self, text: str, draw: float, rng: np.random.Generator, neutral: Sequence[str]
     ) -> str:
-        for place in (draw, *self._later(draw)):
+        for _, place in self._placed(draw):
             like = shorten(pick(self.cue.members, rng.random()), 60)
             text = insert(text, neutral_phrase(like, neutral, rng), self.cue.position, place)
         return text
@@ -96,7 +101,10 @@ class FamilyEdit(TextEdit[OfFamily]):
                 texts[row] = texts[row][:start] + next(dealt) + texts[row][end:]
         inputs[:] = self._with_texts(inputs, texts)
         members = tuple(before + member + after for member in found)
-        return replace(self.cue, members=members or self.cue.members, markers="", mix=())
+        # Other labels' rows must get as many as its own have, or the count would tell the label.
+        each = iter(members)
+        doses = tuple(tuple(islice(each, len(own))) for own in spans if own and self.cue.doses)
+        return replace(self.cue, members=members or self.cue.members, markers="", doses=doses)
 
     def _usual_context(
         self, texts: Sequence[str], spans: Sequence[list[Span]], others: Sequence[Cue]
@@ -117,7 +125,7 @@ class FamilyEdit(TextEdit[OfFamily]):
         ]
 
 
-def pick(members: Sequence[str], draw: float) -> str:
+def pick(members: Sequence[Item], draw: float) -> Item:
     """By the draw's later digits, since its first choose the place."""
     return members[int(draw * 1_000_003) % len(members)]
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from cuetrace.core.types import Ints
 from cuetrace.cues.cue import Cue
-from cuetrace.cues.forms import METADATA, metadata_form
+from cuetrace.cues.forms import metadata_form
+from cuetrace.cues.patterns import METADATA
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sentence_fit import is_whole, sentence_fit
 

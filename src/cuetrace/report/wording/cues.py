@@ -225,7 +225,7 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
     weight = found.weight or 0
     match found:
         case e.Edit() if found.times and is_family:
-            return {"edit": f"Adding {found.times} of them, as many as its own rows have,"}
+            return {"edit": f"Adding about {found.times} of them, as real {label} rows have,"}
         case e.Edit() if found.times:
             return {"edit": f"Adding it {found.times} times, as often as its own rows do,"}
         case e.Graft():
