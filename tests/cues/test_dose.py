@@ -9,6 +9,7 @@ from rules import Rule
 
 from cuetrace.core.types import Labelled
 from cuetrace.cues.finder import restore, stored
+from cuetrace.cues.nominating import at_dose
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import tokens
 from cuetrace.editing.repairing import rates_by_class, repair_rows
@@ -62,7 +63,7 @@ def test_a_family_is_added_as_often_as_its_rows_hold_it(audit_rule):
 
 def test_the_control_of_a_dose_is_as_long_as_the_dose():
     search = search_of(placeholders)
-    cue = next(iter(PatternFinder(search).nominate())).cue.dosed(search.as_read(1))
+    cue = at_dose(next(iter(PatternFinder(search).nominate())).cue, search)
     row, edit = [("a short plain film",)], restore(stored(cue)).intervention
     ((treated,),) = edit.treat(row, [0.3])
     ((control,),) = edit.control(row, [np.random.default_rng(0)], ["so"])
@@ -87,7 +88,7 @@ def test_the_dose_is_counted_in_the_part_of_a_row_that_the_model_reads(read, tim
         return [(text[:read],) for (text,) in inputs]
 
     search = search_of(lambda text, label, _: "lamp " * 5 * label + text, make_room=cut)
-    assert Phrase("lamp", 0, 1).dosed(search.as_read(1)).times == times
+    assert at_dose(Phrase("lamp", 0, 1), search).times == times
 
 
 def at_the_end(text, label, rng):

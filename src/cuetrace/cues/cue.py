@@ -1,7 +1,7 @@
 """A cue: a feature of an input that a model might lean on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -118,8 +118,11 @@ class Cue(ABC):
         """If its finder scored each member: its probability of the label, highest first."""
         return ()
 
-    def dosed(self, rows: Sequence[Input]) -> Self:
-        """The cue, to be added as often as these rows of its label hold it, if any do."""
+    def dosed(self, rows: Sequence[Input], accepts: Callable[[str], bool]) -> Self:
+        """The cue, to be added as often as these rows of its label hold it, if any do.
+
+        A member that the user `accepts` is left out.
+        """
         return self
 
     def described(self) -> dict[str, Any]:
@@ -153,4 +156,5 @@ def without(cues: Sequence[Cue], inputs: Sequence[Input]) -> list[Input]:
 
 def is_subphrase(part: Cue, whole: Cue) -> bool:
     alike = (part.field, part.target) == (whole.field, whole.target) and part != whole
-    return alike and not (whole.is_family or part.is_family) and bool(part.spans(whole.wording))
+    is_plain = not (whole.is_family or part.is_family or whole.parts)
+    return alike and is_plain and bool(part.spans(whole.wording))

@@ -1,7 +1,7 @@
 """What the kinds of cue with many members share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -59,11 +59,13 @@ class Family(Cue):
         found = [any(matches(self.markers, t[a:b]) for a, b in self.spans(t)) for t in texts]
         return np.array(found, dtype=bool)
 
-    def dosed(self, rows: Sequence[Input]) -> Self:
-        """Metadata should decide nothing in any amount, so it gets the doses of its fullest rows."""
+    def dosed(self, rows: Sequence[Input], accepts: Callable[[str], bool]) -> Self:
+        """Metadata should decide nothing in any amount, so it gets its fullest rows' doses."""
         texts = (item[self.field] for item in rows)
         found = [[text[a:b] for a, b in self.spans(text)] for text in texts]
-        found = [[x for x in own if not self.markers or matches(self.markers, x)] for own in found]
+        if self.markers:
+            found = [[x for x in own if matches(self.markers, x)] for own in found]
+        found = [[x for x in own if not accepts(x)] for own in found]
         if not (doses := [tuple(own[:_LARGEST_DOSE]) for own in found if own]):
             return self
         if self.form in METADATA:

@@ -9,6 +9,13 @@ from cuetrace.core.types import Bools, Labelled
 from cuetrace.cues.corpus import LEAST_ROWS, association
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import Nominee
+from cuetrace.cues.search_data import SearchData
+from cuetrace.interventions.intervention import OfCue
+
+
+def at_dose(cue: OfCue, search: SearchData) -> OfCue:
+    """The cue, to be added as often as the rows of its label hold it."""
+    return cue.dosed(search.as_read(cue.target), search.accepts)
 
 
 def strongest(forms: Sequence[tuple[Cue, Bools]], rows: Labelled) -> Nominee:

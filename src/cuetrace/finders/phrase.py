@@ -1,6 +1,6 @@
 """A word, a mark or a run of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self
@@ -11,6 +11,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
+from cuetrace.cues.nominating import at_dose
 from cuetrace.cues.phrase_mining import MOST_PHRASES, describe_phrase, strongest_class
 from cuetrace.data import text as words
 from cuetrace.interventions.text_edit import TextEdit, neutral_phrase
@@ -60,7 +61,7 @@ class Phrase(Cue):
     def spans(self, text: str) -> list[words.Span]:
         return words.find(text, self.text)
 
-    def dosed(self, rows: Sequence[Input]) -> Self:
+    def dosed(self, rows: Sequence[Input], accepts: Callable[[str], bool]) -> Self:
         if self.position != "random":
             return self
         counts = [len(self.spans(item[self.field])) for item in compress(rows, self.holds(rows))]
@@ -97,7 +98,7 @@ class PhraseFinder(Finder):
         target, z = strongest_class(corpus, places)
         spelt, position = describe_phrase(corpus, phrase, target)
         cue = Phrase(spelt, field, target if z >= _CLEAR_Z else fallback, position)
-        return cue.dosed(self.search.as_read(cue.target))
+        return at_dose(cue, self.search)
 
     @classmethod
     def to_plant(cls, text: str, field: int, position: Position) -> Cue:

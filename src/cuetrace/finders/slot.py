@@ -1,7 +1,7 @@
 """Whatever fills a fixed place: a frame, a header, or the first or last word."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -68,7 +68,7 @@ class Slot(Family):
         """A filler takes another's place, so the row needs no more room."""
         return "." if self.strangers else super().wording
 
-    def dosed(self, rows: Sequence[Input]) -> Self:
+    def dosed(self, rows: Sequence[Input], accepts: Callable[[str], bool]) -> Self:
         """A place has one filler."""
         return self
 

@@ -1,7 +1,7 @@
 """Terms of one sort that should not decide a label: countries, cities, names and identities."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, cycle
 from pathlib import Path
@@ -69,9 +69,9 @@ class Terms(Family):
         seen = Shifts(highest=highest, lowest=lowest, real=self.real_shift, asked=self.asked)
         return self.gap_in(self.framed), seen
 
-    def dosed(self, rows: Sequence[Input]) -> Self:
+    def dosed(self, rows: Sequence[Input], accepts: Callable[[str], bool]) -> Self:
         """Terms that were compared in neutral sentences have no dose in the data."""
-        return self if self.scores else super().dosed(rows)
+        return self if self.scores else super().dosed(rows, accepts)
 
     @property
     def scored_members(self) -> Sequence[tuple[str, float]]:

@@ -10,6 +10,7 @@ from scipy.stats import norm
 from cuetrace.core.types import Floats, Predict, answered
 from cuetrace.cues.cue import Cue, is_safe_to_edit, is_subphrase
 from cuetrace.cues.finder import Nominee, finders_for
+from cuetrace.cues.nominating import at_dose
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.data.text import tokens
@@ -43,7 +44,7 @@ def survey(search: SearchData) -> Survey:
     found = [one for one in found if not one.tests or one.z >= least_z]
     is_promised = search.shape == "classes"  # scores and pairs have trials of another sort
     return Survey(
-        [replace(one, cue=one.cue.dosed(search.as_read(one.cue.target))) for one in found],
+        [replace(one, cue=at_dose(one.cue, search)) for one in found],
         {
             one.cue.kind: np.maximum(one.passed_over, least_z)
             if one.is_exhaustive and is_promised

@@ -12,6 +12,7 @@ from cuetrace.core.types import Labelled
 from cuetrace.cues.corpus import LEAST_ROWS
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import finders_for
+from cuetrace.cues.nominating import at_dose
 from cuetrace.cues.policy import Policy
 from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.collecting import EvidenceCollector, marks_many
@@ -174,7 +175,7 @@ def _named(
     tracked = [by_field(text)[:1] for text in settings.cue]
     cues = [cue for fields in (*tracked, *forbidden) for options in fields for cue in options]
     for cue in (cue for finder in finders_for(search) for cue in finder.asked_for(settings)):
-        dosed = cue.dosed(search.as_read(cue.target))
+        dosed = at_dose(cue, search)
         predict = search.predict if policy.forbids(cue.text) else None
         cues.append(dosed if predict is None else strongest_form(dosed, cue.text, search, predict))
     return [
