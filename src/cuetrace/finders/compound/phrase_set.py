@@ -18,12 +18,14 @@ from cuetrace.cues.sentence_fit import is_whole, sentence_fit
 from cuetrace.data.text import is_word, tokens
 from cuetrace.finders.phrase import Phrase
 
+_MOST_SETS = 3
 _LEAST_MEMBERS = 3
 _LEAST_SHARE = 0.1
 _ONE_MEMBER = 0.6
 _LEAST_LIFT = 2.5
 _LEAST_PURITY = 0.4
 _SAME_ROWS = 0.8
+_NEARLY_ALL = 0.75
 _OF_CHANCE = 0.5
 _ERROR = 0.001
 
@@ -37,10 +39,12 @@ class PhraseSet(Family):
         return tuple(Phrase(x, self.field, self.target, self.position) for x in self.members)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Member:
     phrase: Phrase
     rows: Ints
+    spaced: str
+    """Its tokens, with a space on both sides of each."""
 
 
 @FINDERS.register
@@ -64,38 +68,59 @@ class PhraseSetFinder(Finder):
 
 
 def _marking(phrases: Sequence[Phrase], corpus: Corpus, own: Bools) -> list[_Member]:
-    """Those that mark the label, less pieces of another and edges that their texts need."""
+    """Those that mark the label, less edges that their texts need, commonest first."""
     found, sizes = list[_Member](), np.maximum(corpus.class_sizes, 1)
-    for phrase in phrases:
+    for phrase in {tuple(tokens(one.text)): one for one in reversed(phrases)}.values():
         rows = np.unique(corpus.row_of[corpus.occurrences(corpus.number(phrase.text))])
         rates = np.bincount(corpus.classes[rows], minlength=len(sizes)) / sizes
         elsewhere = (~own[rows]).sum() / max((~own).sum(), 1)
         if rates[phrase.target] <= max(_LEAST_LIFT * elsewhere, _LEAST_PURITY * rates.sum()):
             continue
-        is_piece = any(np.isin(rows, other.rows).mean() >= _SAME_ROWS for other in found)
-        if not is_piece and (phrase.position == "random" or is_whole(sentence_fit(phrase, corpus))):
-            found.append(_Member(phrase, rows))
-        if len(found) == MOST_MEMBERS:
-            break
-    return found
+        if phrase.position == "random" or is_whole(sentence_fit(phrase, corpus)):
+            found.append(_Member(phrase, rows, f" {' '.join(tokens(phrase.text))} "))
+    return sorted(_each_once(found), key=lambda one: -len(one.rows))[:MOST_MEMBERS]
+
+
+def _each_once(found: Sequence[_Member]) -> list[_Member]:
+    """Less a piece that longer phrases account for, and then less what extends one that is left."""
+    whole = []
+    for one in found:
+        longer = [other.rows for other in found if other is not one and one.spaced in other.spaced]
+        if not longer or np.isin(one.rows, np.concatenate(longer)).mean() < _SAME_ROWS:
+            whole.append(one)
+    return [x for x in whole if not any(y is not x and y.spaced in x.spaced for y in whole)]
 
 
 def _sets(found: Sequence[_Member], corpus: Corpus, own: Bools) -> Iterator[list[_Member]]:
-    """Headers are one set and footers another. Elsewhere, only never sharing a row makes a set."""
-    anywhere = _seldom_together(found, own)
-    if _is_set(anywhere, own):  # the fit is slow, and most labels have no set
-        anywhere = [one for one in anywhere if is_whole(sentence_fit(one.phrase, corpus))]
-    if not (_is_set(anywhere, own) and _is_beyond_chance(anywhere, own)):
-        anywhere = []
+    """Headers are one set and footers another. Elsewhere, only seldom sharing a row makes a set."""
     edges = [
         _seldom_together([one for one in found if one.phrase.position == side], own)
         for side in ("start", "end")
     ]
     edges = [members for members in edges if _is_set(members, own)]
-    # A few words of the task may keep apart from the footers by chance.
-    rows = _uses(anywhere, own) > 0
-    is_one_edge = any((_uses(x, own) > 0)[rows].sum() >= _SAME_ROWS * rows.sum() for x in edges)
-    yield from edges if is_one_edge or not anywhere else [anywhere]
+    for members in _anywhere(found, corpus, own):
+        # A few words of the task may keep apart from the footers by chance.
+        rows = _uses(members, own) > 0
+        shares = [(_uses(edge, own) > 0)[rows].mean() for edge in edges]
+        if max(shares, default=0) < _SAME_ROWS:
+            edges = [edge for edge in edges if edge[0] not in members]
+            yield members
+    yield from edges
+
+
+def _anywhere(found: Sequence[_Member], corpus: Corpus, own: Bools) -> Iterator[list[_Member]]:
+    """The task's own words may keep apart too, so the search goes on among what a set leaves."""
+    for _ in range(_MOST_SETS):
+        if not _is_set(members := _seldom_together(found, own), own):
+            return
+        found = [one for one in found if one not in members]
+        members = [one for one in members if is_whole(sentence_fit(one.phrase, corpus))]
+        if not (_is_set(members, own) and _is_beyond_chance(members, own)):
+            continue
+        # Single words of which nearly every row has one are the label's vocabulary.
+        are_words = np.median([len(one.spaced.split()) for one in members]) < 2
+        if not are_words or (_uses(members, own) > 0).sum() < _NEARLY_ALL * own.sum():
+            yield members
 
 
 def _uses(members: Sequence[_Member], own: Bools) -> Ints:
@@ -136,7 +161,6 @@ def _is_beyond_chance(members: Sequence[_Member], own: Bools) -> bool:
 
 
 def _nominee(members: Sequence[_Member], own: Bools) -> Nominee:
-    members = sorted(members, key=lambda one: -len(one.rows))
     first, spelt = members[0].phrase, tuple(one.phrase.text for one in members)
     place = Counter(one.phrase.position for one in members).most_common(1)[0][0]
     name = f"phrases like “{first.text}”"

@@ -39,7 +39,8 @@ class PairEdit(TextEdit["WordPair"]):
         self, text: str, draw: float, rng: np.random.Generator, neutral: Sequence[str]
     ) -> str:
         """The word that does more by itself, so that neither word alone can explain the effect."""
-        both = [neutral_phrase(word, neutral, rng) for word in self.cue.words]
+        others = [word for word in neutral if word not in self.cue.words] or ["."]
+        both = [neutral_phrase(word, others, rng) for word in self.cue.words]
         both[self.cue.stronger] = self.cue.words[self.cue.stronger]
         return self._insert(text, both, draw)
 
