@@ -117,7 +117,7 @@ def edge_phrases(corpus: Corpus) -> Iterator[Mined]:
                 for at, length in own[:_EDGES_A_LABEL]
             )
             for phrase in dict.fromkeys(grown):
-                text, position = describe_phrase(corpus, list(phrase), target)
+                text, position = describe_phrase(corpus, list(phrase), target, spelt=3)
                 if position != "random":
                     yield Mined(text, position, target, 0.0, is_due=False)
 
@@ -129,12 +129,14 @@ def leak_z(corpus: Corpus) -> Floats:
     return association(rows, rows, sizes, len(corpus.texts)) - _TIE
 
 
-def describe_phrase(corpus: Corpus, phrase: list[int], target: int) -> tuple[str, Position]:
-    """The phrase, spelt and placed as it usually is in rows of its class."""
+def describe_phrase(
+    corpus: Corpus, phrase: list[int], target: int, spelt: int = 50
+) -> tuple[str, Position]:
+    """The phrase, spelt and placed as it usually is in its class. About `spelt` rows are read."""
     places = corpus.occurrences(phrase)
     own = _of_class(corpus, places, target)
     places = places[own] if own.any() else places
-    sample = places[:: max(1, len(places) // 50)]
+    sample = places[:: max(1, len(places) // spelt)]
     spellings = Counter(corpus.spelling(int(place), len(phrase)) for place in sample)
     return spellings.most_common(1)[0][0], _position(corpus, places, len(phrase))
 

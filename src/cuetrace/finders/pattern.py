@@ -62,8 +62,8 @@ class PatternEdit(FamilyEdit["Pattern"]):
         return changed
 
     def insert(self, text: str, member: str, draw: float) -> str:
-        spans = [span for span in token_spans(text) if text[span[0]].isalpha()]
-        if not self.cue.glued or not spans:
+        spans = [x for x in token_spans(text) if text[x[0]].isalpha()] if self.cue.glued else []
+        if not spans:
             return super().insert(text, member, draw)
         at = spans[int(draw * len(spans))][self.cue.glued == "after"]
         return text[:at] + member + text[at:]
