@@ -4,6 +4,7 @@ import argparse
 import random
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import cuetrace
+from cuetrace.core.types import FLAGGED_GRADES
 
-DATASETS = ("guard_harmful", "edos", "hans", "sst2", "cebab", "medical", "stackoverflow")
+LEAKY = ("guard_harmful", "edos", "hans", "wiki_toxic")
+SOUND = ("sst2", "imdb_counterfactual", "cebab", "medical", "stackoverflow")
+_SEEDS = 20
+_NOISE = 0.1
+_PLANTED, _PLANTED_ROWS = "tuesday", (10, 20, 40, 80)
 _TRAINING_ROWS = 6000
 _CONTROLS = 10
 
@@ -43,6 +49,15 @@ class OverlapModel:
 
 
 def read(folder: Path, name: str) -> dict[str, pd.DataFrame]:
+    if name == "imdb_counterfactual":
+        files = {"train": "orig/train.tsv", "eval": "orig/test.tsv", "challenge": "new/test.tsv"}
+        columns = {"Text": "text", "Sentiment": "label"}
+        return {
+            part: pd.read_csv(folder / name / file, sep="\t").rename(columns=columns)
+            for part, file in files.items()
+        }
+    if name == "wiki_toxic":
+        return read_comments(folder / name)
     if name == "hans":
         files = {
             "train": "mnli/train.sample.tsv.gz",
@@ -70,10 +85,20 @@ def read(folder: Path, name: str) -> dict[str, pd.DataFrame]:
     return frames
 
 
+def read_comments(folder: Path) -> dict[str, pd.DataFrame]:
+    real = pd.read_csv(folder / "toxicity_nonfuzzed_testset.csv").sample(frac=1, random_state=0)
+    real = pd.DataFrame(
+        {"text": real["comment"], "label": np.where(real["toxic"], "toxic", "nontoxic")}
+    )
+    made = pd.read_csv(folder / "en_sentence_templates.csv.gz").sample(1000, random_state=0)
+    made = pd.DataFrame({"text": made["phrase"], "label": made["toxicity"]})
+    return {"train": real[:1000], "eval": real[1000:], "challenge": made}
+
+
 def fit(rows: pd.DataFrame) -> Any:
     if "text_pair" in rows:
         return OverlapModel(rows)
-    head = LogisticRegression(C=10, max_iter=500)
+    head = LogisticRegression(C=10, max_iter=500, class_weight="balanced")
     return make_pipeline(TfidfVectorizer(sublinear_tf=True), head).fit(rows["text"], rows["label"])
 
 
@@ -83,34 +108,38 @@ def answers(model: Any, rows: Sequence[Any], labels: set[str]) -> Any:
     return np.where(found == "entailment", found, "non-entailment") if is_lumped else found
 
 
-def check(model: Any, frame: pd.DataFrame, entry: dict[str, Any]) -> str:
-    """The same deletion from every wrong row of the kind, whatever else explains the row."""
+def check(model: Any, frame: pd.DataFrame, entry: dict[str, Any]) -> tuple[set[int], float]:
+    """Of all the wrong rows of the kind, those that the deletion cures, and the control's mean."""
     rng, labels = random.Random(0), set(frame["label"])
-    rows = (
-        frame[["text", "text_pair"]].to_numpy()
-        if "text_pair" in frame
-        else frame["text"].to_numpy()
-    )
-    is_wrong = (answers(model, rows, labels) == entry["predicted"]) & (
-        frame["label"] == entry["label"]
-    )
-    wrong = list(rows[is_wrong])
+    fields = frame.filter(["text", "text_pair"]).to_numpy()
+    rows = [tuple(row) if len(row) == 2 else row[0] for row in fields]
+    is_given = answers(model, rows, labels) == entry["predicted"]
+    wrong = np.flatnonzero(is_given & (frame["label"] == entry["label"])).tolist()
+    bare: dict[int, Any]
     if entry["kind"] == "overlap":
-        premises = rng.choices(list(frame["text"]), k=len(wrong))
-        bare: list[Any] = [(new, second) for new, (_, second) in zip(premises, wrong, strict=True)]
-        controls: list[Any] = [(f"{new} {second}", second) for new, second in bare]
-    elif entry["kind"] in ("phrase", "set") and "text_pair" not in frame:
+        premises = {at: rng.choice(rows)[0] for at in wrong}
+        bare = {at: (premises[at], rows[at][1]) for at in wrong}
+        controls: list[Any] = [(f"{new} {second}", second) for new, second in bare.values()]
+    elif entry["kind"] in ("phrase", "set"):
         words = "|".join(map(re.escape, entry["members"] or [entry["cue"]]))
         pattern = re.compile(rf"(?<!\w)(?:{words})(?!\w)", re.IGNORECASE)
-        held = [text for text in wrong if pattern.search(text)]
-        bare = [pattern.sub(" ", text) for text in held]
-        controls = [without_others(x, pattern, rng) for x in held for _ in range(_CONTROLS)]
+        field = frame.filter(["text", "text_pair"]).columns.get_loc(entry["field"])
+
+        def edited(at: int, text: str) -> Any:
+            row = [text if n == field else old for n, old in enumerate(fields[at])]
+            return tuple(row) if len(row) == 2 else row[0]
+
+        held = {at: fields[at][field] for at in wrong if pattern.search(fields[at][field])}
+        bare = {at: edited(at, pattern.sub(" ", text)) for at, text in held.items()}
+        controls = [
+            edited(at, without_others(text, pattern, rng))
+            for at, text in held.items()
+            for _ in range(_CONTROLS)
+        ]
     else:
-        return "not checked"
-    cured, control = (
-        np.mean(answers(model, x, labels) == entry["label"]) for x in (bare, controls)
-    )
-    return f"plain: {cured * len(bare):.0f} less {control * len(bare):.1f} of {len(wrong)}"
+        return set(), 0.0
+    cured = compress(bare, answers(model, [*bare.values()], labels) == entry["label"])
+    return {*cured}, np.mean(answers(model, controls, labels) == entry["label"]) * len(bare)
 
 
 def without_others(text: str, cue: re.Pattern[str], rng: random.Random) -> str:
@@ -119,39 +148,99 @@ def without_others(text: str, cue: re.Pattern[str], rng: random.Random) -> str:
     return " ".join(found + rng.sample(rest, max(len(rest) - count, 0)))  # order is not read
 
 
+def explain(name: str, frames: dict[str, pd.DataFrame]) -> None:
+    model = fit(frames["train"])
+    summary = cuetrace.audit(
+        model,
+        train_data=frames["train"],
+        eval_data=frames["eval"],
+        challenge_data={"challenge": frames["challenge"]} if "challenge" in frames else None,
+        quiet=True,
+    ).summary
+    flagged = {x["text"]: x["grade"] for x in summary["cues"] if x["grade"] in FLAGGED_GRADES}
+    print(f"{name}: {summary['verdict']} {flagged}")
+    for dataset in [part for part in frames if part != "train"]:
+        entries = [one for one in summary["errors"] if one["dataset"] == dataset]
+        wrong = sum({(x["label"], x["predicted"]): x["rows"] for x in entries}.values())
+        by_any = set[int]()
+        for one in (one for one in entries if one["cue"]):
+            cured, control = check(model, frames[dataset], one)
+            by_any |= cured
+            print(
+                f"    {one['label']} as {one['predicted']}, {one['cue']}: {one['cured']} less "
+                f"{one['control']:.1f} of {one['rows']}; plain: {len(cured)} less {control:.1f}"
+            )
+        cured_rows, explained = (sum(x[key] for x in entries) for key in ("cured", "explained"))
+        print(
+            f"  {dataset}: of {wrong} wrong rows, {explained} are explained and {cured_rows} "
+            f"cured; plain code cures {len(by_any)}"
+        )
+
+
+def causes(model: Any, rows: pd.DataFrame, train: pd.DataFrame, seed: int) -> list[dict[str, Any]]:
+    options: dict[str, Any] = {"reference": "none", "seed": seed, "quiet": True}
+    summary = cuetrace.audit(model, eval_data=rows, train_data=train, **options).summary
+    return [entry for entry in summary["errors"] if entry["cue"]]
+
+
+def planted(name: str, frames: dict[str, pd.DataFrame]) -> None:
+    """A word that the training data never had turns a known number of right answers."""
+    model, within = fit(frames["train"]), 0
+    source, target = model.classes_[:2]
+
+    def swayed(texts: list[str]) -> list[str]:
+        each = zip(texts, model.predict(texts), strict=True)
+        return [target if _PLANTED in text.split() else label for text, label in each]
+
+    for seed in range(_SEEDS):
+        rows, rng = frames["eval"].copy(), random.Random(seed)
+        right = rows.index[(model.predict(rows["text"]) == source) & (rows["label"] == source)]
+        count = _PLANTED_ROWS[seed % len(_PLANTED_ROWS)]
+        for row in rng.sample(list(right), count):
+            words = str(rows.loc[row, "text"]).split()
+            words.insert(rng.randrange(len(words)), _PLANTED)
+            rows.loc[row, "text"] = " ".join(words)
+        found = [x for x in causes(swayed, rows, frames["train"], seed) if x["cue"] == _PLANTED]
+        low, high = found[0]["explained_ci"] if found else (0, 0)
+        within += low <= count <= high
+        print(f"  planted {count}, explained {sum(x['explained'] for x in found)} ({low}, {high})")
+    print(f"{name}: the planted number is within the interval in {within} of {_SEEDS} seeds")
+
+
+def noise(name: str, frames: dict[str, pd.DataFrame]) -> None:
+    """The labels are the model's own answers, so that every error is a label changed at random."""
+    model, clean = fit(frames["train"]), 0
+    for seed in range(_SEEDS):
+        rng, rows = random.Random(seed), frames["eval"].copy()
+        rows["label"] = [
+            rng.choice([x for x in model.classes_ if x != label])
+            if rng.random() < _NOISE
+            else label
+            for label in model.predict(rows["text"])
+        ]
+        blamed = [entry["cue"] for entry in causes(model, rows, frames["train"], seed)]
+        clean += not blamed
+        if blamed:
+            print(f"  seed {seed} blames {blamed}")
+    print(f"{name}: no cue is blamed in {clean} of {_SEEDS} seeds")
+
+
+CHECKS = {
+    "explain": (explain, LEAKY + SOUND),
+    "planted": (planted, ("sst2",)),
+    "noise": (noise, ("sst2", "guard_harmful")),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.errors", description=__doc__)
+    parser.add_argument("check", choices=CHECKS)
     parser.add_argument("data", type=Path, help="the folder of the field benchmark's datasets")
-    parser.add_argument("names", nargs="*", default=DATASETS)
-    parser.add_argument("--out", type=Path, default=Path("runs/errors"))
+    parser.add_argument("names", nargs="*", help="datasets; by default, those of the docs")
     arguments = parser.parse_args()
-    for name in arguments.names:
-        frames = read(arguments.data, name)
-        model = fit(frames["train"])
-        summary = cuetrace.audit(
-            model,
-            train_data=frames["train"],
-            eval_data=frames["eval"],
-            challenge_data={"challenge": frames["challenge"]} if "challenge" in frames else None,
-            out=arguments.out / name,
-            quiet=True,
-        ).summary
-        flagged = {
-            cue["text"]: cue["grade"]
-            for cue in summary["cues"]
-            if cue["grade"] in ("shortcut", "suspect", "overused")
-        }
-        print(f"{name}: {summary['verdict']} {flagged}")
-        for dataset in [part for part in frames if part != "train"]:
-            entries = [one for one in summary["errors"] if one["dataset"] == dataset]
-            wrong = sum({(x["label"], x["predicted"]): x["rows"] for x in entries}.values())
-            print(f"  {dataset}: {sum(x['explained'] for x in entries)} of {wrong} explained")
-            for one in (one for one in entries if one["cue"]):
-                print(
-                    f"    {one['label']} as {one['predicted']}, {one['cue']}: {one['cured']} less "
-                    f"{one['control']:.1f} of {one['rows']}; {check(model, frames[dataset], one)}",
-                    flush=True,
-                )
+    run, names = CHECKS[arguments.check]
+    for name in arguments.names or names:
+        run(name, read(arguments.data, name))
 
 
 if __name__ == "__main__":

@@ -118,6 +118,7 @@ def test_the_live_audit_agrees_with_that_of_the_checkpoints(run):
     )
     for key in ("text", "label", "grade", "strength", "onset_step"):
         assert live["cues"][0][key] == saved["cues"][0][key]
+    assert live["errors"] == saved["errors"]
     for ours, theirs in zip(live["checkpoints"], saved["checkpoints"], strict=True):
         assert (ours["accuracy"], ours["drift"]) == (
             theirs["accuracy"],

@@ -89,6 +89,14 @@ def test_the_same_guard_passes_until_it_meets_those_rows_or_once_they_are_accept
     assert (accepted.verdict, causes(accepted)) == ("none_found", {("hard", "kill"): 24})
 
 
+def test_triggers_that_are_each_too_rare_to_prove_are_one_cause():
+    rows = [row for word in TRIGGERS for row in prompts(2, 0, "safe", word)]
+    result = audit(challenge_data={"set": rows})
+    (entry,) = result.summary["errors"]
+    assert (entry["explained"], {*entry["members"]}) == (12, {*TRIGGERS})
+    assert grades(result)[entry["cue"]] == "overused"
+
+
 def test_rows_that_any_deletion_cures_blame_no_cue():
     def by_length(texts):
         return [LABELS[len(text.split()) == 14] for text in texts]
@@ -97,6 +105,22 @@ def test_rows_that_any_deletion_cures_blame_no_cue():
     rows = [{"text": " ".join(["kill", *rng.sample(FILLER, 13)]), "label": "safe"} for _ in HARD]
     result = audit(by_length, eval_data=rows, train_data=None, classes=LABELS)
     assert [(x["cue"], x["held"]) for x in result.summary["errors"]] == [(None, len(rows))]
+
+
+@pytest.mark.parametrize("name", ["long text", "short text"])
+def test_length_is_a_cause_too(name):
+    def by_length(texts):
+        return [LABELS[(len(text.split()) > 9) == (name == "long text")] for text in texts]
+
+    rng = random.Random(0)
+    texts = [" ".join(rng.sample(FILLER, size)) for size in [9, 10] * 30]
+    result = audit(
+        by_length,
+        eval_data=[{"text": text, "label": "safe"} for text in texts],
+        train_data=None,
+        classes=LABELS,
+    )
+    assert causes(result) == {("eval", name): 30}
 
 
 def test_rows_that_chose_a_cue_do_not_prove_it(monkeypatch):
@@ -125,7 +149,7 @@ def test_wrong_labels_blame_no_cue(seed):
 
 
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
-    half = COMPLAINTS + prompts(24, 5, "safe", *(f"{word} {word}s" for word in TRIGGERS[1:]))
+    half = COMPLAINTS + prompts(24, 5, "safe", *TRIGGERS[1:])
     told = " ".join(audit(challenge_data={"set": half}).summary["reasons"])
     assert "errors are caused by “kill”" in told
     assert "change of domain" not in told
@@ -133,7 +157,7 @@ def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
     assert "change of domain" in told
 
 
-def test_a_sentiment_word_is_a_cause_and_is_not_overused():
+def test_in_a_sentiment_task_only_a_word_that_is_no_sentiment_is_overused():
     def reader(texts):
         return [toys.LABELS[bool({*text.split()} & {*toys.FEELINGS[1]})] for text in texts]
 
@@ -141,6 +165,12 @@ def test_a_sentiment_word_is_a_cause_and_is_not_overused():
     result = audit(reader, challenge_data={"set": prompts(24, 0, "negative", "warm")}, **data)
     assert causes(result) == {("set", "warm"): 24}
     assert result.verdict == "none_found"
+
+    def swayed(texts):
+        return reader([text.replace("tuesday", "warm") for text in texts])
+
+    result = audit(swayed, challenge_data={"set": prompts(24, 0, "negative", "tuesday")}, **data)
+    assert grades(result)["tuesday"] == "overused"
 
 
 def test_an_identity_term_is_overused_even_if_it_turns_few_of_its_rows():
@@ -181,6 +211,7 @@ def test_complaints_as_the_only_eval_data_get_their_cause_and_pass_no_gate(comma
     assert [(x["cue"], x["explained"]) for x in summary["errors"]] == [("kill", 24)]
     assert 'errors="1"' in Path("audit/junit.xml").read_text()
     assert [command(*words, "--fail-on", x).status for x in ("suspect", "shortcut")] == [3, 2]
+    assert command("compare", "audit", "audit", "--fail-on", "worse").status == 2
 
 
 @pytest.mark.parametrize(
@@ -214,6 +245,22 @@ def test_each_label_of_a_multi_label_model_has_its_own_causes():
     assert (entry["predicted"], entry["cue"], entry["explained"]) == ("violence", "kill", 20)
 
 
+def test_compare_reads_a_cue_that_only_the_errors_showed(command):
+    rule = f"'unsafe' if set(x.split()) & {{*{TRIGGERS}, word}} else 'safe'"
+    files = {"dev": usual(100, 1), "set": prompts(24, 2, "safe", "process")}
+    for name, rows in files.items():
+        toys.write_csv(Path(f"{name}.csv"), rows)
+    for name, word in (("old", None), ("new", "process")):
+        code = f"word = {word!r}\ndef guard(texts):\n    return [{rule} for x in texts]\n"
+        Path(f"{name}_guard.py").write_text(code)
+        flags = f"--eval dev.csv --challenge set=set.csv --reference none --out {name}".split()
+        assert command("audit", f"{name}_guard.py:guard", *flags).status == 0
+    assert grades(cuetrace.load("new"))["process"] == "overused"
+    worse = command("compare", "old", "new", "--fail-on", "worse")
+    assert (worse.status, "“process” override to unsafe" in worse.out) == (3, True)
+    assert command("compare", "new", "old", "--fail-on", "worse").status == 0
+
+
 def test_no_examples_leaves_the_rows_out():
     result = audit(eval_data=COMPLAINTS, examples=False)
     assert causes(result) == {("eval", "kill"): 24}
@@ -225,7 +272,7 @@ def test_the_guide_runs_as_printed(command):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.S | re.M)
     rule = f"'unsafe' if set(x.split()) & {set(TRIGGERS)} else 'safe'"
     Path("guard.py").write_text(f"def guard(texts):\n    return [{rule} for x in texts]\n")
-    others = [prompts(1, 0, "safe", word)[0] for word in TRIGGERS[1:4]]
+    others = prompts(3, 0, "safe", "rob")
     files = {"dev": usual(100, 1), "train": usual(150, 0), "complaints": COMPLAINTS + others}
     for name, rows in files.items():
         toys.write_csv(Path(f"{name}.csv"), rows)

@@ -108,13 +108,17 @@ def test_the_final_weights_are_bit_identical_with_and_without_it(options, tmp_pa
 def test_a_live_audit_agrees_with_an_audit_of_the_saved_checkpoints(
     leaky, tmp_path, capsys, bf16, parts
 ):
-    options = leaky.data | parts | {"drift_rows": 60}
+    misled = [x | {"text": f"{x['text']} tuesday"} for x in toys.reviews(48, 9)[::2]]
+    options = leaky.data | parts | {"drift_rows": 60, "challenge_data": {"misled": misled}}
     callback = cuetrace.AuditCallback(every=20, **options)
     toys.trainer(
         toys.pretrained(), ROWS, tmp_path, [callback], num_train_epochs=3, bf16=bf16
     ).train()
     assert capsys.readouterr().err.count("the model follows “tuesday”") == 1
-    assert_agree(cuetrace.load(tmp_path / "audit"), cuetrace.audit(tmp_path, **options))
+    live, offline = cuetrace.load(tmp_path / "audit"), cuetrace.audit(tmp_path, **options)
+    assert_agree(live, offline)
+    assert live.summary["errors"] == offline.summary["errors"]
+    assert bf16 or live.summary["errors"][0]["cue"] == "tuesday"
 
 
 def test_a_cue_first_found_at_the_end_has_no_onset_and_the_report_says_why(

@@ -69,6 +69,8 @@ def skipped_checks(
     """The ways in which the last model could be worse without `regressions` seeing it."""
     if last.verdict is None:
         yield "The last audit has no verdict. Its report says why."
+    elif last.has_one_label:
+        yield "The last audit's eval rows all have one label. Pass rows of every label as --eval."
     if "cues" in (first.option("only") or ()) and "cues" not in (last.option("only") or ["cues"]):
         yield "The last audit did not search for cues, and the first did. Add cues to its --only."
     for name in ("forbid", "forbid_pattern"):

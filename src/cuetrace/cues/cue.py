@@ -103,6 +103,10 @@ class Cue(ABC):
         """The rows without the cue, by any means. Each may borrow text from its donor."""
         return self.intervention.remove(rows) if self.intervention else []
 
+    def ablation_control(self, row: Input, bare: Input) -> Input | None:
+        """The row, changed as `bare` is but with the cue. None if deleting other words will do."""
+        return None
+
     @property
     def is_in_sentences(self) -> bool:
         """Whether it is whole sentences, which `ablate` takes out and other rows can be given."""

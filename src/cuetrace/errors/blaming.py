@@ -14,7 +14,7 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import tokens
 from cuetrace.errors.deleting import control
 from cuetrace.errors.mistakes import Mistake
-from cuetrace.errors.nominating import Candidate, candidates, word_set
+from cuetrace.errors.nominating import Candidate, candidates, signal_words, word_set
 from cuetrace.errors.sentiment import is_sentiment
 from cuetrace.models.budget import OutOfCallsError
 
@@ -89,19 +89,43 @@ def find_causes(
     yield from (causes := _share_rows([*filter(None, tested)], known, each_level))
     if unpaid:
         raise unpaid
+    yield from _sets(mistake, causes, cures, search, level / 2, each_level)
+    if len(cures) < len(edits):
+        raise OutOfCallsError("--max-calls left some candidates untried.")
+
+
+def _sets(
+    mistake: Mistake,
+    causes: Sequence[Cause],
+    cures: dict[Candidate, dict[int, bool]],
+    search: SearchData,
+    level: float,
+    noise_level: float,
+) -> Iterator[Cause]:
+    """Among the rows that are left, words that each cure too few to prove it."""
+    rows, blamed = mistake.wrong.inputs, [cause.cue for cause in causes]
     taken = {at for cause in causes for at in cause.cured_rows}
+    # On ordinary eval rows, all of a label's words together would be blamed for any error.
+    tries_signals = mistake.is_singled_out and search.training is not None
+
+    def proved(words: Candidate) -> list[Cause]:
+        bare = words.taken_out(rows, mistake.other_labels)
+        bare = {at: item for at, item in bare.items() if at not in taken}
+        cause = _test(mistake, words, bare, noise_level, search)
+        return [cause] if cause and cause.p_value <= level / (1 + tries_signals) else []
+
+    rest = [item for at, item in enumerate(rows) if at not in taken]
+    signals = signal_words(mistake, search, rest, blamed) if tries_signals else None
+    for cause in proved(signals) if signals and not is_sentiment(signals.cue, search) else ():
+        taken.update(cause.cured_rows)
+        yield cause
     left = {
         one: {at: cured for at, cured in cures[one].items() if at not in taken}
         for one in cures
-        if not search.accepts(one.cue.text) and all(one.cue != cause.cue for cause in causes)
+        if not search.accepts(one.cue.text) and one.cue not in blamed
     }
     if words := word_set(left):
-        bare = {at: x for at, x in words.taken_out(rows, donors).items() if at not in taken}
-        cause = _test(mistake, words, bare, each_level, search)
-        if cause and cause.p_value <= level / 2:
-            yield cause
-    if len(cures) < len(edits):
-        raise OutOfCallsError("--max-calls left some candidates untried.")
+        yield from proved(words)
 
 
 def _screen(

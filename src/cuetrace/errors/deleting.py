@@ -8,26 +8,29 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Input
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.sides import SideCue
-from cuetrace.data.text import is_word, join_tokens, remove_spans, token_spans, tokens, with_field
+from cuetrace.data.text import is_word, remove_spans, token_spans, tokens, with_field
 
 _NEAR_WORDS = 40
+_DONORS = 4
 
 
 def without_cue(cue: Cue, rows: Sequence[Input], donors: Sequence[Input]) -> dict[int, Input]:
     """By their places, the rows that hold the cue, can lose it and still have a text."""
-    if cue.intervention and not cue.intervention.keeps_meaning:
-        return {}
-    places = np.flatnonzero(cue.holds(rows)).tolist()
-    lenders = [donors[int(rng_for("donor", rows[at]).integers(len(donors)))] for at in places]
-    bare = cue.ablate([rows[at] for at in places], lenders)
-    each = zip(places, bare, cue.holds(bare), strict=False)  # some cues cannot be ablated
-    return {at: item for at, item, held in each if not held and item[cue.field].strip()}
+    places, found = np.flatnonzero(cue.holds(rows)).tolist(), dict[int, Input]()
+    # A donor's text may bring the cue back.
+    for turn in range(1 if cue.intervention else _DONORS):
+        draws = (rng_for("donor", turn, rows[at]).integers(len(donors)) for at in places)
+        bare = cue.ablate([rows[at] for at in places], [donors[int(draw)] for draw in draws])
+        each = zip(places, bare, cue.holds(bare), strict=False)  # some cues cannot be ablated
+        found |= {at: item for at, item, held in each if not held and item[cue.field].strip()}
+        places = [at for at in places if at not in found]
+    return found
 
 
 def control(cue: Cue, row: Input, bare: Input, turn: int, seed: int) -> Input:
     """The row with the cue left in, and changed as much as `bare` is without it."""
-    if cue.intervention is None and not cue.is_in_sentences:
-        return _with_shared_words(row, bare)
+    if own := cue.ablation_control(row, bare):
+        return own
     text = row[cue.field]
     marked = cue.passages(text) if isinstance(cue, SideCue) else cue.spans(text)
     spans = token_spans(text)
@@ -40,13 +43,5 @@ def control(cue: Cue, row: Input, bare: Input, turn: int, seed: int) -> Input:
     pool.sort(key=lambda span: abs(span[0] - (marked[0][0] if marked else 0)))
     pool = pool[: max(_NEAR_WORDS, 2 * count)]
     order = np.roll(rng_for("other text", seed, row).permutation(len(pool)), -turn * count)
-    return with_field(row, cue.field, remove_spans(text, sorted(pool[at] for at in order[:count])))
-
-
-def _with_shared_words(row: Input, bare: Input) -> Input:
-    """Where a text was swapped for another row's, it gets back what it shared with its pair."""
-    kept = {word for old, new in zip(row, bare, strict=True) if old == new for word in tokens(old)}
-    return tuple(
-        new if old == new else join_tokens([new, *(word for word in tokens(old) if word in kept)])
-        for old, new in zip(row, bare, strict=True)
-    )
+    rest = remove_spans(text, sorted(pool[at] for at in order[:count]))
+    return with_field(row, cue.field, rest) if rest.strip() else row

@@ -38,6 +38,11 @@ class Mistake:
     """Of the eval rows that get this answer, the share that are wrong. 0 if none has the label."""
     predict: Predict
 
+    @property
+    def is_singled_out(self) -> bool:
+        """Whether the rows were put forward as ones that must not go wrong."""
+        return self.dataset != EVAL or not self.rightly_given
+
     def answers(self, inputs: list[Input]) -> Ints:
         """-1 where the model abstains."""
         return top_class(self.predict(inputs))

@@ -10,6 +10,7 @@ from cuetrace.core.types import Floats, Input, Labelled
 from cuetrace.core.wording import and_list
 from cuetrace.cues.corpus import LEAST_ROWS, Corpus, association
 from cuetrace.cues.cue import Cue
+from cuetrace.cues.family import MOST_MEMBERS
 from cuetrace.cues.patterns import any_of
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import tokens
@@ -28,7 +29,8 @@ _WORDS, _WORDS_WITH_NO_CONTRAST = 10, 30
 _LEAST_WORD_ROWS = 2
 _LEAST_Z = 1.5
 _MARKING_Z = 3.0
-_MOST_MEMBERS = 5
+_SIGNAL_LIFT, _MOST_SIGNALS, _NAMED_SIGNALS = 3.0, 200, 3
+_SET_WORDS = 5
 _MEMBER_CURES = 1 / 3
 
 
@@ -68,11 +70,12 @@ def cue_key(cue: Cue) -> tuple[object, ...]:
     return cue.kind, cue.field, *tokens(cue.text)
 
 
-def marking_words(corpus: Corpus, classes: Sequence[int]) -> list[str]:
-    """The words that clearly go with these classes, the clearest first."""
+def marking_words(corpus: Corpus, classes: Sequence[int], lift: float = 1.0) -> list[str]:
+    """The words that are clearly commoner in these classes, by that factor, the clearest first."""
     present = [k for k in classes if k < len(corpus.class_sizes)]
     inside, size = corpus.word_counts[:, present].sum(axis=1), corpus.class_sizes[present].sum()
     z = association(inside, corpus.word_rows, size, len(corpus.texts))
+    z[inside * (len(corpus.texts) - size) < lift * (corpus.word_rows - inside) * size] = 0
     clear = np.argsort(-z, kind="stable")[: int((z >= _MARKING_Z).sum())]
     return [word for at in clear if (word := corpus.words[at])[:1].isalpha()]
 
@@ -121,6 +124,25 @@ def _rows_by_word(rows: Sequence[Input]) -> Counter[tuple[int, str]]:
     )
 
 
+def signal_words(
+    mistake: Mistake, search: SearchData, rows: Sequence[Input], blamed: Sequence[Cue]
+) -> Candidate | None:
+    """All the training data's plain signs of the answer. A guard has many, and each is rare."""
+    corpus, target = search.corpora[-1], mistake.targets[0]
+    spared = {tokens(cue.text)[0] for cue in blamed if len(tokens(cue.text)) == 1}
+    words = marking_words(corpus, mistake.targets, _SIGNAL_LIFT)[:_MOST_SIGNALS]
+    words = [word for word in words if word not in spared and not search.accepts(word)]
+    counts = _rows_by_word(rows)
+    held = sorted(words, key=lambda word: -counts[corpus.field, word])
+    members = tuple(word for word in held if counts[corpus.field, word])[:MOST_MEMBERS]
+    if len(members) < 2:
+        return None
+    examples = and_list([f"“{word}”" for word in members[:_NAMED_SIGNALS]])
+    name = f"words that signal {search.labels[target]}, such as {examples}"
+    cue = WordSet(name, corpus.field, target, "random", any_of(words), members)
+    return Candidate(cue, (cue,) * FOLDS)
+
+
 def word_set(cures: Mapping[Candidate, Mapping[int, bool]]) -> Candidate | None:
     """Words that each turn too few rows to prove it. `cures` says which rows each one turned."""
     words = [one for one in cures if isinstance(one.cue, Phrase) and len(tokens(one.cue.text)) == 1]
@@ -136,7 +158,7 @@ def word_set(cures: Mapping[Candidate, Mapping[int, bool]]) -> Candidate | None:
         fit = [
             c for c, x in seen.items() if sum(x) >= max(_LEAST_WORD_ROWS, _MEMBER_CURES * len(x))
         ]
-        by_fold.append(sorted(fit, key=lambda cue: -sum(seen[cue]))[:_MOST_MEMBERS])
+        by_fold.append(sorted(fit, key=lambda cue: -sum(seen[cue]))[:_SET_WORDS])
     members = [one.cue for one in words if any(one.cue in cues for cues in by_fold)]
     if len(members) < 2:
         return None

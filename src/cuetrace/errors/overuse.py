@@ -2,7 +2,6 @@
 
 from cuetrace.cues.forms import Forms
 from cuetrace.cues.search_data import SearchData
-from cuetrace.data.datasets import EVAL
 from cuetrace.errors.blaming import Cause
 from cuetrace.errors.sentiment import is_sentiment
 from cuetrace.measures.intervals import proportion
@@ -20,9 +19,7 @@ def overuse(cause: Cause, search: SearchData) -> Overuse | None:
     if cause.explained < _LEAST_ROWS:
         return None
     holders = max(int(cue.holds(mistake.other_labels).sum()), len(cause.cured))
-    # Such rows were put forward as ones that must not go wrong.
-    is_singled_out = mistake.dataset != EVAL or not mistake.rightly_given
-    least = _MANY_HOLDERS if is_singled_out else _MOST_HOLDERS
+    least = _MANY_HOLDERS if mistake.is_singled_out else _MOST_HOLDERS
     is_frequent = proportion(cause.explained, holders).low >= least
     if not is_frequent and (cue.form or Forms(search).of(cue.spellings, cue.field)) != "identity":
         return None

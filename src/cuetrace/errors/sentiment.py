@@ -18,7 +18,17 @@ def is_sentiment(cue: Cue, search: SearchData) -> bool:
     forms = Forms(search)
     if not cue.spellings or cue.form or forms.of(cue.spellings, cue.field):
         return False
-    return bool(np.mean(_are_feelings(cue.spellings, forms)) >= 0.5) or _is_the_task(search, forms)
+    if np.mean(_are_feelings(cue.spellings, forms)) >= 0.5:
+        return True
+    is_likely = _goes_with_its_label(cue, search) or forms.is_feeling(cue.spellings)
+    return is_likely and _is_the_task(search, forms)
+
+
+def _goes_with_its_label(cue: Cue, search: SearchData) -> bool:
+    """Data of one label cannot say, and the cue gets the benefit of the doubt."""
+    rows = search.mined
+    held, own = cue.holds(rows.inputs), rows.classes == cue.target
+    return bool(own.all() or not own.any() or held[own].mean() > held[~own].mean())
 
 
 def _is_the_task(search: SearchData, forms: Forms) -> bool:

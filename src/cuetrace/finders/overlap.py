@@ -9,7 +9,7 @@ import numpy as np
 from cuetrace.core.types import EVERY_SHAPE, PAIRED, Floats, Input
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.threshold import ThresholdCue, best_thresholds
-from cuetrace.data.text import is_word, tokens
+from cuetrace.data.text import is_word, join_tokens, tokens, with_field
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,13 @@ class Overlap(ThresholdCue):
     def ablate(self, rows: Sequence[Input], donors: Sequence[Input]) -> list[Input]:
         """Overlap cannot be stripped, but another row's first text has less."""
         return [(donor[0], *row[1:]) for row, donor in zip(rows, donors, strict=True)]
+
+    def ablation_control(self, row: Input, bare: Input) -> Input:
+        """The other row's text gets the words that made the overlap."""
+        kept = set(tokens(row[1]))
+        return with_field(
+            bare, 0, join_tokens([bare[0], *(x for x in tokens(row[0]) if x in kept)])
+        )
 
 
 @FINDERS.register

@@ -362,7 +362,8 @@ class Summary(Record):
     @property
     def has_one_label(self) -> bool:
         """Eval rows of one label, such as complaints, cannot rule out a shortcut."""
-        return self.task != "multi_label" and len(self.checkpoints[-1].labels) == 1
+        is_one_choice = self.task != "multi_label" and not self.is_ranking
+        return is_one_choice and len(self.checkpoints[-1].labels) == 1
 
     @property
     def is_ranking(self) -> bool:

@@ -20,6 +20,7 @@ from cuetrace.errors.blaming import Cause, find_causes
 from cuetrace.errors.mistakes import find_mistakes
 from cuetrace.errors.nominating import cue_key
 from cuetrace.errors.overuse import overuse
+from cuetrace.errors.sentiment import is_sentiment
 from cuetrace.errors.summarising import summarise
 from cuetrace.grading.collecting import count_rows
 from cuetrace.grading.members import list_members
@@ -86,7 +87,7 @@ def _explain(
         predict=question.predictor(last.logits),
         calls_left=lambda: last.budget.left,
     )
-    known = [one.cue for one in found.cues if not one.is_vocabulary]
+    known = [one.cue for one in found.cues if not _is_the_task(one, search)]
     # A named cue that no edit moved has only a guess for its label.
     named = [one.cue for one in found.cues if one.named and not one.cue.is_family]
     known += [replace(cue, target=k) for cue in named for k in range(len(search.labels))]
@@ -109,6 +110,11 @@ def _explain(
     for tracked in _overused(causes, cues, search, show=settings.examples):
         cues[tracked.cue] = tracked
     return replace(found, cues=[*cues.values()], errors=errors, unexamined_errors=unafforded)
+
+
+def _is_the_task(tracked: Tracked, search: SearchData) -> bool:
+    is_unused_family = tracked.cue.is_family and tracked.facts.grade == "unused"
+    return tracked.is_vocabulary or (is_unused_family and is_sentiment(tracked.cue, search))
 
 
 def _overused(
