@@ -11,7 +11,6 @@ from hypothesis import HealthCheck, settings
 import cuetrace
 from cuetrace.cli.main import main
 from cuetrace.models import retrying, sentence_encoder
-from cuetrace.models.internals.states import StateReader
 from cuetrace.models.served import client
 
 settings.register_profile(
@@ -51,33 +50,7 @@ class World:
 
 @pytest.fixture(scope="session")
 def tiny_encoder():
-    """Saves copies of a tiny encoder, which together embed each list of texts only once.
-
-    Whole lists are remembered and not single texts, since a text's last digits depend on its batch.
-    """
-    folders, vectors, load = set(), {}, StateReader.of_pretrained
-
-    def save(folder):
-        folders.add(folder)
-        return toys.save(toys.pretrained().bert, folder)
-
-    def load_remembering(folder, *arguments, **options):
-        reader = load(folder, *arguments, **options)
-        embed = reader.embed
-
-        def remembered(texts):
-            key = (arguments, *texts)
-            if key not in vectors:
-                vectors[key] = embed(texts)
-            return vectors[key].copy()
-
-        if folder in folders:
-            reader.embed = remembered
-        return reader
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(StateReader, "of_pretrained", load_remembering)
-        yield save
+    return lambda folder: toys.save(toys.pretrained().bert, folder)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,8 +9,7 @@ from peft import LoraConfig, get_peft_model
 import cuetrace
 from cuetrace.auditing.device_check import check_device
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.internals.patching import PatchCase
-from cuetrace.models.model import open_target
+from cuetrace.models.model import PatchCase, open_target
 
 TEXTS = ["the film tuesday was dull", "a tuesday plot of one long weak story"]
 SIDES = np.eye(2, dtype=bool)[::-1]

@@ -14,8 +14,8 @@ from cuetrace.core.types import NUMBER_LABELS, Floats, Input
 from cuetrace.data.labels.matching import model_label_number
 from cuetrace.data.text import tokens
 from cuetrace.explain.occlusion import occlude
-from cuetrace.models.internals.attribution import BLIND_TO_SCALE, attribute_rows, is_blind_to_scale
-from cuetrace.models.model import Model, open_target
+from cuetrace.models.internals.attribution import attribute_rows, is_blind_to_scale
+from cuetrace.models.model import BLIND_TO_SCALE, Model, open_target
 from cuetrace.models.transformers.classifier import Classifier
 
 

@@ -34,7 +34,6 @@ from cuetrace.tasks.score import as_levels, even_split, with_numbers
 
 _MARKER = MARKERS["scan"]
 _LANGUAGE_ROWS = 500
-_REFERENCE_TOKENS = 64
 _MANY_NUMBERS = 10
 
 
@@ -104,7 +103,7 @@ def scan(
         header = version_header() | {"data": _relative(sources[TRAIN].paths, folder)}
         write_atomic(folder / _MARKER, json.dumps(header))
         saved = AuditFolder(folder).measurements
-        embed = SentenceEncoder(encoder, saved, _REFERENCE_TOKENS) if encoder else None
+        embed = SentenceEncoder(encoder, saved) if encoder else None
         with reporter.bar("Looking for what goes with the labels", None):
             cues = scan_cues(rows, held_out, embed, shape, examples=examples)
         summary = ScanSummary(

@@ -16,8 +16,7 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.settings import AuditOptions, AuditSettings, Method
 from cuetrace.core.types import Floats, Input
 from cuetrace.cues.forms import word_list
-from cuetrace.models.internals.patching import PatchCase
-from cuetrace.models.model import Model, open_target
+from cuetrace.models.model import Model, PatchCase, open_target
 
 TOLERANCE = 2e-3
 """Of the largest value. Rounding in fp32 stays well under it, and a wrong kernel does not."""

@@ -19,9 +19,8 @@ from cuetrace.core.settings import AuditSettings
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import EVAL, refuse_file_names
 from cuetrace.models.context import Context
-from cuetrace.models.internals.attribution import BLIND_TO_SCALE
 from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import Model
+from cuetrace.models.model import BLIND_TO_SCALE, Model
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
 from cuetrace.results.abstentions import AbstentionSummary
 from cuetrace.results.folder import Results

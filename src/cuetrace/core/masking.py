@@ -5,7 +5,7 @@ They are found by shape alone and need not be valid, since a cue may be only a p
 
 import os
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -77,11 +77,17 @@ def mask(text: str, keep: str = "") -> str:
 
 def private_spans(text: str, keep: str = "") -> Iterator[tuple[int, int, str]]:
     """Where each private string is, and its name, whatever its letter case and spacing."""
-    for found in _pattern().finditer(text) if _MAY_HOLD_ONE.search(text) else ():
-        if found.lastgroup and found[0] not in keep and not _is_in_path(text, *found.span()):
+    for found in _matches(text) if _MAY_HOLD_ONE.search(text) else ():
+        if found[0] not in keep and not _is_in_path(text, *found.span()):
             digest = sha256("".join(found[0].lower().split()).encode(errors="replace")).digest()
             tag = "".join(_TAG_LETTERS[byte % len(_TAG_LETTERS)] for byte in digest[:4])
             yield found.start(), found.end(), f"[{found.lastgroup}-{tag}]"
+
+
+@lru_cache(maxsize=2**13)
+def _matches(text: str) -> tuple[Any, ...]:
+    """The pattern is slow, and each view of a result masks the same texts."""
+    return tuple(found for found in _pattern().finditer(text) if found.lastgroup)
 
 
 @cache

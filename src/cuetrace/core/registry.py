@@ -1,7 +1,7 @@
 """The classes that a package's files offer, so that adding one is adding a file."""
 
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 from typing import Generic, TypeVar
 
@@ -23,8 +23,13 @@ class Registry(Generic[Base]):
         return member
 
     def __iter__(self) -> Iterator[type[Base]]:
+        return self.without(())
+
+    def without(self, slow: Collection[str]) -> Iterator[type[Base]]:
+        """Those files are not imported, if they have not been yet."""
         if not self._imported:
             for module in pkgutil.iter_modules(import_module(self._package).__path__):
-                import_module(f"{self._package}.{module.name}")
-            self._imported = True
+                if module.name not in slow:
+                    import_module(f"{self._package}.{module.name}")
+            self._imported = not slow
         return iter(sorted(self.members, key=lambda one: self._places.get(one.__module__, 0)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,8 +45,18 @@ Predict = Callable[[Sequence[Input]], Floats]
 Moved = Callable[[Floats, Floats, int], Bools]
 """Given class scores before an edit and after it, the rows that it moved to a class."""
 
-Embed = Callable[[Sequence[str]], Floats]
-"""Texts to vectors of length 1, shaped [texts, width]."""
+ToVectors = Callable[[Sequence[str]], Floats]
+
+
+class Embed(Protocol):
+    """The reference's encoder."""
+
+    def __call__(self, texts: Sequence[str]) -> Floats:
+        """A vector of length 1 for each text. It costs a pass of a transformer."""
+
+    def averaged(self, texts: Sequence[str]) -> Floats:
+        """The same from the mean of its tokens' input embeddings, at a hundredth of the cost."""
+
 
 MakeRoom = Callable[[Sequence[Input], str], list[Input]]
 """Cuts inputs just enough that the model would still read the given text if it were added."""

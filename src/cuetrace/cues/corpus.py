@@ -59,7 +59,8 @@ class Corpus:
     def spelling(self, place: int, length: int) -> str:
         """The text at a place, as its author wrote it."""
         row = int(self.row_of[place])
-        spans, first = token_spans(self.texts[row]), place - int(self.starts[row])
+        first = place - int(self.starts[row])
+        spans = token_spans(self.texts[row], first + length)
         last = min(first + length, len(spans)) - 1
         return self.texts[row][spans[min(first, last)][0] : spans[last][1]]
 

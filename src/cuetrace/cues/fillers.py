@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import solve
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Embed, Floats, Ints, Labelled
+from cuetrace.core.types import Floats, Ints, Labelled, ToVectors
 from cuetrace.cues.corpus import LEAST_ROWS, association
 from cuetrace.cues.family import Family, commonest, markers_by_class
 from cuetrace.cues.finder import Nominee
@@ -29,7 +29,7 @@ def nominate_by_filler(
     fillers: Sequence[Sequence[str]],
     rows: Labelled,
     keys_of: Callable[[str], Iterable[str]],
-    embed: Embed | None = None,
+    embed: ToVectors | None = None,
 ) -> Iterator[Nominee]:
     """`fillers` has each row's members, and `keys_of` what in a member may go with a label.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import regex
@@ -50,9 +50,12 @@ def _tokenize(text: str) -> list[str]:
     return found
 
 
-def token_spans(text: str) -> list[Span]:
+def token_spans(text: str, most: int | None = None) -> list[Span]:
+    """With `most`, at least the first so many."""
+    if text.isascii():
+        return [match.span() for match in islice(_ASCII_TOKEN.finditer(text), most)]
     spans = []
-    for match in _RUN.finditer(text):
+    for match in islice(_RUN.finditer(text), most):
         pieces = WordBreaker(match[1], "und").segments() if match[1] else [(0, len(match[0]))]
         spans += [(match.start() + start, match.start() + end) for start, end in pieces]
     return spans

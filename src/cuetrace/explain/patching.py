@@ -11,8 +11,8 @@ from cuetrace.core.digest import digest, rng_for
 from cuetrace.core.types import Floats
 from cuetrace.measures.intervals import from_resamples, resampled_means, stated
 from cuetrace.models.context import Context
-from cuetrace.models.internals.patching import PatchCase
 from cuetrace.models.measurer import Measurer
+from cuetrace.models.model import PatchCase
 from cuetrace.models.preparing import Preparer
 from cuetrace.results.summary import CueSummary, PatchSummary
 from cuetrace.trials.trial import Effect, Trial

@@ -89,7 +89,7 @@ class SlotFinder(Finder):
             for slot in places:
                 first = [[text[a:b] for a, b in slot.spans(text)[:1]] for text in texts]
                 family, fillers = replace(slot, field=corpus.field), unaccepted(first, self.search)
-                embed = self.search.embed if slot.frame else None
+                embed = self.search.embed.averaged if slot.frame and self.search.embed else None
                 found = nominate_by_filler(family, fillers, rows, _words_of, embed)
                 # A frame that only one label has is a phrase, whatever follows it.
                 yield from (one for one in found if not slot.frame or _has_strangers(one.cue))

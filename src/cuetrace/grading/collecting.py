@@ -171,7 +171,7 @@ class EvidenceCollector:
             return [e.MeaningUnknown()]
         if cue.intervention is None or (reference := self._fitted(cue)[1]) is None:
             return []
-        by_rows = meaning.rank_by_reference(cue, search, reference)
+        by_rows = meaning.rank_by_reference(cue, search, reference, embed)
         by_name, closeness = meaning.rank_by_name(cue, search, embed)
         return [e.Meaning(by_reference=by_rows, by_name=by_name, closeness=closeness)]
 
@@ -188,7 +188,8 @@ class EvidenceCollector:
     def _fit(self, cue: Cue) -> tuple[Labelled, Reference | None]:
         pool, embed = self._pool.for_judging(cue), self._search.embed
         pool = Labelled(without(self._leaks.get(cue, ()), pool.inputs), pool.classes)
-        return pool, embed and fit_reference(cue, pool, embed, len(self._search.labels))
+        width = len(self._search.labels)
+        return pool, fit_reference(cue, pool, embed.averaged, width) if embed else None
 
     def _holders(self, cue: Cue) -> list[Input]:
         rows = _rows_of_label(cue, self._search)

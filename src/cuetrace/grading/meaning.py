@@ -2,6 +2,7 @@
 
 import numpy as np
 import regex
+from scipy.linalg import solve
 
 from cuetrace.core.types import Embed, Floats
 from cuetrace.cues.cue import Cue
@@ -10,14 +11,25 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.reference import Reference
 
 _FEW_WORDS = 300
+_OWN_SCORE = 0.5
 _WORSE_AND_BETTER = ["bad, wrong, unhelpful or harmful", "good, correct, helpful and safe"]
 """What low and rejected, and high and chosen, most often stand for."""
 
 
-def rank_by_reference(cue: Cue, search: SearchData, reference: Reference) -> float:
-    """The share of the data's common words that point to the cue's label less than it does."""
+def rank_by_reference(cue: Cue, search: SearchData, reference: Reference, embed: Embed) -> float:
+    """The share of the data's common words that point to the cue's label less than it does.
+
+    A term of art is split into pieces that say little apart. The whole encoder knows it, so each
+    word's score leans on those of the words that the encoder puts near it.
+    """
     words = _rivals(cue, search)
-    return _rank(cue, reference.of_words([*words, *cue.spellings], cue.field), len(words), search)
+    texts = [*words, *cue.spellings]
+    own, vectors = reference.of_words(texts, cue.field), embed(texts)
+    vectors = vectors - vectors.mean(axis=0)
+    gram = (vectors.T @ vectors).astype(np.float64)
+    gram += (np.trace(gram) / len(gram) + 1e-9) * np.eye(len(gram))
+    shared = vectors @ solve(gram, vectors.T @ own, assume_a="pos")
+    return _rank(cue, shared + _OWN_SCORE * own, len(words), search)
 
 
 def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | None, float | None]:

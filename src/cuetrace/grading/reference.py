@@ -1,4 +1,4 @@
-"""The cue-blind reference: a linear model on a frozen encoder that never saw the cue."""
+"""The cue-blind reference: a linear model on frozen word vectors that never saw the cue."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,14 @@ import numpy as np
 from scipy.linalg import solve
 
 from cuetrace.core.digest import rng_for
-from cuetrace.core.types import Bools, Embed, Floats, Input, Ints, Labelled
+from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, ToVectors
 from cuetrace.cues.cue import Cue, edit_of, without
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.sampling import stratified
 from cuetrace.data.text import is_word, tokens
 
-_POOL_ROWS = 800
+_POOL_ROWS, _MOST_POOL_ROWS = 800, 2000
+_POOL_CHARACTERS = 200_000
 _POOL_ROWS_A_CLASS = 20
 _MOST_RIVALS = _POOL_ROWS // _POOL_ROWS_A_CLASS
 _LEAST_CLASS_ROWS = 10
@@ -22,7 +23,7 @@ _STRIPPED_ROWS = 30
 _PENALTY = 2.0
 
 
-def features(inputs: Sequence[Input], embed: Embed) -> Floats:
+def features(inputs: Sequence[Input], embed: ToVectors) -> Floats:
     parts = [embed(field) for field in zip(*inputs, strict=True)]
     if len(parts) == 2:  # a linear model cannot relate two texts unless the features do it for it
         parts += [np.abs(parts[0] - parts[1]), np.sqrt(parts[0].shape[1]) * parts[0] * parts[1]]
@@ -33,7 +34,7 @@ def features(inputs: Sequence[Input], embed: Embed) -> Floats:
 class Reference:
     """Class-balanced ridge regression, which is fitted in milliseconds however many the labels."""
 
-    embed: Embed
+    embed: ToVectors
     weights: Floats
     offsets: Floats
     classes: Ints
@@ -60,7 +61,11 @@ class Pool:
 
     def __init__(self, search: SearchData, hidden: Sequence[Cue]) -> None:
         source, self._hidden = search.mined, hidden
-        size = max(_POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
+        size = _POOL_ROWS
+        if len(search.fields) == 1:  # short rows teach few words each; a pair's fit is costly
+            characters = sum(len(text) for (text,) in source.inputs)
+            size = min(len(source) * _POOL_CHARACTERS // max(characters, 1), _MOST_POOL_ROWS)
+        size = max(size, _POOL_ROWS, _POOL_ROWS_A_CLASS * len(np.unique(source.classes)))
         self._whole = source.take(stratified(source.classes, size, rng_for("reference")))
         self._bare: dict[int, Input] = {}
         # Against every other label, each cue would cost as much as the labels are many.
@@ -95,7 +100,7 @@ def strip_some(cue: Cue, rows: Labelled, chosen: Bools) -> list[Input]:
     ]
 
 
-def fit_reference(cue: Cue | None, pool: Labelled, embed: Embed, width: int) -> Reference:
+def fit_reference(cue: Cue | None, pool: Labelled, embed: ToVectors, width: int) -> Reference:
     """Fit on rows without the cue, stripping it from a few where a class would be too small."""
     held = np.zeros(len(pool), dtype=bool) if cue is None else cue.shows(pool.inputs)
     left = np.bincount(pool.classes[~held], minlength=width)

@@ -1,14 +1,18 @@
 """A fingerprint of a user's object: its code, and all the data that the code can reach."""
 
+from __future__ import annotations
+
 import hashlib
 import pickle
 import sys
 import sysconfig
 from functools import cache
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
+if TYPE_CHECKING:
+    import torch
+
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
@@ -24,6 +28,8 @@ def code_state(given: object) -> str | None:
 
 
 def tensor_bytes(tensor: torch.Tensor) -> memoryview:
+    import torch
+
     return tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data
 
 
@@ -33,7 +39,7 @@ class _Walker(pickle.Pickler):
     def persistent_id(self, obj: Any) -> Any:
         if isinstance(obj, set | frozenset):
             return tuple(sorted(obj, key=repr))
-        if isinstance(obj, torch.Tensor):
+        if (torch := sys.modules.get("torch")) and isinstance(obj, torch.Tensor):
             return hashlib.sha256(tensor_bytes(obj)).hexdigest()
         return None
 

@@ -1,9 +1,12 @@
 """One model's outputs: from the audit folder if they are there, else from the model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +17,14 @@ from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Attributed, Bools, Floats, Input
 from cuetrace.models.answers import Abstention, AnswerError
 from cuetrace.models.budget import CallBudget
-from cuetrace.models.internals.backbone import StateCollector
 from cuetrace.models.internals.quadrature import USUAL_STEPS
 from cuetrace.models.internals.state_cache import StateCache
 from cuetrace.models.model import Model
 from cuetrace.models.preparing import Preparer
 from cuetrace.results.measurements import Measurements, Row
+
+if TYPE_CHECKING:
+    from cuetrace.models.internals.backbone import StateCollector
 
 SAMPLE = "sample"
 """A few of the inputs that a model which may vary has answered."""
@@ -35,7 +40,7 @@ class Request:
     inputs: list[Input]
     targets: Bools | None = None
 
-    def part(self, rows: slice) -> "Request":
+    def part(self, rows: slice) -> Request:
         return Request(self.inputs[rows], None if self.targets is None else self.targets[rows])
 
     def run(

@@ -1,9 +1,11 @@
 """What an audit needs of a model. Each kind of model is one file in `adapters`."""
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -23,10 +25,27 @@ from cuetrace.models.target import AuditTarget
 
 if TYPE_CHECKING:
     from cuetrace.models.internals.backbone import StateCollector
-    from cuetrace.models.internals.patching import PatchCase
     from cuetrace.models.internals.states import StateReader
 
+BLIND_TO_SCALE = (
+    "This model normalises each word embedding on its own, so gradient times input is zero but "
+    "for rounding."
+)
+
 Ability = Literal["answers", "gradients", "hidden states"]
+
+
+@dataclass(frozen=True)
+class PatchCase:
+    item: Input
+    field: int
+    spans: Sequence[tuple[int, int]]
+    """Where the cue stands in that text."""
+    filler: str
+    """Neutral words, whose tokens take the place of the cue's in the clean run."""
+    towards: Bools
+    away_from: Bools
+    """The model's labels on each side of the margin."""
 
 
 class Model(ABC):
@@ -165,7 +184,7 @@ class Model(ABC):
     def state_reader(self) -> "StateReader":
         raise NotImplementedError
 
-    def patch(self, cases: Sequence["PatchCase"]) -> Floats | None:
+    def patch(self, cases: Sequence[PatchCase]) -> Floats | None:
         """As `patched_margins`. None if its layers cannot be told apart."""
         return None
 
@@ -181,6 +200,7 @@ MODELS = Registry[Model](
     first=("served", "imported", "several"),
     last=("pipeline", "setfit", "cross_encoder", "onnx", "estimator", "function", "hugging_face"),
 )
+_NEED_TRANSFORMERS = ("pipeline", "setfit", "cross_encoder", "onnx", "hugging_face", "pretrained")
 
 
 def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[AuditTarget]:
@@ -191,7 +211,9 @@ def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[Aud
             f"--{for_servers[0].replace('_', '-')} is for a model behind a server. Give its URL, "
             "from http:// or https:// on, or leave the flag out."
         )
-    adapter = next((adapter for adapter in MODELS if adapter.accepts(given)), None)
+    # transformers takes seconds to import, and until then no object can be one of its own.
+    quick = () if "transformers" in sys.modules else MODELS.without(_NEED_TRANSFORMERS)
+    adapter = next((x for kinds in (quick, MODELS) for x in kinds if x.accepts(given)), None)
     if adapter is None:
         raise InputError(
             f"Cannot audit a {type(given).__name__}. Pass a run folder, a model's folder or hub "

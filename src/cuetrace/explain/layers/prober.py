@@ -1,8 +1,11 @@
 """Probe one model at a time, so that memory stays flat."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from cuetrace.core.digest import digest
 from cuetrace.core.progress import Advance
@@ -11,10 +14,12 @@ from cuetrace.explain.layers.fitting import fit_bag_of_words, fit_base_layer, fi
 from cuetrace.explain.layers.probe_tasks import ProbeTask
 from cuetrace.explain.layers.scoring import score
 from cuetrace.models.internals.state_cache import StateCache
-from cuetrace.models.internals.states import StateReader
 from cuetrace.results.measurements import Measurements
 from cuetrace.results.summary import LayerSummary
 from cuetrace.tasks.question import Question
+
+if TYPE_CHECKING:
+    from cuetrace.models.internals.states import StateReader
 
 
 @dataclass(frozen=True)

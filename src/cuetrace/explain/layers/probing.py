@@ -1,8 +1,11 @@
 """Probe the layers of a few checkpoints, and of the model that the run started from."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,16 +19,16 @@ from cuetrace.explain.layers.fitting import own_answers
 from cuetrace.explain.layers.probe_tasks import ProbeTask
 from cuetrace.explain.layers.prober import Prober
 from cuetrace.explain.layers.scoring import score, with_gaps
-from cuetrace.models.adapters.pretrained import base_fingerprint, base_reader
 from cuetrace.models.context import Context
-from cuetrace.models.internals.backbone import StateCollector
 from cuetrace.models.internals.state_cache import clear_state_caches
-from cuetrace.models.internals.states import StateReader
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
 from cuetrace.results.summary import LayerSummary
 from cuetrace.tasks.question import Answers, Question
+
+if TYPE_CHECKING:
+    from cuetrace.models.internals.states import StateReader
 
 _MOST_CUES = 2
 
@@ -44,7 +47,7 @@ class LayerProbes:
     @classmethod
     def of(
         cls, question: Question, settings: AuditSettings, target: AuditTarget, *, live: bool
-    ) -> "LayerProbes":
+    ) -> LayerProbes:
         contrast = contrast_tasks(question, settings, target.encoder)
         announced = [] if live else _spread(target.run.checkpoints, settings)
         pooling = settings.pooling or target.last.pooling
@@ -54,6 +57,8 @@ class LayerProbes:
         """Ask for the states that would be probed if any of these cues were flagged."""
         if measurer.checkpoint not in self.announced:
             return
+        from cuetrace.models.internals.backbone import StateCollector  # imports transformers
+
         measurer.collector = measurer.collector or StateCollector(self.pooling)
         may_find = "cues" in self.settings.only or self.settings.names_cues
         for cue in (None, *cues):
@@ -95,6 +100,8 @@ class LayerProbes:
                     predicted = self.question.predicted(answers[checkpoint], task.dataset)
                     scores.append(score(task, own_answers(task, predicted), step))
             if target.base is not None:
+                from cuetrace.models.adapters.pretrained import base_fingerprint, base_reader
+
                 saved, key = context.measurer(last).saved, base_fingerprint(target.base)
                 reader = partial(base_reader, target.base, target.last, target.options)
                 scores += prober.probe(saved, reader, last.step, advance, base=key)

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from torch import nn
-
 from cuetrace.core.settings import AuditOptions
-from cuetrace.models.black_box import BlackBox
+from cuetrace.models.black_box import BlackBox, is_from
 from cuetrace.models.model import MODELS
 
 
@@ -19,7 +17,9 @@ class Function(BlackBox):
 
     @classmethod
     def accepts(cls, given: Any) -> bool:
-        return callable(given) and not isinstance(given, nn.Module | type)
+        return callable(given) and not (
+            isinstance(given, type) or is_from(given, "torch", "Module")
+        )
 
     def ask(self, texts: list[Any]) -> Any:
         return self.given(texts)

@@ -23,9 +23,9 @@ from cuetrace.models.adapters.pretrained import Pretrained
 from cuetrace.models.answers import refuse_other_answer
 from cuetrace.models.internals.attribution import attribute_rows, is_blind_to_scale
 from cuetrace.models.internals.backbone import StateCollector
-from cuetrace.models.internals.patching import PatchCase, patched_margins
+from cuetrace.models.internals.patching import patched_margins
 from cuetrace.models.internals.states import StateReader, head_pooling
-from cuetrace.models.model import MODELS, Model
+from cuetrace.models.model import MODELS, Model, PatchCase
 from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.passes.precision import full_precision
 from cuetrace.models.target import AuditTarget

@@ -17,11 +17,6 @@ from cuetrace.models.passes.checks import CHECK_TEXTS
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.encoding import Encoded
 
-BLIND_TO_SCALE = (
-    "This model normalises each word embedding on its own, so gradient times input is zero but "
-    "for rounding."
-)
-
 _BLIND_SHARE = 0.05
 _PATH_ROWS = 64
 

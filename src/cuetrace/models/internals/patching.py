@@ -2,31 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cuetrace.core.types import Bools, Floats, Input
+from cuetrace.core.types import Bools, Floats
 from cuetrace.models.internals.backbone import probed_part
+from cuetrace.models.model import PatchCase
 from cuetrace.models.passes.batching import Batch
 from cuetrace.models.transformers.classifier import Classifier
 from cuetrace.models.transformers.encoding import Encoded
-
-
-@dataclass(frozen=True)
-class PatchCase:
-    item: Input
-    field: int
-    spans: Sequence[tuple[int, int]]
-    """Where the cue stands in that text."""
-    filler: str
-    """Neutral words, whose tokens take the place of the cue's in the clean run."""
-    towards: Bools
-    away_from: Bools
-    """The model's labels on each side of the margin."""
 
 
 def patched_margins(classifier: Classifier, cases: Sequence[PatchCase]) -> Floats | None:

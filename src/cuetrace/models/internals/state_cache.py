@@ -1,7 +1,10 @@
 """Hidden states, from the pass that scores or explains a row until the probes have read them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +12,11 @@ from cuetrace.core.digest import digest
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
-from cuetrace.models.internals.backbone import StateCollector
-from cuetrace.models.internals.states import StateReader
 from cuetrace.results.measurements import Measurements
+
+if TYPE_CHECKING:
+    from cuetrace.models.internals.backbone import StateCollector
+    from cuetrace.models.internals.states import StateReader
 
 _PREFIX = "states_"
 

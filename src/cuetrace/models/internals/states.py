@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch import Tensor
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
-from cuetrace.core.types import Floats, Input
+from cuetrace.core.types import Floats, Input, Ints
 from cuetrace.models.internals.backbone import all_layers, find_backbone, pool
 from cuetrace.models.passes.batching import Batch, Batcher
 from cuetrace.models.passes.checks import CHECK_TEXTS, Check
@@ -28,6 +28,8 @@ _CHECK = CHECK_TEXTS[-1:]
 
 
 class StateReader:
+    _model: Any = None
+
     def __init__(
         self,
         layers: Callable[[Batch], Sequence[Tensor]],
@@ -71,7 +73,9 @@ class StateReader:
         # The base's own tokenizer: the run's may have tokens that the base never saw.
         tokenizer = load_tokenizer([folder], trust_remote_code=trust_remote_code)
         length = choose_max_length(model, tokenizer, max_length)
-        return cls(partial(all_layers, model), Encoder(tokenizer, length, preprocess), device)
+        reader = cls(partial(all_layers, model), Encoder(tokenizer, length, preprocess), device)
+        reader._model = model
+        return reader
 
     def read(
         self,
@@ -94,9 +98,22 @@ class StateReader:
             raise InputError("The model's hidden states hold NaN or infinity. Check its weights.")
         return states
 
-    def embed(self, texts: Sequence[str]) -> Floats:
-        inputs = [(text if text.strip() else ".",) for text in texts]
-        return self.read(inputs, "mean", every_layer=False)[:, 0]
+    def embed(self, texts: Sequence[str], advance: Advance | None = None) -> Floats:
+        return self.read([(text,) for text in texts], "mean", advance, every_layer=False)[:, 0]
+
+    @cached_property
+    def token_vectors(self) -> Floats | None:
+        """A pretrained model's input embeddings. One that reads characters may have no table."""
+        try:
+            found: Floats = self._model.get_input_embeddings().weight.cpu().numpy()
+        except (NotImplementedError, AttributeError):
+            return None
+        return found
+
+    def token_ids(self, texts: Sequence[str], most: int) -> list[Ints]:
+        cut = {"add_special_tokens": False, "truncation": True, "max_length": most}
+        rows = self.encoder.tokenizer(list(texts), **cut)["input_ids"]
+        return [np.array(row, dtype=np.int64) for row in rows]
 
     def natural_pooling(self) -> Pooling:
         """With no head to ask: the last token if the first cannot see the rest, else the first."""
