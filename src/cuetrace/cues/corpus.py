@@ -110,7 +110,7 @@ class Corpus:
         return found
 
 
-def association(inside: Any, held: Any, class_size: Any, total: int) -> Floats:
+def association(inside: Any, held: Any, class_size: Any, total: Any) -> Floats:
     """How strongly an item goes with a class: the signed root of the G statistic, a z-score.
 
     It compares the item's rate in the class with its rate elsewhere, so class balance drops out.

@@ -144,14 +144,14 @@ def find_sides(rows: Labelled, field: int) -> list[Side]:
 
 def _preference(side: Side) -> float:
     """Sentences can be moved and taken out, so they stand for the rows that they are in."""
-    return side.link * side.gap[0] ** 0.5 * (1.5 if side.units.by_sentence else 1)
+    return float(side.link * side.gap[0] ** 0.5 * (1.5 if side.units.by_sentence else 1))
 
 
 def _are_one(first: Side, second: Side) -> bool:
     """The same rows, or the same words, as when one is the clearest half of the other."""
     words = [side.importance * np.sign(side.split.weights) for side in (first, second)]
     cosine = words[0] @ words[1] / (np.linalg.norm(words[0]) * np.linalg.norm(words[1]))
-    return bool(max(abs(agreement(first.held, second.held)), abs(cosine)) >= _SAME)
+    return bool(max(abs(agreement(first.held, second.held)), abs(float(cosine))) >= _SAME)
 
 
 def _units(rows: Labelled, field: int) -> Iterator[Units]:

@@ -185,7 +185,8 @@ def _apart(corpus: Corpus, pair: Sequence[int], label: int) -> tuple[str, ...] |
     """The words in their usual order. None if they keep one distance, as those of a phrase do."""
     places = [corpus.occurrences([number]) for number in pair]
     places = [own[corpus.classes[corpus.row_of[own]] == label] for own in places]
-    _, *firsts = np.intersect1d(*(corpus.row_of[own] for own in places), return_indices=True)
+    rows = [corpus.row_of[own] for own in places]
+    _, *firsts = np.intersect1d(rows[0], rows[1], return_indices=True)
     one, other = (own[at] for own, at in zip(places, firsts, strict=True))
     if np.unique(other - one, return_counts=True)[1].max() >= _ONE_DISTANCE * len(one):
         return None
