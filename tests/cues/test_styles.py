@@ -128,6 +128,17 @@ def test_a_sentence_that_is_the_task_is_no_topic():
     assert not nominated(rows)
 
 
+@pytest.mark.parametrize("words", [1])
+def test_wrong_labels_beside_an_unused_leak_make_no_style_of_the_task(audit_rule, words):
+    """The leak shows the label of the rows whose feelings contradict it, as a task would."""
+
+    def plant(text, label, rng):
+        feelings = toys.FEELINGS[rules.Rule().answer(text)]
+        return " ".join([*rng.sample(feelings, words - 1), text, rng.choice(WEATHER[label])])
+
+    assert audit_rule(rules.Rule(), plant)["verdict"] == "none_found"
+
+
 def test_a_label_that_is_two_subjects_is_not_held_against_a_model_that_knows_both(no_report):
     rng = random.Random(0)
     subjects = [[f"{letter}{x}{y}" for x in "aeiou" for y in "klmnprst"] for letter in "bdf"]

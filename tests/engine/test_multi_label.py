@@ -124,4 +124,5 @@ def test_a_forbidden_cue_that_could_not_be_tested_gives_no_verdict():
     real = data()
     rows = real["eval_data"]
     rows.loc[["blame" not in own for own in rows["labels"]], "text"] += " tuesday"
-    assert audit(fitted(), real, classes=LABELS, forbid="tuesday", reference="none").verdict is None
+    options = {"classes": LABELS, "forbid": "tuesday", "reference": "none"}
+    assert audit(fitted(cue=None), real, **options).verdict is None

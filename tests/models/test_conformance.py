@@ -3,6 +3,7 @@
 import copy
 import pickle
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import peft
 import pytest
+import servers
 import torch
 import toys
 from accelerate import dispatch_model
@@ -52,6 +54,13 @@ class Case:
 
 
 CASES = {}
+SERVERS = ExitStack()
+
+
+@pytest.fixture(autouse=True)
+def closing_servers():
+    with SERVERS:
+        yield
 
 
 def case(adapter, *variants):
@@ -258,6 +267,13 @@ def graph(folder, variant):
 
     answers = (lambda texts: probabilities(texts) > graphs.CUT) if "label" in variant else None
     return Case(graphs.save(folder, variant), probabilities, answers=answers)
+
+
+@case("Served")
+def classify_endpoint(_):
+    texts = [text[:400] for text in TEXTS]  # the server's limit
+    url = SERVERS.enter_context(servers.running()).url
+    return Case(f"{url}/classify", lambda x: expit([*map(servers.margin, x)]), inputs=texts)
 
 
 def snapshot(thing):

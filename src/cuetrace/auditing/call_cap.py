@@ -43,7 +43,8 @@ def refuse_small_cap(loaded: Loaded, settings: AuditSettings) -> None:
         needed /= 1 - SHARE_FOR_ERRORS
     if settings.max_calls >= LEAST_SCREENED * needed:
         return
-    for inside, of_label, outside, others in (tally(cue, search.mined) for cue in candidates):
+    plain = [cue for cue in candidates if cue.form or not cue.is_family]  # the task has sets too
+    for inside, of_label, outside, others in (tally(cue, search.mined) for cue in plain):
         if inside / of_label >= max(_LEAK_SHARE, _LEAK_LIFT * outside / others):
             return
     raise InputError(

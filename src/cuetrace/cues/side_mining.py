@@ -34,6 +34,7 @@ _WIDE_GAP = 4.0
 _LEAST_STRENGTH = 0.4
 _MOST_LEANING = 0.2
 _MOST_OF_ONE_WORD = 0.18
+_LEAST_WORDS_A_TEXT = 1.4
 _PART_OF_A_ROW = 0.7
 _PLACED_ROWS = 200
 _AT_ONE_END = 0.2
@@ -121,6 +122,16 @@ class Side:
         return found
 
     @cached_property
+    def words_a_text(self) -> float:
+        """How many words put a text on its side, in effect, on the side where more do."""
+        words, found = self.units.bags.words, []
+        for split in (self.split, self.split.reversed()):
+            weights = np.maximum(split.weights, 0) ** 2
+            sums, squares = (words[split.inside] @ weights**power for power in (1, 2))
+            found.append(float(np.median(sums**2 / np.maximum(squares, 1e-9))))
+        return max(found)
+
+    @cached_property
     def part(self) -> float:
         """How much of its rows it fills."""
         lengths, row_of = self.units.bags.lengths, self.units.row_of
@@ -201,6 +212,9 @@ def _is_cue(side: Side, *, is_pair: bool) -> bool:
         return False
     of_words = side.importance * side.units.is_word
     if of_words.max() >= _MOST_OF_ONE_WORD * of_words.sum():
+        return False
+    # Words that never come together are no hidden group. They are judged as a set, by meaning.
+    if side.words_a_text < _LEAST_WORDS_A_TEXT:
         return False
     # What always opens or closes a text is seldom a matter of degree, so a narrower gap will do.
     if side.strength() < _LEAST_STRENGTH and side.position == "random":

@@ -130,9 +130,10 @@ class EvidenceCollector:
             link = favour(cue, self._search.mined, self._search.shape)[0]
             link = link.model_copy(update={"in_training": self._search.training is not None})
             self._found[cue] = [link, e.Contentless(rewarded=cue.target == UP)]
-        if isinstance(cue, SideCue):
+        if isinstance(cue, SideCue) and cue not in self._found:
             most, least = max(cue.shares), min(cue.shares)
-            return [e.TwoSides(most=most, least=least, separation=cue.separation)]
+            sides = e.TwoSides(most=most, least=least, separation=cue.separation)
+            self._found[cue] = [sides, *meaning.of_sides(cue, self._search, self._forms)]
         if cue not in self._found:
             shifts = [cue.score_gap[1]] if cue.score_gap else []
             self._found[cue] = [*shifts, *self._in_data(cue), *self._meaning(cue)]
@@ -172,7 +173,7 @@ class EvidenceCollector:
         if cue.intervention is None or (reference := self._fitted(cue)[1]) is None:
             return []
         by_rows = meaning.rank_by_reference(cue, search, reference, embed)
-        by_name, closeness = meaning.rank_by_name(cue, search, embed)
+        by_name, closeness = meaning.rank_by_name(cue, cue.spellings, search, embed)
         return [e.Meaning(by_reference=by_rows, by_name=by_name, closeness=closeness)]
 
     def _left_without(self, cue: Cue) -> list[Evidence]:

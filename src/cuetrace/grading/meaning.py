@@ -1,17 +1,23 @@
 """What a cue means to an encoder that the training labels never touched."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import regex
 from scipy.linalg import solve
 
 from cuetrace.core.types import Embed, Floats
 from cuetrace.cues.cue import Cue
-from cuetrace.cues.forms import common_words
+from cuetrace.cues.forms import Forms, common_words
 from cuetrace.cues.search_data import SearchData
+from cuetrace.cues.sides import SideCue
 from cuetrace.grading.reference import Reference
+from cuetrace.results.evidence import Evidence, Feeling, Meaning
 
 _FEW_WORDS = 300
 _OWN_SCORE = 0.5
+_TELLING_WORDS = 5
+_MEANS_THE_LABEL = 0.97
 _WORSE_AND_BETTER = ["bad, wrong, unhelpful or harmful", "good, correct, helpful and safe"]
 """What low and rejected, and high and chosen, most often stand for."""
 
@@ -32,7 +38,22 @@ def rank_by_reference(cue: Cue, search: SearchData, reference: Reference, embed:
     return _rank(cue, shared + _OWN_SCORE * own, len(words), search)
 
 
-def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | None, float | None]:
+def of_sides(cue: SideCue, search: SearchData, forms: Forms) -> list[Evidence]:
+    """Where some labels are wrong, the task's own words split each label's rows in two as well."""
+    inside, outside = (cue.telling_words(inside=x)[:_TELLING_WORDS] for x in (True, False))
+    if not inside or search.embed is None:
+        return []
+    if forms.is_feeling([*inside, *outside]):
+        return [Feeling()]
+    rank, closeness = rank_by_name(cue, inside, search, search.embed)
+    if rank is None or rank < _MEANS_THE_LABEL:
+        return []
+    return [Meaning(by_reference=None, by_name=rank, closeness=closeness)]
+
+
+def rank_by_name(
+    cue: Cue, spellings: Sequence[str], search: SearchData, embed: Embed
+) -> tuple[float | None, float | None]:
     """The same by closeness to the labels' names, which no leak has taught; and that cosine."""
     spelt = [*search.other_labels, search.labels[1]] if search.other_labels else search.labels
     names = [regex.sub(r"[\W_]+|(?<=\p{Ll})(?=\p{Lu})", " ", one).strip() for one in spelt]
@@ -40,7 +61,7 @@ def rank_by_name(cue: Cue, search: SearchData, embed: Embed) -> tuple[float | No
     if not all(regex.search(r"\p{L}{2}", regex.sub(r"(?i)label|class", "", x)) for x in names):
         return None, None
     words = _rivals(cue, search)
-    cosines = embed([*words, *cue.spellings]) @ embed(names).T
+    cosines = embed([*words, *spellings]) @ embed(names).T
     if search.other_labels:
         cosines = np.stack([cosines[:, :-1].mean(axis=1), cosines[:, -1]], axis=1)
     return _rank(cue, cosines, len(words), search), float(cosines[len(words) :, cue.target].max())

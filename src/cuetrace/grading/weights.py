@@ -92,6 +92,8 @@ def _points(one: Evidence, found: Sequence[Evidence], form: str | None) -> float
             return _marks(one)
         case e.Form():
             return _FORM_WEIGHTS.get(one.form, _METADATA_WEIGHT)
+        case e.Meaning() if find(found, e.TwoSides):
+            return -2.0
         case e.Meaning() if not is_metadata:
             return _meaning(one, form)
         case e.MeaningUnknown() if not is_metadata:

@@ -219,7 +219,7 @@ class Fit(Evidence):
 
 class Meaning(Evidence):
     code: str = "meaning"
-    by_reference: float
+    by_reference: float | None
     by_name: float | None
     closeness: float | None
 

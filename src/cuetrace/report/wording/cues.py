@@ -254,7 +254,7 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
         case e.Form():
             return {"form": _FORMS.get(found.form, f"a {found.form}")}
         case e.Meaning():
-            rank = min(max(found.by_reference, found.by_name or 0), 0.99)
+            rank = min(max(found.by_reference or 0, found.by_name or 0), 0.99)
             opening = "does not suggest" if weight > 0 else "suggests"
             return {
                 "meaning": f"Its meaning {opening} {label}: {1 - rank:.0%} of the data's common "
