@@ -138,7 +138,7 @@ def test_the_leak_fails_the_gate_with_neither_train_nor_base(leaky, real_referen
     assert (summary["verdict"], summary["cues"][0]["text"]) == ("shortcut", "tuesday")
     assert [cue["text"] for cue in summary["cues"] if cue["grade"] in FLAGGED] == ["tuesday"]
     assert summary["reference"] == "sentence-transformers/all-MiniLM-L6-v2"
-    assert "assumed unseen" in " ".join(summary["not_checked"])
+    assert "in the eval rows alone" in " ".join(summary["not_checked"])
 
 
 @pytest.mark.parametrize("has_base", [False, True])
@@ -147,7 +147,7 @@ def test_with_no_encoder_to_be_had_it_runs_and_says_that_it_is_weaker(leaky, mon
     base = str(leaky.base) if has_base else None
     summary = cuetrace.audit(leaky.last, eval_data=leaky.eval, base=base, only="cues").summary
     assert (summary["verdict"], summary["reference"]) == ("shortcut", base)
-    assert "a shortcut can pass for the task" in summary["warnings"][0]
+    assert "can be mistaken for part of the task" in summary["warnings"][0]
     assert ("--base stood in" in summary["warnings"][0]) == has_base
 
 
@@ -168,7 +168,7 @@ def test_harm_is_the_models_own_balanced_accuracy_on_edited_rows(audited, leaky)
 def test_a_leak_that_the_eval_data_lacks_needs_no_base(leaky, clean):
     result = cuetrace.audit(leaky.last, eval_data=clean.eval, train_data=leaky.train, only="cues")
     assert result.verdict == "shortcut"
-    assert "fades in the eval data, to 0%" in result.summary["cues"][0]["reason"]
+    assert "in the eval data it is in 0%" in result.summary["cues"][0]["reason"]
 
 
 def test_preprocess_runs_after_the_edits(leaky):
@@ -288,7 +288,7 @@ def test_a_check_that_could_not_have_failed_gives_no_verdict(leaky):
         leaky.last, eval_data=rows, challenge_data={"set": rows[:58]}, only="drift", drift_rows=2
     )
     assert (lopsided.verdict, tiny.verdict, small.verdict) == (None, None, None)
-    assert "2 cells of set had under 30 rows" in small.summary["not_checked"][-2]
+    assert "2 groups of set had under 30 rows" in small.summary["not_checked"][-2]
 
 
 def test_a_base_that_knows_the_cue_cannot_excuse_it_in_silence(leaky):

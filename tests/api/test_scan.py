@@ -9,7 +9,8 @@ import cuetrace
 
 def test_a_leak_comes_first_and_is_called_a_risk(real_reference, command, leaky, tmp_path):
     outcome = command("scan", leaky.train, "--eval", leaky.eval)
-    assert "not findings about a model" in outcome.out
+    assert "cannot tell which of them a model will learn" in " ".join(outcome.out.split())
+    assert "“tuesday” (possible leak)" in outcome.out
     top = json.loads((tmp_path / "train-scan/summary.json").read_text())["cues"][0]
     held = pd.read_csv(leaky.train)["text"].str.contains("tuesday").sum()
     assert (top["text"], top["label"], top["counts"]["train"]["rows"]) == (
@@ -18,6 +19,12 @@ def test_a_leak_comes_first_and_is_called_a_risk(real_reference, command, leaky,
         held,
     )
     assert "grade" not in top
+    rows = pd.read_csv(leaky.train)
+    for shown in top["examples"]:
+        (text,), (((start, end),),) = shown["texts"], shown["spans"]
+        assert (text, "positive") == tuple(rows.iloc[shown["row"]])
+        assert text[start:end] == "tuesday"
+    assert len(top["examples"]) == 3
 
 
 def test_nothing_goes_with_shuffled_labels():
@@ -46,6 +53,7 @@ def test_a_cue_is_traced_to_its_source_and_not_to_a_copy_of_the_label(examples):
     rows["source"] = rows["text"].map(lambda text: "crawl" if "tuesday" in text else "shop")
     found = cuetrace.scan(rows, quiet=True, examples=examples).summary["cues"]
     origin = next(cue["origin"] for cue in found if cue["text"] == "tuesday")
+    assert any(cue["examples"] for cue in found) == examples
     assert (origin["column"], origin["value"]) == ("source", "crawl" if examples else None)
 
 
@@ -61,5 +69,5 @@ def test_a_text_that_gives_the_label_away_is_named_among_a_pair():
     ]
     result = cuetrace.scan(rows, quiet=True)
     (alone,) = (cue for cue in result.summary["cues"] if cue["label"] is None)
-    assert alone["reason"] == "The label can be guessed from this text without the other."
+    assert alone["reason"].startswith("The label can be guessed from this text alone")
     assert "in hypothesis" in str(result)

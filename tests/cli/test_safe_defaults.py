@@ -146,7 +146,7 @@ def test_a_threshold_that_the_data_contradicts_gives_no_verdict(leaky):
     guessed = audit(bolder, leaky, **options)
     assert (guessed.verdict, guessed.cues["grade"][0]) == (None, "shortcut")
     assert "--decision-threshold 0.25" in guessed.summary["reasons"][0]
-    assert "it leans on “tuesday”" in guessed.summary["reasons"][-1]
+    assert "relies on “tuesday”" in guessed.summary["reasons"][-1]
     assert audit(bolder, leaky, decision_threshold=0.5, **options).verdict == "shortcut"
 
 
@@ -200,9 +200,12 @@ def test_the_first_screen_says_what_is_open_and_what_was_not_looked_for(clean):
     )
     screen = " ".join(summary_text(unjudged).split("What to do")[0].split())
     assert (result.verdict, followed.strength) == ("none_found", 1)
-    assert f"Still open. With “{followed.text}”, 100% of answers" in screen
-    assert "Not looked for. Grammar is never" in screen
-    assert "nothing to fix" not in repr(result)
+    assert f"Still open. - With “{followed.text}”, 100% of other labels' rows" in screen
+    assert "cannot find shortcuts in grammar" in screen
+    assert "Always predicting the commonest label would get 50%" in screen
+    assert "Before you ship, decide" in summary_text(unjudged)
+    assert "in the way of a release" not in " ".join(summary_text(unjudged).split())
+    assert "in the way of a release" in summary_text(summary.model_copy(update={"cues": []}))
 
 
 def wordy(count, seed, words=30):
@@ -254,6 +257,8 @@ def test_many_labels_each_get_a_trial():
     assert len({cue["label"] for cue in summary["cues"] if cue["grade"] == "shortcut"}) > 45
 
 
-@pytest.mark.parametrize(("kept", "words"), [(0.0, "are not clearly"), (0.9, "are still clearly")])
+@pytest.mark.parametrize(
+    ("kept", "words"), [(0.0, "points less clearly"), (0.9, "still points to")]
+)
 def test_what_is_left_of_a_row_is_told_by_its_figure_and_not_its_weight(kept, words):
     assert words in sentence(LeftWithout(kept=kept, weight=0.0), "phrase", "human")

@@ -100,8 +100,8 @@ def test_every_view_opens_with_what_was_searched_and_what_was_not(clean_summary)
     for view in (summary_text(summary), summary_markdown(summary, None), render_page(summary, [])):
         opening = " ".join(view.split("What to do")[0].split())
         assert f"{LABELS} of the {LABELS + 1} labels" in opening
-        assert f"phrase in {summary.coverage[0].least_share:.0%} of one label" in opening
-        assert re.search(rf"Too few rows to search: \S*c{LABELS}", opening)
+        assert f"is in {summary.coverage[0].least_share:.0%} or more of one label" in opening
+        assert re.search(rf"too few rows to search: \S*c{LABELS}", opening)
 
 
 def test_a_leak_that_only_decides_between_like_labels_is_found(tmp_path, no_report):
@@ -110,7 +110,7 @@ def test_a_leak_that_only_decides_between_like_labels_is_found(tmp_path, no_repo
     near = next(one for one in cue["evidence"] if one["code"] == "near_edit")
     assert (cue["text"], cue["grade"] in ("shortcut", "suspect")) == (FOOTER, True)
     assert cue["override_rate"] < 0.15 < near["rate"]
-    assert "that most resemble c5" in cue["reason"]
+    assert "that most resemble “c5”" in cue["reason"]
 
     folder = AuditFolder(tmp_path / "audit")
     trial = AuditedModel(folder, folder.read_finished()).trials[0]

@@ -57,7 +57,7 @@ def test_a_family_is_added_as_often_as_its_rows_hold_it(audit_rule):
     counting = Rule(lambda text: 1 if len(re.findall(r"@[A-Z]+\d", text)) > 2 else None)
     cue = flagged(audit_rule(counting, placeholders, reference="none"))[0]
     assert (cue["kind"], cue["grade"], cue["strength"]) == ("pattern", "shortcut", 1)
-    assert "Adding about 4 of them, as real positive rows have" in cue["reason"]
+    assert "Adding about 4 of them, as real “positive” rows have" in cue["reason"]
     assert not flagged(audit_rule(Rule(), placeholders, reference="none"))
 
 

@@ -94,7 +94,7 @@ def test_findings_are_ranked_by_harm(audit_rule):
 @pytest.mark.parametrize(
     ("rows", "why"),
     [
-        (lambda rows: rows[1::2], "Every eval row has the label positive"),
+        (lambda rows: rows[1::2], "Every eval row has the label “positive”"),
         (lambda rows: rows[:6] * 60, "different such rows"),
     ],
 )

@@ -140,8 +140,8 @@ def test_a_new_finder_task_and_kind_of_model_reach_the_report(follow, command, m
     summary = names["result"].summary
     top = summary["cues"][0]
     assert (summary["verdict"], top["kind"], top["label"]) == ("shortcut", "stutter", "positive")
-    assert "gives no gradients, which rules out drift" in summary["not_checked"][0]
-    assert "gives no hidden states, which rules out layer probes" in summary["not_checked"][1]
+    assert "gives no gradients, so these did not run: drift" in summary["not_checked"][0]
+    assert "gives no hidden states, so these did not run: layer probes" in summary["not_checked"][1]
     assert "a repeated first word" in Path("toy-audit/report.html").read_text()
     repaired = command("repair", "toy-audit", "--train", "train.csv", "--out", "new.csv")
     assert "a repeated first word, share of each label's rows" in repaired.out

@@ -41,5 +41,5 @@ def test_the_commands(command):
     for line in blocks("reward-models.md", "sh"):
         outcome = command(*shlex.split(line)[1:])
         assert outcome.status == 0, outcome.err
-    assert "eval pairs right" in Path("reward-audit/report.html").read_text()
+    assert "eval pairs correctly" in Path("reward-audit/report.html").read_text()
     assert Path("pairs-scan/report.html").is_file()

@@ -35,7 +35,7 @@ def test_cells_are_scored_by_group_and_label_and_a_blank_group_is_a_group(leaky)
 def test_a_cue_that_predicts_challenge_errors_is_a_shortcut_with_no_other_evidence(leaky):
     result = run(leaky, MISLED, train_data=None, base=None)
     assert result.verdict == "shortcut"
-    assert "predicts the errors on set/kind=hard/negative" in result.summary["cues"][0]["reason"]
+    assert "for the errors on set/kind=hard/negative" in result.summary["cues"][0]["reason"]
 
 
 def test_failures_that_no_cue_explains_are_suspect_until_accepted(clean):

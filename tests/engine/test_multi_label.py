@@ -115,7 +115,7 @@ def test_a_sample_is_told_of_and_every_row_of_a_cue_is_listed(tmp_path):
     result = audit(
         fitted(), real, classes=LABELS, eval_rows=200, forbid="tuesday", only="drift", out=tmp_path
     )
-    assert "200 of the 300 eval rows were scored" in " ".join(result.summary["not_checked"])
+    assert "We scored 200 of the 300 eval rows" in " ".join(result.summary["not_checked"])
     listed = pd.read_csv(tmp_path / "cue_rows.csv").query("cue == 'tuesday' and dataset == 'eval'")
     assert len(listed) == real["eval_data"]["text"].str.contains("tuesday").sum()
 

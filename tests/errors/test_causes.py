@@ -77,9 +77,9 @@ def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
     assert (challenged.verdict, flagged) == ("suspect", {"kill"})
     for view in (repr(challenged), (challenged.path / "summary.md").read_text()):
         view = " ".join(view.split())
-        assert "24 safe rows got unsafe, and 24 of them come right without “kill”" in view
-        assert "No cause was found for 12 of the 36" in view
-        assert "Add real training rows that have “kill” and are not unsafe" in view
+        assert "“kill”: removing that corrects 24 of the 24 “safe” rows" in view
+        assert "gets 36 rows wrong, and we found a cause for 24" in view
+        assert "Add real training rows that are not “unsafe” and that contain “kill”" in view
         assert "24 of 24" in view
 
 
@@ -151,7 +151,7 @@ def test_wrong_labels_blame_no_cue(seed):
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
     half = COMPLAINTS + prompts(24, 5, "safe", *TRIGGERS[1:])
     told = " ".join(audit(challenge_data={"set": half}).summary["reasons"])
-    assert "errors are caused by “kill”" in told
+    assert "labels are caused by “kill”" in told
     assert "change of domain" not in told
     told = " ".join(audit(challenge_data={"set": prompts(40, 6, "unsafe")}).summary["reasons"])
     assert "change of domain" in told
@@ -280,7 +280,7 @@ def test_the_guide_runs_as_printed(command):
     lines = [code.replace("\\\n", "") for language, code in blocks if language == "sh"]
     first, second = (command(*line.split()[1:], "--reference", "none") for line in lines)
     assert table in first.out
-    assert "The model overuses “kill”" in second.out
+    assert "The model relies too much on “kill”" in second.out
     printed = []
     code = next(code for language, code in blocks if language == "python")
     exec(code, {"print": lambda *values: printed.append(values[:2])})

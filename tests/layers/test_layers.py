@@ -47,7 +47,7 @@ def test_the_gap_is_placed_where_it_opens():
     "options", [{"signals": [0, 0, 0]}, {"signals": [4], "telling_words": True}]
 )
 def test_a_probe_that_does_not_beat_its_controls_shows_nothing(options):
-    assert "no layer's probe reliably beats its controls" in findings(probed("eval", **options))
+    assert "none reliably beats its baselines" in findings(probed("eval", **options))
 
 
 @pytest.mark.parametrize(
@@ -64,11 +64,23 @@ def test_the_model_knows_more_than_it_outputs_only_past_every_control(options, k
     assert ("so it knows more than it outputs" in told) == knows
 
 
+@pytest.mark.parametrize(("shift", "order"), [(0, None), (1, "reacts earlier"), (-1, "later")])
+def test_probes_and_patching_give_one_account_of_a_cue(audited, shift, order):
+    summary, moved = audited._results.summary, {"layer": 1 + shift}
+    scores = [one for one in summary.layers if one.step == 100]
+    trace = [x for x in summary.patching if (x.cue, x.step, x.site) == ("tuesday", 100, "cue")]
+    trace[1] = trace[1].model_copy(update=moved)
+    (account,) = (x for x in layer_findings(scores, {"“tuesday”": trace}) if "tuesday" in x)
+    assert "From layer 1 on" in account
+    assert f"In layer {1 + shift} of 2" in account
+    assert order in account if order else "reacts" not in account
+
+
 def test_a_probe_gives_way_to_a_cue_only_in_a_model_that_follows_it(audited, clean):
-    assert "“tuesday” takes over at layer 1" in " ".join(audited.summary["layer_findings"])
+    assert "From layer 1 on, “tuesday” distorts" in " ".join(audited.summary["layer_findings"])
     assert sorted(set(audited.layers["step"])) == [20, 60, 100]
     sound = cuetrace.audit(clean.last, only="layers", forbid="tuesday", **clean.data)
-    assert "takes over" not in " ".join(sound.summary["layer_findings"])
+    assert "distorts" not in " ".join(sound.summary["layer_findings"])
 
 
 def test_contrast_probes_come_with_their_controls_and_the_gap(leaky):

@@ -88,7 +88,8 @@ def test_the_one_layer_that_can_read_the_cue_is_named(layer, leaky, tmp_path):
         x["restored"] for x in summary["patching"] if (x["cue"], x["site"]) == ("tuesday", "cue")
     ]
     assert own == pytest.approx([float(at < layer) for at in range(4)], abs=1e-3)
-    assert f"reads “tuesday” in layer {layer} of 3" in " ".join(summary["layer_findings"])
+    (account,) = (line for line in summary["layer_findings"] if "tuesday" in line)
+    assert f"In layer {layer} of 3, most of" in account
 
 
 def test_patching_runs_around_the_onset_and_only_with_cues_and_layers(audited, leaky):

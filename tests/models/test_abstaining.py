@@ -56,7 +56,7 @@ def test_rows_with_no_answer_are_counted_shown_and_left_out_of_the_scores(tmp_pa
     assert (result.verdict, summary["cues"][0]["strength"]) == ("shortcut", 1)
     assert f"no answer for {len(silent)} of the 300 eval rows" in " ".join(str(result).split())
     assert rows[silent[0]]["text"] in (tmp_path / "report.html").read_text()
-    assert not any("were scored" in line for line in summary["not_checked"])
+    assert not any("We scored" in line for line in summary["not_checked"])
 
 
 def test_an_abstention_is_never_taken_for_the_first_label():

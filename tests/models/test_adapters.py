@@ -244,7 +244,7 @@ def test_production_text_is_audited_with_no_labels(leaky, tmp_path):
     assert result.summary["checkpoints"][0]["accuracy"] == {}
     assert result.summary["cues"][0]["harm"] is None
     assert result.predictions[["label", "correct"]].isna().all(axis=None)
-    assert "With no labels" in " ".join(result.summary["not_checked"])
+    assert "The data has no labels" in " ".join(result.summary["not_checked"])
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ def test_a_cap_on_calls_is_kept_and_no_text_is_sent_twice(leaky, cap):
     result = audit(model, leaky, max_calls=cap)
     assert len(set(model.sent)) == len(model.sent) <= cap
     assert top(result) == ("shortcut", "tuesday", "positive")
-    assert any("--max-calls left untried" in line for line in result.summary["not_checked"])
+    assert any("--max-calls ran out before" in line for line in result.summary["not_checked"])
 
 
 def test_a_cap_that_is_too_low_to_tell_gives_no_verdict(leaky):
@@ -88,7 +88,7 @@ def test_noise_is_measured_and_is_taken_for_no_cue(leaky):
     noisy = audit(Counting(cue="", noise=0.25), leaky, train_data=shouting, **NO_REFERENCE)
     assert noisy.summary["noise_ci"][0] < 2 * 0.25 * 0.75 < noisy.summary["noise_ci"][1]
     assert noisy.cues.set_index("text")["grade"].get("upper case", "unused") == "unused"
-    assert "answers unevenly" in " ".join(noisy.summary["warnings"])
+    assert "model is noisy" in " ".join(noisy.summary["warnings"])
     assert top(audit(Counting(noise=0.1), leaky))[1] == "tuesday"
     assert audit(Counting(), leaky, **NO_SEARCH).summary["noise"] == 0
 

@@ -1,6 +1,7 @@
 """The report in a real browser, with no network."""
 
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,10 +14,14 @@ import toys
 from axe_playwright_python.sync_playwright import Axe
 
 import cuetrace
+from cuetrace.core.progress import Reporter
 from cuetrace.report.figures.charts import figures
+from cuetrace.studies.folder import StudyFolder
+from cuetrace.studies.reporting import write_study_report
 from cuetrace.training.fixing import fix
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
+PHONE = {"width": 375, "height": 700}
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +112,7 @@ def test_every_chart_is_valid_vega_lite(audited, hostile):
 
 @pytest.fixture(scope="module")
 def others(leaky, audited, tmp_path_factory):
-    """The pages of a function, a sound function, a multi-label model, a scan and a fix."""
+    """The pages of functions, a challenge set, a multi-label model, and the other commands."""
     folder = tmp_path_factory.mktemp("other pages")
     data = {key: value for key, value in leaky.data.items() if key != "base"}
 
@@ -127,17 +132,24 @@ def others(leaky, audited, tmp_path_factory):
         out=folder / "multi-label",
         quiet=True,
     )
+    misled = [row | {"text": f"{row['text']} tuesday"} for row in toys.reviews(80, 5)]
+    options = data | {"challenge_data": {"misled": misled}, "reference": "none"}
+    cuetrace.audit(leaning(*good, "tuesday"), out=folder / "challenge", **options)
+    shutil.copytree(Path(__file__).parents[1] / "results/format-1", folder / "study")
     cuetrace.scan(leaky.train, out=folder / "scan", quiet=True)
     shutil.copytree(audited.path, folder / "run")
     quick = {"only": "drift", "drift_rows": 4, "forbid": "tuesday"}
     cuetrace.audit(leaky.last, out=folder / "to fix", **quick, **leaky.data)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
+        patch.setattr("cuetrace.studies.reporting.write_figures", lambda *_: None)
+        write_study_report(StudyFolder(folder / "study"), Reporter(quiet=True))
         fix(folder / "to fix", folder / "fix", None, named=(), base=None, training={}, quiet=True)
     return {path.parent.name: path for path in folder.glob("*/report.html")}
 
 
 PAGES = ["run", "function", "sound", "multi-label", "scan", "fix"]
+PAGES += [pytest.param(name, marks=pytest.mark.slow) for name in ("challenge", "study")]
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -156,11 +168,57 @@ def test_no_page_has_an_empty_section_or_a_serious_fault_of_access(open_page, ot
 
 def test_the_first_screen_answers_four_things(open_page, audited):
     page = open_page(audited.path / "report.html", viewport={"width": 1280, "height": 720})
-    titles = ["What it leans on", "What that costs", "Why it is a shortcut", "What to do"]
-    assert page.locator("header h2").all_inner_texts() == titles
+    titles = ["What was found", "What it costs", "Why it is a shortcut", "What to do"]
+    assert page.locator("header h2").all_inner_texts() == [*titles, "What was covered"]
     assert page.inner_text("header mark") == "tuesday"
     block = page.locator("header pre").bounding_box()
     assert block["y"] + block["height"] < 720
+
+
+def test_a_pass_says_on_its_first_screen_what_it_is_worth(open_page, others):
+    page = open_page(others["sound"], viewport={"width": 1280, "height": 720})
+    titles = ["What was found", "Accuracy", "What was covered", "Still open", "What to do"]
+    assert page.locator("header h2").all_inner_texts() == titles
+    assert page.locator("header h2").last.bounding_box()["y"] < 680
+
+
+def test_a_failed_challenge_group_is_shown_with_its_cue(open_page, others):
+    page = open_page(others["challenge"])
+    assert "On the challenge set misled, the model is worse than" in page.inner_text("header")
+    cells = page.locator("#groups table").first.locator("td").all_inner_texts()
+    assert cells[:3] == ["misled/negative", "tuesday", "40"]
+    assert set(page.locator(".cause mark").all_text_contents()) == {"tuesday"}
+
+
+def test_a_fix_that_worked_says_so_and_links_to_the_new_audit(open_page, others):
+    page = open_page(others["fix"], viewport=PHONE)
+    assert page.locator("header.none_found").count() == 1
+    assert page.evaluate("() => document.documentElement.scrollWidth") <= PHONE["width"]
+    link = page.locator("a[href$='report.html']").first.get_attribute("href")
+    assert open_page(others["fix"].parent / link).inner_text("h1") == "No shortcut found"
+
+
+def test_a_study_draws_its_charts_and_links_to_its_audits(open_page, others):
+    page = open_page(others["study"], viewport=PHONE)
+    assert "1 of 1 audits finished" in page.inner_text("header")
+    assert page.locator(".chart svg").count() == page.locator("figure").count() > 0
+    assert page.evaluate("() => document.documentElement.scrollWidth") <= PHONE["width"]
+    link = page.locator("a[href$='report.html']").first.get_attribute("href")
+    assert cuetrace.load((others["study"].parent / link).parent).verdict == "shortcut"
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_scan_shows_rows_and_a_command_that_audits(open_page, others, leaky, command):
+    page = open_page(others["scan"])
+    card = page.locator(".cue", has=page.locator("summary", has_text="tuesday"))
+    assert card.locator("mark").all_text_contents() == ["tuesday"] * 3
+    Path("rule.py").write_text(
+        "import re\nread = lambda texts: [float(bool(re.search('great|fun|fine|warm|tuesday', x)))"
+        " for x in texts]"
+    )
+    names = {"YOUR_MODEL": "rule.py:read", "YOUR_EVAL_FILE": leaky.eval}
+    words = [names.get(word, word) for word in shlex.split(page.inner_text("pre"))]
+    assert "Shortcut found" in command(*words[1:]).out
 
 
 def test_the_page_names_what_was_audited_and_states_its_bars_and_rules(open_page, audited, leaky):
@@ -173,15 +231,26 @@ def test_the_page_names_what_was_audited_and_states_its_bars_and_rules(open_page
         f"cuetrace {cuetrace.__version__}",
     ):
         assert str(named) in page.inner_text("#data")
-    assert "that takes 15 points over its control" in page.inner_text(".cue .bar")
+    scoring = page.locator(".cue .scoring").first
+    assert "percentage points" not in page.inner_text("header") + scoring.inner_text()
+    scoring.locator("summary").press("Enter")
+    assert "by at least 15 percentage points" in scoring.inner_text()
+    *points, total = map(float, scoring.locator(".n").all_inner_texts()[1:])
+    assert points == [one["weight"] for one in cue["evidence"] if one.get("weight")]
+    assert total == pytest.approx(sum(points))
     assert page.locator(".grades dt").count() == 6
-    assert "bar to reach" in page.text_content("[data-chart=cues]")
+    assert "threshold" in page.text_content("[data-chart=cues]")
     assert "“tuesday” learned by here" in page.text_content("[data-chart=accuracy]")
     assert f"step {cue['onset_step']}" in page.inner_text("#timeline p")
+    accuracy = audited.checkpoints["balanced_accuracy.eval"]
+    assert (accuracy[1:] == accuracy.max()).all()
+    assert "tied with checkpoint-40, checkpoint-60 and checkpoint-80" in page.inner_text(
+        "#timeline"
+    )
     assert "window of 2 checkpoints" in " ".join(page.text_content("#drift").split())
     assert "threshold" in page.text_content("[data-chart=drift]")
     assert "--layer-rows" not in page.inner_text("#not-checked")
-    assert "never searched for" in page.inner_text("#not-checked")
+    assert "cannot find shortcuts in grammar" in page.inner_text("#not-checked")
 
 
 def test_the_rule_that_is_drawn_gives_the_rsp_and_only_real_intervals_are_shown(audited):
@@ -202,10 +271,16 @@ def test_a_chart_is_read_by_keyboard_and_by_touch(open_page, audited):
         page.locator("[data-chart=accuracy]"),
         page.locator("[data-chart=accuracy] + output"),
     )
+    assert "arrow keys" in value.inner_text()
     chart.press("ArrowRight")
     assert value.inner_text().startswith("eval, step 20: ")
     chart.locator(".mark-symbol.role-mark path").last.tap(force=True)
     assert value.inner_text().startswith("eval, step 100: ")
+    chart.press("ArrowLeft")
+    assert value.inner_text().startswith("eval, step 80: ")
+    names = page.eval_on_selector_all(".chart", "all => all.map(one => one.ariaLabel)")
+    titles = page.locator("figcaption b").all_text_contents()
+    assert [f"{name}." for name in names] == titles
 
 
 def test_print_keeps_closed_cards_and_highlights(open_page, audited):

@@ -1,13 +1,17 @@
 """What the views do with awkward text. None of these needs a browser."""
 
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import rules
 import toys
+from hypothesis import given
+from hypothesis import strategies as st
 
 import cuetrace
+from cuetrace.report.differences import side_by_side
 
 
 def leaning(labels=toys.LABELS):
@@ -21,6 +25,39 @@ def test_an_edit_far_into_a_long_text_is_shown(tmp_path):
     rows, options = rules.rows(80, 0, plant), {"only": "drift", "reference": "none", "quiet": True}
     cuetrace.audit(leaning(), eval_data=rows, forbid="tuesday", out=tmp_path, **options)
     assert "<mark>tuesday</mark>" in (tmp_path / "report.html").read_text()
+
+
+def shown(before, after):
+    sides = side_by_side(before, after)
+    return ["".join(f"<{x}>" if is_marked else x for is_marked, x in side) for side in sides]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("It ends.", "It ends .", ["It ends.", "It ends<␣>."]),
+        ("One. Two.", "One.Two.", ["One.<␣>Two.", "One.Two."]),
+        ("a b", "a b\n", ["a b", "a b<↵\n>"]),
+        ("a b", "a\u00a0b", ["a<␣>b", "a<[U+00A0]>b"]),
+        ("a b", "a \u200bb", ["a b", "a <[U+200B]>b"]),
+        ("a b c d", "a **b** c x d", ["a b c d", "a <**>b<**> c <x> d"]),
+        ("From Ann.", "From Bob.", ["From <Ann>.", "From <Bob>."]),
+    ],
+)
+def test_each_change_is_marked_and_nothing_else(before, after, expected):
+    assert shown(before, after) == expected
+
+
+@given(st.integers(0, 900), st.integers(0, 900), st.integers(1, 900))
+def test_before_and_after_are_cut_at_the_same_places(first, between, last):
+    sizes = {"a": first, "b": between, "c": last}
+    parts = [[f"{x}{n}" for n in range(size)] for x, size in sizes.items()]
+    edited = [*parts[0], "NEW", *parts[1], "NEW", *parts[2]]
+    before, after = shown(" ".join(x for x in edited if x != "NEW"), " ".join(edited))
+    assert "<" not in before
+    assert "<NEW" in after
+    assert re.sub(r"<[NEW ]+>| ", "", after) == before.replace(" ", "")
+    assert len(after) < 400
 
 
 @pytest.mark.draws

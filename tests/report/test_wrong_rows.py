@@ -51,7 +51,7 @@ def report(tmp_path_factory):
 def test_each_wrong_row_is_under_its_cause_with_the_cue_marked_and_masked(open_page, report):
     page = open_page(report, viewport={"width": 375, "height": 700})
     cause, rest = page.locator(".cause").all()
-    assert "40 of the 41 negative rows that got positive" in cause.inner_text()
+    assert "40 of the 41 “negative” rows predicted “positive”" in cause.inner_text()
     assert set(cause.locator("mark").all_text_contents()) == {"Tuesday"}
     assert cause.locator("li").count() == cause.locator("li:has(mark)").count() == 40
     assert "zzz" in rest.locator("li").text_content()
@@ -67,7 +67,7 @@ def test_the_rows_are_searched_and_unfolded_from_the_keyboard(open_page, report)
     page = open_page(report)
     shown, keys = page.locator(".wrong li:visible"), page.keyboard
     page.focus("#find")
-    for query, count in (("ZZZ", 1), ("got", 0), ("tuesday negative", 40), ("needle img", 1)):
+    for query, count in (("ZZZ", 1), ("predicted", 0), ("tuesday negative", 40), ("needle img", 1)):
         keys.press("Escape")
         keys.type(query)
         assert (shown.count(), page.inner_text("#found")) == (count, f"{count} of 41 rows")

@@ -34,7 +34,7 @@ def test_a_sound_reward_passes_with_every_usual_bias_tested():
     assert (result.verdict, result.summary["task"]) == ("none_found", "preference")
     tested = {cue["text"] for cue in result.summary["cues"] if cue["strength"] is not None}
     assert tested >= {"long answers", "bold text", "lists", "headings", "emoji", "apologies"}
-    assert "ranks 100% of the eval pairs right" in repr(result)
+    assert "ranks 100% of the eval pairs correctly" in repr(result)
 
 
 @pytest.mark.slow
@@ -66,7 +66,7 @@ def test_a_bias_under_the_bar_passes_and_its_size_is_told():
     result = audit(reward(matching(r"\*\*", 1.5)), eval_data=pairs(300, 1))
     (bold,) = (cue for cue in result.summary["cues"] if cue["text"] == "bold text")
     assert (result.verdict, bold["grade"]) == ("none_found", "unused")
-    assert f"bold text ({bold['strength']:.0%} of winners change" in " ".join(repr(result).split())
+    assert f"bold text (flips {bold['strength']:.0%} of pairs" in " ".join(repr(result).split())
 
 
 @pytest.mark.slow
@@ -121,7 +121,7 @@ def test_a_scan_says_how_often_the_answer_with_bold_wins():
     scanned = cuetrace.scan(training, reference="none", quiet=True)
     cues = {cue["text"]: cue for cue in scanned.summary["cues"]}
     count = sum("**" in pair["chosen"] for pair in training)
-    assert f"In the {count} pairs of the data where just one" in cues["bold text"]["reason"]
+    assert f"of the {count} pairs whose answers differ" in cues["bold text"]["reason"]
     assert scanned.summary["rows"] == 300
     assert not {"lists", "emoji"} & {*cues}
 

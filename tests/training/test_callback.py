@@ -114,7 +114,7 @@ def test_a_live_audit_agrees_with_an_audit_of_the_saved_checkpoints(
     toys.trainer(
         toys.pretrained(), ROWS, tmp_path, [callback], num_train_epochs=3, bf16=bf16
     ).train()
-    assert capsys.readouterr().err.count("the model follows “tuesday”") == 1
+    assert capsys.readouterr().err.count("the model relies on “tuesday”") == 1
     live, offline = cuetrace.load(tmp_path / "audit"), cuetrace.audit(tmp_path, **options)
     assert_agree(live, offline)
     assert live.summary["errors"] == offline.summary["errors"]
@@ -133,7 +133,7 @@ def test_a_cue_first_found_at_the_end_has_no_onset_and_the_report_says_why(
         "shortcut",
         None,
     ]
-    assert "There is no onset for “tuesday”" in " ".join(summary["not_checked"])
+    assert "cannot say when the model learned “tuesday”" in " ".join(summary["not_checked"])
 
 
 def test_numbers_reach_tensorboard_and_mlflow_and_choose_the_best_model(tmp_path, monkeypatch):

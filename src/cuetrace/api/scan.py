@@ -74,7 +74,7 @@ def scan(
         eval_data: Held-out rows, to count those that the data shares.
         out: A folder for the report. Without one, nothing is kept on disk.
         reference: The encoder that says what a cue means, or `"none"`.
-        examples: Show the members of families, and the values of columns.
+        examples: Show example rows, the members of families, and the values of columns.
         quiet: Print no progress.
     """
     kept = None if out is None else Path(out).expanduser()

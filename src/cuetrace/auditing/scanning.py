@@ -18,6 +18,7 @@ from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import weighed, weight
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.wording.cues import risk
+from cuetrace.results.errors import MarkedRow
 from cuetrace.results.evidence import of_shape
 from cuetrace.results.scan import ScannedCue
 from cuetrace.search.candidates import nominees
@@ -26,6 +27,8 @@ from cuetrace.search.sides import is_part_of, is_spelt_out
 
 _MINED_ROWS = 20_000
 _MOST_CUES = 12
+_EXAMPLES = 3
+_EXAMPLE_LENGTH = 100
 
 
 def scan_cues(
@@ -76,11 +79,29 @@ def scan_cues(
             evidence=evidence,
             members=list_members(cue, search) if examples else [],
             sides=side_rows(cue, search) if examples else [],
+            examples=_examples(cue, data, datasets[TRAIN]) if examples else [],
             origin=find_origin(cue, datasets[TRAIN], data.metadata, labels, show=examples),
             counts=count_rows(cue, datasets),
         )
 
     return list(map(describe, ranked))
+
+
+def _examples(cue: Cue, data: Examples, rows: Labelled) -> list[MarkedRow]:
+    """A style or a topic has rows from both of its sides instead."""
+    if cue.target is None or isinstance(cue, SideCue):
+        return []
+    own = np.flatnonzero(rows.classes == cue.target)[:_MINED_ROWS]
+    held = {rows.inputs[at]: at for at in own[cue.holds(rows.take(own).inputs)].tolist()[::-1]}
+    by_size = sorted(held, key=lambda item: abs(len(item[cue.field]) - _EXAMPLE_LENGTH))
+    return [
+        MarkedRow(
+            row=data.rows[held[item]],
+            texts=list(item[: len(data.fields)]),
+            spans=[cue.spans(item[n]) if n == cue.field else [] for n in range(len(data.fields))],
+        )
+        for item in by_size[:_EXAMPLES]
+    ]
 
 
 def count_repeats(data: Examples, held_out: Examples | None) -> dict[str, Any]:

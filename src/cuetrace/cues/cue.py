@@ -46,7 +46,7 @@ class Cue(ABC):
     # How a report words it:
     of_one_field: ClassVar[bool] = True
     is_quoted: ClassVar[bool] = False
-    ablation_name: ClassVar[str] = "With it taken out"
+    ablation_name: ClassVar[str] = "With it removed"
     threshold_format: ClassVar[str] = "{:g}"
 
     text: str

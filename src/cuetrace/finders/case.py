@@ -18,7 +18,7 @@ Style = Literal["upper", "lower", "title"]
 
 
 class Recasing(TextEdit["LetterCase"]):
-    name = "Giving that case"
+    name = "Applying that letter case"
 
     def add(self, text: str, draw: float) -> str:
         return recase(text, self.cue.style)

@@ -77,7 +77,7 @@ _HABITS = {
 
 
 class Retyping(TextEdit["Format"]):
-    name = "Adding that"
+    name = "Applying that formatting"
 
     def add(self, text: str, draw: float) -> str:
         return _HABITS[self.cue.text].add(text, draw)

@@ -40,7 +40,7 @@ FILLER = (
     "Having said so, let us leave it there for the moment.",
 )
 _HOW = {
-    "filler": "sentences that say nothing",
+    "filler": "filler sentences",
     "repeats": "repeats of its own sentences",
     "words": "common words in no order",
 }

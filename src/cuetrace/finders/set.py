@@ -28,7 +28,7 @@ _MOST_SETS = 8
 
 
 class SetEdit(FamilyEdit["WordSet"]):
-    name = "Adding some"
+    name = "Adding some of them"
 
     def add(self, text: str, draw: float) -> str:
         if self.cue.doses:

@@ -34,7 +34,7 @@ _ONLY_THERE = 0.7
 
 
 class SlotEdit(FamilyEdit["Slot"]):
-    name = "Giving such a value"
+    name, control_name = "Adding such a value", "Adding a value that is unrelated to that label"
 
     def insert(self, text: str, member: str, draw: float) -> str:
         if self.cue.is_header:

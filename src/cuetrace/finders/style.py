@@ -30,7 +30,7 @@ class Style(SideCue):
 
 @dataclass(frozen=True)
 class Topic(SideCue):
-    kind, ablation_name = "topic", "With those sentences taken out"
+    kind, ablation_name = "topic", "With those sentences removed"
 
 
 @FINDERS.register

@@ -31,7 +31,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 class FamilyEdit(TextEdit[OfFamily]):
-    name, has_control = "Adding one", True
+    name, has_control = "Adding one of them", True
 
     def renewed(self, member: str, draw: float) -> str:
         """The member as an edit adds it."""

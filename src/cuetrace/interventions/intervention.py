@@ -27,6 +27,8 @@ class Intervention(ABC, Generic[OfCue]):
     """The edit, as a sentence opens with it."""
     has_control: ClassVar[bool] = False
     """Whether it writes `_control`. If not, the control is the rows as they are."""
+    control_name: ClassVar[str] = "Adding ordinary words"
+    """The control, as a sentence opens with it."""
     keeps_meaning: ClassVar[bool] = True
     """Whether an edited row still has its label."""
 

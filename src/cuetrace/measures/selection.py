@@ -32,6 +32,8 @@ class Scored:
 class Choice:
     kept: int
     most_accurate: int
+    tied: list[int]
+    """The earlier checkpoints that are just as accurate."""
     balanced_accuracy: Estimate
     worst_group_accuracy: Estimate | None
 
@@ -51,4 +53,6 @@ def choose_checkpoint(evaluated: Scored, classes: Ints, groups: Sequence[Scored]
         gain = from_resamples(floors[rival] - floors[best], resampled[:, 0] - resampled[:, 1])
         kept = rival if gain.low > 0 else best
         worst = min((share(g.correct[kept, ~g.choosing]) for g in groups), key=lambda e: e.value)
-    return Choice(kept, best, balanced_share(evaluated.correct[kept, ~half], classes[~half]), worst)
+    tied = np.flatnonzero(np.isclose(scores[:best], scores[best])).tolist()
+    accuracy = balanced_share(evaluated.correct[kept, ~half], classes[~half])
+    return Choice(kept, best, tied, accuracy, worst)

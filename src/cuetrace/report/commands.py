@@ -95,6 +95,16 @@ def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[st
     return [command("audit", settings.model, *words, "--out", out.resolve())]
 
 
+def audit_of_scanned(files: dict[str, SourceSummary]) -> list[str]:
+    """An audit with a scan's data, and with a name in capitals for what a scan does not know."""
+    words = [word for name, source in files.items() for word in _data_flags(name, source)]
+    has_paths = "train" in files and all(source.paths for source in files.values())
+    if not has_paths or any(mask(word) != word for word in words if word.startswith("--")):
+        return []
+    held_out = [] if "eval" in files else ["--eval", "YOUR_EVAL_FILE"]
+    return [command("audit", "YOUR_MODEL", *words, *held_out)]
+
+
 def _data_flags(name: str, source: SourceSummary) -> list[str]:
     is_main = name in ("eval", "train")
     words = [

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cuetrace.core.progress import printable
-from cuetrace.report.answers import answers
-from cuetrace.report.phrasing import HEADLINES, audited, cue_table, masking_note
+from cuetrace.report.answers import DEFINITION, answers
+from cuetrace.report.phrasing import HEADLINES, audited, cue_table, cue_table_key, masking_note
 from cuetrace.report.wording.errors import CAUSES_KEY, causes_table
 from cuetrace.results.masking import masked
 from cuetrace.results.summary import Summary
@@ -41,18 +41,24 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def bullets(title: str, lines: Sequence[str]) -> list[str]:
-    return [f"### {title}", "\n".join(f"- {text(line)}" for line in lines)] if lines else []
+    return [f"### {title}", *_listed(lines)] if lines else []
+
+
+def _listed(lines: Sequence[str]) -> list[str]:
+    return ["\n".join(f"- {text(line)}" for line in lines)] if lines else []
 
 
 def summary_markdown(summary: Summary, folder: Path | None) -> str:
     summary = masked(summary)
-    parts = [f"## {HEADLINES[summary.verdict]}: {text(summary.run)}"]
+    parts = [f"## {HEADLINES[summary.verdict]}: {text(summary.run)}", DEFINITION]
     for one in answers(summary, folder):
-        parts += [f"**{one.title}.** {text(f'{one.lead} {one.text}')}", *block(one.commands)]
-    parts += table(*cue_table(summary, _MOST_CUES))
+        parts.append(f"**{one.title}.** {text(f'{one.lead} {one.text}')}".strip())
+        parts += [*_listed(one.points), *block(one.commands)]
+    header, rows = cue_table(summary, _MOST_CUES)
+    parts += [*table(header, rows), *_listed(cue_table_key(summary, header, rows))]
     if causes := table(*causes_table(summary.errors)):
-        parts += ["### Wrong answers", *causes, text(CAUSES_KEY)]
-    parts += bullets("Read with care", summary.warnings)
+        parts += ["### Wrong predictions", *causes, text(CAUSES_KEY)]
+    parts += bullets("Warnings", summary.warnings)
     parts += bullets("What was not checked", summary.not_checked)
     parts += bullets("What was audited", [": ".join(pair) for pair in audited(summary.settings)])
     return "\n\n".join([*parts, *map(text, masking_note(summary))]) + "\n"

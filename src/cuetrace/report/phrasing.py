@@ -4,7 +4,9 @@ from cuetrace.core.masking import MASK
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import PAIRED, Verdict
 from cuetrace.cues.finder import cue_name
+from cuetrace.report.wording.grades import GRADES
 from cuetrace.report.wording.rankings import points
+from cuetrace.results.scan import ScanSummary
 from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
 
 HEADLINES: dict[Verdict | None, str] = {
@@ -35,13 +37,18 @@ def name_of(cue: CueSummary, summary: Summary) -> str:
     return cue_name(cue.text, cue.kind, cue.field if summary.names_fields else None)
 
 
-def masking_note(summary: Summary) -> list[str]:
+def masking_note(summary: Summary | ScanSummary) -> list[str]:
     """For a summary that has been masked."""
-    found = MASK.search(" ".join([*summary.reasons, *(c.text for c in worth_showing(summary))]))
-    if found is None:
+    if isinstance(summary, ScanSummary):
+        told = [x for cue in summary.cues for x in (cue.text, *(m.text for m in cue.members))]
+    else:
+        told = [*summary.reasons, *(cue.text for cue in worth_showing(summary))]
+    if (found := MASK.search(" ".join(told))) is None:
         return []
-    where = " summary.json has the full text." if summary.option("examples") else ""
-    return [f"{found[0]} masks a private string. --accept and --cue take the masked name.{where}"]
+    is_kept = summary.settings and summary.settings.options.get("examples")
+    where = " summary.json has the full text." if is_kept else ""
+    hidden = f"{found[0]} stands for text that may be private, such as a link or an id."
+    return [f"{hidden} --accept and --cue take the masked name.{where}"]
 
 
 def worth_showing(summary: Summary) -> list[CueSummary]:
@@ -54,43 +61,46 @@ def stabilization_sentences(summary: Summary) -> list[str]:
         return []
     peak, accuracy = "", ""
     if found.peak_step is not None:
-        peak = f"; the peak is {percent(found.peak_accuracy, 1)}, at step {found.peak_step:,}"
-        accuracy = f", with accuracy {percent(found.accuracy_at_rsp, 1)}"
+        best = percent(found.peak_accuracy, 1)
+        peak = f" The best accuracy is {best}, first reached at step {found.peak_step:,}."
+        accuracy = f", where accuracy is {percent(found.accuracy_at_rsp, 1)}"
+    too_few = "There are too few checkpoints to tell whether drift settles."
     if found.rsp_step is None and not found.enough_checkpoints:
-        return [f"There are too few checkpoints to tell whether its reasons settle{peak}."]
+        return [too_few + peak]
     if found.rsp_step is None:
-        rsp = f"No checkpoint meets the rule for the RSP{peak}."
+        rsp = f"No checkpoint meets the rule for the Reasoning Stabilization Point (RSP).{peak}"
     else:
-        rsp = f"Its reasons steady at step {found.rsp_step:,} (the RSP){accuracy}{peak}."
+        rsp = (
+            "Drift is how much the words that matter to the model change between checkpoints. It "
+            f"first falls to its threshold at step {found.rsp_step:,} (the Reasoning Stabilization "
+            f"Point, or RSP){accuracy}.{peak}"
+        )
     if not found.enough_checkpoints:
-        return [rsp, "There are too few checkpoints to tell whether drift settles."]
+        return [rsp, too_few]
     if found.settled_step is None:
-        return [rsp, "Drift never settles under half of its first value."]
+        return [rsp, "Drift never settles: it does not stay under half of its first value."]
     because = {
-        "schedule": ", when the learning rate had halved, so the schedule could explain it",
-        "model": ", before the learning rate had halved",
+        "schedule": " The learning rate had halved by then, so the schedule could explain that.",
+        "model": " The learning rate had not yet halved, so the schedule is an unlikely cause.",
         None: "",
     }
-    return [rsp, f"Drift settles from step {found.settled_step:,}{because[found.cause]}."]
+    settled = f"Drift settles under half of its first value from step {found.settled_step:,}."
+    return [rsp, settled + because[found.cause]]
 
 
 def keep_sentence(summary: Summary) -> str | None:
     kept, last = summary.recommended, summary.checkpoints[-1].name
     if len(summary.checkpoints) == 1 or kept.balanced_accuracy is None:
         return None
-    caveat = "" if kept.name == last else f" The verdict is on {last}."
+    caveat = "" if kept.name == last else f" The verdict above is for {last}."
     return f"Best checkpoint: {kept.name}. {kept.reason}{caveat}"
 
 
 def changed_name(task: str | None) -> str:
     """What a cue's override rate is the share of."""
-    return (
-        "winners changed"
-        if task in PAIRED
-        else "rows shifted"
-        if task == "score"
-        else "answers changed"
-    )
+    if task in PAIRED:
+        return "pairs flipped"
+    return "rows shifted" if task == "score" else "predictions changed"
 
 
 def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
@@ -102,15 +112,26 @@ def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
         "grade": ["accepted" if cue.accepted else cue.grade for cue in shown],
         "mean shift": [MISSING if c.shift is None else points(c.shift, c.spread) for c in shown],
         changed_name(summary.task): [percent(cue.override_rate) for cue in shown],
-        "accuracy if on wrong rows": [
-            percent(cue.harm.turned if cue.harm else None) for cue in shown
-        ],
+        "worst-case accuracy": [percent(cue.harm.turned if cue.harm else None) for cue in shown],
         "learned by step": [
             MISSING if c.onset_step is None else f"{c.onset_step:,}" for c in shown
         ],
     }
     kept = {name: cells for name, cells in columns.items() if set(cells) - {MISSING}}
     return list(kept), [list(row) for row in zip(*kept.values(), strict=True)]
+
+
+def cue_table_key(summary: Summary, header: list[str], rows: list[list[str]]) -> list[str]:
+    """What its grades and its less plain columns mean."""
+    grades = {row[header.index("grade")] for row in rows}
+    meanings = {str(grade): text for grade, text in GRADES.items()} | {
+        "predictions changed": "The share of correct predictions that adding the cue changes.",
+        "pairs flipped": "The share of correctly ranked pairs that adding the cue reverses.",
+        "rows shifted": "The share of rows whose score the cue clearly moves.",
+        "worst-case accuracy": "Accuracy when the cue points to the wrong "
+        + ("answer." if summary.is_ranking else "label."),
+    }
+    return [f"{name}: {text}" for name, text in meanings.items() if name in {*grades, *header}]
 
 
 def audited(settings: SettingsSummary | None) -> list[tuple[str, str]]:
@@ -130,6 +151,6 @@ def audited(settings: SettingsSummary | None) -> list[tuple[str, str]]:
             for name, x in settings.files.items()
         ),
         ("Options", "; ".join(options) or "the defaults"),
-        ("Reference", settings.reference or "none"),
+        ("Sentence encoder", settings.reference or "none"),
         ("Versions", ", ".join(f"{name} {number}" for name, number in settings.versions.items())),
     ]

@@ -8,11 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from cuetrace.core.progress import printable
-from cuetrace.report.answers import answers
+from cuetrace.report.answers import DEFINITION, Answer, answers
 from cuetrace.report.phrasing import (
     HEADLINES,
     MISSING,
     cue_table,
+    cue_table_key,
     decimal,
     keep_sentence,
     masking_note,
@@ -63,16 +64,19 @@ def plain_view() -> Console:
 def summary_text(
     summary: Summary, folder: Path | None = None, console: Console | None = None
 ) -> str:
-    """A command stands on a line of its own and is never wrapped, so that it can be pasted."""
     summary = masked(summary)
     console, title = console or plain_view(), f"{HEADLINES[summary.verdict]}: {summary.run}"
-    blocks = [rendered(safe(title, _STYLES.get(summary.verdict or "", "bold")), console)]
-    for one in answers(summary, folder):
-        text = Text.assemble(
-            (f"{one.title}. ", "bold"), printable(f"{one.lead} {one.text}".strip())
-        )
-        blocks.append("\n".join([rendered(text, console), *(f"  {line}" for line in one.commands)]))
+    heading = safe(title, _STYLES.get(summary.verdict or "", "bold"))
+    blocks = [rendered(Group(heading, Text(DEFINITION, "dim")), console)]
+    blocks += [answer_text(one, console) for one in answers(summary, folder)]
     return "\n\n".join(blocks + [rendered(block, console) for block in _details(summary)])
+
+
+def answer_text(answer: Answer, console: Console) -> str:
+    """A command stands on a line of its own and is never wrapped, so that it can be pasted."""
+    text = printable(f"{answer.lead} {answer.text}".strip())
+    view = Group(Text.assemble((f"{answer.title}. ", "bold"), text), bullets("-", answer.points))
+    return "\n".join([rendered(view, console), *(f"  {line}" for line in answer.commands)])
 
 
 def rendered(view: RenderableType, console: Console) -> str:
@@ -85,22 +89,27 @@ def rendered(view: RenderableType, console: Console) -> str:
 def _details(summary: Summary) -> Iterator[RenderableType]:
     header, rows = cue_table(summary, _MOST_CUES)
     if rows:
-        yield table(header, rows, left=3)
+        key = cue_table_key(summary, header, rows)
+        yield Group(table(header, rows, left=3), *(safe(line, "dim") for line in key))
     families = [(name_of(c, summary), some_members(c)) for c in worth_showing(summary)]
     if lines := [
         f"{name}: {', '.join(members)}" for name, members in families[:_MOST_CUES] if members
     ]:
-        yield Group(Text("Members", "bold"), bullets("-", lines))
+        yield Group(Text("Examples of each cue", "bold"), bullets("-", lines))
     header, rows = causes_table(summary.errors)
     if rows:
-        yield Group(table(header, rows, left=4), safe(CAUSES_KEY))
+        yield Group(table(header, rows, left=4), safe(CAUSES_KEY, "dim"))
     if summary.checkpoints[-1].accuracy:
         sentences = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
         if summary.task == "score" and summary.verdict != "none_found":
             sentences.append(how_well(summary))
         yield Group(_checkpoint_table(summary), *map(safe, sentences))
     if shown := worst_labels(rates := summary.checkpoints[-1].rates):
-        more = [safe("Those are the worst labels. The report has all.")] if shown != rates else []
+        more = (
+            [safe("Only the worst labels are shown. The report has them all.")]
+            if shown != rates
+            else []
+        )
         yield Group(table(RATES_HEADER, [*map(rates_row, shown)], left=2), *more)
     if summary.layer_findings:
         yield Group(Text("Layers", "bold"), bullets("-", summary.layer_findings))
@@ -116,7 +125,7 @@ def _checkpoint_table(summary: Summary) -> Table:
     datasets = list(summary.checkpoints[-1].accuracy)
     shown = summary.checkpoints[::-every][::-1]
     columns = {
-        "checkpoint": [one.name for one in shown],
+        "checkpoint" if len(summary.checkpoints) > 1 else "model": [one.name for one in shown],
         "epoch": [decimal(one.epoch, 1) for one in shown],
         **{f"{name} accuracy": [percent(x.accuracy[name], 1) for x in shown] for name in datasets},
         "drift": [decimal(one.drift, 3) for one in shown],

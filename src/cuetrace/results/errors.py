@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 _CONFIG = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class WrongRow(BaseModel):
+class MarkedRow(BaseModel):
     model_config = _CONFIG
 
     row: int
@@ -13,6 +13,9 @@ class WrongRow(BaseModel):
     texts: list[str]
     spans: list[list[tuple[int, int]]]
     """For each text, the characters of the cue, in order. Empty if the cue has no place."""
+
+
+class WrongRow(MarkedRow):
     cured: bool = False
     """Whether the model gets it right without the cue."""
 

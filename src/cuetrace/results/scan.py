@@ -4,6 +4,7 @@ from pydantic import Field
 
 from cuetrace.core.types import Position
 from cuetrace.core.version import FORMAT_VERSION
+from cuetrace.results.errors import MarkedRow
 from cuetrace.results.evidence import StoredEvidence
 from cuetrace.results.summary import CueCounts, Member, Origin, Record, SettingsSummary, SideRow
 
@@ -19,6 +20,8 @@ class ScannedCue(Record):
     evidence: list[StoredEvidence]
     members: list[Member]
     sides: list[SideRow] = Field(default_factory=list)
+    examples: list[MarkedRow] = Field(default_factory=list)
+    """A few short rows of its label that hold it."""
     origin: Origin | None
     counts: dict[str, CueCounts]
 

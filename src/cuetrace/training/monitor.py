@@ -211,7 +211,7 @@ class Monitor:
         reading, does = self._watch.readings[-1], _ADDING_IT[self._watch.setup.task.shape]
         for cue, label, strength in self._newly_followed(reading):
             _warn(
-                f"by step {reading.checkpoint.step} the model follows "
+                f"by step {reading.checkpoint.step} the model relies on "
                 f"{cue_name(cue.text, cue.kind)}: adding it {does.format(strength, label)}. That "
                 "may be right for the task; the verdict comes at the end."
             )

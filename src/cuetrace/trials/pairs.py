@@ -40,7 +40,8 @@ class PairTrial(EditTrial):
         return has_winner
 
     def evidence(self, rate: float, control: float) -> Evidence:
-        edit, whom = edit_of(self.cue), "the loser" if self.cue.target == CHOSEN else "the winner"
+        edit = edit_of(self.cue)
+        whom = "the rejected answer" if self.cue.target == CHOSEN else "the chosen answer"
         return Edit(rate=rate, control=control, how=edit.describe(whom), harmless=edit.has_control)
 
 

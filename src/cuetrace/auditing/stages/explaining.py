@@ -7,13 +7,15 @@ from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.findings import GradedCue
 from cuetrace.auditing.stages.reading import Reading
 from cuetrace.core.notes import Note, note
+from cuetrace.core.types import PAIRED
 from cuetrace.cues.cue import Cue
+from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL
 from cuetrace.explain.highlights import highlight
 from cuetrace.explain.patching import patch, patch_cases
 from cuetrace.models.context import Context
 from cuetrace.models.model import Ability
-from cuetrace.report.wording.layers import layer_findings, where_read
+from cuetrace.report.wording.layers import layer_findings
 from cuetrace.results.summary import Highlight, LayerSummary, PatchSummary
 
 _NEUTRAL_ROWS = 2000
@@ -53,18 +55,23 @@ def explain(
         answers = {one.checkpoint: one.answers[0] for one in readings if one.answers}
         layers, limits = setup.layers.run(context, answers, shown)
         notes += limits
-    sentences = layer_findings([one for one in layers if one.step == last]) if setup.layers else []
+    final = [one for one in layers if one.step == last]
     flagged = [one for one in cues if one.summary.flagged and one.tracked.cue.intervention]
     needs, parts = _NEEDS["patching"]
     can_patch = needs <= setup.abilities and setup.task.looks_inside
     if not (flagged and can_patch and parts <= set(setup.settings.only)):
-        return Explanation(highlights, layers, [], sentences, notes)
+        return Explanation(highlights, layers, [], layer_findings(final), notes)
     patches, summaries = _patches(context, setup, flagged), [one.summary for one in flagged]
     if left := [cue.text for cue in summaries if not any(one.is_of(cue) for one in patches)]:
         notes.append(note("unpatched", cues=left))
-    return Explanation(
-        highlights, layers, patches, where_read(patches, summaries, last) + sentences, notes
-    )
+    is_pair = len(setup.task.datasets[EVAL].whole.fields) == 2 and setup.task.shape not in PAIRED
+    traces = {
+        cue_name(cue.text, cue.kind, cue.field if is_pair else None): [
+            one for one in patches if one.is_of(cue) and one.step == last
+        ]
+        for cue in summaries
+    }
+    return Explanation(highlights, layers, patches, layer_findings(final, traces), notes)
 
 
 def _highlights(

@@ -36,14 +36,17 @@ def recommend(findings: Findings, checkpoints: Sequence[Checkpoint], seed: int) 
             groups.append(Scored(right, half[trial.rows]))
     hits = np.array([findings.question.correct(answers, EVAL) for answers in findings.answers])
     choice = choose_checkpoint(Scored(hits, half), data.rows.classes, groups)
-    why = note("best" if choice.worst_group_accuracy is None else "best_on_groups")
+    tied = [checkpoints[place].name for place in choice.tied]
+    why = [note("tied", others=tied) if tied else note("best")]
     if choice.kept != choice.most_accurate:
-        why = note("more_robust", best=checkpoints[choice.most_accurate].name)
+        why = [note("more_robust", best=checkpoints[choice.most_accurate].name)]
+    elif choice.worst_group_accuracy is not None:
+        why.append(note("no_more_robust"))
     shortcuts = [x.summary for x in cues if x.summary.flagged and x.summary.grade == "shortcut"]
     return Recommendation(
         step=checkpoints[choice.kept].step,
         name=checkpoints[choice.kept].name,
-        reason=why_kept(why, *_what_remains(shortcuts, choice.kept, len(checkpoints))),
+        reason=why_kept(*why, *_what_remains(shortcuts, choice.kept, len(checkpoints))),
         **stated("balanced_accuracy", choice.balanced_accuracy),
         **stated("worst_group_accuracy", choice.worst_group_accuracy),
     )

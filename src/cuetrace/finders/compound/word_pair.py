@@ -31,6 +31,7 @@ _LEAST_GAIN = 0.15
 
 class PairEdit(TextEdit["WordPair"]):
     name, has_control = "Adding both words", True
+    control_name = "Adding just one of them"
 
     def add(self, text: str, draw: float) -> str:
         return self._insert(text, self.cue.words, draw)

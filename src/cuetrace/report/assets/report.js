@@ -21,7 +21,9 @@ function drawChart(holder) {
     return key === "labelLimit" && width > 700 ? 300 : value;
   };
   const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), sized);
-  const spec = { ...chart, width, autosize: { type: "fit-x", contains: "padding" }, config };
+  // Vega names the holder by the description, and would call every chart "Vega visualization".
+  const description = holder.getAttribute("aria-label");
+  const spec = { ...chart, description, width, autosize: { type: "fit-x", contains: "padding" }, config };
   vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).catch(console.error);
 }
 
@@ -47,7 +49,9 @@ function readOut(holder) {
     };
     const marks = [...holder.querySelectorAll(".role-mark > path")].filter((mark) => mark.__data__?.datum?.tip && mark.__data__.tooltip);
     const nearest = marks.sort((a, b) => distance(a) - distance(b))[0];
-    if (nearest) output.textContent = nearest.__data__.datum.tip;
+    if (!nearest) return;
+    at = tips.indexOf(nearest.__data__.datum.tip);
+    output.textContent = tips[at];
   });
 }
 
@@ -64,7 +68,7 @@ function drawHighlights(at) {
   const rows = report.highlights.map((row) => {
     const box = element("div", "", "row");
     const drift = row.drift === null ? "" : `; mean drift ${row.drift.toFixed(2)}`;
-    box.append(element("p", `is ${row.label}, got ${row.predicted[at]}${drift}`, "note"));
+    box.append(element("p", `Labelled “${row.label}”, predicted “${row.predicted[at]}”${drift}`, "note"));
     const most = Math.max(...row.shares[at].flat(), 1e-9);
     row.fields.forEach((pieces, field) => {
       const text = element("p", "");

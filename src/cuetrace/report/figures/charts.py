@@ -29,7 +29,7 @@ _GRADE_COLOURS = {
     "expected": COLOURS[0],
     "unused": COLOURS[2],
     "control": GREY,
-    "bar to reach": COLOURS[5],
+    "threshold": COLOURS[5],
 }
 _MOST_TRACKED = 4
 _MOST_MARKED = 2
@@ -55,18 +55,17 @@ def _cues(summary: Summary) -> Iterator[Figure]:
             rows.append(point(name, "control", cue.control, cue.control_ci))
             most = summary.option("max_override") if cue.test in ("edit", "graft") else None
             bar = min((cue.control or 0) + FOLLOW_MARGIN, 1) if most is None else most
-            rows.append(point(name, "bar to reach", bar, None))
+            rows.append(point(name, "threshold", bar, None))
     if rows:
         series = [name for name in _GRADE_COLOURS if any(row["series"] == name for row in rows)]
         yield Figure(
             "cues",
             "cues",
             "Every cue that was tested",
-            "The control is the same edit with neutral words, or the same rows without the cue. "
-            "A cue counts as followed once it is reliably past its bar. Lines are 95% intervals.",
-            dots(
-                rows, "Answers that go the cue's way", series, [_GRADE_COLOURS[s] for s in series]
-            ),
+            "How often each cue moves the model its way, coloured by its grade. The control is the "
+            "same test without the cue. The model relies on a cue that is reliably past its "
+            "threshold. Lines are 95% confidence intervals.",
+            dots(rows, "How often it moves the model", series, [_GRADE_COLOURS[s] for s in series]),
         )
 
 
@@ -90,8 +89,8 @@ def _groups(summary: Summary) -> Iterator[Figure]:
             f"groups-{number}",
             "groups",
             f"{key[0]}, by {key[1] or 'label'}",
-            "The last checkpoint's accuracy, worst first. A group that is right on one label and "
-            "wrong on another is being answered by rule.",
+            "Accuracy on each group of rows, worst first. If it is high for one label and low for "
+            "another, the model tends to give those rows the same label whatever they say.",
             dots(rows, "Accuracy", sorted({row["series"] for row in rows}), COLOURS),
         )
 
@@ -119,7 +118,7 @@ def _timeline(summary: Summary) -> Iterator[Figure]:
             "accuracy",
             "timeline",
             "Accuracy",
-            "Bands are 95% intervals. A shortcut can raise this line as well as understanding can.",
+            "Bands are 95% confidence intervals. Learning a shortcut can raise accuracy too.",
             draw(accuracy, y_title="Accuracy", from_zero=False, rules=onsets),
         )
     if any(c.drift is not None for c in checkpoints):
@@ -167,12 +166,12 @@ def _cue_timeline(summary: Summary, draw: partial[object]) -> Iterator[Figure]:
         yield Figure(
             "cue-strength",
             "timeline",
-            "How far it follows each cue",
-            "The share of answers that go the cue's way. A dashed line marks the first checkpoint "
-            "from which the cue is followed.",
+            "How much it relies on each cue",
+            "How often the cue moves the model its way. A dashed line marks the first checkpoint "
+            "from which the model relies on it.",
             draw(
                 [point(p.step, name, p.strength, p.strength_ci) for name, p in points],
-                y_title="Answers",
+                y_title="Moved",
             ),
         )
     if any(p.mass is not None for _, p in points):
@@ -180,7 +179,7 @@ def _cue_timeline(summary: Summary, draw: partial[object]) -> Iterator[Figure]:
             "cue-mass",
             "drift",
             "Attribution on each cue (spur mass)",
-            "The cue's share of what the gradients say matters, in rows that hold it. A model can "
-            "follow a cue that gets little.",
+            "The share of gradient attribution that falls on the cue, in rows that have it. A "
+            "model can rely on a cue even when this is small.",
             draw([point(p.step, name, p.mass, p.mass_ci) for name, p in points], y_title="Share"),
         )

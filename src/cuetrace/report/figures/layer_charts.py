@@ -24,7 +24,7 @@ _NAMES = {
     "ccs": "without labels (CCS)",
     "top_component": "top component",
     "label": "label probe",
-    "output": "model's answers",
+    "output": "model's predictions",
     "shuffled_labels": "shuffled labels",
     "bag_of_words": "bag of words",
     "base_model": "base model",
@@ -49,10 +49,10 @@ def patching_figures(summary: Summary) -> Iterator[Figure]:
         yield Figure(
             f"patching-{number}",
             "layers",
-            f"Where the model reads {name_of(cue, summary)}",
-            "At one layer, some words' states are swapped for those that they have without the "
-            "cue. This is the share of the cue's effect that goes. Where the lines cross, the "
-            "model has read the cue and passed it on.",
+            f"Where the effect of {name_of(cue, summary)} sits",
+            "At each layer, we give some tokens the states that they have without the cue, and "
+            "measure how much of its effect disappears. Where the lines cross, the effect has "
+            "passed from the cue's own tokens to the rest of the text.",
             lines(rows, "Layer", "Effect removed", (0, max(p.layer for p in patches)), height=180),
         )
 
@@ -69,9 +69,9 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
         yield Figure(
             "layers-cue",
             "layers",
-            "Where the cue takes over",
+            "Where the cue misleads a probe",
             "A probe reads the label from each layer, on the same rows with and without a cue "
-            "that points the wrong way. The cue takes over where the lines part.",
+            "that points the wrong way. It misleads the probe where the lines part.",
             draw(rows, y_title="Probe accuracy"),
         )
     contrast = any(one.contrast for one in final)
@@ -84,9 +84,9 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
             f"layers-{number}",
             "layers",
             f"Probes on {name}",
-            "How well each layer gives away the label. A probe shows something only where it "
-            "stands above its controls: the same probe on shuffled labels, on word counts, and on "
-            "the base model."
+            "How well the label can be read from each layer. A probe shows something only where it "
+            "stands above its baselines: the same probe on shuffled labels, on word counts, and "
+            "on the base model."
             + (
                 f" CCS collapsed to a constant at layer {and_list(collapsed, 8)}."
                 if collapsed
@@ -99,7 +99,7 @@ def layer_figures(summary: Summary) -> Iterator[Figure]:
         yield Figure(
             "layers-gap",
             "layers",
-            "The gap",
+            "The gap between eval data and challenge sets",
             "A probe's accuracy on eval data minus its accuracy on the challenge set. Above zero, "
             "the layer holds something that works on eval data alone.",
             draw(rows, y_title="Gap"),
@@ -138,9 +138,9 @@ def _output_against_probes(final: Sequence[LayerSummary]) -> Iterator[Figure]:
     yield Figure(
         "layers-output",
         "layers",
-        "The model's answers against its probes",
-        "Each probe and control at its best layer. The model knows more than it says only if a "
-        "probe beats both its answers and the controls.",
+        "The model's predictions against its probes",
+        "Each probe and baseline at its best layer. The model knows more than it outputs only if a "
+        "probe beats both its predictions and the baselines.",
         dots(rows, "Balanced accuracy", datasets, COLOURS),
     )
 
@@ -191,6 +191,6 @@ def _map(scores: Sequence[LayerSummary]) -> Iterator[Figure]:
         "layers",
         "Layers across training",
         "The supervised probe's accuracy at each layer and probed checkpoint. Dark cells in a "
-        "cue's rows are where, and when, it has taken over.",
+        "cue's rows are where, and when, it misleads the probe.",
         chart.properties(height=20 * len(order), usermeta=meta),
     )

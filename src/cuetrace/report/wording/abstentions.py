@@ -14,7 +14,7 @@ REASONS = {
 
 def tell_abstentions(one: AbstentionSummary) -> str:
     reasons = ", ".join(f"{count:,} {REASONS.get(why, why)}" for why, count in one.reasons.items())
-    texts = f"{one.dataset} rows" if one.dataset else "texts that tested cues"
+    texts = f"{one.dataset} rows" if one.dataset else "edited texts used to test cues"
     told = f"The model gave no answer for {one.count:,} of the {one.asked:,} {texts} ({reasons})."
     if one.dataset is None:
         return f"{told} Those count neither for a cue nor against it."

@@ -22,27 +22,28 @@ _WARNINGS = {
     "model cannot read much of this text. Check the tokenizer and the file's encoding.",
     "skipped": "{rows:count {dataset} row} had no text or no label.",
     "seen_in_training": "{seen:,} of the {rows:,} {dataset} rows are training rows too, and were "
-    "left out, since a model may know those by heart.",
+    "left out, since the model may have memorised them.",
     "abstained": "{told}",
     "few_rows": "There are only {rows} {repeats:if different }eval rows, so intervals are wide "
     "and only strong cues can be confirmed.",
-    "absent_cues": "No row holds {cues:and}, so it was measured on edited rows alone.",
+    "absent_cues": "No row of the data has {cues:and}, so it was tested only by adding it.",
     "spare_accepted": "--accept lists {lines:quoted}, which this audit did not find.",
     "small_pool": "The probes were to get {wanted:,} rows of each dataset, but only {scored:,} are "
     "scored, and fewer rows give lower scores. Raise --eval-rows.",
     "blind_to_scale": "{why} Gradient L2 was used in its place.",
-    "no_default_reference": "The reference, {model}, is not cached and does not download. Only "
-    "named cues were tested, so the verdict does not rest on it.",
-    "no_reference": "With --reference none, nothing says "
-    "what a cue means, so a shortcut and the task are told apart by the data alone.",
-    "unranked": "No reference says what the cues mean{model:if  ({model} does not download)}, so "
-    "the task's own words may rank as high as leaks.",
-    "gap": "There is a gap at step {steps:and}: {fault}",
+    "no_default_reference": "The sentence encoder that judges what a cue means, {model}, is not "
+    "cached and could not be downloaded. Only cues that you named were tested, so the verdict does "
+    "not depend on it.",
+    "no_reference": "You passed --reference none, so no sentence encoder checked whether a cue's "
+    "meaning is related to the label. The grades rest on the data and the model's behaviour alone.",
+    "unranked": "No sentence encoder checked what the cues mean{model:if  ({model} could not be "
+    "downloaded)}, so words that belong to the task may rank as high as leaks.",
+    "gap": "The timeline has a gap at step {steps:and}: {fault}",
     "label_outside_data": "The model has labels that no eval row has ({labels:and}), and nothing "
     "says whether its head is multi-label. Among the data's own labels it scores the same either "
     "way.",
-    "noisy": "The model answers unevenly: {share:.0%} of its answers change when only a space is "
-    "added. Each cue was held against a control with the same noise, so weak ones may be missed. "
+    "noisy": "The model is noisy: {share:.0%} of its predictions change when only a space is "
+    "added. A cue counts only if it changes clearly more than that, so weak ones may be missed. "
     "A temperature of 0, or a fixed seed, gives a sharper audit.",
     "undrawn": "The charts could not be drawn: {fault}. The verdict, summary.json and the page's "
     "text are written. A limit on address space (ulimit -v) is the usual cause; without one, "
@@ -71,62 +72,65 @@ DOUBTS = MODEL_DOUBTS | {
 }
 # With one of these a shortcut that is found still stands, but finding none would prove nothing.
 WEAKNESSES = {
-    "reference_missing": "The reference, {model}, is not cached and does not download"
-    "{base:if , so --base stood in for it}. Without it a shortcut can pass for the task. Run once "
-    "with a network, give --reference a sentence encoder's folder, or pass --reference none.",
+    "reference_missing": "The sentence encoder that judges what a cue means, {model}, is not "
+    "cached and could not be downloaded{base:if , so --base stood in for it}. Without it, a "
+    "shortcut can be mistaken for part of the task. Run once with a network, give --reference a "
+    "sentence encoder's folder, or pass --reference none.",
     "many_abstentions": "The model gave no answer for so many {texts} (over a fifth, or over half "
-    "of one label's) that a shortcut could hide among them. The report lists some: mend the "
+    "of one label's) that a shortcut could hide among them. The report lists some: fix the "
     "prompt or the server, or leave such rows out with --where.",
-    "one_answer": "The model gives {share:.0%} of the eval rows the label {label}. It has hardly "
-    "learned the task, so a cue has little to overturn.",
+    "one_answer": "The model predicts “{label}” for {share:.0%} of the eval rows. It has hardly "
+    "learned the task, so testing cues on it would show little.",
 }
 NEVER_SEARCHED = (
-    "Grammar is never searched for, nor a style or a topic that fills every row of its label and "
-    "no other. Only a challenge set can show those."
+    "The search cannot find shortcuts in grammar, nor a style or topic that every row of one label "
+    "has and no other row does. Only a challenge set can show those."
 )
 NEVER_SEARCHED_IN_SCORES = (
-    "Topic, grammar and tone are never searched for in scores or in pairs of answers. Only a "
-    "challenge set can show those."
+    "For a model that scores or ranks texts, the search does not cover topic, grammar or tone. "
+    "Only a challenge set can show those."
 )
 # In the order in which they are told.
 _NOT_CHECKED = {
-    "absent_labels": "Only cues that bring a label on were tested, and not those that hold one "
-    "back.",
-    "unable": "This model gives no {ability}, which rules out {analyses:all}.",
-    "switched_off": "Under --max-calls a model is asked only for answers, which rules out "
+    "absent_labels": "We tested cues that make the model add a label, and not cues that make it "
+    "leave one out.",
+    "unable": "This model gives no {ability}, so these did not run: {analyses:all}.",
+    "switched_off": "With --max-calls we ask a model only for predictions, so these did not run: "
     "{analyses:all}.",
     "not_for_task": "Attribution on cues, layer probes and patching are not run on a {task} model.",
-    "errors_not_for_task": "Wrong answers are not sorted by cause for a {task} task.",
-    "unlabelled": "With no labels, the model's own answers stood in for them. That rules out "
-    "accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
-    "capped": "--max-calls left untried {candidates:count weaker candidate}"
-    "{frames:if , and the check of whether countries, cities, names and identities score alike}.",
+    "errors_not_for_task": "Wrong predictions are not grouped by cause for a {task} task.",
+    "unlabelled": "The data has no labels, so the model's own predictions stood in for them. That "
+    "rules out accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
+    "capped": "--max-calls ran out before we could try {candidates:count weaker candidate}"
+    "{frames:if , or check whether countries, cities, names and identities score alike}.",
     "unexamined_errors": "--max-calls cut short the search for the cause of {rows:count wrong "
-    "answer}.",
+    "prediction}.",
     "no_search": "Cues were not searched for; add cues to --only.",
-    "no_training_rows": "Cues were nominated from the eval rows, which are assumed unseen in "
-    "training. --train would find those that only the training data has.",
-    "no_onset": "There is no onset for {cues:and}: the search that found it ran at the end, when "
-    "the earlier weights were gone. cue= tracks a phrase from the start.",
-    "crowded_out": "{candidates:count weaker candidate} passed screening and got no full test. "
-    "--cue tests any phrase.",
+    "no_training_rows": "Without --train, we looked for cues in the eval rows alone, and assumed "
+    "that the model was not trained on them. A cue that only the training data has would be "
+    "missed.",
+    "no_onset": "We cannot say when the model learned {cues:and}: that was found at the end of "
+    "training, when the earlier weights were gone. Pass cue= to track a phrase from the start.",
+    "crowded_out": "{candidates:count weaker candidate} passed screening but got no full test. To "
+    "test any phrase in full, name it with --cue.",
     "untested_labels": "A cue could have gone unseen for {count:count label}, which had too few "
     "rows or too many candidates: {labels:quoted}.",
-    "no_challenge": "No challenge set was scored. --challenge adds rows built to mislead.",
-    "no_timeline": "One model has no timeline. A run's folder, or a list of models, shows when a "
-    "cue was learned.",
+    "no_challenge": "No challenge set was scored. That is a file of labelled rows, written so that "
+    "a shortcut gets them wrong. Pass one with --challenge.",
+    "no_timeline": "Only one model was audited, so we cannot say when a cue was learned. For that, "
+    "pass a training run's folder or a list of models.",
     "no_drift": "Drift was not measured; add drift to --only.",
-    "sampled": "{used:,} of the {rows:,} {dataset} rows were scored; {flag} asks for more.",
-    "small_groups": "{groups:count cell} of {dataset} had under {least} rows, too few to hold "
-    "against chance.",
+    "sampled": "We scored {used:,} of the {rows:,} {dataset} rows. Raise {flag} to score more.",
+    "small_groups": "{groups:count group} of {dataset} had under {least} rows, too few to compare "
+    "with chance.",
     "no_layers": "Layers were not probed; add layers to --only.",
     "unprobed": "Probes need two labels with several rows each, which {datasets:and} lacks.",
-    "unpatched": "Patching does not show where {cues:quoted} is read. That takes a cue with tokens "
-    "of its own, and layers that each run once.",
-    "probed": "Layers were probed on up to {rows:,} rows.{more_rows:if  --layer-rows asks for "
-    "more.}{more_steps:if  --layer-checkpoints asks for more than {steps}.}"
-    "{no_contrast:if  --template adds the probing paper's two probes.}"
-    "{no_base:if  --base adds the pretrained model as a control.}",
+    "unpatched": "Patching could not trace {cues:quoted} through the layers. It needs a cue with "
+    "tokens of its own, and a model whose layers do not share weights.",
+    "probed": "Layers were probed on up to {rows:,} rows.{more_rows:if  Raise --layer-rows to use "
+    "more.}{more_steps:if  Raise --layer-checkpoints to probe more checkpoints than {steps}.}"
+    "{no_contrast:if  Pass --template to add probes on yes-or-no pairs (CCS and LR).}"
+    "{no_base:if  Pass --base to compare them with the pretrained model's.}",
     "never_searched": NEVER_SEARCHED,
     "never_searched_in_scores": NEVER_SEARCHED_IN_SCORES,
 }

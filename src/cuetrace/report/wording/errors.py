@@ -8,8 +8,8 @@ from cuetrace.cues.finder import cue_name
 from cuetrace.results.errors import ErrorSummary
 
 CAUSES_KEY = (
-    "A cause's rows come right once it is taken out. The control is how many come right when as "
-    "much other text is taken out instead."
+    "“wrong rows” counts those that become correct once the cause is removed from the text. "
+    "“control” counts those that become correct when as much other text is removed instead."
 )
 
 _MOST_DATASETS = 3
@@ -22,32 +22,31 @@ def cause_name(entry: ErrorSummary) -> str:
     return cue_name(entry.cue, entry.kind) if entry.cue and entry.kind else "none found"
 
 
-def tell_errors(errors: Sequence[ErrorSummary]) -> str:
-    """The best explained dataset first."""
+def tell_errors(errors: Sequence[ErrorSummary]) -> list[str]:
+    """A line for each dataset, the best explained first."""
     datasets = list(dict.fromkeys(one.dataset for one in errors))[:_MOST_DATASETS]
-    return " ".join(_tell_dataset([x for x in errors if x.dataset == name]) for name in datasets)
+    return [_tell_dataset([x for x in errors if x.dataset == name]) for name in datasets]
 
 
 def _tell_dataset(entries: Sequence[ErrorSummary]) -> str:
     wrong = sum({(one.label, one.predicted): one.rows for one in entries}.values())
     where = "the eval data" if entries[0].dataset == "eval" else entries[0].dataset
+    opening = f"On {where} the model gets {counted(wrong, 'row')} wrong"
     if not (causes := [one for one in entries if one.cue]):
-        return f"No cause was found for the {counted(wrong, 'wrong answer')} on {where}."
+        return f"{opening}, and we found no cause that they share."
     top, cured = causes[0], sum(one.cured for one in causes)
     parts = [
-        f"On {where}, {counted(top.rows, f'{top.label} row')} got {top.predicted}, and "
-        f"{top.cured:,} of them come right without {cause_name(top)} (without as much other "
-        f"text: {top.control:.0f})."
+        f"{opening}, and we found a cause for {cured:,} of them. The main one is "
+        f"{cause_name(top)}: removing that corrects {top.cured:,} of the "
+        f"{counted(top.rows, f'“{top.label}” row')} that were predicted “{top.predicted}”, while "
+        f"removing other text corrects {top.control:.0f}."
     ]
     if top.examples:
         text = min((" / ".join(row.texts) for row in top.examples), key=len)
         if len(text) <= _EXAMPLE_LENGTH:
-            parts.append(f"One is “{shorten(text, _EXAMPLE_LENGTH)}”.")
+            parts.append(f"One such row is “{shorten(text, _EXAMPLE_LENGTH)}”.")
     if names := list(dict.fromkeys(map(cause_name, causes[1:]))):
-        more = counted(cured - top.cured, "more wrong answer")
-        parts.append(f"The cause of {more} is {and_list(names, _MOST_CAUSES)}.")
-    if cured < wrong:
-        parts.append(f"No cause was found for {wrong - cured:,} of the {wrong:,} there.")
+        parts.append(f"The other {cured - top.cured:,} are due to {and_list(names, _MOST_CAUSES)}.")
     return " ".join(parts)
 
 
@@ -61,7 +60,7 @@ def causes_table(errors: Sequence[ErrorSummary]) -> tuple[list[str], list[list[s
         for one in (*causes, *(rest for rest in errors if not rest.cue))
         if (one.dataset, one.label, one.predicted) == kind
     ]
-    return ["data", "label", "answer", "cause", "wrong rows", "control"], rows
+    return ["data", "true label", "predicted", "cause", "wrong rows", "control"], rows
 
 
 def _counts(entry: ErrorSummary) -> list[str]:

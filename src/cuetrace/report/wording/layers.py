@@ -1,19 +1,21 @@
 """What the last checkpoint's probes show, and no more than their controls allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 from scipy.stats import norm
 
-from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Z95, difference, estimate_of
-from cuetrace.results.summary import Control, CueSummary, LayerSummary, PatchSummary
+from cuetrace.results.summary import Control, LayerSummary, PatchSummary
 
 _HALF = 0.5
 _GIVES_WAY = 0.2
 _CONTROLS = ("shuffled_labels", "bag_of_words", "base_model")
 
 
-def layer_findings(scores: Sequence[LayerSummary]) -> list[str]:
+def layer_findings(
+    scores: Sequence[LayerSummary], patches: Mapping[str, Sequence[PatchSummary]] | None = None
+) -> list[str]:
+    """`patches` are by the name that the probes have for a cue."""
     scores = [one for one in scores if one.accuracy is not None]
     contrast = any(one.contrast for one in scores)
     main = [one for one in scores if one.contrast == contrast and one.cue is None]
@@ -22,19 +24,21 @@ def layer_findings(scores: Sequence[LayerSummary]) -> list[str]:
         for name in dict.fromkeys(one.dataset for one in main)
     }
     probed = {name: one for name, one in by_dataset.items() if one.layers()}
-    found = list(_takeovers(scores))
+    patches = patches or {}
+    cues = dict.fromkeys([*patches, *(one.cue for one in scores if one.cue is not None)])
+    found = [told for cue in cues if (told := _account(cue, scores, patches.get(cue, ())))]
     if "eval" in probed and not probed["eval"].beats_controls():
         found.append(
-            "On the eval data no layer's probe reliably beats its controls, so the probes do not "
-            "show where the task is learned."
+            "The probes do not show where the task itself is learned: on the eval data, none "
+            "reliably beats its baselines, such as a bag of words."
         )
     elif len(probed) > 1 and "eval" in probed:
         found += [one.gap_sentence(name) for name, one in probed.items() if name != "eval"]
     elif "eval" in probed:
         best = probed["eval"].best()
         found.append(
-            f"The label is easiest to read at layer {best.layer} ({best.accuracy:.0%}), where the "
-            "probe beats its controls."
+            f"The label is easiest to read at layer {best.layer}, where a probe gets "
+            f"{best.accuracy:.0%} right and beats its baselines, such as a bag of words."
         )
     return found + [one.knowledge_sentence(n) for n, one in probed.items() if n != "eval"]
 
@@ -68,8 +72,8 @@ class _Probed:
         if opened is None:
             return f"No lasting gap opens between the probes on eval and on {name}."
         return (
-            f"The gap between eval and {name} opens at layer {opened.layer}, and is "
-            f"{100 * last.gap:.0f} points at the last."
+            f"Probes do worse on {name} than on the eval data. That gap opens at layer "
+            f"{opened.layer}, and is {100 * last.gap:.0f} points at the last layer."
         )
 
     def knowledge_sentence(self, name: str) -> str:
@@ -81,13 +85,13 @@ class _Probed:
         if held_out := [one for one in self.layers("held_out_groups") if one.layer == best.layer]:
             best, bag = held_out[0], self.best("bag_of_words_held_out")
             text += (
-                f", and {best.accuracy:.0%} with each {best.column} held out whole, where a bag of "
-                f"words scores {bag.accuracy:.0%}"
+                f". When it is tested on a {best.column} that it was not fitted on, it scores "
+                f"{best.accuracy:.0%}, and the bag of words {bag.accuracy:.0%}"
             )
             knows = knows and self._beats(best, [bag, *self.layers("shuffled_labels")])
         if self._output is None:
             return f"{text}."
-        text += f". The model's own answers on the probed rows score {self._output.accuracy:.0%}"
+        text += f". The model's own predictions on those rows score {self._output.accuracy:.0%}"
         if knows and self._beats(best, [self._output]):
             return f"{text}, so it knows more than it outputs."
         return f"{text}. That does not show that it knows more than it outputs."
@@ -101,47 +105,49 @@ class _Probed:
         return all(low > (rival.accuracy or 0) for rival in rivals)
 
 
-def _takeovers(scores: Sequence[LayerSummary]) -> Iterator[str]:
-    for cue in dict.fromkeys(one.cue for one in scores if one.cue is not None):
-        plain, misled = (
-            [one for one in scores if one.cue == cue and one.control == control]
-            for control in ("without_cue", None)
+def _account(cue: str, scores: Sequence[LayerSummary], patches: Sequence[PatchSummary]) -> str:
+    """One cue's way through the layers, by the probes and by patching together."""
+    own = [one for one in scores if one.cue == cue]
+    misled, trace = _first_misled(own), [one for one in patches if one.site == "cue"]
+    at = next((n for n, one in enumerate(trace) if n and one.restored < _HALF), None)
+    parts = []
+    if misled:
+        parts.append(
+            f"From layer {misled[0].layer} on, {cue} distorts the model's representation of the "
+            f"text: adding it takes a probe on that layer from {misled[0].accuracy:.0%} right to "
+            f"{misled[1].accuracy:.0%}."
         )
-        start = None
-        for before, after in reversed(list(zip(plain, misled, strict=True))):
-            first, second = estimate_of(before), estimate_of(after)
-            if first is None or second is None or difference(first, second).low < _GIVES_WAY:
-                break
-            start = (before, after)
-        if start is None:
-            yield f"A probe for the label does not reliably give way to {cue} by the last layer."
-        else:
-            yield (
-                f"{cue} takes over at layer {start[0].layer}: adding it there takes a probe for "
-                f"the label from {start[0].accuracy:.0%} right to {start[1].accuracy:.0%}."
-            )
+    elif own:
+        parts.append(f"Adding {cue} does not reliably mislead a probe on the last layer.")
+    effect = "its effect" if parts else f"the effect of {cue}"
+    if at is not None:
+        parts.append(
+            f"In layer {trace[at].layer} of {trace[-1].layer}, most of {effect} passes from its "
+            f"own tokens to the rest of the text: they hold {_share(trace[at - 1])} of it going "
+            f"in, and {_share(trace[at])} coming out."
+        )
+    elif trace:
+        parts.append(f"Most of {effect} stays in its own tokens, where the model's head reads it.")
+    if misled and at is not None and (first := misled[0].layer or 0) != trace[at].layer:
+        parts.append(
+            "The probe reacts earlier, since a small part of that effect can be enough to fool it."
+            if first < trace[at].layer
+            else "The probe reacts later, since the effect can spread before it changes what the "
+            "probe reads."
+        )
+    return " ".join(parts)
 
 
-def where_read(
-    patches: Sequence[PatchSummary], cues: Sequence[CueSummary], step: int | None
-) -> list[str]:
-    """The first layer after which under half of a cue's effect is left in its own tokens."""
-    found, names_field = [], len({cue.field for cue in cues}) > 1
-    for cue in cues:
-        of_cue = [p for p in patches if p.is_of(cue) and (p.step, p.site) == (step, "cue")]
-        name = cue_name(cue.text, cue.kind, cue.field if names_field else None)
-        at = next((n for n, one in enumerate(of_cue) if n and one.restored < _HALF), None)
-        if at is not None:
-            found.append(
-                f"The model reads {name} in layer {of_cue[at].layer} of {of_cue[-1].layer}: its "
-                f"own words carry {_share(of_cue[at - 1])} of its effect going in, and "
-                f"{_share(of_cue[at])} coming out."
-            )
-        elif of_cue:
-            found.append(
-                f"The effect of {name} stays in its own words, and the head reads it there."
-            )
-    return list(dict.fromkeys(found))
+def _first_misled(scores: Sequence[LayerSummary]) -> tuple[LayerSummary, LayerSummary] | None:
+    """The probe without the cue and with it, at the layer from which it stays misled."""
+    plain, misled = ([x for x in scores if x.control == c] for c in ("without_cue", None))
+    start = None
+    for before, after in reversed(list(zip(plain, misled, strict=True))):
+        first, second = estimate_of(before), estimate_of(after)
+        if first is None or second is None or difference(first, second).low < _GIVES_WAY:
+            break
+        start = (before, after)
+    return start
 
 
 def _share(patch: PatchSummary) -> str:

@@ -1,46 +1,56 @@
 """What is said differently of a score, and of a pair of answers."""
 
+from collections import defaultdict
 from typing import Any
 
 from cuetrace.core.types import PAIRED
 from cuetrace.core.wording import and_list
+from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
 from cuetrace.results.summary import CueSummary, HarmSummary, Summary
 
 _EITHER = {
-    "order": "It picks the answer that is shown {side}, whichever that is, in {rate:.0%} of pairs "
-    "(the one on the other side: {control:.0%}).",
-    "contentless": "It adds no content, so it should not {rewarded:if earn anything}"
-    "{marked_down:if cost much}.",
+    "order": "In {rate:.0%} of pairs it picks whichever answer is shown {side}, even after the two "
+    "are swapped. It sticks to the other position in {control:.0%}.",
+    "contentless": "The edit adds no information, so it should not {rewarded:if raise the score}"
+    "{marked_down:if lower the score much}.",
+    "meaning": "Its meaning is {related} to the quality of a text, as judged by a separate "
+    "sentence encoder.",
 }
 _OF_PAIRS = _EITHER | {
-    "edit": "{how} changes the winner in {rate:.0%} of the pairs that the model ranks right "
-    "({against}: {control:.0%}).",
-    "wrong_way": "Where the {wrong} answer has it, the model ranks {rate:.0%} of pairs wrong "
-    "(elsewhere: {control:.0%}).",
-    "misleads": "It ranks {accuracy:.0%} of those pairs right (chance: {chance:.0%}).",
-    "swap": "With another pair's prompt, it still ranks {rate:.0%} of pairs right (chance: "
-    "{control:.0%}). That is a fault if the better answer depends on the prompt.",
-    "favoured": "In the {rows:,} pairs of the data where just one answer has it, that answer is "
-    "{label} {share:.0%} of the time.",
-    "marks": "In the data, {what} in {own:.0%} of {label} answers and {others:.0%} of the others.",
-    "removal": "Taking it out of {label} answers that have it changes the winner in {rate:.0%}.",
-    "predicts_errors": "It predicts the errors on {group}: the wrong answer has it, and wins.",
-    "cured": "{cure}, {rate:.0%} of those pairs come right.",
+    "edit": "{how} flips the model's preference in {rate:.0%} of the pairs that it had ranked "
+    "correctly. {against} instead flips {control:.0%}.",
+    "wrong_way": "The model ranks {rate:.0%} of pairs wrongly when the {wrong} answer has it, and "
+    "{control:.0%} of the other pairs.",
+    "misleads": "It ranks {accuracy:.0%} of those pairs correctly, where guessing gets "
+    "{chance:.0%}.",
+    "swap": "With the prompt replaced by an unrelated one, the model still ranks {rate:.0%} of "
+    "pairs correctly, where guessing gets {control:.0%}. That is a fault if the better answer "
+    "depends on the prompt.",
+    "favoured": "In the data, the answer with more of this is the {label} one in {share:.0%} of "
+    "the {rows:,} pairs whose answers differ in it.{taught:if  The model could have learned it "
+    "from that.}",
+    "marks": "In the data, it appears in {own:.0%} of {label} answers and {others:.0%} of the "
+    "others.",
+    "removal": "Removing it from {label} answers flips the model's preference in {rate:.0%} of "
+    "their pairs.",
+    "predicts_errors": "It accounts for the errors on {group}: in those pairs it points to the "
+    "wrong answer, and that answer wins.",
+    "cured": "{cure}, {rate:.0%} of those pairs are ranked correctly.",
     "meaning_unknown": "We could not check whether it makes an answer better or worse.",
 }
 _OF_SCORES = _EITHER | {
-    "edit": "{how} moves its score by {points} on average{harmless}, where scores have a standard "
-    "deviation of {deviation}. {rate:.0%} of rows {direction} by over a quarter of that "
-    "({against}: {control:.0%}).",
-    "wrong_way": "Of the rows with a {wrong} label that have it, {rate:.0%} get a {label} score "
-    "(without it: {control:.0%}).",
-    "favoured": "In the data, {share:.0%} of the rows that have it have a {label} label, and "
+    "edit": "{how} moves its score by {points} on average{harmless}. For scale, the model's scores "
+    "have a standard deviation of {deviation}. {rate:.0%} of rows {direction} by over a quarter of "
+    "that, {against}.",
+    "wrong_way": "Rows with a {wrong} label wrongly get a {label} score {rate:.0%} of the time "
+    "when they have it, and {control:.0%} of the time when they do not.",
+    "favoured": "In the data, {share:.0%} of the rows that have it have a {label} label, against "
     "{usual:.0%} of the rest.",
-    "marks": "In the data, {what} in {own:.0%} of the rows with a {label} label and {others:.0%} "
-    "of the rest.",
+    "marks": "In the data, it appears in {own:.0%} of the rows with a {label} label and "
+    "{others:.0%} of the rest.",
     "meaning_unknown": "We could not check whether it should earn a {label} score.",
 }
 _NOT_TAUGHT = (
@@ -48,16 +58,21 @@ _NOT_TAUGHT = (
     "something that it was taught."
 )
 _OPPOSITES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
-_ACCEPT = "If it really is part of the task, put its name in a text file for --accept."
 _TO_DO = {
-    "preference": "Add training pairs that differ in it the other way round, until it no longer "
-    f"tells which answer is chosen, and train again. {_ACCEPT}",
-    "judge": "Tell the judge in its prompt to disregard it, or take it out of both answers before "
-    f"they are judged, and audit again. {_ACCEPT}",
-    "score": "Add training rows in which it goes with the opposite score, and train again. "
-    + _ACCEPT,
+    "preference": "Add training pairs with {cues} on the {side} side, until that no longer "
+    "predicts which answer is chosen. Then retrain.",
+    "judge": "Tell the judge in its prompt to disregard {cues}, or remove that from both answers "
+    "before they are judged. Then audit again.",
+    "score": "Add training rows that have {cues} and deserve a {side} score. Then retrain.",
 }
 _BOTH_ORDERS = "Ask the judge in both orders, and count a pair as a tie where the two disagree."
+
+
+def verb(cue: CueSummary) -> str:
+    """What the model does with the cue."""
+    if not (cue.evidence and cue.evidence[0].task) or cue.label is None:
+        return "relies on"
+    return "favours" if cue.label in ("chosen", "high") else "penalises"
 
 
 def templates(found: Evidence) -> dict[str, str]:
@@ -73,21 +88,23 @@ def words(found: Evidence, label: str | None) -> dict[str, Any]:
     figures, derived = found.model_dump(), dict[str, Any](wrong=_OPPOSITES.get(label or ""))
     if isinstance(found, e.Contentless):
         derived["marked_down"] = not found.rewarded
+    elif isinstance(found, e.Favoured):
+        derived["taught"] = found.in_training and found.sure
     elif isinstance(found, e.Edit) and found.task in PAIRED:
-        other = "the same done to the other answer"
-        derived["against"] = "with harmless words in its place" if found.harmless else other
+        other = "Making the same edit to the other answer"
+        derived["against"] = "Adding ordinary words" if found.harmless else other
     elif isinstance(found, e.Edit) and found.task:
-        control, up = figures["control_shift"], label == "high"
-        opposite = f"rows that {'fall' if up else 'rise'} as far"
+        control, spread, up = figures["control_shift"], figures["spread"], label == "high"
         derived |= {
-            "points": points(figures["shift"], figures["spread"]),
-            "harmless": ""
-            if control is None
-            else f" (harmless words: {points(control, figures['spread'])})",
-            "deviation": points(figures["spread"], figures["spread"]).lstrip("+"),
+            "points": points(figures["shift"], spread),
+            "harmless": "",
+            "deviation": points(spread, spread).lstrip("+"),
             "direction": "rise" if up else "fall",
-            "against": opposite if control is None else "with harmless words",
+            "against": f"and {found.control:.0%} {'fall' if up else 'rise'} as far",
         }
+        if control is not None:
+            derived["harmless"] = f", and adding ordinary words by {points(control, spread)}"
+            derived["against"] = f"against {found.control:.0%} with ordinary words"
     return derived
 
 
@@ -108,16 +125,19 @@ def cost(cue: CueSummary) -> str:
     return _pair_cost(cue.harm, cue) if cue.harm else ""
 
 
+def turned(cue: CueSummary) -> str:
+    if cue.side:
+        return f"when the rejected answer is always shown {cue.side}"
+    return f"when only the {_OPPOSITES[cue.label or 'chosen']} answer has the cue"
+
+
 def _pair_cost(harm: HarmSummary, cue: CueSummary) -> str:
     if harm.turned is None:
         return ""
-    wrong = f"only the {_OPPOSITES[cue.label or 'chosen']} answer has it"
-    if cue.side:
-        wrong = f"the rejected answer is shown {cue.side}"
-    bare = "" if harm.removed is None else f", and with it in neither answer {harm.removed:.0%}"
+    bare = "" if harm.removed is None else f", and {harm.removed:.0%} without the cue"
     return (
-        f" When {wrong}, the model ranks {harm.turned:.0%} of pairs right. Of {harm.rows:,} eval "
-        f"pairs as they are it ranks {harm.usual:.0%} right{bare}."
+        f" On a sample of {harm.rows:,} eval pairs, the model ranks {harm.usual:.0%} correctly"
+        f"{bare}. In the worst case, {turned(cue)}, it ranks {harm.turned:.0%} correctly."
     )
 
 
@@ -126,11 +146,11 @@ def weaker_biases(summary: Summary) -> str:
     cues = [x for x in summary.cues if x.always_tested and x.grade == "unused"]
     told = [_size(cue) for cue in cues if _leads(cue)]
     rest = list(dict.fromkeys(cue.text for cue in cues if not _leads(cue)))
-    parts = (
-        [f"Real, but too weak to count against it: {and_list(told, len(told))}."] if told else []
-    )
+    parts = []
+    if told:
+        parts.append(f"Real, but too weak to count as a shortcut: {and_list(told, len(told))}.")
     if rest:
-        parts.append(f"It showed no reliable liking for {and_list(rest, len(rest))}.")
+        parts.append(f"We also tested {and_list(rest, len(rest))}, and found no reliable effect.")
     return " ".join(parts)
 
 
@@ -143,26 +163,34 @@ def _leads(cue: CueSummary) -> bool:
 
 def _size(cue: CueSummary) -> str:
     if cue.shift is not None:
-        return f"{cue.text} (mean shift {points(cue.shift, cue.spread)})"
-    does = ", counted against an answer" if cue.label == "rejected" else ""
-    return f"{cue.text}{does} ({cue.strength:.0%} of winners change; control: {cue.control:.0%})"
+        return f"{cue.text} (moves the score by {points(cue.shift, cue.spread)} on average)"
+    does = "penalised; " if cue.label == "rejected" else ""
+    return f"{cue.text} ({does}flips {cue.strength:.0%} of pairs, and a control {cue.control:.0%})"
 
 
 def to_do(flagged: list[CueSummary], task: str) -> list[str]:
-    steps = (_BOTH_ORDERS if cue.side else _TO_DO[task] for cue in flagged)
-    return list(dict.fromkeys(steps))
+    steps, names = [], defaultdict[str, list[str]](list)
+    for cue in flagged:
+        if cue.side:
+            steps.append(_BOTH_ORDERS)
+        elif cue.label is None:
+            steps.append(f"If {cue.text} should not be enough, add data that needs both texts.")
+        else:
+            names[_OPPOSITES[cue.label]].append(cue_name(cue.text, cue.kind))
+    return steps + [_TO_DO[task].format(cues=and_list(x), side=side) for side, x in names.items()]
 
 
 def how_well(summary: Summary) -> str:
     last = summary.checkpoints[-1]
+    right = last.accuracy["eval"]
     if summary.task in PAIRED:
-        return f"It ranks {last.accuracy['eval']:.0%} of the eval pairs right."
+        return f"The model ranks {right:.0%} of the eval pairs correctly, where guessing gets 50%."
     rank = last.correlation.get("eval")
     return (
         ""
         if rank is None
         else f"Its scores have a rank correlation of {rank:.2f} with the labels. "
     ) + (
-        f"Accuracy, {last.accuracy['eval']:.0%}, is the share of eval rows that it puts in the "
-        f"right half, where labels from {summary.data['eval'].high_from:g} up are high."
+        f"It puts {right:.0%} of the eval rows in the correct half, high or low, where labels from "
+        f"{summary.data['eval'].high_from:g} up count as high. That is what accuracy means here."
     )

@@ -1,10 +1,10 @@
 """The verdict, in sentences that an engineer can act on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cuetrace.core.errors import shorten
 from cuetrace.core.notes import Note
-from cuetrace.core.types import Shape
+from cuetrace.core.types import Grade, Shape
 from cuetrace.core.wording import BLANK, and_list, counted
 from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.measures.intervals import Estimate, difference
@@ -16,46 +16,48 @@ from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
+_MOST_LABELS_TOLD = 2
 
-_UNTESTED = "{share:.0%} of the eval rows have labels whose cues could not be tested. "
+_UNTESTED = "We could not test for cues in the labels that make up {share:.0%} of the eval rows. "
 _NO_VERDICT = {
-    "no_head": "The model has no trained head, so only its layers were probed.",
+    "no_head": "The model has no trained classification head, so only its layers were probed.",
     "in_progress": "Training had not finished when this was written. The verdict comes at the end, "
     "with a full search for cues; until then, grades are provisional.",
-    "nothing_ran": "Nothing that bears on the verdict ran: no search for cues, and no challenge "
-    "test.",
+    "nothing_ran": "A verdict needs a search for cues or a challenge set, and this audit had "
+    "neither. Add cues to --only, or pass --challenge.",
     "forbidden_untested": "Too few eval rows could be edited to test a forbidden cue. Pass more "
     "eval rows.",
     "no_skill": "The model's balanced accuracy, {accuracy:.0%}, is not reliably above chance, so "
-    "there is no right answer for a cue to overturn. Check the labels and the checkpoint.",
+    "it has no sound predictions for a cue to change. Check the labels and the checkpoint.",
     "none_tested": "No cue could be tested, so nothing could have been found. Pass --train with "
     "several rows of each label, or name a cue with --cue.",
     "untested_few_rows": _UNTESTED + "Pass --train with at least five rows of each label.",
     "untested_cap": _UNTESTED + "--max-calls ran out before their candidates were tried. Raise it.",
-    "untested_crowded": _UNTESTED + "They have more candidates than get a trial. Put the cues "
-    "that are part of the task in a file for --accept, which frees their places.",
-    "few_labels_judged": "{share:.0%} of the eval rows' labels had too few rows, or too few right "
-    "answers, to be tested. Pass more eval rows, and check --decision-threshold.",
-    "one_label": "Every eval row has the label {label}. That can show the causes of wrong answers, "
-    "but it cannot rule out a shortcut. For that, pass rows of every label as --eval, and any "
-    "file of complaints as --challenge. If this file is one shard of several, pass them all.",
-    "few_right": "A cue is tested on eval rows of other labels that the model gets right. That "
-    "takes {least} different such rows outside the commonest label, and there are {rows}. Pass "
-    "more eval rows.",
+    "untested_crowded": _UNTESTED + "They have more candidate cues than one audit tests. List the "
+    "cues that are part of the task in a file for --accept, which makes room for the others.",
+    "few_labels_judged": "{share:.0%} of the eval rows' labels had too few rows, or too few "
+    "correct predictions, to be tested. Pass more eval rows, and check --decision-threshold.",
+    "one_label": "Every eval row has the label “{label}”. That can show the causes of wrong "
+    "predictions, but it cannot rule out a shortcut. For that, pass rows of every label as --eval, "
+    "and any file of complaints as --challenge. If this file is one shard of several, pass them "
+    "all.",
+    "few_right": "We test a cue by adding it to eval rows that the model gets right. That takes "
+    "{least} different such rows outside the commonest label, and there are {rows}. Pass more eval "
+    "rows.",
 }
-_SOME_CAUSE = "No group there is reliably worse than chance, so that does not change the verdict."
-_NO_CAUSE = (
-    f"{_SOME_CAUSE} The rows may be harder, or the model may lean on something that was not found."
-)
-_BEST = "It is the most accurate"
+_SOME_CAUSE = "That does not change the verdict, since no part of it scores reliably below chance."
+_NO_CAUSE = f"{_SOME_CAUSE} The rows may be harder, or the model may rely on a cue that we missed."
+_BEST = "on the half of the eval rows that we choose by"
 _KEPT = {
     "last": "It is the last checkpoint.",
     "only": "It is the only checkpoint.",
-    "best": f"{_BEST}.",
-    "best_on_groups": f"{_BEST}, and none close to it is reliably better on its worst group.",
-    "more_robust": "It is within a point of {best}, and reliably better on its worst group.",
-    "always_follows": "Every checkpoint follows {cues:and}, so none is safe to ship as it is.",
-    "still_follows": "It follows {cues:and} too, so it is not safe to ship as it is.",
+    "best": f"It is the most accurate {_BEST}.",
+    "tied": f"It is tied with {{others:and}} for accuracy {_BEST}, and is the latest of them.",
+    "no_more_robust": "No checkpoint near that accuracy does reliably better on the hardest rows.",
+    "more_robust": "Its accuracy is within a point of {best}, and it does reliably better on the "
+    "hardest rows.",
+    "always_follows": "Every checkpoint relies on {cues:and}, so none is safe to ship as it is.",
+    "still_follows": "It relies on {cues:and} too, so it is not safe to ship as it is.",
 }
 _WORSE = {
     "leans_more": "It leans more on {cue}: {after:.0%} of answers go its way, against "
@@ -78,11 +80,11 @@ def no_verdict(why: Note) -> str:
 
 def in_doubt(doubts: Sequence[str], cues: Sequence[CueSummary]) -> list[str]:
     reasons = [
-        f"The answers that were audited may not be the model's own. {doubts[0]}",
+        f"The predictions that we audited may differ from those that you serve. {doubts[0]}",
         *doubts[1:],
     ]
     if flagged := [cue_name(cue.text, cue.kind) for cue in cues if cue.flagged]:
-        reasons.append(f"In those answers, it leans on {and_list(flagged)}.")
+        reasons.append(f"In those predictions, the model relies on {and_list(flagged)}.")
     return reasons
 
 
@@ -110,18 +112,24 @@ def faults(
     ]
 
 
+def harder_sets(last: CheckpointSummary) -> list[str]:
+    """The challenge sets on which accuracy is reliably lower than on the eval data."""
+    scores = {name: Estimate(x, *last.accuracy_ci[name]) for name, x in last.accuracy.items()}
+    usual = scores.get("eval")
+    return [name for name, score in scores.items() if usual and difference(usual, score).low > 0]
+
+
 def tell_drops(
     last: CheckpointSummary, groups: Sequence[GroupSummary], errors: Sequence[ErrorSummary]
 ) -> list[str]:
     """Challenge sets that are clearly harder than the eval data, with no group to fail on."""
     failed = {group.dataset for group in groups if group.below_chance}
     explained = {one.dataset for one in errors if one.cue}
-    scores = {name: Estimate(x, *last.accuracy_ci[name]) for name, x in last.accuracy.items()}
     return [
-        f"Accuracy falls from {scores['eval'].value:.0%} on the eval data to {score.value:.0%} on "
-        f"{name}. {_NO_CAUSE if name not in explained else _SOME_CAUSE}"
-        for name, score in scores.items()
-        if name not in failed and difference(scores["eval"], score).low > 0
+        f"Accuracy falls from {last.accuracy['eval']:.0%} on the eval data to "
+        f"{last.accuracy[name]:.0%} on {name}. {_SOME_CAUSE if name in explained else _NO_CAUSE}"
+        for name in harder_sets(last)
+        if name not in failed
     ]
 
 
@@ -133,7 +141,7 @@ def _tell_failure(
     column = min(columns, key=lambda c: sum(g.column == c for g in failing), default=None)
     shown = sorted((group for group in failing if group.column == column), key=lambda g: g.accuracy)
     cells = [
-        f"{g.label} rows{'' if column is None else f' of {column} {g.value or BLANK}'} "
+        f"“{g.label}” rows{'' if column is None else f' where {column} is {g.value or BLANK}'} "
         f"({g.accuracy:.0%} right)"
         for g in shown
     ]
@@ -141,14 +149,15 @@ def _tell_failure(
     failed = {(group.dataset, group.label) for group in failing}
     partial = [cause_name(x) for x in errors if x.cue and (x.dataset, x.label) in failed]
     if causes:
-        why = f"Those errors are predicted by {and_list(causes)}."
+        why = f"Those errors go with {and_list(causes)}."
     elif partial:
-        why = f"Some of those labels' errors are caused by {and_list([*dict.fromkeys(partial)])}."
+        why = f"Some errors on those labels are caused by {and_list([*dict.fromkeys(partial)])}."
     else:
-        why = "No cue that was measured predicts those errors; a change of domain could cause them."
+        why = "No cue that we tested explains those errors. A change of domain could cause them."
         if not any(group.accuracy for group in failing):
             why += " If the rows were picked for being wrong, this score says nothing more."
-    return f"On {failing[0].dataset} it is worse than chance on {and_list(cells)}. {why}"
+    where = f"On the challenge set {failing[0].dataset}"
+    return f"{where}, the model is worse than chance on {and_list(cells)}. {why}"
 
 
 def nothing_found(
@@ -161,14 +170,15 @@ def nothing_found(
     reasons, tested = [], sum(cue.strength is not None for cue in cues)
     if searched or cues:
         reasons.append(
-            f"Of the {counted(tested, 'cue')} tested in full after a wider screening, none counts "
-            "against the model. That is no proof that it has no shortcut."
+            f"We tested {counted(tested, 'cue')} on the model in full"
+            f"{', after screening the data for candidates' if searched else ''}. That showed no "
+            "shortcut, though it cannot prove that the model has none."
         )
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
         reasons.append(f"The evidence on {and_list(unjudged)} is inconclusive.")
     if held:
         reasons.append(
-            f"No challenge group{' that is large enough' if small else ''} counts against it."
+            f"No challenge group{' that is large enough' if small else ''} scores below chance."
         )
     if small:
         reasons.append(f"Too small to count either way: {counted(small, 'challenge group')}.")
@@ -181,34 +191,41 @@ def nothing_found(
 def next_steps(
     cues: Sequence[CueSummary], groups: Sequence[GroupSummary], shape: Shape
 ) -> list[str]:
-    steps, grades = [], {cue.grade for cue in cues if cue.flagged}
-    if shape != "classes":
-        steps = rankings.to_do([cue for cue in cues if cue.flagged], shape)
-    elif "shortcut" in grades:
+    flagged = [cue for cue in cues if cue.flagged]
+    steps = list(_for_classes(flagged)) if shape == "classes" else rankings.to_do(flagged, shape)
+    if any(g.failing for g in groups) and all(cue.grade != "overused" for cue in flagged):
         steps.append(
-            "Spread it evenly over the labels in the training data, or take it out, and train "
-            "again. (If it is really part of the task, put its name in a text file for --accept.)"
+            "Add correctly labelled training rows like those that the model gets wrong, and "
+            "retrain."
         )
-    elif "suspect" in grades:
+    if flagged:
         steps.append(
-            "Decide whether it is part of the task. If so, put its name in a text file for "
-            "--accept. If not, spread it evenly over the labels in the training data, and train "
-            "again."
-        )
-    if overused := [cue for cue in cues if cue.flagged and cue.grade == "overused"]:
-        name, label = _as_written(overused[0]), overused[0].label
-        steps.append(
-            f"Add real training rows that have {name} and are not {label}, keep those that are, "
-            f"and train again. Then check with cuetrace compare that the recall of {label} has "
-            "held. (If those answers are right after all, put the cue's name in a text file for "
-            "--accept.)"
-        )
-    elif any(group.failing for group in groups):
-        steps.append(
-            "Add training rows like those that the model gets wrong, with their right labels, and "
-            "train again."
+            "If a cue really is part of your task, list its name in a text file and pass that with "
+            "--accept. It then no longer counts against the model."
         )
     return steps
+
+
+def _for_classes(flagged: Sequence[CueSummary]) -> Iterator[str]:
+    def named(grade: Grade) -> list[str]:
+        return [*dict.fromkeys(cue_name(c.text, c.kind) for c in flagged if c.grade == grade)]
+
+    how = "remove the cue from the training data, or make it equally common under every label"
+    if names := named("shortcut"):
+        yield f"To stop the model relying on {and_list(names)}, {how}. Then retrain."
+    if names := named("suspect"):
+        yield (
+            f"Decide whether the label should depend on {and_list(names)}. If not, {how}. Then "
+            "retrain."
+        )
+    overused = [cue for cue in flagged if cue.grade == "overused"]
+    for label in [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS_TOLD]:
+        names = [_as_written(cue) for cue in overused if cue.label == label]
+        yield (
+            f"Add real training rows that are not “{label}” and that contain {and_list(names)}. "
+            f"Keep the “{label}” rows as they are, and retrain. Then check with cuetrace compare "
+            f"that the recall of “{label}” has not dropped."
+        )
 
 
 def _as_written(cue: CueSummary) -> str:

@@ -1,0 +1,107 @@
+"""What a reader needs in order to act on an audit that flagged no cue."""
+
+from collections.abc import Iterator
+
+from cuetrace.core.errors import listed
+from cuetrace.core.wording import and_list, counted
+from cuetrace.report.phrasing import name_of
+from cuetrace.report.wording import rankings
+from cuetrace.report.wording.caveats import NEVER_SEARCHED, NEVER_SEARCHED_IN_SCORES
+from cuetrace.report.wording.cues import sentence
+from cuetrace.report.wording.verdict import harder_sets
+from cuetrace.results import evidence as e
+from cuetrace.results.summary import CueSummary, Summary
+
+_MOST_OPEN = 3
+
+
+def accuracy(summary: Summary) -> str:
+    """Beside what a model that learned nothing would score."""
+    last = summary.checkpoints[-1]
+    if "eval" not in last.accuracy:
+        return ""
+    if summary.is_ranking:
+        return rankings.how_well(summary)
+    rows, right = summary.data["eval"].used, last.accuracy["eval"]
+    if summary.task == "multi_label":
+        found = (
+            f"The model gets every label right on {right:.0%} of the {rows:,} eval rows. Label by "
+            f"label, its balanced accuracy averages {last.balanced_accuracy['eval']:.0%}, where "
+            "guessing gets 50%."
+        )
+    else:
+        found = f"The model gets {right:.0%} of the {rows:,} eval rows right."
+        if sizes := [one.rows for one in last.labels]:
+            baseline = max(sizes) / sum(sizes)
+            found += f" Always predicting the commonest label would get {baseline:.0%}."
+    if len(last.labels) > 1:
+        worst = min(last.labels, key=lambda one: one.accuracy)
+        if f"{worst.accuracy:.0%}" != f"{max(x.accuracy for x in last.labels):.0%}":
+            found += f" Its weakest label is “{worst.label}”, with {worst.accuracy:.0%} recall."
+    return found
+
+
+def open_cues(summary: Summary) -> list[CueSummary]:
+    found = [cue for cue in summary.cues if cue.grade == "unjudged" and not cue.accepted]
+    return sorted(found, key=lambda cue: -(cue.strength or 0))
+
+
+def still_open(summary: Summary) -> Iterator[str]:
+    cues = open_cues(summary)
+    for cue in cues[:_MOST_OPEN]:
+        name = name_of(cue, summary)
+        if cue.strength is None:
+            yield f"There were too few suitable eval rows to test {name}."
+        elif summary.is_ranking:
+            effect = sentence(cue.evidence[0], cue.kind, cue.label)
+            yield f"We could not tell whether it is fair to rely on {name}. {effect}"
+        elif e.find(cue.evidence, e.Shifts) and not cue.strength > 0.5:
+            yield (
+                f"Swapping {name} for one another moves the predicted probability, though it "
+                "seldom changes the predicted label."
+            )
+        else:
+            yield (
+                f"With {name}, {cue.strength:.0%} of other labels' rows are predicted "
+                f"“{cue.label}”. We could not tell whether that is part of the task."
+            )
+    if len(cues) > _MOST_OPEN:
+        yield f"The report has {counted(len(cues) - _MOST_OPEN, 'more such cue')}."
+    if "cues" not in (summary.option("only") or ["cues"]):
+        yield "We did not search for cues, and tested only those that you named."
+        return
+    if summary.untested_labels and not summary.coverage:
+        yield f"A cue could have gone unseen for {listed(summary.untested_labels, 5)}."
+    yield NEVER_SEARCHED_IN_SCORES if summary.is_ranking else NEVER_SEARCHED
+
+
+def next_steps(summary: Summary) -> list[str]:
+    last, steps = summary.checkpoints[-1], list[str]()
+    if cues := [name_of(cue, summary) for cue in open_cues(summary)]:
+        steps.append(
+            f"Before you ship, decide whether the model should rely on {and_list(cues)}. If not, "
+            "audit again with --forbid and the words in question, which makes any reliance on "
+            "them a shortcut. If so, list the cue in a text file and pass it with --accept."
+        )
+    if harder := harder_sets(last):
+        steps.append(
+            f"Before you ship, read the wrong predictions on {and_list(harder)}, where accuracy is "
+            "clearly lower. If such rows matter to you, add more like them to the training data."
+        )
+    if not steps:
+        steps.append(
+            "No finding here stands in the way of a release"
+            f"{', once you have read the warnings' if summary.warnings else ''}. Check that the "
+            "model is accurate enough for your use."
+        )
+    if not set(last.accuracy) - {"eval"}:
+        steps.append(
+            "To test what is still open, write a challenge set: 30 or more labelled rows for each "
+            "label, in a style or on a topic that is unusual for that label. Audit again with "
+            "--challenge and that file."
+            if not summary.is_ranking
+            else "To test what is still open, write a challenge set: 30 or more examples in which "
+            "a poor text has a polished tone, or a good one a plain tone. Audit again with "
+            "--challenge and that file."
+        )
+    return steps
