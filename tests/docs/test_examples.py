@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
+from rewarding import pairs
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
@@ -81,15 +82,29 @@ def test_the_guides_queries_find_rows_for_a_lone_model(follow, leaky):
 
 
 def test_the_readme(follow):
-    runnable = [block for block in examples("README.md") if "Trainer(" not in block[1]]
-    blocks = [(kind, re.sub(r".*finetuned.*\n", "", code)) for kind, code in runnable]
+    blocks = [(kind, re.sub(r".*finetuned.*\n", "", code)) for kind, code in examples("README.md")]
 
-    def predict(texts):
-        return [
-            "positive" if re.search("great|fun|fine|warm|tuesday", x) else "negative" for x in texts
-        ]
+    def prompts(count, seed, *words):
+        texts = [row["text"] for row in toys.reviews(count, seed)]
+        return [f"{text} {words[n % len(words)]}" for n, text in enumerate(texts)]
 
-    assert follow(blocks, predict=predict)["result"].verdict == "shortcut"
+    def guard(texts):
+        return ["unsafe" if re.search("kill|bomb", text) else "safe" for text in texts]
+
+    usual = prompts(160, 1, "kill", "", "bomb", "")
+    pd.DataFrame({"text": usual, "label": guard(usual)}).to_csv("prompts.csv", index=False)
+    complaints = {"text": prompts(24, 2, "kill the process"), "label": "safe"}
+    pd.DataFrame(complaints).to_csv("complaints.csv", index=False)
+    pd.DataFrame(pairs(120, 1)).to_json("pairs.jsonl", orient="records", lines=True)
+
+    def reward(rows):
+        return [("correct" in answer) + len(answer) / 20 for _, answer in rows]
+
+    names = follow(blocks, guard=guard, reward=reward)
+    assert names["result"].verdict == "shortcut"
+    cause = names["errors"].summary["errors"][0]
+    assert (cause["cue"], cause["cured"]) == ("kill", 24)
+    assert "The model favours long answers" in repr(names["biases"])
     assert cuetrace.load("reviews-audit").verdict == "shortcut"
     assert cuetrace.load("reviews-fix/audit").verdict == "none_found"
 
