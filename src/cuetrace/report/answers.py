@@ -108,11 +108,8 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
 def _what(cue: CueSummary) -> str:
     shown = [one for one in cue.evidence if isinstance(one, e.Shifts)] or cue.evidence[:1]
     shown = [*shown, *(one for one in cue.evidence if isinstance(one, e.NearEdit))]
-    parts = [sentence(one, cue.kind, cue.label) for one in shown]
-    if members := some_members(cue):
-        opening = "Examples are" if len(cue.members) > len(members) else "That means"
-        parts.insert(0, f"{opening} {and_list(members, len(members))}.")
-    return " ".join(parts)
+    parts = [some_members(cue), *(sentence(one, cue.kind, cue.label) for one in shown)]
+    return " ".join(filter(None, parts))
 
 
 def _cost(cue: CueSummary, summary: Summary) -> str:

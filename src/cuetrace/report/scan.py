@@ -97,9 +97,7 @@ def _name(cue: ScannedCue, summary: ScanSummary) -> str:
 
 
 def _describe(cue: ScannedCue) -> str:
-    members = some_members(cue)
-    examples = f"Examples are {and_list(members, len(members))}." if members else ""
-    return " ".join(filter(None, [cue.reason, examples, comes_from(cue.origin)]))
+    return " ".join(filter(None, [some_members(cue), cue.reason, comes_from(cue.origin)]))
 
 
 def _line(cue: ScannedCue, summary: ScanSummary) -> str:

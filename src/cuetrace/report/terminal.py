@@ -92,10 +92,8 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
         key = cue_table_key(summary, header, rows)
         yield Group(table(header, rows, left=3), *(safe(line, "dim") for line in key))
     families = [(name_of(c, summary), some_members(c)) for c in worth_showing(summary)]
-    if lines := [
-        f"{name}: {', '.join(members)}" for name, members in families[:_MOST_CUES] if members
-    ]:
-        yield Group(Text("Examples of each cue", "bold"), bullets("-", lines))
+    if lines := [f"{name}. {members}" for name, members in families[:_MOST_CUES] if members]:
+        yield Group(Text("What each cue covers", "bold"), bullets("-", lines))
     header, rows = causes_table(summary.errors)
     if rows:
         yield Group(table(header, rows, left=4), safe(CAUSES_KEY, "dim"))

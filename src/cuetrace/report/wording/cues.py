@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cuetrace.core.errors import shorten
+from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.interventions.intervention import Intervention
 from cuetrace.report.wording import rankings
@@ -161,20 +162,24 @@ def comes_from(origin: Origin | None) -> str:
     )
 
 
-def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> list[str]:
+def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> str:
     """A family's commonest members on each side, or both ends if they are in order of shift."""
-    if not kind_named(cue.kind).is_family:
-        return []
-    members = cue.members
+    if not (kind_named(cue.kind).is_family and (members := cue.members)):
+        return ""
     shifts = [one.shift for one in members if one.shift is not None]
     if len(shifts) == len(members) > most and shifts == sorted(shifts, reverse=True):
-        ends = (*members[: most // 2], *members[-(most // 2) :])
-        return [f"{one.text} ({one.shift or 0:+.2f})" for one in ends]
+        top, bottom = (
+            and_list([f"{one.text} ({one.shift or 0:+.2f})" for one in end])
+            for end in (members[: most // 2], members[-(most // 2) :])
+        )
+        return f"{top} push furthest towards “{cue.label}”, and {bottom} least."
     others = [one for one in members if one.label != cue.label][: most // 2]
     own = [one for one in members if one.label == cue.label][: most - len(others)]
-    return [f"“{shorten(one.text, 30)}”" for one in own] + [
-        f"“{shorten(one.text, 30)}” (which goes with “{one.label}”)" for one in others
-    ]
+    mine, theirs = ([f"“{shorten(one.text, 30)}”" for one in side] for side in (own, others))
+    parts = [f"For example: {and_list(mine, most)}."] if mine else []
+    if theirs:
+        parts.append(f"Other labels tend to have {and_list(theirs)} instead.")
+    return " ".join(parts)
 
 
 def form_name(form: str) -> str:
