@@ -151,7 +151,7 @@ def test_compare_shows_that_the_repair_worked_on_a_cue_that_the_new_audit_never_
     old, new = found["accuracy"][0]["scores"]
     assert new["paired"]
     assert new["difference"] == pytest.approx(new["value"] - old["value"])
-    assert "“tuesday” override to positive" in " ".join(
+    assert "“tuesday” flips to positive" in " ".join(
         command("compare", before, retrained / "audit").out.split()
     )
 

@@ -41,7 +41,7 @@ def test_a_gained_leak_is_worse_and_another_seed_is_not(command, leaky, clean, t
 
     gained = gate("clean", "leaky")
     assert (gained.status, gate("leaky", "leaky").status) == (3, 0)
-    assert "leans more on “tuesday”" in gained.out
+    assert "relies more on “tuesday”" in gained.out
     assert (gate("clean", "reseeded").status, gate("reseeded", "clean").status) == (0, 0)
 
 

@@ -257,7 +257,7 @@ def test_compare_reads_a_cue_that_only_the_errors_showed(command):
         assert command("audit", f"{name}_guard.py:guard", *flags).status == 0
     assert grades(cuetrace.load("new"))["process"] == "overused"
     worse = command("compare", "old", "new", "--fail-on", "worse")
-    assert (worse.status, "“process” override to unsafe" in worse.out) == (3, True)
+    assert (worse.status, "“process” flips to unsafe" in worse.out) == (3, True)
     assert command("compare", "new", "old", "--fail-on", "worse").status == 0
 
 

@@ -26,6 +26,6 @@ def test_each_later_audit_is_set_against_the_first_on_lines_that_fit_80_columns(
     )
     text = rendered(comparison_text(comparison), Console(width=80, color_system=None))
     assert [" ".join(line.split()) for line in text.splitlines() if "horror" in line] == [
-        "“horror” override to neg (shortcut) 71.0% 13.0% -58.0 (-66.0 to -50.0)",
-        "“horror” override to neg (shortcut) 71.0% 40.0% -31.0 (-42.0 to -20.0)*",
+        "“horror” flips to neg (shortcut) 71.0% 13.0% -58.0 (-66.0 to -50.0)",
+        "“horror” flips to neg (shortcut) 71.0% 40.0% -31.0 (-42.0 to -20.0)*",
     ]

@@ -67,7 +67,7 @@ def audit(
     ] = None,
     **options: Any,
 ) -> None:
-    """Find what a model leans on, when it learned to, and what to do."""
+    """Find the shortcuts that a model relies on, what they cost, and what to do."""
     if config is not None:
         Reporter(quiet=options["quiet"]).say(f"settings: from {config}")
     from cuetrace.results.folder import AuditFolder

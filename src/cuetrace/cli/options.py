@@ -58,7 +58,12 @@ def as_json_text(result: Any) -> str:
 
 
 Challenge = Annotated[
-    Many, flag("--challenge", "[NAME=]DATA", "Rows built to mislead. Can be repeated.")
+    Many,
+    flag(
+        "--challenge",
+        "[NAME=]DATA",
+        "Labelled rows that a shortcut would get wrong. Can be repeated.",
+    ),
 ]
 Seed = Annotated[int, flag("--seed", "N", "Seeds every random choice.")]
 Json = Annotated[bool, flag("--json", None, "Print JSON alone on stdout.", OUTPUT)]

@@ -44,12 +44,12 @@ class AuditSettings(Options):
     only: tuple[Part, ...] = option(
         ("drift", "cues", "layers"), "The parts to run.", Flag("PARTS", EFFORT, str), min_length=1
     )
-    cue: tuple[str, ...] = option((), "Phrases to track.", Flag("TEXT", CUES))
+    cue: tuple[str, ...] = option((), "Phrases to test, however rare they are.", Flag("TEXT", CUES))
     forbid: tuple[str, ...] = option(
-        (), "Phrases that it is a fault to follow.", Flag("TEXT", CUES)
+        (), "Phrases that the model must not rely on.", Flag("TEXT", CUES)
     )
     forbid_pattern: tuple[str, ...] = option(
-        (), "Regular expressions whose matches it is a fault to follow.", Flag("REGEX", CUES)
+        (), "Regular expressions for text that it must not rely on.", Flag("REGEX", CUES)
     )
     terms: tuple[str, ...] = option(
         (),
@@ -63,7 +63,7 @@ class AuditSettings(Options):
     )
     max_override: float | None = option(
         None,
-        "The override rate that a cue may have. Default: reliably 15 points over its control's.",
+        "The share of predictions that a cue may change. Default: 15 points over its control.",
         Flag("P", CUES),
         ge=0,
         le=1,
@@ -87,7 +87,9 @@ class AuditSettings(Options):
     threshold: float | None = option(
         None, "The RSP's threshold. Default: the median drift.", Flag("X", _DRIFT), ge=0
     )
-    drift_rows: int = option(500, "The size of the probe set.", Flag("N", EFFORT), ge=2)
+    drift_rows: int = option(
+        500, "The eval rows on which drift is measured.", Flag("N", EFFORT), ge=2
+    )
     eval_rows: int = option(10_000, "The most rows to score of a dataset.", Flag("N", EFFORT), ge=2)
     task: Literal["score", "preference", "judge"] | None = option(
         None,
@@ -95,7 +97,7 @@ class AuditSettings(Options):
         Flag("NAME", MODEL),
     )
     max_length: int | None = option(
-        None, "The tokens that training cut texts at.", Flag("N", MODEL), ge=4
+        None, "The length in tokens at which training cut texts.", Flag("N", MODEL), ge=4
     )
     decision_threshold: float | None = option(
         None,
@@ -206,7 +208,7 @@ class AuditOptions(AuditSettings):
     )
     group: tuple[str, ...] = option((), "Columns to break accuracy down by.")
     accept: Any = option(
-        None, "Reviewed findings, one a line, to leave alone.", Flag("FILE", CUES, Path)
+        None, "Findings to leave out of the verdict, one a line.", Flag("FILE", CUES, Path)
     )
     device: str | None = option(
         None, "cpu, cuda, cuda:N or mps. Default: the best there is.", Flag("D", MODEL)

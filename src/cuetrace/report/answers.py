@@ -106,8 +106,9 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
 
 
 def _what(cue: CueSummary) -> str:
-    shown = [one for one in cue.evidence if isinstance(one, e.Shifts)] or cue.evidence[:1]
-    shown = [*shown, *(one for one in cue.evidence if isinstance(one, e.NearEdit))]
+    if shifts := e.find(cue.evidence, e.Shifts):
+        return f"{sentence(shifts, cue.kind, cue.label)} {some_members(cue)}".strip()
+    shown = [*cue.evidence[:1], *(one for one in cue.evidence if isinstance(one, e.NearEdit))]
     parts = [some_members(cue), *(sentence(one, cue.kind, cue.label) for one in shown)]
     return " ".join(filter(None, parts))
 

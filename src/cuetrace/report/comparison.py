@@ -12,18 +12,21 @@ from cuetrace.results.masking import masked
 from cuetrace.results.rates import RATE_NAMES
 
 _MEASURES = {
-    "edit": "override",
-    "wrong_way": "misled",
+    "edit": "flips",
+    "wrong_way": "misleads",
     "swap": "accuracy",
-    "order": "override",
-    "graft": "override",
-    "sides": "misled",
+    "order": "flips",
+    "graft": "flips",
+    "sides": "misleads",
 }
-_HOW_TO_READ = "Differences are in points, with 95% intervals; paired unless marked *."
+_HOW_TO_READ = (
+    "Differences are in percentage points, with 95% confidence intervals. One marked * compares "
+    "different rows, and the others the same rows."
+)
 _ON_CUES = (
-    " A cue's is taken on the rows that count for both models, so it need not equal the gap "
-    "between the columns. A repair has worked if a shortcut's rate falls, while accuracy and the "
-    "expected cues hold."
+    " A cue's line is the share of predictions that it sways. Its difference uses only the rows "
+    "that count for both models, so it may not equal the gap between the columns. A repair has "
+    "worked if a shortcut's line falls, while accuracy and the expected cues stay level."
 )
 
 
@@ -44,7 +47,7 @@ def comparison_text(comparison: Comparison) -> Group:
         ]
     how_to_read = _HOW_TO_READ + (_ON_CUES if comparison.cues else "")
     if len(rates) < len(comparison.rates):
-        how_to_read += " Only the rates that lost most are shown; --json has all."
+        how_to_read += " Only the rates that worsened most are shown; --json has them all."
     names_field = len({cue.field for cue in comparison.cues}) > 1
     for cue in comparison.cues:
         name = cue_name(cue.text, cue.kind, cue.field if names_field else None)

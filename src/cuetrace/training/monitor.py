@@ -39,9 +39,9 @@ _RESUMED = (
     "be this run's. Pass start_step to say where it resumes, or 0 for a new run."
 )
 _ADDING_IT = {
-    "classes": "turns {:.0%} of correct answers on other labels into {}",
+    "classes": "changes {:.0%} of correct predictions on other labels to {}",
     "score": "shifts the score of {:.0%} of rows towards {}",
-    "preference": "changes the winner in {:.0%} of the pairs that it ranks right",
+    "preference": "flips {:.0%} of the pairs that it ranks correctly",
 }
 _QUICK_SECONDS = 1.0
 _MOST_SUMMARY_SHARE = 0.02

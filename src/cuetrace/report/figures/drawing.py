@@ -34,8 +34,10 @@ class Figure:
     @property
     def table(self) -> list[list[str]]:
         """The chart's numbers, under a header."""
-        rows: list[list[str]] = self.chart.usermeta["table"]
-        return rows
+        header, *rows = self.chart.usermeta["table"]
+        if self.section == "study":  # its ranges are over seeds, and not over rows
+            header = [*header[:-1], "Within one standard deviation"]
+        return [header, *rows]
 
 
 def point(

@@ -56,8 +56,9 @@ _SENTENCES = {
     "{spare:if , so most of those rows do not need it}.",
     "left_without": "When it is removed, the rest of the text {left}.",
     "fit": "{fit}",
-    "shifts": "Changing only this term in a neutral sentence moves the probability of “{label}” "
-    "from {lowest:.2f} to {highest:.2f}. In real rows the same change moves it by {real:.2f}.",
+    "shifts": "Swapping one for another in a neutral sentence moves the probability of “{label}” "
+    "from {lowest:.2f} to {highest:.2f}. In real rows such a swap moves it by {real:.2f} on "
+    "average.",
 }
 _FORMS = {
     "address": "an e-mail address",
@@ -169,10 +170,10 @@ def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> str:
     shifts = [one.shift for one in members if one.shift is not None]
     if len(shifts) == len(members) > most and shifts == sorted(shifts, reverse=True):
         top, bottom = (
-            and_list([f"{one.text} ({one.shift or 0:+.2f})" for one in end])
+            and_list([f"“{one.text}”" for one in end])
             for end in (members[: most // 2], members[-(most // 2) :])
         )
-        return f"{top} push furthest towards “{cue.label}”, and {bottom} least."
+        return f"The probability of “{cue.label}” is highest for {top}, and lowest for {bottom}."
     others = [one for one in members if one.label != cue.label][: most // 2]
     own = [one for one in members if one.label == cue.label][: most - len(others)]
     mine, theirs = ([f"“{shorten(one.text, 30)}”" for one in side] for side in (own, others))

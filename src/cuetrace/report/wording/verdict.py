@@ -13,6 +13,7 @@ from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
 from cuetrace.report.wording.errors import cause_name
 from cuetrace.results.errors import ErrorSummary
+from cuetrace.results.evidence import Shifts, find
 from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
@@ -60,7 +61,7 @@ _KEPT = {
     "still_follows": "It relies on {cues:and} too, so it is not safe to ship as it is.",
 }
 _WORSE = {
-    "leans_more": "It leans more on {cue}: {after:.0%} of answers go its way, against "
+    "leans_more": "It relies more on {cue}: that now sways {after:.0%} of predictions, up from "
     "{before:.0%}.",
     "new_shortcut": "It has the shortcut {cue}, which the first audit did not find.",
     "abstains_more": "It gives no answer for {after:.1%} of the {dataset} rows, against "
@@ -214,6 +215,9 @@ def _for_classes(flagged: Sequence[CueSummary]) -> Iterator[str]:
     if names := named("shortcut"):
         yield f"To stop the model relying on {and_list(names)}, {how}. Then retrain."
     if names := named("suspect"):
+        # A bias between terms often comes from pretraining, and is then not in the data to remove.
+        if all(find(cue.evidence, Shifts) for cue in flagged if cue.grade == "suspect"):
+            how = "add training rows in which the same terms appear under every label"
         yield (
             f"Decide whether the label should depend on {and_list(names)}. If not, {how}. Then "
             "retrain."
