@@ -104,8 +104,7 @@ def scan(
         write_atomic(folder / _MARKER, json.dumps(header))
         saved = AuditFolder(folder).measurements
         embed = SentenceEncoder(encoder, saved) if encoder else None
-        with reporter.bar("Looking for what goes with the labels", None):
-            cues = scan_cues(rows, held_out, embed, shape, examples=examples)
+        cues = scan_cues(rows, held_out, embed, shape, reporter, examples=examples)
         summary = ScanSummary(
             data=rows.origin,
             text=list(rows.fields),

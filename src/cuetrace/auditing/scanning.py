@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cuetrace.auditing.held_out import plain_form
+from cuetrace.core.progress import Reporter
 from cuetrace.core.types import Embed, Examples, Labelled, Shape
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
@@ -32,7 +33,13 @@ _EXAMPLE_LENGTH = 100
 
 
 def scan_cues(
-    data: Examples, held_out: Examples | None, embed: Embed | None, shape: Shape, *, examples: bool
+    data: Examples,
+    held_out: Examples | None,
+    embed: Embed | None,
+    shape: Shape,
+    reporter: Reporter,
+    *,
+    examples: bool,
 ) -> list[ScannedCue]:
     """The least like the task come first, by the evidence that an audit would weigh."""
     names, classes = np.unique(data.labels, return_inverse=True)
@@ -54,10 +61,12 @@ def scan_cues(
         most_mined=_MINED_ROWS,
         shape=shape,
     )
-    found = [one.cue for one in sorted(nominees(search), key=lambda one: -one.z)]
+    found = [one.cue for one in sorted(nominees(search, reporter), key=lambda one: -one.z)]
     collector = EvidenceCollector(search, found)
-    collector.look_past_leaks(found)
-    scores = {cue: weight(collector.about(cue)) for cue in found}
+    with reporter.bar("Asking what they mean", len(found)) as advance:
+        collector.look_past_leaks(found, advance)
+    evidence = reporter.track("Weighing the evidence", found, collector.about)
+    scores = dict(zip(found, map(weight, evidence), strict=True))
     for side in [cue for cue in found if isinstance(cue, SideCue)]:
         if any(is_spelt_out(side, cue, search) for cue in scores):
             del scores[side]
@@ -84,7 +93,7 @@ def scan_cues(
             counts=count_rows(cue, datasets),
         )
 
-    return list(map(describe, ranked))
+    return reporter.track("Counting their rows", ranked, describe)
 
 
 def _examples(cue: Cue, data: Examples, rows: Labelled) -> list[MarkedRow]:

@@ -28,6 +28,7 @@ class Setup:
     probe_rows: Ints
     """The eval rows whose attributions are compared between checkpoints."""
     layers: LayerProbes | None
+    is_one_model: bool = False
 
     @classmethod
     def of(cls, task: Task, policy: Policy, target: AuditTarget, *, live: bool) -> "Setup":
@@ -38,7 +39,8 @@ class Setup:
         # No seed reaches these, so runs that differ in seed are probed on the same rows.
         labels = task.gold_labels(EVAL, as_in_file=True)
         rows = stratified(labels, settings.drift_rows, rng_for("probe set"))
-        return cls(task, policy, target.abilities, rows, layers)
+        is_one_model = not live and len(target.run.checkpoints) == 1
+        return cls(task, policy, target.abilities, rows, layers, is_one_model)
 
     @property
     def settings(self) -> AuditSettings:
@@ -51,6 +53,12 @@ class Setup:
     @property
     def measures_drift(self) -> bool:
         return {"answers", "gradients"} <= self.abilities and "drift" in self.settings.only
+
+    @property
+    def explains_probe_set(self) -> bool:
+        """One model has no drift. The error of integrated gradients is still taken over the set."""
+        is_needed = not self.is_one_model or self.settings.method == "integrated_gradients"
+        return self.measures_drift and is_needed
 
     @property
     def attributes_to_cues(self) -> bool:

@@ -16,9 +16,10 @@ class Classes:
 
     def scores(self, logits: Floats) -> Floats:
         """A class scores as its best label, so the top class is the top label's class."""
-        members = np.array(self.of_model)
-        columns = [logits[:, members == index].max(axis=1) for index in range(len(self.names))]
-        return np.stack(columns, axis=1)
+        order = np.argsort(self.of_model, kind="stable")
+        firsts = np.searchsorted(np.array(self.of_model)[order], np.arange(len(self.names)))
+        found: Floats = np.maximum.reduceat(logits[:, order], firsts, axis=1)
+        return found
 
     def targets(self, classes: Ints) -> Bools:
         """[rows, model labels]: the labels that make up each row's class."""

@@ -1,21 +1,30 @@
 """Notes and progress bars. They go to stderr, so that stdout holds results alone."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import (
     BarColumn,
     Progress,
-    TaskProgressColumn,
+    ProgressColumn,
+    Task,
     TextColumn,
     TimeRemainingColumn,
 )
+from rich.text import Text
 
 from cuetrace.core.masking import mask
 
 Advance = Callable[[float], None]
+Item = TypeVar("Item")
+Done = TypeVar("Done")
+
+_FIRST_LINE_SECONDS, _LINE_SECONDS = 2.0, 20.0
 
 # Overrides and isolates reorder the rest of a line, so a cue could rewrite the text beside it.
 # The last two are not characters, and XML and SVG cannot hold them.
@@ -46,21 +55,53 @@ class Reporter:
 
     @contextmanager
     def bar(self, label: str, total: float | None) -> Iterator[Advance]:
-        """A bar with time remaining. A log file gets one line as the work starts."""
+        """A bar with a count and the time left. A log gets a line at the start, then a few."""
         live = self._console.is_terminal or self._console.is_jupyter
         if not live:
             self.say(f"{label} ...")
         progress = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
-            TaskProgressColumn(),
+            _CountColumn(),
             TimeRemainingColumn(elapsed_when_finished=True),
             console=self._console,
             disable=self._console.quiet or not live,
             redirect_stdout=False,
             speed_estimate_period=300,
+            get_time=monotonic,
         )
-        task = progress.add_task(printable(label), total=total)
+        number = progress.add_task(printable(label), total=total)
+        task, due = progress.tasks[0], _FIRST_LINE_SECONDS
+
+        def advance(amount: float) -> None:
+            nonlocal due
+            if total is not None:  # a total may be an estimate, and only the end is the end
+                amount = max(min(amount, total - 1 - task.completed), 0)
+            progress.advance(number, amount)
+            if not live and amount and (elapsed := task.elapsed or 0) >= due:
+                due, left = elapsed + _LINE_SECONDS, task.time_remaining
+                rest = "" if left is None else f", about {timedelta(seconds=left)} left"
+                self.say(f"{label}: {_count(task)}{rest}")
+
         with progress:
-            yield lambda amount: progress.advance(task, amount)
-            progress.update(task, total=total or 1, completed=total or 1)
+            advance(0)  # the speed is measured from here
+            yield advance
+            progress.update(number, total=total or 1, completed=total or 1)
+
+    def track(self, label: str, items: Sequence[Item], work: Callable[[Item], Done]) -> list[Done]:
+        """Do the work on each item, under a bar."""
+        done = []
+        with self.bar(label, len(items)) as advance:
+            for item in items:
+                done.append(work(item))
+                advance(1)
+        return done
+
+
+def _count(task: Task) -> str:
+    return f"{task.completed:,.0f}/{task.total:,.0f}" if (task.total or 0) > 1 else ""
+
+
+class _CountColumn(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(_count(task), style="progress.percentage")

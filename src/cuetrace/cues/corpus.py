@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Corpus:
         self.row_of: Ints = np.concatenate([[0], np.repeat(np.arange(len(sizes)), sizes)])
         self.starts: Ints = np.cumsum([1, *sizes[:-1]])
         self.class_sizes: Ints = np.bincount(self.classes)
+        self._spans: dict[int, Ints] = {}
 
     def number(self, text: str) -> list[int]:
         """A phrase's token numbers, with -1 for a word that the corpus lacks."""
@@ -59,8 +61,10 @@ class Corpus:
     def spelling(self, place: int, length: int) -> str:
         """The text at a place, as its author wrote it."""
         row = int(self.row_of[place])
-        first = place - int(self.starts[row])
-        spans = token_spans(self.texts[row], first + length)
+        if row not in self._spans:
+            edges = chain.from_iterable(token_spans(self.texts[row]))
+            self._spans[row] = np.fromiter(edges, np.int32).reshape(-1, 2)
+        spans, first = self._spans[row], place - int(self.starts[row])
         last = min(first + length, len(spans)) - 1
         return self.texts[row][spans[min(first, last)][0] : spans[last][1]]
 

@@ -1,7 +1,7 @@
 """Regular expressions over users' texts, with a limit on how long one may run."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import regex
@@ -24,6 +24,8 @@ METADATA = {
 """What is written beside a text and is no part of what it says, with a pattern for each."""
 
 _PATIENCE = 2.0
+_WORD_BYTES = bytes(n if bytes([n]).isalnum() else ord(" ") for n in range(256)).lower()
+_FOLD_TO_ASCII = frozenset("\u0130\u0131\u017f\u212a")
 
 
 @lru_cache(maxsize=512)
@@ -38,20 +40,31 @@ def _compiled(pattern: str) -> Any:
 
 
 class _WordPattern(str):
-    """Knows a word of each of its phrases, which rules most texts out in a tenth of the time."""
+    """Knows a word of each of its phrases, which rules most texts out many times as fast."""
 
     needed: frozenset[str]
 
+    @cached_property
+    def _needed_bytes(self) -> frozenset[bytes] | None:
+        is_plain = all(word.isascii() and word.isalnum() for word in self.needed)
+        return frozenset(map(str.encode, self.needed)) if is_plain else None
+
+    def rules_out(self, text: str) -> bool:
+        is_ascii = text.isascii()
+        if self._needed_bytes is None or not (is_ascii or _FOLD_TO_ASCII.isdisjoint(text)):
+            return is_ascii and self.needed.isdisjoint(words.tokens(text))
+        found = text.encode(errors="replace").translate(_WORD_BYTES).split()
+        return self._needed_bytes.isdisjoint(found)
+
 
 def matches(pattern: str, text: str) -> list[words.Span]:
-    if (
-        isinstance(pattern, _WordPattern)
-        and text.isascii()
-        and pattern.needed.isdisjoint(words.tokens(text))
-    ):
-        return []
+    patience: float | None = _PATIENCE
+    if isinstance(pattern, _WordPattern):
+        if pattern.rules_out(text):
+            return []
+        patience = None  # it cannot run away, and the clock is slow to read
     try:
-        found = _compiled(pattern).finditer(text, timeout=_PATIENCE)
+        found = _compiled(pattern).finditer(text, timeout=patience)
         return [match.span() for match in found if match.end() > match.start()]
     except TimeoutError:
         raise InputError(

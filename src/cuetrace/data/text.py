@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import regex
@@ -26,6 +26,7 @@ _IS_LETTER = regex.compile(rf"(?V1){_LETTER}")
 _IS_UNSPACED = regex.compile(rf"(?V1){_UNSPACED}")
 _SPACE = regex.compile(r"(?<=\S)(?=\s+\S)")
 _SENTENCE_GAP = regex.compile(r'(?<=\p{STerm}["\p{Pf})]?)\s+|(?<=[\u3002\uff01\uff1f])|\n')
+_ASCII_SENTENCE_GAP = re.compile(r'\s(?:(?:(?<=[.!?]\s)|(?<=[.!?]"\s))\s*|(?<=\n))', re.ASCII)
 _LONGEST_CACHED = 300  # characters, which keeps the cache to a few tens of megabytes
 
 
@@ -50,12 +51,11 @@ def _tokenize(text: str) -> list[str]:
     return found
 
 
-def token_spans(text: str, most: int | None = None) -> list[Span]:
-    """With `most`, at least the first so many."""
+def token_spans(text: str) -> list[Span]:
     if text.isascii():
-        return [match.span() for match in islice(_ASCII_TOKEN.finditer(text), most)]
+        return [match.span() for match in _ASCII_TOKEN.finditer(text)]
     spans = []
-    for match in islice(_RUN.finditer(text), most):
+    for match in _RUN.finditer(text):
         pieces = WordBreaker(match[1], "und").segments() if match[1] else [(0, len(match[0]))]
         spans += [(match.start() + start, match.start() + end) for start, end in pieces]
     return spans
@@ -63,7 +63,8 @@ def token_spans(text: str, most: int | None = None) -> list[Span]:
 
 def sentence_spans(text: str) -> list[Span]:
     """By stops alone. ICU's rules would need a capital after each, which much data lacks."""
-    edges = [0, *(at for gap in _SENTENCE_GAP.finditer(text) for at in gap.span()), len(text)]
+    gaps = (_ASCII_SENTENCE_GAP if text.isascii() else _SENTENCE_GAP).finditer(text)
+    edges = [0, *(at for gap in gaps for at in gap.span()), len(text)]
     return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if text[a:b].strip()]
 
 
@@ -114,9 +115,14 @@ def find(text: str, phrase: str) -> list[Span]:
 
 def holders(texts: list[str], phrase: str) -> list[bool]:
     """Which texts hold the phrase."""
+    each = zip(texts, may_hold(texts, phrase), strict=True)
+    return [may and _pattern(phrase).search(text) is not None for text, may in each]
+
+
+def may_hold(texts: Sequence[str], phrase: str) -> list[bool]:
+    """This is some twenty times as fast as the pattern, and often spares compiling it."""
     longest = max(_TOKEN.findall(phrase.lower()), key=len)
-    # The substring test is some twenty times as fast as the pattern, and often spares compiling it.
-    return [longest in x.lower() and _pattern(phrase).search(x) is not None for x in texts]
+    return [longest in text.lower() for text in texts]
 
 
 def insert(text: str, phrase: str, position: Position, draw: float = 0.5) -> str:

@@ -85,27 +85,27 @@ class SetFinder(Finder):
     def nominate(self) -> Iterator[Nominee]:
         for corpus in self.search.corpora:
             z, lifts, numbers = _leanings(corpus, self.search)
-            sets = list[Nominee]()
+            groups = []
             for label in range(z.shape[1]):
                 order = np.argsort(-z[:, label], kind="stable")
                 leaning = order[z[order, label] >= _LEANING_Z]
                 rows = corpus.word_counts[numbers[leaning]].toarray()[:, label]
                 is_own_cue = rows >= _MARKS_ALONE * corpus.class_sizes[label]
                 strong = leaning[(lifts[leaning, label] >= _LEAST_LIFT) & ~is_own_cue]
-                strong = strong[:_WORDS_A_LABEL]
-                clusters = _clusters(numbers[strong], corpus, self.search)
-                sets += [self._of(cluster, corpus) for cluster in clusters]
+                groups.append(numbers[strong[:_WORDS_A_LABEL]])
+            sets = [self._of(one, corpus) for one in _clusters(groups, corpus, self.search)]
             yield from sorted(sets, key=lambda one: -one.z)[:_MOST_SETS]
 
     def _of(self, numbers: Ints, corpus: Corpus) -> Nominee:
         numbers = numbers[np.argsort(-corpus.word_rows[numbers], kind="stable")][:MOST_MEMBERS]
         members = tuple(corpus.words[number] for number in numbers)
-        places = np.flatnonzero(np.isin(corpus.flat, numbers))
+        places = np.sort(np.concatenate([corpus.occurrences([number]) for number in numbers]))
         rows, pattern = corpus.row_of[places], any_of(members)
         uses = np.bincount(rows, minlength=len(corpus.texts))
         cue = WordSet(f"words like “{members[0]}”", corpus.field, pattern=pattern, members=members)
         texts = [corpus.texts[row] for row in rows[:100]]
-        place = usual_position([(text, span) for text in texts for span in cue.spans(text)])
+        spans = {text: cue.spans(text) for text in set(texts)}
+        place = usual_position([(text, span) for text in texts for span in spans[text]])
         return strongest([(replace(cue, position=place), uses > 0)], self.search.mined)
 
     @classmethod
@@ -128,15 +128,19 @@ def _leanings(corpus: Corpus, search: SearchData) -> tuple[Floats, Floats, Ints]
     return association(inside, held, sizes, rows), lifts, numbers
 
 
-def _clusters(numbers: Ints, corpus: Corpus, search: SearchData) -> Iterator[Ints]:
+def _clusters(groups: Sequence[Ints], corpus: Corpus, search: SearchData) -> Iterator[Ints]:
     """Words that the encoder puts together. One that outweighs the rest is a cue of its own."""
-    if search.embed is None or len(numbers) < _LEAST_MEMBERS:
+    groups = [numbers for numbers in groups if len(numbers) >= _LEAST_MEMBERS]
+    if search.embed is None or not groups:
         return
     centre = search.embed(search.common_words[corpus.field]).mean(axis=0)
-    vectors = search.embed([corpus.words[number] for number in numbers]) - centre + 1e-9
-    groups = fcluster(linkage(vectors, "average", "cosine"), _FURTHEST, "distance")
-    for own in (numbers[groups == group] for group in np.unique(groups)):
-        while len(own) and corpus.word_rows[own].max() > _ONE_MEMBER * corpus.word_rows[own].sum():
-            own = np.delete(own, corpus.word_rows[own].argmax())
-        if len(own) >= _LEAST_MEMBERS:
-            yield own
+    every = np.unique(np.concatenate(groups))
+    vectors = search.embed([corpus.words[number] for number in every]) - centre + 1e-9
+    for numbers in groups:
+        tree = linkage(vectors[np.searchsorted(every, numbers)], "average", "cosine")
+        found, rows = fcluster(tree, _FURTHEST, "distance"), corpus.word_rows
+        for own in (numbers[found == cluster] for cluster in np.unique(found)):
+            while len(own) and rows[own].max() > _ONE_MEMBER * rows[own].sum():
+                own = np.delete(own, rows[own].argmax())
+            if len(own) >= _LEAST_MEMBERS:
+                yield own

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from cuetrace.cues.fillers import nominate_by_filler, unaccepted
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.patterns import matches
 from cuetrace.data.sampling import stratified
-from cuetrace.data.text import is_word, tokens, whole
+from cuetrace.data.text import is_word, may_hold, tokens, whole
 from cuetrace.interventions.family_edit import FamilyEdit, pick
 
 _SAMPLE_ROWS = 2000
@@ -111,21 +112,16 @@ class SlotFinder(Finder):
 
     def _frames(self, texts: Sequence[str]) -> Iterator[Slot]:
         """Words that many rows have, and that a few others and a stop nearly always follow."""
-        counts = Counter[tuple[str, ...]]()
-        for words in (tokens(text[:400]) for text in texts):
-            sizes = range(1, _LONGEST_FRAME + 1)
-            counts.update(
-                {tuple(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1)}
-            )
-        common = {frame: n for frame, n in counts.items() if n >= _COMMON_FRAME * len(texts)}
+        common = _common_runs([tokens(text[:400]) for text in texts])
         found: list[tuple[str, ...]] = []
         for frame in sorted(common, key=lambda frame: (-len(frame), -common[frame], frame))[:60]:
             is_piece = any(" ".join(frame) in " ".join(other) for other in found)
-            if is_piece or len(frame) < 2 or len(found) == _MOST_FRAMES:
+            if is_piece or len(found) == _MOST_FRAMES:
                 continue
             opening = whole([" ".join(frame)])
             pattern = rf"{opening}\s*\K{_FILLER}"
-            filled = [text for text in texts if matches(pattern, text)]
+            holding = compress(texts, may_hold(texts, " ".join(frame)))
+            filled = [text for text in holding if matches(pattern, text)]
             if len(filled) >= _ONLY_THERE * common[frame]:
                 placed = [(text, matches(opening, text)[0]) for text in filled]
                 spelt = Counter(text[a:b] for text, (a, b) in placed).most_common(1)[0][0]
@@ -161,6 +157,18 @@ class SlotFinder(Finder):
         if not brace or not fillers or not rest.endswith("}"):
             raise InputError(f"--slot {text!r} is not of the form 'FRAME {{A,B,...}}=LABEL'.")
         return Slot(text, field, None, position, r"(?!)", fillers, frame=frame.strip())
+
+
+def _common_runs(rows: Sequence[list[str]]) -> dict[tuple[str, ...], int]:
+    """Runs of two tokens or more, with the rows that hold each. A long one needs a shorter."""
+    common: dict[tuple[str, ...], int] = {}
+    for size in range(2, _LONGEST_FRAME + 1):
+        runs = (set(zip(*(words[at:] for at in range(size)), strict=False)) for words in rows)
+        counts = Counter(chain.from_iterable(runs))
+        if not (found := {x: n for x, n in counts.items() if n >= _COMMON_FRAME * len(rows)}):
+            break
+        common |= found
+    return common
 
 
 def _has_strangers(cue: Cue) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cuetrace.core.progress import Advance
 from cuetrace.core.types import Input, Labelled
 from cuetrace.cues.contentless import UP, favour
 from cuetrace.cues.cue import Cue, is_safe_to_edit, without
@@ -77,14 +78,15 @@ class EvidenceCollector:
         """For a cue, the likely leaks of its label."""
         self._fitted = lru_cache(maxsize=1)(self._fit)
 
-    def look_past_leaks(self, followed: Sequence[Cue]) -> None:
+    def look_past_leaks(self, followed: Sequence[Cue], advance: Advance = lambda _: None) -> None:
         """One cue covers for another, so what is left without each is judged without the leaks.
 
         Those are chosen on the rest of the evidence, as if the model followed them, and only for
-        the labels of `followed` cues that are in doubt.
+        the labels of `followed` cues that are in doubt. Progress is counted in candidates.
         """
 
         def score_alone(cue: Cue) -> float:
+            advance(cue not in self._found)
             return weight([e.Edit(rate=1, control=0), *self._at_first_sight(cue)])
 
         def is_in_doubt(cue: Cue) -> bool:
@@ -179,18 +181,20 @@ class EvidenceCollector:
     def _left_without(self, cue: Cue) -> list[Evidence]:
         if cue.intervention is None:
             return []
-        pool, reference = self._fitted(cue)
         # A scan weighs every nominee, since no model screens them, so word counts must do there.
         holders = self._holders(cue) if self._search.predict else []
+        pool, reference = self._fitted(cue) if holders else (self._rows_for(cue), None)
         bare = cue.intervention.remove(without(self._leaks.get(cue, ()), holders))
         kept = kept_without(cue, pool, bare, reference)
         return [] if kept is None else [e.LeftWithout(kept=kept)]
 
     def _fit(self, cue: Cue) -> tuple[Labelled, Reference | None]:
-        pool, embed = self._pool.for_judging(cue), self._search.embed
-        pool = Labelled(without(self._leaks.get(cue, ()), pool.inputs), pool.classes)
-        width = len(self._search.labels)
+        pool, embed, width = self._rows_for(cue), self._search.embed, len(self._search.labels)
         return pool, fit_reference(cue, pool, embed.averaged, width) if embed else None
+
+    def _rows_for(self, cue: Cue) -> Labelled:
+        pool = self._pool.for_judging(cue)
+        return Labelled(without(self._leaks.get(cue, ()), pool.inputs), pool.classes)
 
     def _holders(self, cue: Cue) -> list[Input]:
         rows = _rows_of_label(cue, self._search)

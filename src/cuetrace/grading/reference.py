@@ -1,11 +1,12 @@
 """The cue-blind reference: a linear model on frozen word vectors that never saw the cue."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, ToVectors
@@ -38,10 +39,14 @@ class Reference:
     weights: Floats
     offsets: Floats
     classes: Ints
-    left_out: Floats
-    """The scores of each row that it was fitted on, from a fit without that row."""
     stripped: Bools
-    """Which of those rows had held the cue."""
+    """Which of the rows that it was fitted on had held the cue."""
+    leave_each_out: Callable[[], Floats]
+
+    @cached_property
+    def left_out(self) -> Floats:
+        """The scores of each of those rows, from a fit without that row."""
+        return self.leave_each_out()
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
         found: Floats = features(inputs, self.embed) @ self.weights + self.offsets
@@ -115,14 +120,20 @@ def fit_reference(cue: Cue | None, pool: Labelled, embed: ToVectors, width: int)
     shares = 1 / np.bincount(classes)[classes]
     shares *= len(rows) / shares.sum()
     wanted = np.eye(width)[classes]
-    centre, usual = (np.average(part, axis=0, weights=shares) for part in (vectors, wanted))
-    centred = vectors - centre
-    gram = centred.T @ (shares[:, None] * centred)
+    centre, usual = (shares @ part / len(rows) for part in (vectors, wanted))
+    roots = np.sqrt(shares)[:, None]
+    scaled = (vectors - centre) * roots
+    gram = scaled.T @ scaled
     penalty = _PENALTY * np.trace(gram) / len(rows) + 1e-9  # whatever the encoder's own scale
-    inverse = solve(gram + penalty * np.eye(len(gram)), centred.T * shares, assume_a="pos")
-    weights = inverse @ (wanted - usual)
-    leverage = np.einsum("ij,ji->i", centred, inverse) + shares / len(rows)
-    errors = (wanted - usual - centred @ weights) / np.maximum(1 - leverage, 1e-3)[:, None]
-    return Reference(
-        embed, weights, usual - centre @ weights, classes, wanted - errors, stripped[rows]
-    )
+    factor = cholesky(gram + penalty * np.eye(len(gram)), lower=True)
+    weights = cho_solve((factor, True), scaled.T @ ((wanted - usual) * roots))
+    offsets = usual - centre @ weights
+
+    def leave_each_out() -> Floats:
+        whitened = solve_triangular(factor, scaled.T, lower=True)
+        leverage = np.einsum("ij,ij->j", whitened, whitened) + shares / len(rows)
+        errors = (wanted - vectors @ weights - offsets) / np.maximum(1 - leverage, 1e-3)[:, None]
+        found: Floats = wanted - errors
+        return found
+
+    return Reference(embed, weights, offsets, classes, stripped[rows], leave_each_out)

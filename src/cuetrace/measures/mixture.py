@@ -18,6 +18,8 @@ from cuetrace.core.types import Bools, Floats, Ints
 _COMPONENTS = 4
 _TAIL = 0.15
 _LEAST_TEXTS = 30
+_MOST_LABELS = 80
+"""Each start costs a pass of every label's texts."""
 _LEANING_Z = 2.5
 _LEAST_WORDS = 6
 _SEED_WORDS = 20
@@ -170,9 +172,13 @@ def _by_label(bags: Bags, texts_a_row: float, rng: np.random.Generator) -> Itera
     """
     counts, totals = bags.class_counts, bags.class_counts.sum(axis=1)
     shares, by_word = counts.sum(axis=0) / max(counts.sum(), 1), bags.words.tocsc()
-    for label in np.flatnonzero(np.bincount(bags.classes) >= _LEAST_TEXTS):
+    expected = totals[:, None] * shares
+    every_z = (counts - expected) / np.sqrt(expected * (1 - shares) + 1)
+    labels = np.flatnonzero(np.bincount(bags.classes) >= _LEAST_TEXTS)
+    most_leaning = np.argsort(-(every_z[:, labels] > _LEANING_Z).sum(axis=0), kind="stable")
+    for label in np.sort(labels[most_leaning[:_MOST_LABELS]]):
         own, count, share = bags.classes == label, counts[:, label], float(shares[label])
-        z = (count - totals * share) / np.sqrt(totals * share * (1 - share) + 1)
+        z = every_z[:, label]
         leaning = np.flatnonzero((z > _LEANING_Z) & (count < own.sum() / 2))
         if len(leaning) < _LEAST_WORDS:
             continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
@@ -153,6 +154,11 @@ def _are_names(row: Any) -> bool:
 
 
 def _probabilities(rows: Sequence[Sequence[Any]], inputs: Sequence[Input], name: str) -> Floats:
+    are_floats = set(map(type, chain.from_iterable(rows))) == {float}
+    if are_floats and len(set(map(len, rows))) == 1:
+        found = np.array(rows)
+        if found.min() >= 0 and found.max() <= 1:
+            return found
     for item, row in zip(inputs, rows, strict=True):
         values = list(map(_plain, row))
         are_numbers = all(isinstance(x, int | float) for x in values)

@@ -183,6 +183,8 @@ class BlackBox(Model):
         if width != len(self.labels):
             fault = f"{width} probabilities for the labels {listed(self.labels)}"
             refuse(self.name, first, fault, "Name each of its outputs, in order, with --classes.")
+        if columns == self.labels:
+            return probabilities
         keys = list(map(label_key, self.labels))
         order = [self._number(name, first, keys) for name in columns] or list(range(width))
         return probabilities[:, np.argsort(order)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import norm
 
+from cuetrace.core.progress import Reporter
 from cuetrace.core.types import Floats, Predict, answered
 from cuetrace.cues.cue import Cue, is_safe_to_edit, is_subphrase
 from cuetrace.cues.finder import Nominee, finders_for
@@ -34,11 +35,12 @@ class Survey:
     been nominated, if its finder can say."""
 
 
-def survey(search: SearchData) -> Survey:
+def survey(search: SearchData, reporter: Reporter | None = None) -> Survey:
     """What every finder puts forward, less what chance explains among so many tests."""
     finders = [finder for finder in finders_for(search) if finder.can_search]
-    found = [nominee for finder in finders for nominee in finder.nominate()]
-    found = [one for one in found if one.cue.field in search.cue_fields]
+    track = (reporter or Reporter(quiet=True)).track
+    each = track("Looking for each kind of cue", finders, lambda finder: [*finder.nominate()])
+    found = [one for own in each for one in own if one.cue.field in search.cue_fields]
     least_z = norm.isf(_FAMILY_ERROR / max(sum(nominee.tests for nominee in found), 1))
     found = [one for one in found if not search.other_labels or one.cue.target != 0]
     found = [one for one in found if not one.tests or one.z >= least_z]
@@ -54,8 +56,8 @@ def survey(search: SearchData) -> Survey:
     )
 
 
-def nominees(search: SearchData) -> list[Nominee]:
-    return survey(search).nominees
+def nominees(search: SearchData, reporter: Reporter | None = None) -> list[Nominee]:
+    return survey(search, reporter).nominees
 
 
 def nominate(

@@ -94,7 +94,7 @@ def discover(
         return Discovery(_chosen(named, watched, search), EvidenceCollector(search, named))
     # A list that the user names is compared term with term, which says nothing of it as a whole.
     settled = [cue for cue in named if not cue.is_family or policy.forbids(cue.text)]
-    surveyed = survey(search)
+    surveyed = survey(search, reporter)
     nominated = nominate(search, salient, surveyed)
     candidates = [cue for cue in nominated if _others([cue], named if cue.score_gap else settled)]
     rates = screen(candidates)
@@ -103,9 +103,14 @@ def discover(
     common = [cue for cue in rates if marks_many(cue, search)]
     weighed = dict.fromkeys([*followed, *common])
     collector = EvidenceCollector(search, list(weighed))
-    with reporter.bar("Asking what they mean", None):
-        collector.look_past_leaks([*followed, *watched])
-        screened = share_slots(rates, search, lambda cue: collector.shortcut_score(cue, rates[cue]))
+    with reporter.bar("Asking what they mean", len(weighed) + len(followed)) as advance:
+
+        def score(cue: Cue) -> float:
+            advance(1)
+            return collector.shortcut_score(cue, rates[cue])
+
+        collector.look_past_leaks([*followed, *watched], advance)
+        screened = share_slots(rates, search, score)
     always = [cue for cue in candidates if cue.adds_nothing]
     unedited = [with_best_test(cue, search) for cue in candidates if not cue.intervention]
     found = [*always, *screened.survivors, *unedited]

@@ -1,7 +1,7 @@
 """Explain the last checkpoint's errors, and hold each overused cue against it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,12 +12,13 @@ from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.facts import Facts
 from cuetrace.auditing.stages.groups import measure_cures
 from cuetrace.auditing.stages.searching import CueSearch, Tracked
+from cuetrace.core.progress import Advance
 from cuetrace.core.types import Embed
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.errors.blaming import Cause, find_causes
-from cuetrace.errors.mistakes import find_mistakes
+from cuetrace.errors.mistakes import Mistake, find_mistakes
 from cuetrace.errors.nominating import cue_key
 from cuetrace.errors.overuse import overuse
 from cuetrace.errors.sentiment import is_sentiment
@@ -58,27 +59,32 @@ def explain_errors(
     embed: Embed | None,
 ) -> list[CueSearch]:
     logits = {name: last.logits(data.rows.inputs) for name, data in setup.task.scored.items()}
-    each, found = [], []
+    each, settings = [], setup.settings
     for question, search in zip(setup.task.questions, searches, strict=True):
         answers = {name: question.answers(scores) for name, scores in logits.items()}
         # Under a cap, what decides whether a cue is a shortcut is paid for first.
         cues = [one.cue for one in search.cues]
         measure_cures(question, answers, cues, question.predictor(last.logits))
-        each.append((question, answers, search))
-    with context.reporter.bar("Explaining errors", len(each)) as advance:
-        for question, answers, search in each:
-            found.append(_explain(setup, question, answers, search, last, embed))
-            advance(1)
-    return found
+        # A challenge set is what the user wants explained, so it has first claim on the calls.
+        names = reversed([n for n in answers if not (n == EVAL and settings.unlabelled)])
+        mistakes = {
+            n: find_mistakes(question, answers, n, last.logits, settings.seed) for n in names
+        }
+        each.append((question, answers, mistakes, search))
+    work = sum(len(own) for _, _, mistakes, _ in each for own in mistakes.values())
+    with context.reporter.bar("Explaining errors", work) as advance:
+        return [_explain(setup, *one, last, embed, advance) for one in each]
 
 
 def _explain(
     setup: Setup,
     question: Question,
     answers: Answers,
+    by_dataset: Mapping[str, Sequence[Mistake]],
     found: CueSearch,
     last: Measurer,
     embed: Embed | None,
+    advance: Advance,
 ) -> CueSearch:
     settings = setup.settings
     search = replace(
@@ -92,9 +98,7 @@ def _explain(
     named = [one.cue for one in found.cues if one.named and not one.cue.is_family]
     known += [replace(cue, target=k) for cue in named for k in range(len(search.labels))]
     causes, errors, unafforded = list[Cause](), list[ErrorSummary](), 0
-    # A challenge set is what the user wants explained, so it has first claim on the calls.
-    for name in reversed([n for n in answers if not (n == EVAL and settings.unlabelled)]):
-        mistakes = find_mistakes(question, answers, name, last.logits, settings.seed)
+    for name, mistakes in by_dataset.items():
         of_dataset = []
         for mistake in mistakes:
             level = _FALSE_BLAME / len(mistakes) / len(setup.task.questions)
@@ -104,6 +108,7 @@ def _explain(
             except OutOfCallsError:
                 cured = sum(len(x.cured_rows) for x in of_dataset if x.mistake is mistake)
                 unafforded += len(mistake.wrong) - cured
+            advance(1)
         errors += summarise(question, answers, name, of_dataset, show=settings.examples)
         causes += of_dataset
     cues = {one.cue: one for one in found.cues}

@@ -42,7 +42,7 @@ class Reading:
 def announce(setup: Setup, searches: Sequence[CueSearch], measurer: Measurer) -> None:
     """Say what will be asked of each row, so that one pass answers it all."""
     tracked = [one for search in searches for one in search.at(last=False)]
-    if setup.measures_drift:
+    if setup.explains_probe_set:
         setup.probe.announce(measurer)
     for rows in filter(None, (one.mass_rows for one in tracked)):
         rows.announce(measurer)
@@ -55,7 +55,7 @@ def reading_cost(setup: Setup, searches: Sequence[CueSearch], *, last: bool) -> 
     tracked = [one for search in searches for one in search.at(last=last)]
     cost = sum(len(data.rows) for data in setup.task.scored.values())
     cost += sum(len(x.trial.inputs) + (x.mass_rows.cost if x.mass_rows else 0) for x in tracked)
-    return cost + (setup.probe.cost if setup.measures_drift else 0)
+    return cost + (setup.probe.cost if setup.explains_probe_set else 0)
 
 
 def read_checkpoint(
@@ -76,7 +76,7 @@ def read_checkpoint(
     of_rows = {name: read(data.rows.inputs) for name, data in task.scored.items()}
     answers = [{name: q.answers(x) for name, x in of_rows.items()} for q in task.questions]
     summary = with_accuracy(summary, task, answers).model_copy(update=task.figures(measurer.logits))
-    if setup.measures_drift:
+    if setup.explains_probe_set:
         drift = measure_drift(setup.probe, measurer, before)
         rows = {k: x[setup.probe_rows] for q in task.questions for k, x in q.label_rows.items()}
         summary = with_drift(summary, drift, rows)

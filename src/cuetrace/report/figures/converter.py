@@ -6,17 +6,21 @@ It is slow to start, so one process serves every report.
 
 import atexit
 import base64
+import gzip
 import json
 import os
 import subprocess
 import sys
 import threading
+import zlib
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from cuetrace.core.errors import first_line
+from cuetrace.core.errors import InputError, first_line
+from cuetrace.core.files import write_atomic
 
 _PATIENCE_SECONDS = 300
 _one_at_a_time = threading.Lock()
@@ -40,7 +44,16 @@ def chart_library() -> str:
 
 @cache
 def _bundle() -> str:
-    return _ask(None)[0].decode()
+    """It takes seconds to build and is the same for every page, so it is kept if it can be."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    kept = Path(home, "cuetrace", f"charts-{version('vl-convert-python')}.js.gz")
+    with suppress(OSError, EOFError, zlib.error):
+        return gzip.decompress(kept.read_bytes()).decode()
+    script = _ask(None)[0]
+    with suppress(OSError, InputError):
+        if kept.is_absolute():
+            write_atomic(kept, gzip.compress(script, 1))
+    return script.decode()
 
 
 def _ask(request: dict[str, Any] | None) -> list[bytes]:
