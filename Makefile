@@ -30,7 +30,7 @@ bench: $(READY)
 	$(BIN)/cuetrace train $(MODEL) --train $(DATA)/sst2/train.tsv.gz --eval $(DATA)/sst2/dev.tsv \
 		--label-names negative,positive --train-rows 1000 --epochs 5 --learning-rate 1e-4 \
 		--no-audit --out runs/bench/$(notdir $(MODEL))
-	$(BIN)/python -m benchmarks.speed $(DATA) runs/bench/$(notdir $(MODEL)) --only audit
+	$(BIN)/python -m benchmarks.speed $(DATA) runs/bench/$(notdir $(MODEL)) --only model run
 
 # The lowest versions that pyproject.toml allows. UV_TORCH_BACKEND=cpu spares the CUDA download.
 test-lowest: $(READY)
