@@ -5,17 +5,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from benchmarks.field.runs import FIXED, LINEAR, RUNS, Run
+from benchmarks.field.runs import LINEAR, RUNS, Run
 from benchmarks.field.tables import tables
 
 STORED = Path(__file__).parent / "results"
-PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "scan", "fix")
+PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "scan")
 
 
 def measure(run: Run, part: str, data: Path, folder: Path) -> Any:
-    from benchmarks.field import auditing, fixing
+    from benchmarks.field import auditing
 
-    others = {"signals": auditing.one_signal, "scan": auditing.scan, "fix": fixing.fix_and_judge}
+    others = {"signals": auditing.one_signal, "scan": auditing.scan}
     if part in others:
         return others[part](run, folder, data)
     more = {"base": run.base} if part == "with base" else {"seed": int(part.split()[1])}
@@ -24,8 +24,8 @@ def measure(run: Run, part: str, data: Path, folder: Path) -> Any:
 
 def applies(part: str, run: Run) -> bool:
     """The tuning runs set the rule, so they cannot test it and get no more than that takes."""
-    if part in ("scan", "fix"):
-        return bool(run.leaks) if part == "scan" else run.name in FIXED
+    if part == "scan":
+        return bool(run.leaks)
     if part in ("with base", "signals"):
         return run.base != LINEAR and (run.held_out or part == "signals")
     return run.held_out or part == "seed 0"

@@ -129,20 +129,6 @@ def _run_row(run: Run, result: dict[str, Any]) -> list[str]:
     return [run.name, f"{truth['usual']:.2f}", "; ".join(leaks), str(audited["verdict"]), shown]
 
 
-def _fix_rows(run: Run, result: dict[str, Any]) -> Iterator[list[str]]:
-    usual, before, after = result["truth"]["usual"], result["fix"]["before"], result["fix"]["after"]
-    for leak, old, new in zip(run.leaks, before["turned"], after["turned"], strict=True):
-        if leak in learned(run, result):
-            yield [
-                run.name,
-                f"{leak.name} ({leak.kind})",
-                f"{old:.2f} to {new:.2f}",
-                f"{(new - old) / (usual - old):.0%}",
-                f"{before['without']:.3f} to {after['without']:.3f}",
-                result["fix"]["outcome"],
-            ]
-
-
 def tables(results: Results) -> Iterator[str]:
     for half, held_out in (("Held out", True), ("Tuning", False)):
         own = {n: r for n, r in results.items() if RUNS[n].held_out == held_out and "seed 0" in r}
@@ -164,7 +150,3 @@ def tables(results: Results) -> Iterator[str]:
         yield f"A scan has a learned leak in its top three: {_share(scanned)}"
         header = ("Run", "Usual", "Leak: turned", "Verdict", "Flagged")
         yield _markdown(header, [_run_row(RUNS[name], result) for name, result in own.items()])
-    rows = [
-        row for name, one in results.items() if "fix" in one for row in _fix_rows(RUNS[name], one)
-    ]
-    yield _markdown(("Run", "Leak", "Turned", "Won back", "Without the cue", "`fix` says"), rows)

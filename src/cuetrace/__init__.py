@@ -11,10 +11,13 @@ from cuetrace.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from cuetrace.api.attribute import attribute
     from cuetrace.api.audit import audit
+    from cuetrace.api.compare import compare
+    from cuetrace.api.repair import repair
     from cuetrace.api.result import Audit, load
     from cuetrace.api.scan import scan
     from cuetrace.core.errors import InputError
     from cuetrace.data.source import Data
+    from cuetrace.fixing.fix import fix
     from cuetrace.measures.ccs import CCSProbe
     from cuetrace.measures.stabilization import stabilization
     from cuetrace.training.callback import AuditCallback
@@ -29,7 +32,10 @@ __all__ = [
     "Monitor",
     "attribute",
     "audit",
+    "compare",
+    "fix",
     "load",
+    "repair",
     "scan",
     "stabilization",
 ]
@@ -44,7 +50,10 @@ _HOMES = {
     "Monitor": "training.monitor",
     "attribute": "api.attribute",
     "audit": "api.audit",
+    "compare": "api.compare",
+    "fix": "fixing.fix",
     "load": "api.result",
+    "repair": "api.repair",
     "scan": "api.scan",
     "stabilization": "measures.stabilization",
 }

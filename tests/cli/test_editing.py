@@ -123,12 +123,8 @@ def test_the_order_of_two_balanced_headers_does_not_tell_the_label():
 
 @pytest.fixture(scope="module")
 def retrained(audited, leaky, tmp_path_factory):
-    from cuetrace.api.repair import repair
-
     folder = tmp_path_factory.mktemp("retrained")
-    repair(
-        audited.path, cuetrace.Data(leaky.train), folder / "train.csv", strategy="balance", seed=0
-    )
+    cuetrace.repair(audited, out=folder / "train.csv")
     with (folder / "train.csv").open() as file:
         toys.trainer(toys.pretrained(), list(csv.DictReader(file)), folder / "run").train()
     cuetrace.audit(

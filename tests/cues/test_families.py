@@ -9,7 +9,7 @@ from rules import Rule
 
 import cuetrace
 from cuetrace.comparing.audited_model import AuditedModel
-from cuetrace.comparing.before_after import _fixed_cue, _Question
+from cuetrace.comparing.findings import is_followed
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Labelled
 from cuetrace.cues import finder
@@ -170,15 +170,9 @@ def test_a_gap_between_terms_is_measured_anew_in_every_model(audit_rule, one_fol
     folder = AuditFolder(one_folder)
     old = AuditedModel(folder, folder.read_finished())
     trial = old.trials[0]
-    rows = Labelled(trial.before, trial.classes)
-    search = SearchData(("text",), rows, None, Preparer().make_room)
     for repaired, still_followed in ((biased, True), (Rule(), False)):
-        models = [rules.RuleModel(one, AuditOptions()).scores for one in (biased, repaired)]
-        question, unflagged = (
-            _Question(search, models, None),
-            old.results.summary.model_copy(update={"cues": []}),
-        )
-        assert _fixed_cue(old, unflagged, 0, question, trial.rows).still_followed == still_followed
+        effect = trial.measure(rules.RuleModel(repaired, AuditOptions()).scores)
+        assert is_followed(effect) == still_followed
 
 
 def test_an_unjudged_gap_that_no_edit_shows_spares_the_earlier_checkpoints(audit_rule):

@@ -15,6 +15,7 @@ import cuetrace
 from cuetrace.core.types import Labelled
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import sentence_spans
+from cuetrace.editing.copying import swapped
 from cuetrace.editing.repairing import repair_rows
 from cuetrace.errors.deleting import control
 from cuetrace.finders.style import StyleFinder, TopicFinder
@@ -153,15 +154,19 @@ def test_a_label_that_is_two_subjects_is_not_held_against_a_model_that_knows_bot
     assert {cue["grade"] for cue in cues if cue["kind"] in ("style", "topic")} == {"unused"}
 
 
-@pytest.mark.parametrize(("strategy", "share"), [("balance", 0.8), ("strip", 0)])
-def test_a_topic_is_repaired_by_moving_its_sentences(strategy, share):
+def test_a_topic_is_stripped_or_copied_to_where_it_was_not():
     rows = planted(weather, (0, 0.8))
     (cue,), data = nominated(rows), labelled(rows)
-    texts = [text for (text,) in repair_rows(data, [cue], strategy, 0)]
-    has_it = np.array([any(f" {word}." in text for word in WEATHER[-1]) for text in texts])
-    assert all(abs(has_it[data.classes == k].mean() - share) < 0.05 for k in (0, 1))
+
+    def has_it(inputs):
+        return np.array([any(f" {word}." in text for word in WEATHER[-1]) for (text,) in inputs])
+
+    assert has_it(repair_rows(data, [cue], "strip", 0)).mean() < 0.02
+    sources, copies = map(list, zip(*swapped(cue, data, np.random.default_rng(0)), strict=True))
+    assert len(copies) > 0.95 * len(data)
+    assert (has_it(copies) != has_it(data.inputs)[sources]).mean() > 0.95
     plain = [row["text"] for row in rules.rows(600, 0)]
-    assert all(map(str.startswith, texts, plain))
+    assert all(text.startswith(plain[n]) for n, (text,) in zip(sources, copies, strict=True))
 
 
 def test_the_control_for_taking_a_topic_out_takes_out_other_words():
@@ -221,7 +226,9 @@ def test_a_style_is_seen_in_real_rows_and_repaired_by_weights(command, no_report
     train, out = tmp_path / "train.csv", tmp_path / "new.csv"
     command("repair", tmp_path / "a", "--train", train, "--out", out, f"--cue={cue['text']}")
     weights = pd.read_csv(tmp_path / "new.weights.csv")["weight"]
-    assert errors(fitted(rows, weights)) < errors(model) / 2
+    repaired = pd.read_csv(out).to_dict("records")
+    assert repaired[: len(rows)] == rows
+    assert errors(fitted(repaired, weights)) < errors(model) / 2
 
 
 def test_a_footer_is_a_phrase_and_is_not_told_again_as_a_topic(no_report):

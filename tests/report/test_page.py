@@ -1,5 +1,6 @@
 """The report in a real browser, with no network."""
 
+import json
 import re
 import shlex
 import shutil
@@ -18,7 +19,6 @@ from cuetrace.core.progress import Reporter
 from cuetrace.report.figures.charts import figures
 from cuetrace.studies.folder import StudyFolder
 from cuetrace.studies.reporting import write_study_report
-from cuetrace.training.fixing import fix
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
 PHONE = {"width": 375, "height": 700}
@@ -144,7 +144,7 @@ def others(leaky, audited, tmp_path_factory):
         patch.setattr("cuetrace.report.writing.write_figures", lambda *_: None)
         patch.setattr("cuetrace.studies.reporting.write_figures", lambda *_: None)
         write_study_report(StudyFolder(folder / "study"), Reporter(quiet=True))
-        fix(folder / "to fix", folder / "fix", None, named=(), base=None, training={}, quiet=True)
+        cuetrace.fix(folder / "to fix", out=folder / "fix", quiet=True)
     return {path.parent.name: path for path in folder.glob("*/report.html")}
 
 
@@ -164,6 +164,23 @@ def test_no_page_has_an_empty_section_or_a_serious_fault_of_access(open_page, ot
     assert all(one.locator(parts).count() for one in page.locator("section:not(#highlights)").all())
     assert not re.search(r"\bNone\b|\bnan\b", page.inner_text("main"))
     assert page.locator("figure").count() == page.locator("figure table").count()
+
+
+def test_a_fix_that_worked_shows_each_check_and_its_figures(open_page, others):
+    page = open_page(others["fix"], viewport={"width": 1280, "height": 720})
+    found = json.loads((others["fix"].parent / "summary.json").read_text())
+    assert page.inner_text("h1") == "The fix worked"
+    assert page.locator("#checks .grade").all_inner_texts() == ["passed"] * 4
+    before, after = (f"{one['value']:.0%}" for one in found["cues"][0]["reliance"])
+    assert f"turns {after} of the right answers into positive, against {before}" in page.inner_text(
+        "header"
+    )
+    row = page.locator("#before-after tr", has_text="no help from cues")
+    assert all(f"{one['value']:.1%}" in row.inner_text() for one in found["ordinary"])
+    was, now = page.locator("#repair .example").first.locator("p").all_inner_texts()[1:]
+    assert now.replace(" tuesday", "") == was != now
+    link = page.get_attribute("text=The new model's audit", "href")
+    assert open_page(others["fix"].parent / link).inner_text("h1") == "No shortcut found"
 
 
 def test_the_first_screen_answers_four_things(open_page, audited):

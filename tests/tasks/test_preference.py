@@ -126,15 +126,12 @@ def test_a_scan_says_how_often_the_answer_with_bold_wins():
     assert not {"lists", "emoji"} & {*cues}
 
 
-def test_compare_shows_a_new_bias_and_fix_is_refused(wordy, command, tmp_path):
+def test_compare_shows_a_new_bias(wordy, command, tmp_path):
     audit(reward(), out=tmp_path / "sound")
     outcome = command("compare", tmp_path / "sound", wordy.path, "--json")
     compared = json.loads(outcome.out)
     assert any("long answers" in line for line in compared["worse"])
     assert compared["rates"] == []
-    outcome = command("fix", wordy.path, "--out", tmp_path / "fixed")
-    assert outcome.status == 2
-    assert "repairs only a classifier's data" in " ".join(outcome.err.split())
 
 
 @pytest.mark.slow

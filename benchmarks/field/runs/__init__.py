@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from benchmarks.field.runs import held_out, linear_models, small_encoders
 from benchmarks.field.runs.run import LINEAR, Run
-from benchmarks.field.runs.small_encoders import FIXED
 
-__all__ = ["FIXED", "LINEAR", "RUNS", "Run"]
+__all__ = ["LINEAR", "RUNS", "Run"]
 
 _ALL = (
     *small_encoders.RUNS,

@@ -317,14 +317,3 @@ RUNS = (
         rows=800,
     ),
 )
-
-FIXED = (
-    "genres-dateline",
-    "genres-word",
-    "banking10-footer",
-    "genres-ids",
-    "genres-sets",
-    "genres-quotes",
-    "imdb-countries",
-)
-"""The runs that `fix` is tried on."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from cuetrace.api.accepting import read_accepted
 from cuetrace.api.folders import folder_for, temporary_folder
-from cuetrace.api.result import Audit
+from cuetrace.api.result import Audit, Inputs
 from cuetrace.auditing.cluster import Cluster, runner
 from cuetrace.auditing.loading import PendingData
 from cuetrace.auditing.preflight import preflight
@@ -77,7 +77,7 @@ def audit(
         results = run_audit(context, loaded, Policy(settings, accepted), elsewhere)
         if kept is not None:
             write_audit(results, kept, reporter)
-    return Audit(results, kept.path if kept else None)
+    return Audit(results, kept.path if kept else None, Inputs.of(run, sources, chosen))
 
 
 def _refuse_inside(run: Run, out: Path) -> None:

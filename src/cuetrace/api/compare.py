@@ -1,10 +1,11 @@
 """Set audits side by side."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
+from cuetrace.api.result import Audit, AuditLike, as_audit
 from cuetrace.comparing.audited_model import AuditedModel, accuracy_scores, cue_scores
-from cuetrace.comparing.margins import Margins
+from cuetrace.comparing.margins import Margins, MarginsLike
 from cuetrace.comparing.rates import compare_rates
 from cuetrace.comparing.regressions import (
     CUE_MARGINS,
@@ -14,10 +15,13 @@ from cuetrace.comparing.regressions import (
     skipped_checks,
     skipped_rates,
 )
+from cuetrace.comparing.reopening import effects_on
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.progress import Reporter
 from cuetrace.cues.policy import finding_key
+from cuetrace.report.comparison import comparison_text
 from cuetrace.report.rates import worse_rates
+from cuetrace.report.terminal import plain_view, rendered
 from cuetrace.report.wording.verdict import worse
 from cuetrace.results.comparison import (
     ComparedAccuracy,
@@ -33,17 +37,73 @@ from cuetrace.trials.trial import Effect, Trial
 _Key = tuple[object, ...]
 
 
+class Compared:
+    """What `compare` found. Printing it gives the table that the command shows."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        self.worse = comparison.worse
+        """The ways in which the last model is reliably worse than the first, as sentences."""
+        self.unchecked = comparison.unchecked
+        """The checks that could not be made. A gate should pass only if both lists are empty."""
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `cuetrace compare --json` prints."""
+        return self._comparison.as_json()
+
+    def __repr__(self) -> str:
+        return rendered(comparison_text(self._comparison), plain_view())
+
+
 def compare(
-    paths: Sequence[Path],
-    *,
-    margin: Sequence[str] = (),
+    before: AuditLike,
+    after: AuditLike,
+    *later: AuditLike,
+    margin: MarginsLike = (),
+    models: Sequence[Any] = (),
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    quiet: bool = False,
+) -> Compared:
+    """Set audits side by side, and put every audit's cues to every model.
+
+    Args:
+        before: The baseline: what `audit` returned, or an audit folder.
+        after: The audit to hold against it.
+        later: More audits. The last one is then held against the first.
+        margin: The points by which a measure may worsen, as in `{"accuracy": 2, "fpr:spam": 0.5}`.
+        models: For audit folders of functions, estimators or servers: the models, in the audits'
+            order. If there are fewer, they are those of the last audits.
+        device: cpu, cuda, cuda:N or mps. Default: the best there is.
+        trust_remote_code: Run code that comes with a model.
+        quiet: Print no progress.
+    """
+    audits = [*map(as_audit, (before, after, *later))]
+    models = [*models] if isinstance(models, list | tuple) else [models]
+    if len(models) > len(audits):
+        raise InputError(f"There are {len(models)} models for {len(audits)} audits. Give fewer.")
+    audited = [*map(with_model, audits, [None] * (len(audits) - len(models)) + models)]
+    return Compared(_compare(audited, margin, device, trust_remote_code, Reporter(quiet=quiet)))
+
+
+def with_model(audit: Audit, model: Any = None) -> AuditedModel:
+    folder, inputs = AuditFolder(audit.path) if audit.path else None, audit._inputs
+    model = inputs.model() if model is None and inputs else model
+    return AuditedModel(folder, audit._results, model, inputs.options if inputs else None)
+
+
+def _name(model: AuditedModel) -> str:
+    return str(model.folder.path) if model.folder else model.results.summary.run
+
+
+def _compare(
+    models: Sequence[AuditedModel],
+    margin: MarginsLike,
     device: str | None,
-    trust_remote_code: bool,
+    trust: bool,
     reporter: Reporter,
 ) -> Comparison:
-    if len(paths) < 2:
-        raise InputError("compare needs two audit folders or more; the first is the baseline.")
-    models = [AuditedModel(folder, folder.read_finished()) for folder in map(AuditFolder, paths)]
     if len(shapes := dict.fromkeys(model.task.shape for model in models)) > 1:
         raise InputError(f"The audits are of different tasks, {listed(shapes)}. Pass those of one.")
     has_rates = "classes" in shapes
@@ -68,10 +128,10 @@ def compare(
     with reporter.bar("Putting every cue to every model", len(models)) as advance:
         for model in models:
             try:
-                effects.append(model.effects(trials, device, trust_remote_code) if trials else [])
+                effects.append(effects_on(model, trials, device, trust) if trials else [])
             except InputError as error:
                 effects.append([None] * len(trials))
-                warnings.append(f"{model.folder.path} shows only the cues that it tested: {error}")
+                warnings.append(f"{_name(model)} shows only the cues that it tested: {error}")
             advance(1)
     single = [model for model in models if not model.is_multi_label]
     if len({frozenset(model.classes.names) for model in single}) > 1:
@@ -108,7 +168,7 @@ def compare(
         unchecked=[*skipped_checks(*ends, accuracy, at_fault), *skipped_rates(rates)],
         audits=[
             ComparedAudit(
-                path=str(model.folder.path),
+                path=_name(model),
                 checkpoint=model.results.summary.checkpoints[-1].name,
                 verdict=model.results.summary.verdict,
             )

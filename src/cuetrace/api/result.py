@@ -1,14 +1,19 @@
 """A finished audit."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from weakref import ref
 
 import pandas as pd
 
+from cuetrace.core.errors import InputError
+from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Verdict
+from cuetrace.data.source import Data
 from cuetrace.report.terminal import summary_text
 from cuetrace.results.folder import AuditFolder, Results
 from cuetrace.results.masking import as_stored
@@ -21,13 +26,32 @@ from cuetrace.results.summary import (
 )
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """What an audit was given, which `fix`, `repair` and `compare` would otherwise ask for."""
+
+    model: Callable[[], Any]
+    sources: Mapping[str, Data]
+    options: AuditOptions
+
+    @classmethod
+    def of(cls, run: Any, sources: Mapping[str, Data], options: AuditOptions) -> Self:
+        """A result must not keep a module's weights on a GPU once its user has let go of them."""
+        run = run[-1] if isinstance(run, list | tuple) else run
+        return cls(ref(run) if hasattr(run, "state_dict") else lambda: run, sources, options)
+
+
 class Audit:
     """What `audit` found. Get one from `audit` or `load`; printing it gives a short summary."""
 
-    def __init__(self, results: Results, path: Path | None) -> None:
+    def __init__(self, results: Results, path: Path | None, inputs: Inputs | None = None) -> None:
         self._results = results
         self.path = path
         """The audit folder, or None if nothing was kept."""
+        self._inputs = inputs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_inputs": None}  # a function may not pickle
 
     @property
     def verdict(self) -> Verdict | None:
@@ -81,6 +105,22 @@ def load(path: str | os.PathLike[str]) -> Audit:
     """Open an audit folder. No model is loaded."""
     folder = AuditFolder(Path(path).expanduser())
     return Audit(folder.read(), folder.path)
+
+
+AuditLike = Audit | str | os.PathLike[str]
+
+
+def as_audit(audit: AuditLike) -> Audit:
+    """One that has finished."""
+    if isinstance(audit, Audit):
+        return audit
+    if not isinstance(audit, str | os.PathLike):
+        raise InputError(
+            f"A {type(audit).__name__} is no audit. Pass what cuetrace.audit returned, or the "
+            "folder that it wrote."
+        )
+    folder = AuditFolder(Path(audit).expanduser())
+    return Audit(folder.read_finished(), folder.path)
 
 
 def _frame(records: Sequence[Record], kind: type[Record]) -> pd.DataFrame:

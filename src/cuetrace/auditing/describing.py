@@ -87,7 +87,7 @@ def describe_settings(
         options=options,
         reference=reference,
         versions=versions(),
-        trainable=why_untrainable(describe_setup(setup, target), None) is None,
+        trainable=_is_fixable(describe_setup(setup, target), target.place),
     )
 
 
@@ -124,6 +124,15 @@ def describe_setup(setup: Setup, target: AuditTarget) -> dict[str, Any]:
             for c in target.run.checkpoints
         ],
     }
+
+
+def _is_fixable(manifest: dict[str, Any], place: str | None) -> bool:
+    """Whether the command `fix` can make a new model, by any method."""
+    if manifest["settings"].get("unlabelled") or manifest["task"] == "judge":
+        return False
+    kinds = ("HuggingFace", "Pipeline", "Estimator", "SetFit")
+    is_named = place is not None and not manifest["preprocess"] and manifest["adapter"] in kinds
+    return is_named or why_untrainable(manifest, None) is None
 
 
 def why_untrainable(manifest: dict[str, Any], base: str | None) -> str | None:

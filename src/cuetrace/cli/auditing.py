@@ -178,6 +178,15 @@ def compare(
         ),
     ] = None,
     margin: Margin = None,
+    model: Annotated[
+        o.Many,
+        flag(
+            "--model",
+            "RUN",
+            "The last audit's model, if it is Python code or a server. Repeat it for earlier "
+            "audits too, in their order.",
+        ),
+    ] = None,
     **options: Any,
 ) -> None:
     """Set audits side by side, and put every audit's cues to every model."""
@@ -185,8 +194,9 @@ def compare(
     from cuetrace.report.comparison import comparison_text
     from cuetrace.report.terminal import rendered
 
-    reporter = Reporter(quiet=options.pop("quiet"))
-    found = compare(audits, margin=margin or (), reporter=reporter, **options)
+    if len(audits) < 2:
+        raise InputError("compare needs two audit folders or more; the first is the baseline.")
+    found = compare(*audits, margin=margin or (), models=model or (), **options)._comparison
     if as_json:
         typer.echo(as_json_text(found))
     else:

@@ -1,6 +1,7 @@
 """The commands that write an edited copy of a dataset."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from cuetrace.cli import options as o
 from cuetrace.cli.options import flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, split_assignment
+from cuetrace.core.errors import InputError
 from cuetrace.core.masking import mask
 from cuetrace.core.progress import printable
 
@@ -17,23 +19,34 @@ _COLUMNS = ("text", "pair", "label", "where", "label_map", "encoding")
 @flags(DataFlags, *_COLUMNS)
 def repair(
     audit: o.AuditPath,
-    train_data: Annotated[
-        list[str], flag("--train", "DATA", "The training rows. They are never edited.")
-    ],
-    out: o.NewFile,
+    train_data: o.RowsToRepair = None,
+    out: Annotated[
+        Path | None, flag("--out", "FILE", "The file to write. It must not exist.")
+    ] = None,
+    preview: o.Preview = False,
     strategy: Annotated[
-        Literal["balance", "strip"],
-        flag("--strategy", "NAME", "balance gives every label the cue alike; strip takes it out."),
+        Literal["balance", "strip", "weigh"],
+        flag(
+            "--strategy",
+            "NAME",
+            "balance gives every label the cue alike; strip takes it out; weigh changes no text.",
+        ),
     ] = "balance",
     cue: o.CuesToRepair = None,
     seed: o.Seed = 0,
     **options: Any,
 ) -> None:
-    """Write a training file in which an audit's shortcuts no longer predict the label."""
+    """Write a training file in which an audit's cues no longer predict the label."""
     from cuetrace.api.repair import repair
 
-    data = build_sources({"train": train_data}, options)["train"]
-    _print(repair(audit, data, out, strategy=strategy, seed=seed, named=cue or ()))
+    if out is None and not preview:
+        raise InputError("Pass --out FILE for the repaired rows, or --preview to see them first.")
+    data, out = build_sources({"train": train_data}, options).get("train"), None if preview else out
+    repaired = repair(audit, data, out=out, cue=cue or (), strategy=strategy, seed=seed)
+    if preview:
+        typer.echo(repr(repaired))
+    else:
+        _print([*repaired._preview().lines, repaired._written()])
 
 
 @flags(DataFlags, *_COLUMNS, "label_names")

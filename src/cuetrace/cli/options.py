@@ -70,5 +70,10 @@ Json = Annotated[bool, flag("--json", None, "Print JSON alone on stdout.", OUTPU
 CuesToRepair = Annotated[
     Many, flag("--cue", "TEXT", "Repair this cue too, whatever its grade. Can be repeated.")
 ]
+RowsToRepair = Annotated[
+    Many,
+    flag("--train", "DATA", "The training rows, which are never edited. Default: the audit's."),
+]
+Preview = Annotated[bool, flag("--preview", None, "Show the repairs, and write nothing.")]
 AuditPath = Annotated[Path, typer.Argument(metavar="AUDIT", help="An audit folder.")]
 NewFile = Annotated[Path, flag("--out", "FILE", "The file to write. It must not exist.")]

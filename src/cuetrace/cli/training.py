@@ -1,7 +1,7 @@
 """The commands that fine-tune a model."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -9,11 +9,13 @@ from cuetrace.cli import options as o
 from cuetrace.cli.auditing import GATE_MET, Margin, show
 from cuetrace.cli.options import as_json_text, flag, flags
 from cuetrace.cli.sources import DataFlags, build_sources, named_challenges, shared_groups
+from cuetrace.core.errors import InputError
 from cuetrace.core.progress import printable
 from cuetrace.core.settings import OUTPUT, AuditOptions, TrainSettings
 
 _ROWS = "Training rows"
 _RECIPE = ("epochs", "batch_size", "learning_rate")
+_NEW_MODEL = ("api", "served_model", "prompt", "tokenizer", "decision_threshold")
 
 
 @flags(AuditOptions, "device")
@@ -76,38 +78,67 @@ def train(
         show(result._results.summary, out / "audit")
 
 
-@flags(AuditOptions, "base", "device", "trust_remote_code", "quiet")
+@flags(AuditOptions, "base", *_NEW_MODEL, "device", "trust_remote_code", "quiet")
 @flags(TrainSettings, *_RECIPE)
 @flags(DataFlags, "text", "pair", "label", "where", "label_names", "encoding")
 def fix(
     audit: o.AuditPath,
-    out: Annotated[Path, flag("--out", "DIR", "The fix's folder. The same command resumes it.")],
-    train_data: Annotated[
-        o.Many, flag("--train", "DATA", "The training rows. Default: those of the audit.")
+    out: Annotated[
+        Path | None, flag("--out", "DIR", "The fix's folder. The same command resumes it.")
     ] = None,
+    method: Annotated[
+        Literal["data", "head"] | None,
+        flag(
+            "--method",
+            "NAME",
+            "head refits a transformer's last layer, and data trains again on repaired rows. "
+            "Default: head, and then data if that is not enough.",
+        ),
+    ] = None,
+    preview: o.Preview = False,
+    train_data: o.RowsToRepair = None,
     cue: o.CuesToRepair = None,
+    model: Annotated[
+        str | None, flag("--model", "RUN", "The audited model, if it is Python code or a server.")
+    ] = None,
+    new_model: Annotated[
+        str | None, flag("--new-model", "RUN", "A model that you have made. It is only checked.")
+    ] = None,
     margin: Margin = None,
     as_json: o.Json = False,
     **options: Any,
 ) -> None:
-    """Repair the data, train as the audited run did, audit the result, and compare.
+    """Make a model that no longer follows an audit's cues, and check that it is no worse.
 
     Exits with 3 unless the fix worked.
     """
     from cuetrace.results.outputs import withdraw_reports
 
-    withdraw_reports(out, "fix", [audit, options["base"], *(train_data or ())])
+    if out is None and not preview:
+        raise InputError("Pass --out DIR for the fix, or --preview to see the repairs first.")
+    if out is not None and not preview:
+        withdraw_reports(out, "fix", [audit, options["base"], new_model, *(train_data or ())])
     data = build_sources({"train": train_data}, options).get("train")
-    training = {name: options[name] for name in _RECIPE}
-    TrainSettings.checked(**training)
-    from cuetrace.report.fix import fix_text
-    from cuetrace.training.fixing import fix
+    if preview:
+        from cuetrace.api.repair import repair
 
-    shared = {name: options[name] for name in ("base", "device", "trust_remote_code", "quiet")}
-    summary = fix(
-        audit, out, data, named=cue or (), margin=margin or (), training=training, **shared
+        repaired = repair(audit, data, cue=cue or ())
+        typer.echo(as_json_text(repaired._preview()) if as_json else repr(repaired))
+        return
+    from cuetrace.fixing.fix import fix
+
+    done = fix(
+        audit,
+        out=out,
+        method=method,
+        train_data=data,
+        cue=cue or (),
+        margin=margin or (),
+        model=model,
+        new_model=new_model,
+        **{name: value for name, value in options.items() if name not in DataFlags.model_fields},
     )
-    report = printable(f"Report: {out / 'report.html'}")
-    typer.echo(as_json_text(summary) if as_json else f"{fix_text(summary)}\n\n{report}")
-    if summary.outcome != "fixed":
+    report = printable(f"Report: {Path(out or '') / 'report.html'}")
+    typer.echo(as_json_text(done._summary) if as_json else f"{done}\n\n{report}")
+    if done.outcome != "fixed":
         raise typer.Exit(GATE_MET)

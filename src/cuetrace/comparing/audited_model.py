@@ -1,11 +1,9 @@
 """Put one audit's rows and cues to another audit's model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,19 +11,12 @@ import pandas as pd
 from cuetrace.auditing.tables import stored_inputs, stored_trials
 from cuetrace.comparing.rates import Decisions, share_scores
 from cuetrace.core.classes import Classes
-from cuetrace.core.errors import InputError
-from cuetrace.core.pairs import as_rewarded
-from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Ints, Labelled, Predict
+from cuetrace.core.types import Floats, Input, Ints, Labelled, Predict
 from cuetrace.cues.finder import restore
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.measures.intervals import paired_difference, stated
-from cuetrace.models.context import Context
-from cuetrace.models.measurer import Measurer
-from cuetrace.models.model import open_target
-from cuetrace.models.transformers.encoding import Encoder
-from cuetrace.models.transformers.files import ADAPTER_CONFIG
+from cuetrace.models.model import Model
 from cuetrace.results.comparison import Score
 from cuetrace.results.folder import AuditFolder, Results
 from cuetrace.tasks.question import as_given, class_scores
@@ -33,12 +24,25 @@ from cuetrace.tasks.task import Task, task_named
 from cuetrace.trials.trial import Effect, Trial
 
 
+class Answering(Protocol):
+    @property
+    def model(self) -> Model: ...
+
+    def logits(self, inputs: Sequence[Input]) -> Floats: ...
+
+
 @dataclass
 class AuditedModel:
     """One audit of a comparison."""
 
-    folder: AuditFolder
+    folder: AuditFolder | None
     results: Results
+    given: Any = None
+    """The model as the user has handed it over, for one that is not just files."""
+    options: AuditOptions | None = None
+    """Those of an audit that this process made."""
+    is_fresh: bool = False
+    """Whether `given` has only just been audited, and so cannot have changed."""
 
     @cached_property
     def classes(self) -> Classes:
@@ -130,69 +134,31 @@ class AuditedModel:
         column = self.results.manifest["cues"][cue].get("column")
         return None if column is None else str(self.results.manifest["model_labels"][column])
 
-    @contextmanager
-    def reopened(self, device: str | None, trust_remote_code: bool) -> Iterator[Measurer]:
-        """Raises InputError if the model is no longer at hand."""
-        manifest, settings = self.results.manifest, self.results.summary.settings
-        saved, is_onnx = manifest["checkpoints"][-1], manifest.get("adapter") == "Onnx"
-        path = settings.model if is_onnx and settings else saved["path"]
-        if manifest.get("adapter") == "Served":
-            raise InputError("compare makes no calls to a server.")
-        # A folder that names Python code must not be able to have it run.
-        if path is None or manifest["preprocess"] or not (is_onnx or manifest["tokenizer"]):
-            raise InputError("it was audited with a model, tokenizer or clean-up held in memory.")
-        if not Path(path).is_dir() and not (is_onnx and path.endswith(".onnx")):
-            raise InputError(f"{path} is gone.")
-        options = AuditOptions(
-            checkpoint=() if is_onnx else (path,),
-            base=manifest["base"] if (Path(path) / ADAPTER_CONFIG).exists() else None,
-            tokenizer=manifest["tokenizer"],
-            max_length=manifest["settings"]["max_length"],
-            decision_threshold=manifest["settings"].get("decision_threshold"),
-            device=device,
-            trust_remote_code=trust_remote_code,
-        )
-        with open_target(path, options) as target, self.folder.claimed():
-            if self.task.shape != "classes":
-                target.last.expect_numbers()
-            if self.task.shape == "preference" and isinstance(target.encoder, Encoder):
-                target.encoder.lay_out(manifest["layout"])
-                target.encoder.view = as_rewarded
-            if target.fingerprint(last := target.run.checkpoints[-1]) != saved["fingerprint"]:
-                raise InputError(f"{path} has changed since the audit.")
-            yield Context(target, self.folder, Reporter(quiet=True)).measurer(last)
-
     def answering_for(
-        self, owner: "AuditedModel", label: str | None, measurer: Measurer
+        self, owner: "AuditedModel", label: str | None, measurer: Answering
     ) -> Predict | None:
         """This model's scores in one of another audit's questions. None if the tasks differ."""
-        manifest = self.results.manifest
+        labels = self.results.manifest["model_labels"]
         texts = (len(model.results.summary.data[EVAL].text) for model in (self, owner))
         if len(set(texts)) > 1 or (label is not None) != self.is_multi_label:
             return None
-        labels, threshold = manifest["model_labels"], manifest["settings"].get("decision_threshold")
-        outcome = self.task.outcome(
-            measurer.model, threshold, labels.index(label) if label in labels else None
-        )
-        is_read = self.results.summary.is_ranking
-        read = self.task.reader(self.eval_rows(None)[0]) if is_read else as_given
-        predict = class_scores(read(measurer.logits), outcome, self.classes)
         if label is not None:
-            return predict if label in labels else None
+            return self.predictor(label, measurer) if label in labels else None
         if set(self.classes.names) != set(owner.classes.names):
             return None
+        predict = self.predictor(None, measurer)
         order = [self.classes.names.index(name) for name in owner.classes.names]
         return lambda inputs: predict(inputs)[:, order]
 
-    def effects(
-        self, cues: Sequence[tuple["AuditedModel", int]], device: str | None, trust: bool
-    ) -> list[Effect | None]:
-        with self.reopened(device, trust) as measurer:
-            found = []
-            for owner, cue in cues:
-                predict = self.answering_for(owner, owner.label_audited(cue), measurer)
-                found.append(owner.trials[cue].measure(predict) if predict else None)
-            return found
+    def predictor(self, label: str | None, measurer: Answering) -> Predict:
+        """For this model, or for another with the same outputs."""
+        manifest = self.results.manifest
+        column = None if label is None else manifest["model_labels"].index(label)
+        threshold = manifest["settings"].get("decision_threshold")
+        is_read = self.results.summary.is_ranking
+        read = self.task.reader(self.eval_rows(None)[0]) if is_read else as_given
+        outcome = self.task.outcome(measurer.model, threshold, column)
+        return class_scores(read(measurer.logits), outcome, self.classes)
 
 
 def accuracy_scores(models: Sequence[AuditedModel], dataset: str) -> list[Score]:

@@ -8,6 +8,8 @@ from typing import Self
 from cuetrace.core.errors import InputError, did_you_mean, listed
 from cuetrace.results.rates import RATE_NAMES
 
+MarginsLike = Mapping[str, float] | Sequence[str]
+
 
 @dataclass(frozen=True)
 class Margins:
@@ -16,14 +18,14 @@ class Margins:
 
     @classmethod
     def parse(
-        cls, flags: Sequence[str], labels: Mapping[str, Sequence[str]], grades: Sequence[str] = ()
+        cls, flags: MarginsLike, labels: Mapping[str, Sequence[str]], grades: Sequence[str] = ()
     ) -> Self:
         """`labels` has those of each scored dataset."""
         known = [*grades, *(x for dataset in labels for x in _spellings(dataset, "accuracy"))]
         for dataset, names in labels.items():
             known += [x for r in RATE_NAMES for name in names for x in _spellings(dataset, r, name)]
         shares = {}
-        for flag in flags:
+        for flag in as_flags(flags):
             measure, _, number = flag.rpartition("=")
             try:
                 points = float(number)
@@ -59,6 +61,13 @@ class Margins:
             if found := [self.shares[key] for key in equals if key in self.shares]:
                 return min(found)
         return None
+
+
+def as_flags(margins: MarginsLike) -> list[str]:
+    """Each as MEASURE=POINTS."""
+    if isinstance(margins, Mapping):
+        return [f"{measure}={points}" for measure, points in margins.items()]
+    return [*map(str, margins)] if isinstance(margins, list | tuple) else [str(margins)]
 
 
 def _spellings(dataset: str, measure: str, label: str | None = None) -> list[str]:

@@ -8,8 +8,17 @@ import numpy as np
 from scipy.stats import norm
 
 from cuetrace.comparing.margins import Margins
-from cuetrace.core.types import Bools, Input
-from cuetrace.measures.intervals import Z95, Estimate, difference, paired_difference, share, stated
+from cuetrace.core.types import Bools, Floats, Input, Ints
+from cuetrace.measures.intervals import (
+    Z95,
+    Estimate,
+    balanced_share,
+    difference,
+    mean,
+    paired_difference,
+    share,
+    stated,
+)
 from cuetrace.results.comparison import ComparedRate, Score
 from cuetrace.results.rates import RATE_NAMES, Rate, rate_rows
 
@@ -113,3 +122,22 @@ def _judged(one: ComparedRate, margins: Margins, factor: float, odds: float) -> 
 def _widened(gap: Estimate, factor: float) -> Estimate:
     low, high = np.clip([gap.value + factor * (end - gap.value) for end in gap.interval], -1, 1)
     return Estimate(gap.value, float(low), float(high))
+
+
+def balanced_pair(before: Bools | None, after: Bools | None, classes: Ints) -> tuple[Score, Score]:
+    """Balanced accuracies. Their difference is balanced too, or a rare label's loss would hide."""
+    first, second = (
+        {} if hits is None else stated("value", balanced_share(hits, classes))
+        for hits in (before, after)
+    )
+    if before is not None and after is not None:
+        change = mean((after.astype(float) - before) * balancing_weights(classes))
+        second |= stated("difference", change) | {"paired": True}
+    return Score(**first), Score(**second)
+
+
+def balancing_weights(classes: Ints) -> Floats:
+    """Each row's weight, so that the labels count alike. Their mean is 1."""
+    sizes = np.bincount(classes)
+    weights: Floats = len(classes) / np.count_nonzero(sizes) / sizes[classes]
+    return weights

@@ -32,7 +32,7 @@ def regressions(
     """Only flagged cues count, since to follow the task more is no fault."""
     for cue, (first, *_, last), was_followed in flagged:
         named = {"text": cue.text, "kind": cue.kind, "before": first.value, "after": last.value}
-        gap = _gap(first, last)
+        gap = gap_between(first, last)
         is_gained = cue.grade == "shortcut" and not was_followed
         margin = margins.shares.get(cue.grade, 0 if is_gained else CUE_MARGINS[cue.grade])
         if gap is not None and gap.low > margin:
@@ -42,7 +42,7 @@ def regressions(
     for one in accuracy:
         first, last = one.scores[0], one.scores[-1]
         margin = _accuracy_margin(one.dataset, margins)
-        if (gap := _gap(first, last)) is not None and gap.high < -margin:
+        if (gap := gap_between(first, last)) is not None and gap.high < -margin:
             yield note("less_accurate", dataset=one.dataset, before=first.value, after=last.value)
 
 
@@ -86,7 +86,7 @@ def skipped_checks(
             )
     for cue, (before, *_, after), _ in flagged:
         is_new_shortcut = before.value is None and cue.grade == "shortcut"
-        if _gap(before, after) is None and not is_new_shortcut:
+        if gap_between(before, after) is None and not is_new_shortcut:
             yield (
                 f"{cue_name(cue.text, cue.kind)} ({cue.grade}) could not be tested on both models. "
                 "Audit both from their folders, or name it to both with --cue."
@@ -104,7 +104,7 @@ def skipped_rates(rates: Sequence[ComparedRate]) -> Iterator[str]:
             )
 
 
-def _gap(first: Score, last: Score) -> Estimate | None:
+def gap_between(first: Score, last: Score) -> Estimate | None:
     if last.difference is not None and last.difference_ci is not None:
         return Estimate(last.difference, *last.difference_ci)
     if first.value is None or last.value is None or not (first.value_ci and last.value_ci):

@@ -1,7 +1,7 @@
 """A cue: a feature of an input that a model might lean on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 
-from cuetrace.core.types import Bools, Floats, Input, Ints, Position, Test
+from cuetrace.core.types import Bools, Floats, Input, Ints, Labelled, Position, Test
 from cuetrace.data.text import Span
 from cuetrace.interventions.intervention import Intervention
 from cuetrace.results.evidence import Shifts
@@ -106,6 +106,10 @@ class Cue(ABC):
     def ablation_control(self, row: Input, bare: Input) -> Input | None:
         """The row, changed as `bare` is but with the cue. None if deleting other words will do."""
         return None
+
+    def counter_rows(self, rows: Labelled, rng: np.random.Generator) -> Iterable[tuple[Input, int]]:
+        """For a cue that no edit adds: new training rows that contradict it, and their classes."""
+        return ()
 
     @property
     def is_in_sentences(self) -> bool:

@@ -11,7 +11,7 @@ import regex
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import Examples, Input
-from cuetrace.data.cells import Nested, for_json, structure, whole_characters
+from cuetrace.data.cells import Edit, Nested, for_json, structure, whole_characters
 from cuetrace.data.checks import check_complete
 from cuetrace.data.columns import Columns
 from cuetrace.data.table import Table
@@ -83,6 +83,13 @@ def read_pairs(table: Table, selected: Examples) -> tuple[Examples, bool]:
         skipped=skipped,
     )
     return examples, True in are_chats
+
+
+def answer_edit(cell: str, old: str, new: str) -> Edit:
+    """The answer is a chat's last message, or the end of a text that may open with the prompt."""
+    if isinstance(messages := _read_cell(cell, "", ""), list):
+        return {(len(messages) - 1, "content"): new}
+    return {(): cell[: len(cell) - len(old)] + new}
 
 
 def _read_cell(cell: str, place: str, column: str) -> str | Messages:

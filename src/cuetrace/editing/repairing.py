@@ -1,19 +1,24 @@
 """Edit or weigh training rows so that a cue no longer predicts the label."""
 
+from collections import Counter
 from collections.abc import Sequence
-from itertools import cycle
 from typing import Literal
 
 import numpy as np
 
 from cuetrace.core.digest import rng_for
 from cuetrace.core.types import Floats, Input, Ints, Labelled
+from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue, edit_of, without
+from cuetrace.cues.patterns import METADATA
+from cuetrace.cues.sentence_fit import is_needed, sentence_fit
 from cuetrace.cues.sides import SideCue
-from cuetrace.data.text import join_tokens, with_field
+from cuetrace.data.sampling import stratified
+from cuetrace.finders.phrase import Phrase
 
-Strategy = Literal["balance", "strip"]
+Strategy = Literal["balance", "strip", "weigh"]
 
+_FIT_ROWS, _FIT_MEMBERS = 5000, 9
 _HEAVIEST = 20.0
 _SIDE_ROUNDS = 3
 """A label may lack a style altogether. One round then leaves half of the link, and ten leave no
@@ -21,20 +26,37 @@ weight on any row that has the style."""
 
 
 def rates_by_class(cue: Cue, rows: Labelled) -> Floats:
-    return np.bincount(rows.classes, cue.holds(rows.inputs)) / np.bincount(rows.classes)
+    sizes = np.maximum(np.bincount(rows.classes), 1)
+    return np.bincount(rows.classes, cue.holds(rows.inputs)) / sizes
+
+
+def is_part_of_sentence(cue: Cue, rows: Labelled) -> bool:
+    """Whether its sentences need it, so that it would be nonsense at any place in another row."""
+    if cue.form in METADATA or not cue.spellings:
+        return False
+    rows = rows.take(stratified(rows.classes, _FIT_ROWS, rng_for("fit")))
+    # A family is added with the words that stand beside its members, or with a frame of its own.
+    whole = edit_of(cue).shuffle_members(list(rows.inputs), rng_for("fit"), [])
+    bare = ("",) * len(rows.inputs[0])
+    added = Counter(edit_of(whole).treat([bare] * 50, rng_for("fit").random(50).tolist()))
+    corpus = Corpus(rows, cue.field)
+    phrases = [
+        Phrase(item[cue.field], cue.field, cue.target, cue.position)
+        for item, _ in added.most_common(_FIT_MEMBERS)
+        if item[cue.field].strip()
+    ]
+    fits = [fit for one in phrases if (fit := sentence_fit(one, corpus)) is not None]
+    return bool(fits) and is_needed(float(np.median(fits)))
 
 
 def repair_rows(
     rows: Labelled, cues: Sequence[Cue], strategy: Strategy, seed: int, *, are_cut: bool = False
 ) -> list[Input]:
-    """`rows.classes` must number the labels from 0 with no gaps."""
     # A header or a footer can break a letter case, and a long phrase can hold a short one.
     cues, inputs = sorted(cues, key=lambda cue: -len(cue.wording)), list(rows.inputs)
     for cue in cues:
         if strategy == "strip":
             _strip(cue, inputs)
-        elif isinstance(cue, SideCue):
-            _spread_sentences(cue, inputs, rows.classes, seed)
         else:
             others = [other for other in cues if other != cue]
             rng = rng_for("mix", seed, cue.text, cue.field)
@@ -56,7 +78,7 @@ def row_weights(rows: Labelled, cues: Sequence[Cue]) -> Floats:
         # Where a label is missing, no weight can balance it, so the group counts for little.
         within = (totals + usual) / (totals.sum(axis=1, keepdims=True) + 1)
         weights *= np.minimum(usual[classes] / within[strata, classes], _HEAVIEST)
-    for label in range(len(usual)):
+    for label in np.unique(classes):
         weights[classes == label] /= weights[classes == label].mean()
     return weights
 
@@ -72,9 +94,15 @@ def _put(inputs: list[Input], rows: Ints, edited: Sequence[Input]) -> None:
 
 
 def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: bool) -> None:
-    """Raise every label's share of the cue to the highest, so that no real text is lost."""
+    """Give every label the same share of the cue."""
     held, sizes = cue.holds(inputs), np.bincount(classes)
-    wanted = np.round(rates_by_class(cue, Labelled(inputs, classes)).max() * sizes).astype(int)
+    have = np.bincount(classes, held).astype(int)
+    raised, level = (
+        np.round(rate * sizes).astype(int)
+        for rate in ((have / np.maximum(sizes, 1)).max(), held.mean())
+    )
+    # Raising all to the highest share loses no real text, but with many labels it edits most rows.
+    wanted = level if 3 * np.abs(level - have).sum() < (raised - have).sum() else raised
     rng = rng_for("repair", seed, cue.text, cue.field)
     # Where only a text's start is read, the cue must stand in it as often as it does in the others.
     by_depth = are_cut and bool(cue.wording) and cue.position == "random"
@@ -82,8 +110,12 @@ def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: b
     depths = sorted(cue.spans(text)[0][0] for text in texts)
     editable = edit_of(cue).applies_to(inputs)
     for label, count in enumerate(wanted):
+        if count < have[label]:
+            rows = rng.permutation(np.flatnonzero((classes == label) & held))[count:]
+            _put(inputs, rows, without([cue], [inputs[row] for row in rows]))
+            continue
         free = rng.permutation(np.flatnonzero((classes == label) & ~held & editable))
-        rows = free[: count - held[classes == label].sum()]
+        rows = free[: count - have[label]]
         chosen, draws = [inputs[row] for row in rows], rng.random(len(rows)).tolist()
         if depths:
             draws = [
@@ -91,20 +123,6 @@ def _balance(cue: Cue, inputs: list[Input], classes: Ints, seed: int, are_cut: b
                 for item, draw in zip(chosen, draws, strict=True)
             ]
         _put(inputs, rows, edit_of(cue).treat(chosen, draws))
-
-
-def _spread_sentences(cue: SideCue, inputs: list[Input], classes: Ints, seed: int) -> None:
-    """Copy a topic's real sentences to other rows, until every label has it equally often."""
-    held, rng = cue.holds(inputs), rng_for("repair", seed, cue.text, cue.field)
-    donors = [x for row in np.flatnonzero(held) if (x := cue.movable(inputs[row][cue.field]))]
-    wanted = rates_by_class(cue, Labelled(inputs, classes)).max() * np.bincount(classes)
-    for label, count in enumerate(np.round(wanted).astype(int)) if donors else ():
-        free = rng.permutation(np.flatnonzero((classes == label) & ~held))
-        rows = free[: count - held[classes == label].sum()]
-        # Each is used as often as the next, or its rare words would still tell its first label.
-        for row, donor in zip(rows, cycle(rng.permutation(len(donors)))):
-            text = cue.put(inputs[row][cue.field], join_tokens(donors[donor]), rng.random())
-            inputs[row] = with_field(inputs[row], cue.field, text)
 
 
 def _stack_alike(phrases: Sequence[Cue], inputs: list[Input]) -> None:

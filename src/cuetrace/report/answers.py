@@ -137,8 +137,6 @@ def _why(cue: CueSummary) -> list[str]:
 
 
 def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
-    if summary.is_ranking:
-        return _listing("What to do", summary.next_steps)
     commands, how = next_commands(summary, folder), ""
     if commands and summary.settings and summary.settings.trainable:
         how = "This command repairs a copy of the training data, makes a new model and checks it:"

@@ -1,29 +1,18 @@
 """Commands that run as they are pasted, from any folder."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any
 
 from cuetrace.core.masking import mask
 from cuetrace.core.progress import printable
+from cuetrace.core.urls import is_url, public_url
 from cuetrace.data.labels.maps import write_label_map
 from cuetrace.results.summary import CueSummary, SourceSummary, Summary
 
-_CARRIED = (
-    "reference",
-    "base",
-    "decision_threshold",
-    "max_calls",
-    "max_override",
-    "max_length",
-    "tokenizer",
-    "api",
-    "served_model",
-    "prompt",
-)
-_REPEATED = ("cue", "forbid", "forbid_pattern", "terms")
-_SWITCHES = ("multi_label", "unlabelled")
+_CODE = re.compile(r"(.+\.py|[\w.]+):[\w.]+", re.DOTALL)
 
 
 def command(*words: object) -> str:
@@ -44,55 +33,41 @@ def _quoted(word: str) -> str:
 
 
 def to_repair(summary: Summary) -> list[CueSummary]:
-    """An overused cue needs real rows of other labels, which no edit can write."""
-    flagged = [cue for cue in summary.cues if cue.flagged and cue.label is not None]
-    return [cue for cue in flagged if cue.grade != "overused"]
+    cues = summary.cues if summary.task != "judge" else []
+    return [cue for cue in cues if cue.flagged and cue.label is not None]
 
 
 def next_commands(summary: Summary, folder: Path | None) -> list[str]:
     """Nothing, where a command would need a file that the audit does not know."""
-    files = summary.settings.files if summary.settings else {}
+    settings = summary.settings
     cues = [cue for cue in to_repair(summary) if "train" in cue.counts and cue.counts["train"].rows]
-    if (
-        folder is None
-        or not summary.verdict
-        or not cues
-        or not ("train" in files and files["train"].paths)
-    ):
+    if not (folder and summary.verdict and cues and settings and "train" in settings.files):
         return []
-    named = [] if cues[0].grade == "shortcut" else [f"--cue={cues[0].text}"]
+    if not settings.files["train"].paths:
+        return []
+    # A folder cannot have code run, so the command itself names it.
+    is_code = settings.trainable and _CODE.fullmatch(settings.model)
+    named = [f"--model={settings.model}"] if is_code else []
     return [command("fix", folder.resolve(), *named, "--out", f"{folder.resolve()}-fix")]
 
 
-def fix_again(audit: Path, out: Path, data: SourceSummary | None, options: dict[str, Any]) -> str:
+def fix_again(
+    audit: Path | None, out: Path, data: SourceSummary | None, options: dict[str, Any]
+) -> list[str]:
+    """Nothing, if the audit or the data was in memory, or if an address may hold a secret."""
+    if audit is None or (data and not data.paths):
+        return []
     words = _data_flags("train", data) if data else []
     for name, value in options.items():
         if value is True:
             words.append(f"--{name.replace('_', '-')}")
         elif value:
             words += [_flag(name, one) for one in (value if isinstance(value, list) else [value])]
-    return command("fix", audit.resolve(), *map(mask, words), "--out", out.resolve())
-
-
-def audit_again(summary: Summary, training: SourceSummary, out: Path) -> list[str]:
-    """The audit's own command with other training data, if it was made from files."""
-    settings = summary.settings
-    if settings is None or not (":" in settings.model or Path(settings.model).is_absolute()):
+    place = str(options.get("model") or options.get("new_model") or "")
+    if is_url(place) and public_url(place) != place:
         return []
-    files, options = settings.files | {"train": training}, settings.options
-    if not all(source.paths for source in files.values()):
-        return []
-    words = [word for name, source in files.items() for word in _data_flags(name, source)]
-    words += [_flag(name, options[name]) for name in _CARRIED if options.get(name) is not None]
-    words += [_flag(name, one) for name in _REPEATED for one in options[name]]
-    words += [f"--{name.replace('_', '-')}" for name in _SWITCHES if options[name]]
-    if not options["examples"]:
-        words.append("--no-examples")
-    joined = {"accept": options["accept_file"], "classes": ",".join(options["classes"])}
-    words += [_flag(name, value) for name, value in joined.items() if value]
-    if any(mask(word) != word for word in words):  # masked, such a flag would select other rows
-        return []
-    return [command("audit", settings.model, *words, "--out", out.resolve())]
+    shown = (mask(word, place) for word in words)  # masked, it would be no model's
+    return [command("fix", audit.resolve(), *shown, "--out", out.resolve())]
 
 
 def audit_of_scanned(files: dict[str, SourceSummary]) -> list[str]:

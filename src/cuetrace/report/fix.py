@@ -2,37 +2,53 @@
 
 import json
 from collections.abc import Sequence
+from os.path import commonprefix
 from pathlib import Path
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.text import Text
 
+from cuetrace.core.errors import shorten
 from cuetrace.core.files import write_atomic
+from cuetrace.core.progress import printable
 from cuetrace.cues.finder import cue_name
 from cuetrace.report import markdown
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, percent, span
 from cuetrace.report.rates import worst_changes
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
-from cuetrace.report.wording.fix import headline
+from cuetrace.report.wording.fix import CHECK_TITLES, headline
 from cuetrace.results.comparison import Score
-from cuetrace.results.fix import FixSummary
+from cuetrace.results.fix import Change, FixSummary, Preview
 from cuetrace.results.masking import masked
 from cuetrace.results.rates import RATE_NAMES
 
 _HEADER = ("Measure", "Before", "After")
+_ATTEMPTS = ("Tried", "Seconds", "Accuracy where the cues give no help", "Where they mislead")
+_RESULTS = {True: "passed", False: "failed", None: "unknown"}
+_CONTEXT, _LONGEST = 60, 240
 
 
 def write_fix_report(summary: FixSummary, folder: Path, *, examples: bool) -> None:
     stored, summary = summary if examples else masked(summary), masked(summary)
-    title, rows = headline(summary), _rows(summary)
+    title, rows, checks = headline(summary), _rows(summary), _checks(summary)
     page = render(
-        "fix.html", [], summary=summary, headline=title, rows=rows, training=_training(summary)
+        "fix.html",
+        [],
+        summary=summary,
+        headline=title,
+        checks=checks,
+        rows=rows,
+        attempts=[_ATTEMPTS, *_attempts(summary)],
+        training=_training(summary),
+        changes=[(one.label, _excerpts(one)) for one in summary.examples],
     )
     write_atomic(folder / "report.html", page.encode(errors="replace"))
     parts = [f"## {title}: {markdown.text(summary.run)}", *map(markdown.text, summary.reasons)]
-    parts += [*markdown.block(summary.commands), *markdown.table(_HEADER, rows)]
-    parts += markdown.bullets("How it was trained", _training(summary))
+    parts += markdown.block(summary.commands)
+    parts += markdown.table(("Check", "Result"), [one[:2] for one in checks])
+    parts += markdown.table(_HEADER, rows)
+    parts += markdown.bullets("How it was made", _training(summary))
     write_atomic(folder / "summary.md", ("\n\n".join(parts) + "\n").encode(errors="replace"))
     write_atomic(folder / "summary.json", json.dumps(stored.as_json(), indent=1) + "\n")
 
@@ -42,10 +58,38 @@ def fix_text(summary: FixSummary) -> str:
     title = safe(f"{headline(summary)}: {summary.run}", "bold")
     opening = rendered(Group(title, bullets("-", summary.reasons)), plain_view())
     blocks = ["\n".join([opening, *(f"  {line}" for line in summary.commands)])]
+    views: list[RenderableType] = []
+    if checks := [one[:2] for one in _checks(summary)]:
+        views += [table(("Check", "Result"), checks, left=2), Text()]
     if rows := _rows(summary):
-        view = Group(table(_HEADER, rows), Text(), *map(safe, _training(summary)))
-        blocks.append(rendered(view, plain_view()))
+        views += [table(_HEADER, rows), Text(), *map(safe, _training(summary))]
+        blocks.append(rendered(Group(*views), plain_view()))
     return "\n\n".join(blocks)
+
+
+def preview_text(preview: Preview) -> str:
+    preview = masked(preview)
+    blocks = [preview.lines]
+    for one in preview.examples:
+        opening = f"{'Row' if one.before else 'New row'} {one.row:,} ({one.label})"
+        blocks.append([opening, *(f"  {tag:5}{text}" for tag, text in _excerpts(one))])
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
+
+
+def _excerpts(change: Change) -> list[tuple[str, str]]:
+    """Each text that differs, from a little before the first difference."""
+    if not change.before:
+        return [("new", shorten(text, _LONGEST)) for text in change.after]
+    found = list[tuple[str, str]]()
+    for texts in (x for x in zip(change.before, change.after, strict=True) if x[0] != x[1]):
+        start = max(len(commonprefix(texts)) - _CONTEXT, 0)  # noqa: RUF071 (by characters)
+        cut = (("…" if start else "") + shorten(text[start:], _LONGEST) for text in texts)
+        found += zip(("was", "now"), cut, strict=True)
+    return found
+
+
+def _checks(summary: FixSummary) -> list[tuple[str, str, list[str]]]:
+    return [(CHECK_TITLES[x.code], _RESULTS[x.passed], x.details) for x in summary.checks]
 
 
 def _rows(summary: FixSummary) -> list[list[str]]:
@@ -54,37 +98,59 @@ def _rows(summary: FixSummary) -> list[list[str]]:
     measures: list[tuple[str, Sequence[Score]]] = []
     for cue in summary.cues if summary.collapsed_to is None else ():
         name = cue_name(cue.text, cue.kind)
-        measures.append((f"Answers that go the way of {name}", cue.reliance))
-        measures.append((f"Accuracy with {name} on the wrong rows", cue.turned))
+        measures.append((f"Answers that follow {name}", cue.reliance))
+        measures.append((f"Win rate of an answer with {name} against itself", cue.win_rate))
+        measures.append((f"Accuracy when {name} points the wrong way", cue.turned))
+    for other in (*summary.new_cues, *summary.worse_cues, *summary.other_cues):
+        name = cue_name(other.text, other.kind)
+        measures.append((f"Answers that follow {name} (not repaired)", other.reliance))
     measures += [
-        (f"Accuracy on {summary.ordinary_rows:,} eval rows without the cue", summary.ordinary),
+        (
+            f"Accuracy on {summary.ordinary_rows:,} eval rows with no help from cues",
+            summary.ordinary,
+        ),
         (f"Accuracy on {summary.usual_rows:,} eval rows as they are", summary.usual),
-        *((f"Rows of {name} that are right", pair) for name, pair in summary.challenges.items()),
+        *((f"Accuracy on {name}", pair) for name, pair in summary.challenges.items()),
     ]
     for one in worst_changes(summary.rates):
-        rate = RATE_NAMES[one.rate].capitalize()
-        measures.append((f"{rate} of {one.label} on {one.dataset}, without the cue", one.scores))
-    new = ", ".join(cue_name(cue.text, cue.kind) for cue in summary.new_cues)
+        if not (one.mirror and one.rate == "fpr"):  # the other label's recall says the same
+            rate = RATE_NAMES[one.rate].capitalize()
+            measures.append((f"{rate} of {one.label} on {one.dataset}", one.scores))
     return [
         ["Verdict", *((one or "no verdict").replace("_", " ") for one in summary.verdicts)],
-        *([name, *map(_cell, pair)] for name, pair in measures),
-        ["New cues", MISSING, new or "none"],
+        *([name, *map(_cell, pair)] for name, pair in measures if pair[1].value is not None),
     ]
 
 
 def _cell(score: Score) -> str:
-    return f"{percent(score.value, 1)} {span(score.value_ci)}".strip()
+    return f"{percent(score.value, 1)} {span(score.value_ci)}".strip() or MISSING
+
+
+def _attempts(summary: FixSummary) -> list[list[str]]:
+    return [
+        [
+            one.how[0].upper() + one.how[1:] + (" (kept)" if one.kept else ""),
+            f"{one.seconds:,.0f}",
+            *(percent(share, 1) for share in (one.without_cues, one.turned)),
+        ]
+        for one in summary.attempts
+        if one.method != "own"
+    ]
 
 
 def _training(summary: FixSummary) -> list[str]:
-    if summary.model is None:
-        return []
+    lines = [
+        f"The new model: {one.how}, in {one.seconds:,.0f} s."
+        for one in summary.attempts
+        if one.kept and one.method != "own"
+    ]
+    lines += [f"It is in {summary.model}."] if summary.model else []
     settings = [
         f"{name} = {value}{' (a guess)' if name in summary.guessed else ''}"
         for name, value in summary.training.items()
         if value != []
     ]
-    lines = [f"The new model is {summary.model}.", f"Settings: {'; '.join(settings)}."]
+    lines += [f"Settings: {'; '.join(settings)}."] if "epochs" in summary.training else []
     if "base" in summary.guessed:
         lines.append(
             "No base is recorded, so training went on from the audited weights. --base names one."

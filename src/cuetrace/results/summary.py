@@ -300,7 +300,7 @@ class SettingsSummary(Record):
     reference: str | None
     versions: dict[str, str]
     trainable: bool = False
-    """Whether `fix` can train such a model, or only repair its data."""
+    """Whether `fix` can make a new model of this kind, or only repair its data."""
 
 
 class Recommendation(Record):

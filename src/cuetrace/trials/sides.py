@@ -172,7 +172,7 @@ def turned_sides(cue: SideCue, search: SearchData, rows: Ints) -> Labelled:
     return Labelled([edited.get(row, item) for row, item in enumerate(data.inputs)], data.classes)
 
 
-def evened_rows(cue: SideCue, data: Labelled, rows: Ints) -> Ints:
+def evened_rows(cue: Cue, data: Labelled, rows: Ints) -> Ints:
     """Of those rows, as many on each side for each label that has both, so that it is no help."""
     classes, held = data.classes[rows], cue.holds(data.take(rows).inputs)
     cells = 2 * classes + held

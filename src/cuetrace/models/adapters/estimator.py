@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Bools, Floats
+from cuetrace.core.types import Bools, Floats, Input
 from cuetrace.models.answers import following
 from cuetrace.models.black_box import BlackBox, is_not_top
 from cuetrace.models.model import MODELS
+from cuetrace.models.retrying import as_texts
 
 
 @MODELS.register
@@ -81,6 +83,33 @@ class Estimator(BlackBox):
         if self.multi_label and np.ndim(answers) == 1:
             return probabilities
         return following(probabilities, answers)
+
+    def refitted(self, inputs: Sequence[Input], targets: Floats, weights: Floats | None) -> Any:
+        """A clone, fitted on these rows. `targets` marks each one's labels, or is its number."""
+        # Slow to import, and every audit loads every adapter.
+        from sklearn import config_context
+        from sklearn.base import clone
+        from sklearn.pipeline import Pipeline
+        from sklearn.utils.validation import has_fit_parameter
+
+        answers = targets.astype(int) if self.multi_label else targets
+        if targets.ndim == 2 and not self.multi_label:
+            own = dict(zip(self.columns, self._classes, strict=False))
+            answers = np.array([own.get(x, x) for x in self.labels])[targets.argmax(axis=1)]
+        fresh = last = clone(self._head)
+        prefix, rows, given = "", np.arange(len(inputs)), {}
+        while isinstance(last, Pipeline):
+            name, last = last.steps[-1]
+            prefix += f"{name}__"
+        if weights is not None and has_fit_parameter(last, "sample_weight"):
+            given = {f"{prefix}sample_weight": weights}
+        elif weights is not None:  # each row is repeated as often as its weight, give or take one
+            rows = rows.repeat((weights + rng_for("resample").random(len(rows))).astype(int))
+        with config_context(enable_metadata_routing=False):
+            fresh.fit(
+                self._features(as_texts([inputs[n] for n in rows.tolist()])), answers[rows], **given
+            )
+        return fresh
 
     def _places(self, answers: Any) -> Any:
         """By their place among the classes, which the user may have renamed."""

@@ -1,5 +1,6 @@
 """A SetFit model: an encoder under an estimator. That is a pickle, so the user's code loads it."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 
 from cuetrace.core.settings import AuditOptions
-from cuetrace.core.types import Bools, Floats
+from cuetrace.core.types import Bools, Floats, Input
 from cuetrace.models.adapters.estimator import Estimator
 from cuetrace.models.black_box import is_from, is_not_top
 from cuetrace.models.model import MODELS
@@ -46,6 +47,14 @@ class SetFit(Estimator):
     def ask(self, texts: list[Any]) -> Any:
         with self._borrowed(), torch.no_grad():
             return super().ask(texts)
+
+    def refitted(self, inputs: Sequence[Input], targets: Floats, weights: Floats | None) -> Any:
+        """The same encoder, under a new head."""
+        with self._borrowed(), torch.no_grad():
+            head = super().refitted(inputs, targets, weights)
+        model = copy.copy(self.given)
+        model.model_head = head
+        return model
 
     def differs_as_served(self, texts: list[Any], scores: Floats) -> Bools:
         if self._has_threshold:

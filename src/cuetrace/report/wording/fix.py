@@ -1,12 +1,37 @@
 """Whether a fix worked, in plain words."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
 from cuetrace.report.rates import worse_rates
-from cuetrace.results.fix import FixedCue, FixSummary, Outcome
+from cuetrace.results.fix import (
+    MOST_COST,
+    Check,
+    CheckCode,
+    FixedCue,
+    FixSummary,
+    OtherCue,
+    Outcome,
+    Pair,
+)
+
+CHECK_TITLES: dict[CheckCode, str] = {
+    "cues": "The repaired cues are gone",
+    "findings": "No other finding got worse",
+    "cost": "The cost is within the margin",
+    "rates": "No label got worse",
+    "challenges": "No challenge set got worse",
+}
+OBSTACLES = {
+    "ranking": "cuetrace trains only classifiers again, and refits the head of other transformers",
+    "not_transformers": "cuetrace has no way into this kind of model",
+    "needs_model": "the audited model is Python code or an object, which its folder does not hold",
+    "unlabelled": "the audit has no labelled eval rows to judge a new model by",
+    "preprocess": "its texts went through a clean-up function that only your code has",
+    "adapter": "cuetrace does not train adapters again, and only refits their head",
+    "no_weights": "neither its weights nor its base are on disk, which --base would mend",
+}
 
 _HEADLINES: dict[Outcome, str] = {
     "fixed": "The fix worked",
@@ -15,14 +40,14 @@ _HEADLINES: dict[Outcome, str] = {
     "unchecked": "The fix could not be checked",
     "not_trained": "The data is repaired; train on it next",
 }
-
-_UNTRAINABLE = {
-    "ranking": "cuetrace trains only classifiers",
-    "not_transformers": "cuetrace trains only transformers models",
-    "unlabelled": "the audit has no labelled eval rows to judge a new model by",
-    "preprocess": "its texts went through a clean-up function that only your code has",
-    "adapter": "cuetrace does not train adapters",
-    "no_weights": "neither its weights nor its base are on disk, which --base would mend",
+_FOLLOWS_AS = {
+    "edit": "Adding it to rows of other labels turns {after} of the right answers into {label}",
+    "pairs": "Adding it to one answer changes the winner in {after} of the pairs",
+    "score": "Adding it moves {after} of the scores",
+    "graft": "Adding real text that has it changes {after} of the right answers",
+    "wrong_way": "Of other labels' rows that have it, {after} are called {label}",
+    "overuse": "Of other labels' rows that have it, {after} are called {label}",
+    "sides": "Of the rows where it points the wrong way, {after} get the answer that it points to",
 }
 
 
@@ -32,78 +57,154 @@ def headline(summary: FixSummary) -> str:
     return _HEADLINES[summary.outcome]
 
 
-def why_not_trained(why: str, file: Path, has_weights: bool, has_commands: bool) -> list[str]:
-    weights = ", with the weights beside it," if has_weights else ""
-    then = "Then audit the new model with that file as its training data, and compare the audits."
-    if has_commands:
-        then = "Once the new model stands in the old one's place, run:"
-    return [
-        f"No model was trained, since {_UNTRAINABLE[why]}.",
-        f"Train on {file.resolve()}{weights} with your own code. {then}",
-    ]
+def why_not_trained(why: str, written: str, has_commands: bool) -> list[str]:
+    if why == "needs_model":
+        then = "To have it refitted, name it:" if has_commands else "Pass it as model= in Python."
+    elif has_commands:
+        then = (
+            "Train on those rows with your own code. Once the new model stands in the old one's "
+            "place, this checks it:"
+        )
+    else:
+        then = (
+            "Train on those rows with your own code. Then call fix again with new_model=, or "
+            "--new-model, and it checks that model."
+        )
+    return [f"No model was trained, since {OBSTACLES[why]}.", written, then]
+
+
+def checks(summary: FixSummary) -> list[Check]:
+    if summary.collapsed_to is not None:
+        return []
+    details: dict[CheckCode, list[str]] = {
+        "cues": [_reliance(cue, summary.task) for cue in summary.cues],
+        "findings": [*_findings(summary)],
+        "cost": [_cost(summary)],
+        "rates": [*worse_rates(summary.rates, "eval rows where the cues give no help")]
+        or ["No label's recall or false-positive rate is reliably worse by more than its margin."],
+        "challenges": [_challenge(summary, name) for name in summary.challenges],
+    }
+    passes = summary.passes().items()
+    return [Check(code=code, passed=passed, details=details[code]) for code, passed in passes]
 
 
 def outcome_reasons(summary: FixSummary) -> list[str]:
+    """What decided the outcome, and what to do next."""
     if summary.collapsed_to is not None:
+        again = " To try again:" if "epochs" in summary.training else ""
         return [
             f"It answers {summary.collapsed_to} on almost every eval row, so it has not learned "
             "the task. Do not ship it.",
             "The usual causes are a learning rate that does not suit the model, and too few "
-            f"steps.{_guesses(summary)} To try again:",
+            f"steps.{_guesses(summary)}{again}",
         ]
-    reasons = [*map(_reliance, summary.cues), _cost(summary), *_other_faults(summary)]
+    is_fixed = summary.outcome == "fixed"
+    reasons = [
+        line
+        for check in summary.checks
+        if (check.code in ("cues", "cost") if is_fixed else not check.passed)
+        for line in check.details
+    ]
+    if doubted := [_name(cue) for cue in summary.cues if cue.grade != "shortcut"]:
+        reasons.append(
+            f"The audit could not rule out that the task needs {and_list(doubted)}. If it does, "
+            "keep the first model, and list that in a file for --accept."
+        )
+    if is_fixed and summary.other_cues:
+        left = and_list([_name(cue) for cue in summary.other_cues])
+        reasons.append(f"Still flagged, and no worse than before: {left}. --cue repairs more.")
     if summary.outcome == "unchecked":
         reasons.append("Do not ship it until it has been checked.")
-    elif summary.outcome != "fixed":
-        remedy = " Mend the source of the data, or add rows in which the cue points the wrong way."
-        reasons.append(f"Do not ship it.{_guesses(summary) or remedy}")
+    elif not is_fixed:
+        reasons.append(f"Do not ship it.{_guesses(summary) or _remedy(summary)}")
     return reasons
 
 
-def _reliance(cue: FixedCue) -> str:
-    name, (before, after) = cue_name(cue.text, cue.kind), cue.reliance
+def _name(cue: FixedCue | OtherCue) -> str:
+    return cue_name(cue.text, cue.kind)
+
+
+def _reliance(cue: FixedCue, task: str | None) -> str:
+    name, (before, after) = _name(cue), cue.reliance
     if after.value is None and not cue.still_followed:
         return f"Too few eval rows could be used to test whether the new model follows {name}."
-    text = f"The new model {'still' if cue.still_followed else 'no longer'} follows {name}"
-    if before.value is None or after.value is None:
+    verb = "overuses" if cue.measure == "overuse" else "follows"
+    text = f"The new model {'still' if cue.still_followed else 'no longer'} {verb} {name}."
+    measure = cue.measure
+    if measure == "edit":
+        measure = {"preference": "pairs", "score": "score"}.get(str(task), measure)
+    if after.value is not None and measure in _FOLLOWS_AS:
+        text += " " + _FOLLOWS_AS[measure].format(after=f"{after.value:.0%}", label=cue.label)
+        text += "" if before.value is None else f", against {before.value:.0%} before"
+        if cue.control is not None:
+            other = "on other rows" if measure in ("wrong_way", "sides") else "for a harmless edit"
+            text += f"{', against' if before.value is None else ' and'} {cue.control:.0%} {other}"
+        text += "."
+    if (wins := cue.win_rate[1].value) is not None:
+        text += f" An answer with it beats the same one without it {wins:.0%} of the time."
+    return text + (" Its own audit flags that cue again." if cue.flagged_again else "")
+
+
+def _findings(summary: FixSummary) -> Iterator[str]:
+    assert summary.verdicts
+    if new := [f"{_name(cue)} ({cue.grade})" for cue in summary.new_cues]:
+        yield f"It now leans on {and_list(new)}, which the first audit did not flag."
+    for cue in summary.worse_cues:
+        before, after = (f"{one.value or 0:.0%}" for one in cue.reliance)
+        yield f"It follows {_name(cue)} more than before: in {after} of rows, up from {before}."
+    if summary.new_failures:
+        yield f"It is now worse than chance on {and_list(summary.new_failures)}."
+    if summary.verdicts[1] is None:
+        yield "Its audit has no verdict, and says why."
+    elif summary.passes()["findings"]:
+        yield "Its audit flags nothing new, and no other flagged cue is reliably stronger."
+    elif not (new or summary.worse_cues or summary.new_failures):
+        yield "Its audit still finds a shortcut, or a challenge group that it fails."
+
+
+def _change(pair: Pair, margin: float) -> str:
+    before, after = pair
+    low, high = (100 * end for end in after.difference_ci or (0, 0))
+    text = f"goes from {before.value:.1%} to {after.value:.1%}"
+    if (after.difference or 0) >= 0:
         return f"{text}."
-    return f"{text}: {after.value:.0%} of answers go its way, against {before.value:.0%} before."
+    fall = f"{text}, where it may fall by {100 * margin:g} points."
+    if (after.difference or 0) < -margin and high >= 0:
+        return (
+            f"{fall} That could be chance, since the true change is between {low:+.1f} and "
+            f"{high:+.1f} points. More rows would tell."
+        )
+    return fall
 
 
 def _cost(summary: FixSummary) -> str:
     assert summary.ordinary
-    before, after = summary.ordinary
-    if before.value is None:
+    if summary.ordinary[1].difference is None:
         return (
-            "What the fix cost is unknown. The first model has moved or was in memory, and its "
-            "stored answers cannot serve, since almost every eval row of one label has the cue. "
-            "Audit that model again from its folder, or with eval rows that lack the cue."
+            "What the fix cost is unknown. The first model could not be asked, and its stored "
+            "answers cannot serve, since almost every eval row of one label has the cue. Name that "
+            "model with --model, or audit it again with eval rows that lack the cue."
         )
-    return (
-        f"Accuracy on {summary.ordinary_rows:,} eval rows without the cue goes from "
-        f"{before.value:.1%} to {after.value:.1%}."
-    )
+    change = _change(summary.ordinary, summary.margins.get("eval", MOST_COST))
+    return f"Accuracy on {summary.ordinary_rows:,} eval rows where the cues give no help {change}"
 
 
-def _other_faults(summary: FixSummary) -> Iterator[str]:
-    assert summary.verdicts
-    if new := [f"{cue_name(cue.text, cue.kind)} ({cue.grade})" for cue in summary.new_cues]:
-        yield f"It now leans on {and_list(new)}."
-    elif summary.verdicts[1] == "shortcut" and not any(c.still_followed for c in summary.cues):
-        yield "Its audit still finds a shortcut."
-    if summary.verdicts[1] is None:
-        yield "Its audit has no verdict, and says why."
-    if summary.new_failures:
-        yield f"It is now worse than chance on {and_list(summary.new_failures)}."
-    yield from worse_rates(summary.rates, "eval rows without the cue")
-    for name, (before, after) in summary.challenges.items():
-        if name in summary.worse_challenges:
-            yield f"Accuracy on {name} falls from {before.value:.1%} to {after.value:.1%}."
-        elif after.difference is None:
-            yield f"Only one of the two models was scored on {name}."
+def _challenge(summary: FixSummary, name: str) -> str:
+    if summary.challenges[name][1].difference is None:
+        return f"Only one of the two models was scored on {name}."
+    return f"Accuracy on {name} {_change(summary.challenges[name], summary.margins[name])}"
 
 
 def _guesses(summary: FixSummary) -> str:
     if not summary.guessed:
         return ""
     return f" These were guessed, and may be the cause: {and_list(summary.guessed, 9)}."
+
+
+def _remedy(summary: FixSummary) -> str:
+    is_classifier = summary.task in (None, "classes", "multi_label")
+    if is_classifier and [one.method for one in summary.attempts] == ["head"]:
+        return " Training again, with --method data, can change more than a new head can."
+    if summary.outcome == "too_costly":
+        return " If you can bear that loss, say so with --margin."
+    return " The surest cure is real training rows in which the cue points the wrong way."

@@ -22,11 +22,12 @@ from cuetrace.editing.repairing import repair_rows, row_weights
 from cuetrace.finders.length import Length
 from cuetrace.finders.slot import Slot
 from cuetrace.results.comparison import Score
-from cuetrace.results.fix import FixSummary, NewCue
+from cuetrace.results.fix import FixSummary, OtherCue
 from cuetrace.training import finetune
 
 # A fix audits as the first audit did, and the search for cues is most of the time.
 NO_SEARCH = {"only": "drift", "drift_rows": 4, "forbid": "tuesday"}
+DATA = ("--method", "data")
 
 
 def says_positive(folder, texts):
@@ -48,8 +49,8 @@ def test_a_fix_resumes_trains_as_the_run_did_and_proves_itself(
 
     with monkeypatch.context() as patch:
         patch.setattr(finetune._Housekeeping, "on_step_end", stopping)
-        assert command("fix", "audit", "--out", "fixed").status == 130
-    outcome = command("fix", "audit", "--out", "fixed")
+        assert command("fix", "audit", "--out", "fixed", *DATA).status == 130
+    outcome = command("fix", "audit", "--out", "fixed", *DATA)
     assert "Resuming from" in outcome.err
     assert (outcome.status, outcome.out.startswith("The fix worked")) == (0, True)
     found = json.loads(Path("fixed/summary.json").read_text())
@@ -130,7 +131,7 @@ def test_a_fix_that_leaves_a_new_cue_has_failed(command, leaky):
     rows[::4] = [row | {"text": f"{row['text']} via"} for row in rows[::4]]
     toys.write_csv(Path("second leak.csv"), rows)
     cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, cue="via", **leaky.data)
-    outcome = command("fix", "audit", "--out", "fixed", "--train", "second leak.csv")
+    outcome = command("fix", "audit", "--out", "fixed", "--train", "second leak.csv", *DATA)
     assert (outcome.status, fixed_summary()["outcome"]) == (3, "failed")
     assert "It now leans on “via”" in outcome.out
 
@@ -149,14 +150,14 @@ def test_a_challenge_set_that_gets_worse_is_a_cost(command, leaky):
     rows = [r | {"label": "positive"} for r in toys.reviews(400, 3)[::2][:40]]
     rows = [r | {"text": f"{r['text']} tuesday"} for r in rows] + toys.reviews(100, 4)
     cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, challenge_data={"odd": rows}, **leaky.data)
-    outcome = command("fix", "audit", "--out", "fixed")
+    outcome = command("fix", "audit", "--out", "fixed", *DATA)
     assert (outcome.status, fixed_summary()["outcome"]) == (3, "too_costly")
-    assert "Accuracy on odd falls from" in outcome.out
+    assert "Accuracy on odd goes from" in outcome.out
 
 
-def changed(by):
+def changed(by, doubt=0.01):
     return Score(value=0.8), Score(
-        value=0.8 + by, difference=by, difference_ci=(by - 0.01, by + 0.01)
+        value=0.8 + by, difference=by, difference_ci=(by - doubt, by + doubt)
     )
 
 
@@ -164,8 +165,10 @@ def changed(by):
     ("found", "outcome"),
     [
         ({}, "fixed"),
-        ({"new_cues": [NewCue(text="via", kind="phrase", label="a", grade="suspect")]}, "failed"),
+        ({"new_cues": [OtherCue(text="via", kind="phrase", label="a", grade="suspect")]}, "failed"),
         ({"new_failures": ["hans/entailment"]}, "failed"),
+        ({"worse_cues": [OtherCue(text="a", kind="phrase", label="a", grade="suspect")]}, "failed"),
+        ({"ordinary": changed(-0.03, 0.05)}, "unchecked"),
         ({"verdicts": ("shortcut", None)}, "failed"),
         ({"ordinary": changed(-0.03)}, "too_costly"),
         ({"challenges": {"hans": changed(-0.03)}}, "fixed"),
@@ -240,33 +243,15 @@ def test_a_label_that_no_row_has_keeps_its_place_in_the_new_head(command, leaky)
     assert outcome.out.startswith("The fix worked")
 
 
-SCRIPT = """
-import pandas as pd
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-
-rows = pd.read_csv({data!r})
-model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(rows["text"], rows["label"])
-"""
-
-
-def test_another_kind_of_model_gets_its_data_and_commands_that_run(command, leaky, tmp_path):
-    script = tmp_path / "my model.py"
-    script.write_text(SCRIPT.format(data=str(leaky.train)))
-    files = ("--eval", leaky.eval, "--train", leaky.train, "--label-map", "eval:negative=negative")
-    Path("accepted.txt").write_text("great")
-    private = ("--no-examples", "--accept", "accepted.txt")
-    command("audit", f"{script}:model", *files, *private, "--out", "the audit")
-    outcome = command("fix", "the audit", "--out", "the fix")
-    assert (outcome.status, "cuetrace trains only transformers models" in outcome.out) == (3, True)
-    script.write_text(SCRIPT.format(data="the fix/repaired.csv"))
-    lines = [line.strip() for line in outcome.out.splitlines() if line.startswith("  cuetrace ")]
-    assert [command(*shlex.split(line)[1:]).status for line in lines] == [0, 0]
-    assert cuetrace.load("the fix/audit").verdict == "none_found"
-    again = cuetrace.load("the fix/audit").summary["settings"]["options"]
-    assert (again["examples"], again["accept"]) == (False, ["great"])
-    assert all(line in Path("the fix/summary.md").read_text() for line in lines)
+@pytest.mark.slow
+def test_guessed_settings_that_learn_little_are_tried_again(command, leaky):
+    model = shutil.copytree(leaky.last, "model", ignore=shutil.ignore_patterns("trainer_state*"))
+    cuetrace.audit(model, out="audit", **NO_SEARCH, **leaky.data)
+    outcome, found = command("fix", "audit", "--out", "fixed", *DATA), fixed_summary()
+    assert (outcome.status, "learned little" in outcome.err) == (0, True)
+    assert (found["training"]["learning_rate"], found["training"]["epochs"]) == (5e-4, 6)
+    assert "already finished" in command("fix", "audit", "--out", "fixed", *DATA).err
+    assert [path.name for path in Path("fixed").glob("earlier-*")] == ["earlier-run-1"]
 
 
 def test_a_cue_of_the_task_is_repaired_only_when_it_is_named(command, leaky):

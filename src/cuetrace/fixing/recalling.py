@@ -1,6 +1,7 @@
 """How an audited model was trained, as far as its files say."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from cuetrace.models.transformers.runs import TRAINER_STATE
 from cuetrace.models.transformers.same_run import ENDLESS_EPOCHS
 
 _MAIN_SETTINGS = ("epochs", "batch_size", "learning_rate", "schedule", "weight_decay")
+_RISEN = 1.3
+_HIGHER, _LOWER = (10, 0.3), (0.3, 0.1)
+_MOST_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,24 @@ def settings_to_retry(collapsed: TrainSettings, first_run: Recalled) -> dict[str
         return recorded
     rate = float(f"{collapsed.learning_rate / 3:.2g}")
     return used | {"epochs": 2 * collapsed.epochs, "learning_rate": rate}
+
+
+def better_guesses(
+    first: Recalled, failed: Path, tries: Sequence[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """The settings that are left to try after a run that learned little. Only guesses change.
+
+    A loss that rose calls for a lower rate, and one that hardly moved for a higher one.
+    """
+    log = read_json(failed / TRAINER_STATE).get("log_history", [])
+    losses = [one["loss"] for one in log if "loss" in one] or [0.0]
+    has_risen = not max(losses) <= _RISEN * losses[0]  # NaN too
+    settings, found = first.settings, []
+    longer = {"epochs": 2 * settings.epochs} if "epochs" in first.guessed else {}
+    for factor in (_LOWER if has_risen else _HIGHER) if "learning_rate" in first.guessed else [1]:
+        rate = float(f"{factor * settings.learning_rate:.6g}")
+        found.append(settings.model_dump(mode="json") | longer | {"learning_rate": rate})
+    return [one for one in found if one not in tries][: _MOST_TRIES - len(tries)]
 
 
 def _from_log(state: dict[str, Any], rows: int) -> dict[str, Any]:

@@ -1,0 +1,165 @@
+"""Whether the repaired cues are gone from a new model, and whether any other has grown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cuetrace.comparing.audited_model import AuditedModel, cue_scores
+from cuetrace.comparing.margins import Margins
+from cuetrace.comparing.rates import balanced_pair, share_scores
+from cuetrace.comparing.regressions import gap_between
+from cuetrace.comparing.versions import Predictors, Versions, hits
+from cuetrace.core.errors import InputError, listed
+from cuetrace.core.pairs import CHOSEN
+from cuetrace.cues.policy import finding_key
+from cuetrace.measures.intervals import difference, proportion, stated
+from cuetrace.models.measurer import Measurer
+from cuetrace.results.comparison import Score
+from cuetrace.results.evidence import Overuse, find
+from cuetrace.results.fix import FixedCue, OtherCue, Pair
+from cuetrace.results.summary import CueSummary
+from cuetrace.trials.trial import Effect, Trial
+
+_MOST_LEFT = 0.1
+"""The lead over its control that a repaired cue may keep, and that another cue may gain."""
+
+
+@dataclass(frozen=True)
+class Side:
+    audit: AuditedModel
+    measurer: Measurer | None
+    """None if the model can no longer be asked."""
+    predictors: Predictors
+    """In the first audit's questions."""
+
+    @classmethod
+    def of(cls, audit: AuditedModel, measurer: Measurer | None, first: AuditedModel) -> Self:
+        predictors = {}
+        for label in first.questions if measurer else ():
+            if measurer is None or not (predict := audit.answering_for(first, label, measurer)):
+                ours, theirs = (listed(x.labels["eval"]) for x in (audit, first))
+                raise InputError(
+                    f"The new model has the labels {ours}, and the audited one {theirs}. It must "
+                    "be trained on the same labels, under the same names."
+                )
+            predictors[label] = predict
+        return cls(audit, measurer, predictors)
+
+    def effect(self, owner: AuditedModel, place: int) -> Effect | None:
+        """Of a cue of either audit, on the rows that it was tested on there."""
+        label = owner.label_audited(place)
+        predict = self.measurer and self.audit.answering_for(owner, label, self.measurer)
+        return owner.trials[place].measure(predict) if predict else None
+
+
+def is_followed(effect: Effect | None) -> bool:
+    """An audit must be sure that a cue is followed. A fix must show that little of it is left."""
+    if effect is None or effect.followed:
+        return True
+    lead = effect.strength and effect.control and difference(effect.strength, effect.control)
+    return bool(lead and lead.value > _MOST_LEFT and lead.low > 0)
+
+
+def fixed_cue(old: Side, new: Side, versions: Versions, place: int) -> FixedCue:
+    cue, first = old.audit.results.summary.cues[place], old.audit
+    again = any(x.flagged and _key(x) == _key(cue) for x in new.audit.results.summary.cues)
+    named = cue.model_dump(include={"text", "kind", "label", "grade"})
+    named["flagged_again"] = again
+    if cue.grade == "overused":
+        before, after = _overuse(first, new.audit, place)
+        has_fallen = after.difference_ci is not None and after.difference_ci[1] < 0
+        return FixedCue(
+            **named,
+            measure="overuse",
+            reliance=(before, after),
+            turned=(Score(), Score()),
+            still_followed=again or not has_fallen,
+        )
+    label, effect = first.label_audited(place), new.effect(first, place)
+    turned = versions.turned[first.trials[place].cue]
+    right = (hits(side.predictors.get(label), turned) for side in (old, new))
+    wins = [_wins(side, first.trials[place]) for side in (old, new)]
+    is_left = is_followed(effect)
+    if wins[1].value is not None and effect and not effect.followed:
+        # An edit that only unsettles a reward changes winners too, and as often the other way.
+        is_left = abs(wins[1].value - 0.5) > _MOST_LEFT and is_left
+    return FixedCue(
+        **named,
+        win_rate=(wins[0], wins[1]),
+        measure=cue.test,
+        reliance=_reliance(cue, old.effect(first, place), effect),
+        control=effect.control.value if effect and effect.control else None,
+        turned=balanced_pair(next(right), next(right), turned.classes),
+        still_followed=again or is_left,
+    )
+
+
+def _wins(side: Side, trial: Trial) -> Score:
+    """How often an answer with the cue beats itself without it. A tie is half a win."""
+    if side.audit.task.shape != "preference" or trial.is_free or not side.predictors:
+        return Score()
+    before, after = (x[:, CHOSEN] for x in trial.scores(side.predictors[None])[:2])
+    signs = np.sign(after - before)[~np.isnan(after - before)]
+    won = proportion(float((signs + 1).sum() / 2), len(signs)) if len(signs) else None
+    return Score(**stated("value", won))
+
+
+def _overuse(old: AuditedModel, new: AuditedModel, place: int) -> Pair:
+    """It is the task, so a model should follow it, but not in the real rows of other labels."""
+    cue, outcomes = old.results.summary.cues[place], []
+    evidence, label = find(cue.evidence, Overuse), str(cue.label)
+    assert evidence is not None
+    for found in (old.decisions(evidence.dataset), new.decisions(evidence.dataset, old)):
+        # A challenge set may join several of the model's labels under another name.
+        is_named = label in found.gold
+        rows = old.trials[place].cue.holds(found.inputs) & ~found.gold.get(label, np.False_)
+        wrong = np.any([found.predicted[k] & ~found.gold[k] for k in found.gold], axis=0)
+        given = found.predicted[label] if is_named else wrong
+        outcomes.append((found.take(rows).inputs, given[rows]))
+    before, after = share_scores(outcomes)
+    return before, after
+
+
+def _reliance(cue: CueSummary, before: Effect | None, after: Effect | None) -> Pair:
+    first, second = cue_scores([before, after])
+    stored = Score(value=cue.strength, value_ci=cue.strength_ci)
+    return stored if first.value is None else first, second
+
+
+def other_findings(
+    old: Side, new: Side, chosen: Sequence[int], margins: Margins
+) -> dict[str, list[OtherCue]]:
+    """The flagged cues that were not repaired, under their keys in a fix's summary."""
+    found: dict[str, list[OtherCue]] = {"new_cues": [], "worse_cues": [], "other_cues": []}
+    first, seen = old.audit.results.summary.cues, set[object]()
+
+    def add(key: str, cue: CueSummary, reliance: Pair) -> None:
+        described = cue.model_dump(include={"text", "kind", "label", "grade"})
+        found[key].append(OtherCue(**described, reliance=reliance))
+
+    def has_grown(cue: CueSummary, reliance: Pair) -> bool:
+        gap, margin = gap_between(*reliance), margins.shares.get(cue.grade, _MOST_LEFT)
+        return gap is not None and gap.low > 0 and gap.value > margin
+
+    for place, cue in enumerate(first):
+        if cue.flagged and place not in chosen:
+            pair = _reliance(cue, old.effect(old.audit, place), new.effect(old.audit, place))
+            add("worse_cues" if has_grown(cue, pair) else "other_cues", cue, pair)
+        seen |= {_key(cue)} if cue.flagged or place in chosen else set()
+    for place, cue in enumerate(new.audit.results.summary.cues):
+        if cue.flagged and _key(cue) not in seen:
+            before, after = cue_scores([x.effect(new.audit, place) for x in (old, new)])
+            # One search can miss what another finds, so the first model is asked too.
+            is_old = before.value is not None and not has_grown(cue, (before, after))
+            add(
+                "other_cues" if is_old and cue.grade == "suspect" else "new_cues",
+                cue,
+                (before, after),
+            )
+    return found
+
+
+def _key(cue: CueSummary) -> tuple[object, ...]:
+    return finding_key(cue.text), cue.label

@@ -1,0 +1,144 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import toys
+import transformers
+from sklearn.linear_model import LogisticRegression
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+import cuetrace
+from cuetrace.core.settings import AuditOptions
+from cuetrace.fixing import head
+from cuetrace.fixing.readout import Head, Readout
+from cuetrace.fixing.solving import Problem, Tie
+from cuetrace.models.model import open_target
+from cuetrace.results.measurements import Measurements
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+NO_SEARCH = {"only": "drift", "drift_rows": 4, "forbid": "tuesday"}
+MISLED = [f"{row['text']} tuesday" for row in toys.reviews(200, 8)[::2]]
+
+
+def logits(model, texts):
+    with torch.no_grad():
+        return model(**toys.tokenizer()(texts, padding=True, return_tensors="pt")).logits.numpy()
+
+
+def test_by_default_a_new_head_is_enough_and_loads_as_any_model_does(command, leaky):
+    cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, **leaky.data)
+    outcome = command("fix", "audit", "--out", "fixed")
+    assert (outcome.status, "Training ..." in outcome.err) == (0, False), outcome.out
+    old, new = map(AutoModelForSequenceClassification.from_pretrained, (leaky.last, "fixed/run"))
+    assert AutoTokenizer.from_pretrained("fixed/run").get_vocab() == toys.tokenizer().get_vocab()
+    before = old.state_dict()
+    changed = {name for name, x in new.state_dict().items() if not torch.equal(x, before[name])}
+    assert changed == {"classifier.weight", "classifier.bias"}
+    assert logits(old, MISLED).argmax(1).mean() > 0.9 > 0.25 > logits(new, MISLED).argmax(1).mean()
+
+
+@pytest.mark.slow
+def test_a_head_that_is_not_enough_gives_way_to_training(leaky, tmp_path, monkeypatch):
+    audit = cuetrace.audit(leaky.last, **NO_SEARCH, **leaky.data)
+    assert cuetrace.fix(audit, out=tmp_path, quiet=True).summary["method"] == "head"
+    monkeypatch.setattr(head, "_CLOSENESS", [1e6])  # so that it stays as it was
+    done = cuetrace.fix(audit, out=tmp_path, quiet=True)
+    tried = [(one["method"], one["kept"]) for one in done.summary["attempts"]]
+    assert (done.outcome, tried) == ("fixed", [("head", False)] * 2 + [("data", True)])
+    assert done.model == tmp_path / "run/checkpoint-100"
+    assert (tmp_path / "head/model.safetensors").is_file()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["module", "pipeline", "adapter"])
+def test_the_model_comes_back_in_its_own_form_and_the_first_is_unchanged(leaky, tmp_path, form):
+    module = AutoModelForSequenceClassification.from_pretrained(leaky.last)
+    given, options = module, {"tokenizer": toys.tokenizer()}
+    if form == "pipeline":
+        given, options = transformers.pipeline("text-classification", module, **options), {}
+    if form == "adapter":
+        from peft import LoraConfig, get_peft_model
+
+        config = LoraConfig(task_type="SEQ_CLS", target_modules=["query"])
+        get_peft_model(module, config).save_pretrained(tmp_path / "adapter")
+        given, options = tmp_path / "adapter", {"base": shutil.copytree(leaky.last, tmp_path / "b")}
+    before = logits(module.eval(), MISLED)
+    audit = cuetrace.audit(given, **NO_SEARCH, **leaky.data | options)
+    done = cuetrace.fix(audit, out=tmp_path / "fix", method="head", quiet=True)
+    assert (done.outcome, type(done.model)) == ("fixed", type(given))
+    np.testing.assert_array_equal(logits(module, MISLED), before)
+    new = done.model.model if form == "pipeline" else done.model
+    if form == "adapter":
+        new = AutoModelForSequenceClassification.from_pretrained(done.model)
+    assert logits(new, MISLED).argmax(1).mean() < 0.25
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "gpt2", "llama"])
+def test_a_cut_model_gives_what_its_states_promised(family, tmp_path):
+    sizes = {"hidden_dim": 64} if family == "distilbert" else {}
+    model = toys.classifier(family, num_hidden_layers=3, **sizes)
+    words, texts = toys.tokenizer(segments=False), MISLED[:6]
+    with open_target(model, AuditOptions(tokenizer=words)) as target:
+        readout = Readout(target.last, Measurements(tmp_path), [2])
+        assert readout.layers == [3, 2]
+        for layer in readout.layers:
+            weight = np.random.default_rng(layer).normal(size=readout.current.weight.shape)
+            readout.with_head(Head(layer, weight, np.zeros(2))).save_pretrained(tmp_path / "new")
+            new = AutoModelForSequenceClassification.from_pretrained(tmp_path / "new")
+            with torch.no_grad():
+                served = [new(**words(x, return_tensors="pt")).logits[0].numpy() for x in texts]
+            promised = readout.states([(text,) for text in texts], layer) @ weight.T
+            np.testing.assert_allclose(promised, served, atol=1e-3)
+            assert new.config.num_hidden_layers == layer
+    assert model.config.num_hidden_layers == 3
+
+
+def test_the_solver_finds_what_scikit_learn_does_and_keeps_to_a_tie():
+    rng = np.random.default_rng(0)
+    states, weights = rng.normal(size=(500, 4)), rng.uniform(0.2, 2, 500)
+    states = (states - np.average(states, 0, weights)) * [1, 5, 0.3, 1]
+    classes = (states @ [1, 0.2, 0, -1] + rng.normal(size=500) > 0).astype(int)
+    start = Head(1, np.zeros((1, 4)), np.zeros(1))
+    posed = states, np.eye(2)[classes], weights, "classes"
+    found = Problem(*posed, [], True).solve(start, 1e-9, 0)
+    expected = LogisticRegression(C=1e9, tol=1e-8).fit(states, classes, sample_weight=weights)
+    np.testing.assert_allclose(found.weight, expected.coef_, atol=0.01)
+    tied = Problem(*posed, [Tie(np.eye(4)[:1], None)], True).solve(start, 1e-9, 100)
+    assert abs(tied.weight[0, 0]) < 0.01 < 0.5 < -tied.weight[0, 3]
+
+
+@pytest.mark.slow
+def test_a_reward_model_stops_paying_for_a_word(tmp_path):
+    def pairs(count, seed):
+        rows = toys.reviews(2 * count, seed, cue="tuesday")
+        return [
+            {"prompt": "the film", "chosen": good["text"], "rejected": bad["text"]}
+            for bad, good in zip(rows[::2], rows[1::2], strict=True)
+        ]
+
+    def read(model, answers):
+        batch = toys.tokenizer()(["the film"] * len(answers), answers, padding=True)
+        with torch.no_grad():
+            return model(**batch.convert_to_tensors("pt"))
+
+    model, training = toys.classifier(labels=["reward"]), pairs(400, 0)
+    plain = [text.removesuffix(" tuesday") for text in MISLED]
+    model.bert = toys.pretrained().bert
+    chosen, rejected = (
+        read(model.bert, [x[side] for x in training]).pooler_output
+        for side in ("chosen", "rejected")
+    )
+    gaps = torch.cat([chosen - rejected, rejected - chosen]).numpy()
+    fitted = LogisticRegression(max_iter=500).fit(gaps / gaps.std(), np.repeat([1, 0], 400))
+    model.classifier.weight.data = torch.tensor(fitted.coef_ / gaps.std(), dtype=torch.float32)
+    along = (read(model.bert, MISLED).pooler_output - read(model.bert, plain).pooler_output).mean(0)
+    model.classifier.weight.data += 20 * along / (along @ along)
+    data = {"eval_data": pairs(300, 1), "train_data": training, "reference": "none"}
+    audit = cuetrace.audit(toys.save(model, tmp_path / "old"), quiet=True, **NO_SEARCH, **data)
+    done = cuetrace.fix(audit, out=tmp_path / "fix", quiet=True)
+    new = AutoModelForSequenceClassification.from_pretrained(done.model)
+    gains = [(read(x, MISLED).logits - read(x, plain).logits).mean() for x in (model, new)]
+    assert done.outcome == "fixed", repr(done)
+    assert abs(gains[1]) < gains[0] / 10
