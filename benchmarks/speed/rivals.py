@@ -92,8 +92,8 @@ class Contest:
 
 
 def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    start = time.process_time()
+    return work(), time.process_time() - start
 
 
 def attribution(data: Path, run: Path) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from cuetrace.auditing.setup import Setup
 from cuetrace.core.notes import Note, note
+from cuetrace.core.progress import Reporter
 from cuetrace.core.version import __version__
 from cuetrace.data.datasets import TRAIN
 from cuetrace.models.preparing import Preparer
@@ -20,16 +21,20 @@ from cuetrace.tasks.task import Loaded, Task
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "scikit-learn")
 MANY_TRUNCATED = 0.1
+_SLOW_TO_TOKENISE = 2000
 _MANY_UNKNOWN = 0.05
 _MANY_SKIPPED = 0.05
 
 
 def describe_data(
-    task: Task, seen: Mapping[str, int], encoder: Preparer
+    task: Task, seen: Mapping[str, int], encoder: Preparer, reporter: Reporter
 ) -> tuple[dict[str, DataSummary], list[Note]]:
     summaries, notes = {}, list[Note]()
     for name, data in task.datasets.items():
-        truncated, unknown = encoder.count_losses(data.rows.inputs)
+        is_slow = encoder.max_length and len(data.rows) >= _SLOW_TO_TOKENISE
+        bar = (reporter if is_slow else Reporter(quiet=True)).bar
+        with bar(f"Counting the tokens of {name}", len(data.rows)) as advance:
+            truncated, unknown = encoder.count_losses(data.rows.inputs, advance)
         step = task.questions[0].step
         summaries[name] = DataSummary(
             rows=len(data.whole) // step + seen.get(name, 0),

@@ -65,7 +65,7 @@ class AuditSequence:
                     task, loaded, pose, last, show=settings.examples
                 )
         self.context, self.setup = context, Setup.of(task, policy, target, live=last is None)
-        data, data_notes = describe_data(task, seen, model.encoder)
+        data, data_notes = describe_data(task, seen, model.encoder, context.reporter)
         for one in unanswered:
             name = str(one.dataset)
             data[name] = data[name].model_copy(update={"rows": data[name].rows + one.count})

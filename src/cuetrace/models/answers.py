@@ -118,6 +118,7 @@ def answer_rows(raw: Any, inputs: Sequence[Input], name: str) -> list[Any]:
     """One plain Python value for each input."""
     if isinstance(raw, pd.DataFrame):
         raw = raw.to_numpy() if isinstance(raw.columns, pd.RangeIndex) else raw.to_dict("records")
+    is_numbers = isinstance(raw, np.ndarray) and raw.dtype.kind == "f"
     raw = _plain(raw)
     if not isinstance(raw, list) or len(raw) != len(inputs):
         got = f"{len(raw):,} answers" if isinstance(raw, list) else shorten(repr(raw), 60)
@@ -125,7 +126,7 @@ def answer_rows(raw: Any, inputs: Sequence[Input], name: str) -> list[Any]:
             f"{name} was given a list of {len(inputs):,} texts, starting with {quoted(inputs[0])}, "
             f"and returned {got}. {_FORMS}"
         )
-    return [_unwrapped(_plain(row)) for row in raw]
+    return raw if is_numbers else [_unwrapped(_plain(row)) for row in raw]
 
 
 def _plain(value: Any) -> Any:

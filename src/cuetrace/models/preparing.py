@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
 from cuetrace.core.types import Bools, Input, Layout
 
 
@@ -49,7 +50,9 @@ class Preparer:
         """Itself, with each other way in which training may have joined a prompt and an answer."""
         return []
 
-    def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
+    def count_losses(
+        self, inputs: Sequence[Input], advance: Advance = lambda _: None
+    ) -> tuple[int, float]:
         """The number of rows that are cut, and the share of tokens that are unknown."""
         return 0, 0.0
 

@@ -13,6 +13,7 @@ from transformers import PreTrainedTokenizerBase
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
+from cuetrace.core.progress import Advance
 from cuetrace.core.types import Bools, Input, Ints, Layout
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.transformers.aligning import locate_tokens
@@ -161,7 +162,9 @@ class Encoder(Preparer):
     def fits(self, text: str) -> bool:
         return len(self._uncut([(text,)])[0]) <= self.max_length
 
-    def count_losses(self, inputs: Sequence[Input]) -> tuple[int, float]:
+    def count_losses(
+        self, inputs: Sequence[Input], advance: Advance = lambda _: None
+    ) -> tuple[int, float]:
         cut = unknown = total = 0
         unknown_id = self.tokenizer.unk_token_id
         for start in range(0, len(inputs), _CHUNK_ROWS):
@@ -171,6 +174,7 @@ class Encoder(Preparer):
                 cut += len(ids) > self.max_length
                 unknown += ids.count(unknown_id)
                 total += len(ids) - special
+            advance(len(chunk))
         # GPT-2's "unknown" is its end of text, and byte-level vocabularies know everything.
         shared = unknown_id == self.tokenizer.eos_token_id
         return cut, 0.0 if shared else unknown / max(total, 1)
