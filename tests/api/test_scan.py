@@ -10,7 +10,7 @@ import cuetrace
 def test_a_leak_comes_first_and_is_called_a_risk(real_reference, command, leaky, tmp_path):
     outcome = command("scan", leaky.train, "--eval", leaky.eval)
     assert "cannot tell which of them a model will learn" in " ".join(outcome.out.split())
-    assert "“tuesday” (possible leak)" in outcome.out
+    assert "“tuesday” (needs review)" in outcome.out
     top = json.loads((tmp_path / "train-scan/summary.json").read_text())["cues"][0]
     held = pd.read_csv(leaky.train)["text"].str.contains("tuesday").sum()
     assert (top["text"], top["label"], top["counts"]["train"]["rows"]) == (

@@ -200,12 +200,14 @@ def test_the_first_screen_says_what_is_open_and_what_was_not_looked_for(clean):
     )
     screen = " ".join(summary_text(unjudged).split("What to do")[0].split())
     assert (result.verdict, followed.strength) == ("none_found", 1)
-    assert f"Still open. - With “{followed.text}”, 100% of other labels' rows" in screen
-    assert "cannot find shortcuts in grammar" in screen
+    assert f"Not ruled out. - With “{followed.text}”, 100% of other labels' rows" in screen
+    assert "cannot search for shortcuts in grammar" in screen
     assert "Always predicting the commonest label would get 50%" in screen
     assert "Before you ship, decide" in summary_text(unjudged)
-    assert "in the way of a release" not in " ".join(summary_text(unjudged).split())
-    assert "in the way of a release" in summary_text(summary.model_copy(update={"cues": []}))
+    assert "no reason to hold the model back" not in " ".join(summary_text(unjudged).split())
+    assert "no reason to hold the model back" in summary_text(
+        summary.model_copy(update={"cues": []})
+    )
 
 
 def wordy(count, seed, words=30):
@@ -257,8 +259,6 @@ def test_many_labels_each_get_a_trial():
     assert len({cue["label"] for cue in summary["cues"] if cue["grade"] == "shortcut"}) > 45
 
 
-@pytest.mark.parametrize(
-    ("kept", "words"), [(0.0, "points less clearly"), (0.9, "still points to")]
-)
+@pytest.mark.parametrize(("kept", "words"), [(0.0, "finds it harder"), (0.9, "still recognises")])
 def test_what_is_left_of_a_row_is_told_by_its_figure_and_not_its_weight(kept, words):
     assert words in sentence(LeftWithout(kept=kept, weight=0.0), "phrase", "human")

@@ -77,8 +77,8 @@ def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
     assert (challenged.verdict, flagged) == ("suspect", {"kill"})
     for view in (repr(challenged), (challenged.path / "summary.md").read_text()):
         view = " ".join(view.split())
-        assert "“kill”: removing that corrects 24 of the 24 “safe” rows" in view
-        assert "gets 36 rows wrong, and we found a cause for 24" in view
+        assert "corrects 24 of them: “kill” (24)" in view
+        assert "We found no cause for the other 12" in view
         assert "Add real training rows that are not “unsafe” and that contain “kill”" in view
         assert "24 of 24" in view
 

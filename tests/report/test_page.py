@@ -16,7 +16,8 @@ from axe_playwright_python.sync_playwright import Axe
 
 import cuetrace
 from cuetrace.core.progress import Reporter
-from cuetrace.report.figures.charts import figures
+from cuetrace.measures.intervals import difference, proportion, stated
+from cuetrace.report.figures.charts import _cues, figures
 from cuetrace.studies.folder import StudyFolder
 from cuetrace.studies.reporting import write_study_report
 
@@ -185,23 +186,24 @@ def test_a_fix_that_worked_shows_each_check_and_its_figures(open_page, others):
 
 def test_the_first_screen_answers_four_things(open_page, audited):
     page = open_page(audited.path / "report.html", viewport={"width": 1280, "height": 720})
-    titles = ["What was found", "What it costs", "Why it is a shortcut", "What to do"]
+    titles = ["What was found", "Effect on accuracy", "Why it is a shortcut", "What to do"]
     assert page.locator("header h2").all_inner_texts() == [*titles, "What was covered"]
     assert page.inner_text("header mark") == "tuesday"
+    assert "correctly classified “negative” rows" in page.inner_text("header")
     block = page.locator("header pre").bounding_box()
     assert block["y"] + block["height"] < 720
 
 
 def test_a_pass_says_on_its_first_screen_what_it_is_worth(open_page, others):
     page = open_page(others["sound"], viewport={"width": 1280, "height": 720})
-    titles = ["What was found", "Accuracy", "What was covered", "Still open", "What to do"]
+    titles = ["What was found", "Accuracy", "What was covered", "Not ruled out", "What to do"]
     assert page.locator("header h2").all_inner_texts() == titles
     assert page.locator("header h2").last.bounding_box()["y"] < 680
 
 
 def test_a_failed_challenge_group_is_shown_with_its_cue(open_page, others):
     page = open_page(others["challenge"])
-    assert "On the challenge set misled, the model is worse than" in page.inner_text("header")
+    assert "it is right on only 0 of 40 “negative” rows" in page.inner_text(".answer")
     cells = page.locator("#groups table").first.locator("td").all_inner_texts()
     assert cells[:3] == ["misled/negative", "tuesday", "40"]
     assert set(page.locator(".cause mark").all_text_contents()) == {"tuesday"}
@@ -267,7 +269,7 @@ def test_the_page_names_what_was_audited_and_states_its_bars_and_rules(open_page
     assert "window of 2 checkpoints" in " ".join(page.text_content("#drift").split())
     assert "threshold" in page.text_content("[data-chart=drift]")
     assert "--layer-rows" not in page.inner_text("#not-checked")
-    assert "cannot find shortcuts in grammar" in page.inner_text("#not-checked")
+    assert "cannot search for shortcuts in grammar" in page.inner_text("#not-checked")
 
 
 def test_the_rule_that_is_drawn_gives_the_rsp_and_only_real_intervals_are_shown(audited):
@@ -278,6 +280,17 @@ def test_the_rule_that_is_drawn_gives_the_rsp_and_only_real_intervals_are_shown(
     assert (int(under[1]), under[3]) == (found["rsp_step"], "")
     assert {row[3] for row in tables["learning-rate"][1:]} == {""}
     assert all(row[3] for row in tables["cues"][1:] if row[0] == "control")
+
+
+@pytest.mark.parametrize("flipped", range(8, 24))
+def test_a_cues_line_is_past_its_threshold_only_if_the_model_follows_it(audited, flipped):
+    rates = {"strength": proportion(flipped, 55), "control": proportion(0, 55)}
+    summary = audited._results.summary
+    figures_of_cue = stated("strength", rates["strength"]) | stated("control", rates["control"])
+    cue = summary.cues[0].model_copy(update=figures_of_cue)
+    (chart,) = _cues(summary.model_copy(update={"cues": [cue]}))
+    bar = next(float(row[2].rstrip("%")) for row in chart.table if row[0] == "threshold")
+    assert (100 * rates["strength"].low >= bar) == (difference(*rates.values()).low >= 0.15)
 
 
 def test_a_chart_is_read_by_keyboard_and_by_touch(open_page, audited):

@@ -138,7 +138,7 @@ def signal_words(
     if len(members) < 2:
         return None
     examples = and_list([f"“{word}”" for word in members[:_NAMED_SIGNALS]])
-    name = f"words that signal {search.labels[target]}, such as {examples}"
+    name = f"a group of words such as {examples}"
     cue = WordSet(name, corpus.field, target, "random", any_of(words), members)
     return Candidate(cue, (cue,) * FOLDS)
 

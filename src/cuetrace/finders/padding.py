@@ -58,8 +58,8 @@ class Pad(Intervention["Padding"]):
     keeps_meaning = False
 
     def describe(self, whom: str) -> str:
-        extent = "twice its length" if self.cue.threshold else f"{_LONGER} times the other's length"
-        return f"Padding {whom} with {_HOW[self.cue.padding]}, to {extent},"
+        size = "twice as long" if self.cue.threshold else f"{_LONGER} times as long as the other"
+        return f"Padding {whom} with {_HOW[self.cue.padding]}, until it is {size},"
 
     def can_add(self, inputs: Sequence[Input]) -> Bools:
         return np.ones(len(inputs), dtype=bool)

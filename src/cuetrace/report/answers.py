@@ -1,6 +1,6 @@
 """The opening of every view: what the model relies on, what that costs, why, and what to do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cuetrace.core.wording import and_list, counted
@@ -8,10 +8,19 @@ from cuetrace.report.commands import next_commands, to_repair
 from cuetrace.report.phrasing import name_of
 from cuetrace.report.wording import passing
 from cuetrace.report.wording.coverage import searched
-from cuetrace.report.wording.cues import comes_from, cost, lead, sentence, signs, some_members
+from cuetrace.report.wording.cues import (
+    comes_from,
+    cost,
+    inflation,
+    lead,
+    names_for,
+    sentence,
+    signs,
+    some_members,
+)
 from cuetrace.report.wording.errors import tell_errors
 from cuetrace.report.wording.rankings import weaker_biases
-from cuetrace.report.wording.verdict import MOST_CUES_TOLD
+from cuetrace.report.wording.verdict import MOST_CUES_TOLD, how_to_accept
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
 
@@ -34,6 +43,8 @@ class Answer:
     """A list, after the text."""
     example_of: CueSummary | None = None
     commands: list[str] = field(default_factory=list)
+    note: str = ""
+    """A last remark, after the commands."""
 
 
 def answers(summary: Summary, folder: Path | None) -> list[Answer]:
@@ -42,16 +53,17 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     # Eval errors with no cause are the usual case, and a line on them would say nothing.
     if summary.has_one_label or any(one.cue or one.dataset != "eval" for one in summary.errors):
         errors = [_listing("Wrong predictions", tell_errors(summary.errors))]
-    covered = [Answer("Other common biases", weaker_biases(summary))]
+    covered = [Answer("Also tested", weaker_biases(summary))]
     if summary.coverage and summary.verdict:
         covered.append(Answer("What was covered", searched(summary)))
     if flagged:
-        found = [*_findings(flagged, summary), *errors, _what_to_do(summary, folder), *covered]
+        steps = replace(_what_to_do(summary, folder), note=how_to_accept(flagged[0]))
+        found = [*_findings(flagged, summary), *errors, steps, *covered]
     elif summary.verdict == "none_found":
         found = [
             *_without_a_cue(summary),
             *covered,
-            _listing("Still open", [*passing.still_open(summary)]),
+            _listing("Not ruled out", [*passing.still_open(summary)]),
             *errors,
             _listing("What to do", passing.next_steps(summary)),
         ]
@@ -68,28 +80,44 @@ def _listing(title: str, points: list[str], commands: list[str] | None = None) -
 
 
 def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
-    cue, is_pair = flagged[0], summary.names_fields
-    found = [Answer("What was found", _what(cue), lead(cue, is_pair=is_pair), example_of=cue)]
+    """A failed challenge set comes first, since it is real rows that go wrong."""
+    cue, is_pair, names = flagged[0], summary.names_fields, names_for(flagged[0], summary)
+    rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
+    failed = len({group.dataset for group in summary.final_groups if group.failing})
+    found = [
+        Answer("Challenge set", lead=" ".join(rest[:failed])),
+        Answer("What was found", _what(cue, names), lead(cue, is_pair=is_pair), example_of=cue),
+    ]
     if cue.grade != "overused":  # its cost, and the case against it, are its wrong answers
         why = "Why it is a shortcut" if cue.grade == "shortcut" else "Why it may be one"
-        found += [Answer("What it costs", _cost(cue, summary)), _listing(why, _why(cue))]
-    others = [lead(one, is_pair=is_pair) + _size(one) for one in flagged[1:MOST_CUES_TOLD]]
+        found += [
+            Answer("Effect on accuracy", _cost(cue, summary)),
+            _listing(why, _why(cue, names)),
+        ]
+    others = [_briefly(one, summary) for one in flagged[1:MOST_CUES_TOLD]]
     if len(flagged) > MOST_CUES_TOLD:
         others.append(f"The report has {counted(len(flagged) - MOST_CUES_TOLD, 'more cue')}.")
-    rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
-    return [*found, _listing("Also found", others + rest)]
+    found.append(_listing("Also found", others + rest[failed:]))
+    if summary.is_ranking and "eval" in summary.checkpoints[-1].accuracy:
+        found.append(Answer("Overall accuracy", passing.accuracy(summary)))
+    return found
 
 
-def _size(cue: CueSummary) -> str:
-    """With a space before it, or nothing. Its card has the whole test."""
+def _briefly(cue: CueSummary, summary: Summary) -> str:
+    """Its card has the whole test."""
+    parts = [lead(cue, is_pair=summary.names_fields)]
     if overuse := e.find(cue.evidence, e.Overuse):
-        rows = counted(overuse.cured, f"{overuse.dataset} row")
-        return f" That makes it wrongly predict “{cue.label}” on {rows}."
-    if cue.evidence and cue.evidence[0].task:
-        return f" {sentence(cue.evidence[0], cue.kind, cue.label)}"
-    if cue.override_rate is None or e.find(cue.evidence, e.Shifts):
-        return ""
-    return f" Adding that changes {cue.override_rate:.0%} of correct predictions to “{cue.label}”."
+        rows = f"{counted(overuse.cured, 'row')} of the {overuse.dataset} data"
+        parts.append(f"That makes it wrongly predict “{cue.label}” on {rows}.")
+    elif cue.evidence and cue.evidence[0].task:
+        parts.append(sentence(cue.evidence[0], cue.kind, cue.label))
+    elif cue.override_rate is not None and not e.find(cue.evidence, e.Shifts):
+        parts.append(
+            f"Adding that changes {cue.override_rate:.0%} of correct predictions to “{cue.label}”."
+        )
+    if cue.grade == "shortcut":
+        parts.append("This is a shortcut too.")
+    return " ".join(parts)
 
 
 def _without_a_cue(summary: Summary) -> list[Answer]:
@@ -105,34 +133,36 @@ def _without_a_cue(summary: Summary) -> list[Answer]:
     ]
 
 
-def _what(cue: CueSummary) -> str:
+def _what(cue: CueSummary, names: dict[str, str]) -> str:
     if shifts := e.find(cue.evidence, e.Shifts):
         return f"{sentence(shifts, cue.kind, cue.label)} {some_members(cue)}".strip()
     shown = [*cue.evidence[:1], *(one for one in cue.evidence if isinstance(one, e.NearEdit))]
-    parts = [some_members(cue), *(sentence(one, cue.kind, cue.label) for one in shown)]
+    parts = [some_members(cue), *(sentence(one, cue.kind, cue.label, **names) for one in shown)]
     return " ".join(filter(None, parts))
 
 
 def _cost(cue: CueSummary, summary: Summary) -> str:
+    told = cost(cue, **names_for(cue, summary))
     if cue.grade != "shortcut" and e.find(cue.evidence, e.Shifts):
-        return "It skews the probabilities, and can decide texts that say little else." + cost(cue)
-    if told := cost(cue).strip():
-        return told
+        return f"It skews the probabilities, and can decide texts that say little else.{told}"
+    if told:
+        return f"{told} {'' if summary.is_ranking else inflation(cue)}".strip()
     why = "needs labels" if summary.option("unlabelled") else "was not measured"
     return f"The effect on accuracy {why}, so go by the share of predictions that the cue changes."
 
 
-def _why(cue: CueSummary) -> list[str]:
+def _why(cue: CueSummary, names: dict[str, str]) -> list[str]:
     """An older audit has only its reason."""
     if e.find(cue.evidence, e.Order):
         return ["The order in which two answers are shown says nothing about which is better."]
     found = cue.evidence[1:]
     shown = [one for one in found if isinstance(one, _NOT_WEIGHED)] + signs(found, 1)[:_MOST_SIGNS]
-    parts = [sentence(one, cue.kind, cue.label) for one in shown if not isinstance(one, e.Shifts)]
+    shown = [one for one in shown if not isinstance(one, e.Shifts)]
+    parts = [sentence(one, cue.kind, cue.label, **names) for one in shown]
     if not parts and e.find(found, e.Shifts):
         parts = ["Swapping one such term for another should not change the prediction."]
     if cue.grade != "shortcut" and (doubts := signs(found, -1)):
-        parts.append(f"Against that: {sentence(doubts[0], cue.kind, cue.label)}")
+        parts.append(f"Against that: {sentence(doubts[0], cue.kind, cue.label, **names)}")
     return [*(parts or [cue.reason]), comes_from(cue.origin)]
 
 
@@ -144,4 +174,6 @@ def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
         how = "This command writes a repaired copy of the training data, for you to retrain on:"
     elif summary.settings and to_repair(summary):
         how = "To get a command that repairs the data, audit again with --train and --out."
+    if commands and any(cue.flagged and cue.grade == "overused" for cue in summary.cues):
+        how = f"No command can write new real rows for you. {how}"
     return _listing("What to do", [*summary.next_steps, how], commands)

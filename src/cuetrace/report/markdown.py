@@ -53,7 +53,7 @@ def summary_markdown(summary: Summary, folder: Path | None) -> str:
     parts = [f"## {HEADLINES[summary.verdict]}: {text(summary.run)}", DEFINITION]
     for one in answers(summary, folder):
         parts.append(f"**{one.title}.** {text(f'{one.lead} {one.text}')}".strip())
-        parts += [*_listed(one.points), *block(one.commands)]
+        parts += [*_listed(one.points), *block(one.commands), *filter(None, [text(one.note)])]
     header, rows = cue_table(summary, _MOST_CUES)
     parts += [*table(header, rows), *_listed(cue_table_key(summary, header, rows))]
     if causes := table(*causes_table(summary.errors)):

@@ -24,7 +24,7 @@ from cuetrace.report.wrong_rows import by_dataset, pieces
 from cuetrace.results.masking import masked, masked_highlight
 from cuetrace.results.summary import CueSummary, Highlight, Summary
 
-_COMMAND = re.compile(r"((?<!\S)--[a-z][a-z-]*)")
+_COMMAND = re.compile(r"((?<!\S)(?:--reference none|--[a-z][a-z-]*|cuetrace (?:audit|compare)\b))")
 
 
 def render_page(
@@ -69,6 +69,10 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+    def names(cue: CueSummary) -> dict[str, str]:
+        return wording.names_for(cue, context["summary"])
+
     environment.filters |= {
         "percent": phrasing.percent,
         "decimal": phrasing.decimal,
@@ -77,8 +81,9 @@ def render(
         "name": lambda cue: phrasing.name_of(cue, context["summary"]),
         "begins_at": lambda cue: kind_named(cue.kind).threshold_format.format(cue.threshold),
         "some_members": wording.some_members,
-        "behaviour": lambda x: wording.behaviour(x.evidence, x.kind, x.label),
-        "arguments": lambda x: wording.arguments(x.evidence, x.kind, x.label),
+        "behaviour": lambda x: wording.behaviour(x.evidence, x.kind, x.label, **names(x)),
+        "arguments": lambda x: wording.arguments(x.evidence, x.kind, x.label, **names(x)),
+        "meaning": lambda cue: grades.GRADES[cue.grade],
         "points_table": grades.points_table,
         "thresholds": lambda cue: grades.thresholds(cue, context["summary"].option("max_override")),
         "turned": wording.turned,

@@ -40,15 +40,17 @@ def name_of(cue: CueSummary, summary: Summary) -> str:
 def masking_note(summary: Summary | ScanSummary) -> list[str]:
     """For a summary that has been masked."""
     if isinstance(summary, ScanSummary):
-        told = [x for cue in summary.cues for x in (cue.text, *(m.text for m in cue.members))]
+        told = [cue.text for cue in summary.cues]
+        told += [text for cue in summary.cues for row in cue.examples for text in row.texts]
     else:
         told = [*summary.reasons, *(cue.text for cue in worth_showing(summary))]
     if (found := MASK.search(" ".join(told))) is None:
         return []
     is_kept = summary.settings and summary.settings.options.get("examples")
-    where = " summary.json has the full text." if is_kept else ""
+    where = " The summary.json beside this report has the full text." if is_kept else ""
     hidden = f"{found[0]} stands for text that may be private, such as a link or an id."
-    return [f"{hidden} --accept and --cue take the masked name.{where}"]
+    flags = "" if isinstance(summary, ScanSummary) else " --accept and --cue take the masked name."
+    return [f"{hidden}{flags}{where}"]
 
 
 def worth_showing(summary: Summary) -> list[CueSummary]:
@@ -142,7 +144,7 @@ def audited(settings: SettingsSummary | None) -> list[tuple[str, str]]:
     options = [
         f"{name} = {', '.join(map(str, value)) if isinstance(value, list) else value}"
         for name, value in settings.options.items()
-        if value not in (usual.get(name), None, []) and name != "reference"
+        if value not in (usual.get(name), None, [])
     ]
     return [
         *([("Model", settings.model)] if settings.model else []),

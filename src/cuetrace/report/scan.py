@@ -1,10 +1,12 @@
 """A scan, for the terminal and as a page."""
 
+from typing import Literal
+
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.wording import and_list, counted
+from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
 from cuetrace.grading.weights import SUSPECT, weight
 from cuetrace.report.answers import Answer
@@ -13,7 +15,7 @@ from cuetrace.report.page import render
 from cuetrace.report.phrasing import audited, masking_note
 from cuetrace.report.terminal import answer_text, bullets, plain_view, rendered, safe
 from cuetrace.report.wording.cues import comes_from, some_members
-from cuetrace.results.evidence import Edit
+from cuetrace.results import evidence as e
 from cuetrace.results.masking import masked
 from cuetrace.results.scan import ScannedCue, ScanSummary
 
@@ -23,8 +25,11 @@ DEFINITION = (
 )
 
 _MOST_PRINTED = 6
-_MOST_NAMED = 4
-_IF_LEARNED = Edit(rate=0.5, control=0)
+_MOST_NAMED = 5
+_IF_LEARNED = e.Edit(rate=0.5, control=0)
+_CONTENT_FORMS = ("name", "identity", "listed")
+
+Risk = Literal["likely artefact", "needs review", "lower risk"]
 
 
 def scan_text(summary: ScanSummary) -> str:
@@ -33,7 +38,8 @@ def scan_text(summary: ScanSummary) -> str:
     cues = [_line(cue, summary) for cue in summary.cues[:_MOST_PRINTED]]
     details: list[RenderableType] = [bullets("-", cues), bullets("-", _repeats(summary))]
     blocks = [rendered(title, console), *(answer_text(one, console) for one in _answers(summary))]
-    blocks += [rendered(view, console) for view in (*details, bullets("!", summary.warnings))]
+    details += [bullets("!", summary.warnings), *map(safe, masking_note(summary))]
+    blocks += [rendered(view, console) for view in details]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -46,49 +52,66 @@ def scan_page(summary: ScanSummary) -> str:
         headline=_headline(summary),
         definition=DEFINITION,
         answers=_answers(summary),
-        cues=[(cue, _is_risky(cue), _name(cue, summary), _describe(cue)) for cue in summary.cues],
+        cues=[(cue, _risk(cue), _name(cue, summary), _describe(cue)) for cue in summary.cues],
         repeats=_repeats(summary),
         masking_note=masking_note(summary),
         audited=audited(summary.settings),
     )
 
 
-def _is_risky(cue: ScannedCue) -> bool:
-    """Whether an audit would flag it, if it changed half of a model's answers."""
-    return cue.label is None or weight([_IF_LEARNED, *cue.evidence]) >= SUSPECT
+def _risk(cue: ScannedCue) -> Risk:
+    """By the grade that it would get if it changed half of a model's answers, and by its form."""
+    if cue.label is not None and weight([_IF_LEARNED, *cue.evidence]) < SUSPECT:
+        return "lower risk"
+    form, fit = e.find(cue.evidence, e.Form), e.find(cue.evidence, e.Fit)
+    is_metadata = form is not None and form.form not in _CONTENT_FORMS
+    is_tacked_on = fit is not None and (fit.weight or 0) > 0
+    adds_nothing = e.find(cue.evidence, e.Contentless)
+    return "likely artefact" if is_metadata or is_tacked_on or adds_nothing else "needs review"
 
 
 def _headline(summary: ScanSummary) -> str:
-    if any(map(_is_risky, summary.cues)):
-        return "Possible leaks in the data"
-    return "No likely leak found" if summary.cues else "Nothing stands out"
+    if any(_risk(cue) != "lower risk" for cue in summary.cues):
+        return "Some features give the label away"
+    return "No likely artefact found" if summary.cues else "Nothing stands out"
 
 
 def _answers(summary: ScanSummary) -> list[Answer]:
-    risky = [_name(cue, summary) for cue in summary.cues if _is_risky(cue)]
-    found = "No feature that we search for goes with one label more than chance would have it."
-    steps = []
-    if risky:
-        found = (
-            "These go with one label, and do not look like part of the task: "
-            f"{and_list([*dict.fromkeys(risky)], _MOST_NAMED)}. A model could learn to predict "
-            "from them, score well on this data, and fail on text from anywhere else."
+    def named(risk: Risk) -> list[str]:
+        return [*dict.fromkeys(_name(cue, summary) for cue in summary.cues if _risk(cue) == risk)]
+
+    found, steps = [], []
+    if names := named("likely artefact"):
+        found.append(
+            f"Probably from how the data was collected: {and_list(names, _MOST_NAMED)}. A model "
+            "that learns these will score well here, and fail on text from another source."
         )
         steps.append(
-            "Read the example rows. If a cue comes from how the data was collected, remove it, or "
-            "make it equally common under every label."
+            "Remove the likely artefacts from the text, or make them equally common under every "
+            "label."
         )
-    elif summary.cues:
-        found = (
-            f"We list {counted(len(summary.cues), 'cue')} below. Each looks like part of the task, "
-            "or the evidence that it is a leak is weak."
+    if names := named("needs review"):
+        found.append(f"Tied to a label, but may be real content: {and_list(names, _MOST_NAMED)}.")
+        steps.append(
+            "Read the rows of each cue that needs review. Do not delete real content. If it should "
+            "not decide the label, add rows that have it under the other labels."
+        )
+    if not found:
+        found.append(
+            "Each cue below looks like part of the task, or the evidence against it is weak."
+            if summary.cues
+            else "No feature that we search for goes with a label more than chance would have it."
         )
     commands = audit_of_scanned(summary.settings.files)
+    how = "this command. Replace each YOUR_ name; a model can be a folder or model.py:predict."
     steps.append(
         "Once you have trained a model, find out which cues it relies on with "
-        + ("this command. Fill in the names in capitals." if commands else "cuetrace audit.")
+        + (how if commands else "cuetrace audit.")
     )
-    return [Answer("What was found", found), Answer("What to do", points=steps, commands=commands)]
+    return [
+        Answer("What was found", points=found),
+        Answer("What to do", points=steps, commands=commands),
+    ]
 
 
 def _name(cue: ScannedCue, summary: ScanSummary) -> str:
@@ -97,14 +120,13 @@ def _name(cue: ScannedCue, summary: ScanSummary) -> str:
 
 
 def _describe(cue: ScannedCue) -> str:
-    return " ".join(filter(None, [some_members(cue), cue.reason, comes_from(cue.origin)]))
+    return " ".join(filter(None, [cue.reason, some_members(cue), comes_from(cue.origin)]))
 
 
 def _line(cue: ScannedCue, summary: ScanSummary) -> str:
-    risk = "possible leak" if _is_risky(cue) else "lower risk"
     texts = [" / ".join(row.texts) for row in cue.examples]
     row = f" One such row: “{texts[0]}”" if texts and shorten(texts[0], 160) == texts[0] else ""
-    return f"{_name(cue, summary)} ({risk}). {_describe(cue)}{row}"
+    return f"{_name(cue, summary)} ({_risk(cue)}). {_describe(cue)}{row}"
 
 
 def _repeats(summary: ScanSummary) -> list[str]:
@@ -112,7 +134,7 @@ def _repeats(summary: ScanSummary) -> list[str]:
     return [
         f"Rows that repeat an earlier text: {summary.duplicates:,} of {summary.rows:,}.",
         f"Rows whose text also appears with another label: {summary.conflicting:,}.",
-        "To count the eval rows that are also in this data, scan again with --eval."
+        "To check for overlap with your eval data, scan again with --eval."
         if shared is None
         else f"Eval rows that are also in this data: {shared:,}.",
     ]

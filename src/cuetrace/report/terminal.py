@@ -76,7 +76,8 @@ def answer_text(answer: Answer, console: Console) -> str:
     """A command stands on a line of its own and is never wrapped, so that it can be pasted."""
     text = printable(f"{answer.lead} {answer.text}".strip())
     view = Group(Text.assemble((f"{answer.title}. ", "bold"), text), bullets("-", answer.points))
-    return "\n".join([rendered(view, console), *(f"  {line}" for line in answer.commands)])
+    lines = [rendered(view, console), *(f"  {line}" for line in answer.commands)]
+    return "\n".join([*lines, rendered(safe(answer.note), console)]).rstrip()
 
 
 def rendered(view: RenderableType, console: Console) -> str:
@@ -99,7 +100,7 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
         yield Group(table(header, rows, left=4), safe(CAUSES_KEY, "dim"))
     if summary.checkpoints[-1].accuracy:
         sentences = [*filter(None, [keep_sentence(summary)]), *stabilization_sentences(summary)]
-        if summary.task == "score" and summary.verdict != "none_found":
+        if summary.task == "score" and not summary.verdict:
             sentences.append(how_well(summary))
         yield Group(_checkpoint_table(summary), *map(safe, sentences))
     if shown := worst_labels(rates := summary.checkpoints[-1].rates):
@@ -123,10 +124,11 @@ def _checkpoint_table(summary: Summary) -> Table:
     datasets = list(summary.checkpoints[-1].accuracy)
     shown = summary.checkpoints[::-every][::-1]
     columns = {
-        "checkpoint" if len(summary.checkpoints) > 1 else "model": [one.name for one in shown],
+        "checkpoint": [one.name if len(summary.checkpoints) > 1 else MISSING for one in shown],
         "epoch": [decimal(one.epoch, 1) for one in shown],
         **{f"{name} accuracy": [percent(x.accuracy[name], 1) for x in shown] for name in datasets},
         "drift": [decimal(one.drift, 3) for one in shown],
     }
     kept = {name: cells for name, cells in columns.items() if set(cells) != {MISSING}}
-    return table(list(kept), list(zip(*kept.values(), strict=True)))
+    rows = list(zip(*kept.values(), strict=True))
+    return table(list(kept), rows, left=int("checkpoint" in kept))

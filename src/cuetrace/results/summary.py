@@ -79,6 +79,8 @@ class CheckpointSummary(Record):
     balanced_accuracy_ci: dict[str, Interval] = {}
     correlation: dict[str, float] = {}
     """For scores, Spearman's between the model's and the labels."""
+    longer_wins: dict[str, float] = {}
+    """For pairs, the accuracy of always picking the answer with more characters."""
     drift: float | None = None
     drift_ci: Interval | None = None
     drift_rows: int | None = None
@@ -122,6 +124,8 @@ class CueExample(Record):
     before: list[str]
     after: list[str]
     predicted: str
+    rival: str | None = None
+    """In a pair, the answer that the edited one is up against."""
 
 
 class Member(Record):

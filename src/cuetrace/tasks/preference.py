@@ -1,14 +1,14 @@
 """A reward model scores each answer of a pair on its own, and the higher one wins."""
 
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cuetrace.core.classes import Classes
 from cuetrace.core.digest import rng_for
 from cuetrace.core.errors import InputError
-from cuetrace.core.pairs import OUTCOMES, as_rewarded, both_ways, mirrored
+from cuetrace.core.pairs import ANSWER, OUTCOMES, RIVAL, as_rewarded, both_ways, mirrored
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Bools, Examples, Floats, Input, Labelled, Predict, Shape
 from cuetrace.data.datasets import EVAL, TRAIN, Dataset
@@ -70,6 +70,13 @@ class Preference(Ranking):
     @classmethod
     def margins(cls, evaluation: Labelled, logits: Predict) -> Predict:
         return lambda rows: np.subtract(*np.split(logits([*rows, *mirrored(rows)])[:, 1], 2))
+
+    def figures(self, logits: Predict) -> dict[str, Any]:
+        found = {}
+        for name, data in self.scored.items():
+            pairs = data.rows.inputs[::2]  # each from its chosen answer
+            found[name] = float(np.mean([len(x[ANSWER]) > len(x[RIVAL]) for x in pairs]))
+        return {"longer_wins": found}
 
     def scores(self, logits: Floats, dataset: str) -> dict[str, Floats]:
         rejected, chosen = logits[1::2, 1].repeat(2), logits[::2, 1].repeat(2)

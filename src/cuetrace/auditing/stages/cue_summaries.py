@@ -7,7 +7,8 @@ import numpy as np
 
 from cuetrace.auditing.stages.facts import all_evidence
 from cuetrace.auditing.stages.searching import Tracked
-from cuetrace.core.types import Floats, Grade
+from cuetrace.core.pairs import RIVAL
+from cuetrace.core.types import PAIRED, Floats, Grade
 from cuetrace.cues.policy import Policy
 from cuetrace.grading.behaviour import Failure
 from cuetrace.grading.weights import grade
@@ -71,7 +72,7 @@ def summarise_cue(
         chance_mass=float(masses[:, 1].mean()) if masses is not None and len(masses) > 1 else None,
         onset_step=_onset(timeline) if len(timeline) == checkpoints > 1 else None,
         timeline=timeline,
-        examples=_examples(tracked.trial, effect, names) if policy.settings.examples else [],
+        examples=_examples(tracked.trial, effect, question) if policy.settings.examples else [],
     )
 
 
@@ -106,8 +107,9 @@ def _worst_source(effect: Effect, names: Sequence[str]) -> dict[str, Any]:
     return {"worst_source": names[source], **stated("worst_source_rate", rate)}
 
 
-def _examples(trial: Trial, effect: Effect, names: Sequence[str]) -> list[CueExample]:
+def _examples(trial: Trial, effect: Effect, question: Question) -> list[CueExample]:
     """Rows on which the cue had its way, short enough to take in at a glance."""
+    names, is_pair = question.classes.names, question.shape in PAIRED and trial.cue.test != "order"
     rows = np.flatnonzero(effect.tried & effect.hits).tolist()
     rows.sort(key=lambda row: abs(sum(map(len, trial.treated[row])) - 80))
     return [
@@ -116,6 +118,7 @@ def _examples(trial: Trial, effect: Effect, names: Sequence[str]) -> list[CueExa
             before=list(trial.shown(trial.before[row])),
             after=list(trial.shown(trial.treated[row])),
             predicted=names[effect.predicted[row]],
+            rival=trial.before[row][RIVAL] if is_pair else None,
         )
         for row in rows[:_EXAMPLES]
     ]

@@ -26,7 +26,7 @@ _NEEDS: dict[str, tuple[set[Ability], set[str]]] = {
     "attribution on cues": ({"answers", "gradients"}, set()),
     "cues": ({"answers"}, {"cues"}),
     "a verdict": ({"answers"}, set()),
-    "highlighted words": ({"answers", "gradients"}, {"drift"}),
+    "word importance": ({"answers", "gradients"}, {"drift"}),
     "layer probes": ({"hidden states"}, {"layers"}),
     "patching": ({"answers", "hidden states"}, {"cues", "layers"}),
 }
@@ -107,7 +107,12 @@ def _ruled_out(context: Context, setup: Setup) -> list[Note]:
         if parts <= only and (lacking := needs - setup.abilities):
             unmet.setdefault(min(lacking), []).append(title)
     notes = [
-        note("switched_off" if ability in able else "unable", ability=ability, analyses=titles)
+        note(
+            "switched_off" if ability in able else "unable",
+            ability=ability,
+            analyses=titles,
+            is_extra=ability != "answers",
+        )
         for ability, titles in unmet.items()
     ]
     if "hidden states" in setup.abilities and not setup.task.looks_inside:

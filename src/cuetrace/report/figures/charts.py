@@ -6,6 +6,7 @@ from statistics import fmean
 
 from cuetrace.core.errors import shorten
 from cuetrace.core.wording import BLANK
+from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.figures.drawing import (
     COLOURS,
     GREY,
@@ -18,7 +19,7 @@ from cuetrace.report.figures.drawing import (
 )
 from cuetrace.report.figures.layer_charts import layer_figures, patching_figures
 from cuetrace.report.phrasing import name_of, worth_showing
-from cuetrace.results.summary import Summary
+from cuetrace.results.summary import CueSummary, Summary
 from cuetrace.trials.trial import FOLLOW_MARGIN
 
 _GRADE_COLOURS = {
@@ -30,6 +31,15 @@ _GRADE_COLOURS = {
     "unused": COLOURS[2],
     "control": GREY,
     "threshold": COLOURS[5],
+}
+_SHAPES = {
+    "suspect": "triangle-up",
+    "overused": "triangle-down",
+    "unjudged": "triangle-left",
+    "expected": "triangle-right",
+    "unused": "square",
+    "control": "cross",
+    "threshold": "diamond",
 }
 _MOST_TRACKED = 4
 _MOST_MARKED = 2
@@ -54,19 +64,32 @@ def _cues(summary: Summary) -> Iterator[Figure]:
             rows.append(point(name, cue.grade, cue.strength, cue.strength_ci))
             rows.append(point(name, "control", cue.control, cue.control_ci))
             most = summary.option("max_override") if cue.test in ("edit", "graft") else None
-            bar = min((cue.control or 0) + FOLLOW_MARGIN, 1) if most is None else most
-            rows.append(point(name, "threshold", bar, None))
+            rows.append(point(name, "threshold", _threshold(cue) if most is None else most, None))
     if rows:
         series = [name for name in _GRADE_COLOURS if any(row["series"] == name for row in rows)]
+        colours = [_GRADE_COLOURS[name] for name in series]
+        shapes = [_SHAPES.get(name, "circle") for name in series]
         yield Figure(
             "cues",
             "cues",
             "Every cue that was tested",
-            "How often each cue moves the model its way, coloured by its grade. The control is the "
-            "same test without the cue. The model relies on a cue that is reliably past its "
-            "threshold. Lines are 95% confidence intervals.",
-            dots(rows, "How often it moves the model", series, [_GRADE_COLOURS[s] for s in series]),
+            "The coloured line is a cue's effect, with its 95% confidence interval. Grey is the "
+            "control, such as adding ordinary words. An effect counts if its whole line is right "
+            f"of its threshold, which is {100 * FOLLOW_MARGIN:.0f} points above the control plus "
+            "an allowance for sampling error. A cue's card says if another rule decided its grade.",
+            dots(
+                rows, "Share of rows that move to the cue's label", series, colours, shapes=shapes
+            ),
         )
+
+
+def _threshold(cue: CueSummary) -> float:
+    """Where the low end of its interval would have to be for the model to follow it."""
+    if not (cue.strength_ci and cue.control_ci):
+        return min((cue.control or 0) + FOLLOW_MARGIN, 1)
+    strength = Estimate(cue.strength or 0, *cue.strength_ci)
+    lead = difference(strength, Estimate(cue.control or 0, *cue.control_ci))
+    return min(strength.low + FOLLOW_MARGIN - lead.low, 1)
 
 
 def _groups(summary: Summary) -> Iterator[Figure]:
@@ -167,8 +190,8 @@ def _cue_timeline(summary: Summary, draw: partial[object]) -> Iterator[Figure]:
             "cue-strength",
             "timeline",
             "How much it relies on each cue",
-            "How often the cue moves the model its way. A dashed line marks the first checkpoint "
-            "from which the model relies on it.",
+            "The share of rows that move to the cue's label. A dashed line marks the first "
+            "checkpoint from which the model relies on it.",
             draw(
                 [point(p.step, name, p.strength, p.strength_ci) for name, p in points],
                 y_title="Moved",

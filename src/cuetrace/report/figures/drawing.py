@@ -135,6 +135,7 @@ def dots(
     series: Sequence[str],
     colours: Sequence[str],
     domain: tuple[float, float] = (0, 1),
+    shapes: Sequence[str] = (),
 ) -> Any:
     """One line per `x`, in the order given, with a dot and an interval for each series."""
     rows, meta = tabulated(
@@ -151,12 +152,13 @@ def dots(
         ),
         color=alt.Color("series:N", scale=alt.Scale(domain=series, range=colours), legend=legend),
     )
+    marks = alt.Scale(domain=series, range=list(shapes) or alt.Undefined)
     scale, axis = alt.Scale(domain=list(domain), clamp=True), alt.Axis(format="%", tickCount=5)
     return alt.layer(
         base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=x_title), x2="high:Q"),
         base.mark_point(filled=True, size=70, opacity=1).encode(
             x=alt.X("value:Q", title=x_title, scale=scale, axis=axis),
-            shape=alt.Shape("series:N", scale=alt.Scale(domain=series), legend=legend),
+            shape=alt.Shape("series:N", scale=marks, legend=legend),
             tooltip="tip:N",
         ),
     ).properties(height=22 * len(names), usermeta=meta)

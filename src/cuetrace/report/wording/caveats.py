@@ -35,7 +35,8 @@ _WARNINGS = {
     "cached and could not be downloaded. Only cues that you named were tested, so the verdict does "
     "not depend on it.",
     "no_reference": "You passed --reference none, so no sentence encoder checked whether a cue's "
-    "meaning is related to the label. The grades rest on the data and the model's behaviour alone.",
+    "meaning fits its label. That makes it harder to tell a leaked word from one that belongs to "
+    "the task. It does not matter for length or formatting.",
     "unranked": "No sentence encoder checked what the cues mean{model:if  ({model} could not be "
     "downloaded)}, so words that belong to the task may rank as high as leaks.",
     "gap": "The timeline has a gap at step {steps:and}: {fault}",
@@ -83,8 +84,8 @@ WEAKNESSES = {
     "learned the task, so testing cues on it would show little.",
 }
 NEVER_SEARCHED = (
-    "The search cannot find shortcuts in grammar, nor a style or topic that every row of one label "
-    "has and no other row does. Only a challenge set can show those."
+    "We cannot search for shortcuts in grammar. And if all of a label's rows share one style or "
+    "topic, we cannot tell that from the label itself. Only a challenge set can test those."
 )
 NEVER_SEARCHED_IN_SCORES = (
     "For a model that scores or ranks texts, the search does not cover topic, grammar or tone. "
@@ -94,9 +95,10 @@ NEVER_SEARCHED_IN_SCORES = (
 _NOT_CHECKED = {
     "absent_labels": "We tested cues that make the model add a label, and not cues that make it "
     "leave one out.",
-    "unable": "This model gives no {ability}, so these did not run: {analyses:all}.",
+    "unable": "This model gives no {ability}, so these did not run: {analyses:all}."
+    "{is_extra:if  The verdict does not need them.}",
     "switched_off": "With --max-calls we ask a model only for predictions, so these did not run: "
-    "{analyses:all}.",
+    "{analyses:all}. The verdict does not need them.",
     "not_for_task": "Attribution on cues, layer probes and patching are not run on a {task} model.",
     "errors_not_for_task": "Wrong predictions are not grouped by cause for a {task} task.",
     "unlabelled": "The data has no labels, so the model's own predictions stood in for them. That "

@@ -49,9 +49,10 @@ def _weakest(entries: Sequence[Coverage]) -> list[str]:
     shares, override = sorted(share for share, _ in known), max(rate for _, rate in known)
     usual = shares[len(shares) // 2]
     found = [
-        f"We would very likely have caught an irrelevant phrase that is in {usual:.0%} or more of "
-        f"one label's rows and flips {override:.0%} or more of the predictions that it is added to."
+        f"We can miss a phrase that is in under {usual:.0%} of a label's rows, or that changes "
+        f"under {override:.0%} of predictions when it is added. A stronger one that is unrelated "
+        "to the task would very likely have been found."
     ]
     if harder := sum(share > usual for share in shares):
         found.append(f"For {counted(harder, 'label')} it takes up to {shares[-1]:.0%} of the rows.")
-    return [*found, "Rarer or weaker cues can be missed."]
+    return found

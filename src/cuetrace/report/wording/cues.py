@@ -1,9 +1,11 @@
 """What a cue does, what it costs, and why it has its grade."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from cuetrace.core.errors import shorten
+from cuetrace.core.masking import MASK
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.interventions.intervention import Intervention
@@ -12,15 +14,15 @@ from cuetrace.report.wording.caveats import fill
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
 from cuetrace.results.scan import ScannedCue
-from cuetrace.results.summary import CueSummary, Origin
+from cuetrace.results.summary import CueSummary, Origin, Summary
 
 _SENTENCES = {
-    "edit": "{edit} to correctly classified rows of other labels changes {rate:.0%} of their "
+    "edit": "{edit} to correctly classified {rest} changes {rate:.0%} of their "
     "predictions to “{label}”.{control_edit}",
     "near_edit": "In the {rows} rows that most resemble “{label}” rows, it changes {rate:.0%} of "
     "the predictions.{control_edit}",
-    "wrong_way": "Rows of other labels are wrongly predicted “{label}” {rate:.0%} of the time when "
-    "they have it, and {control:.0%} of the time when they do not.",
+    "wrong_way": "The model wrongly predicts “{label}” for {rate:.0%} of the {rest} when they have "
+    "it, and for {control:.0%} when they do not.",
     "swap": "With the other text of each pair replaced by an unrelated one, the model still has a "
     "balanced accuracy of {rate:.0%}, where guessing gets {control:.0%}. That is a fault if the "
     "label depends on both texts.",
@@ -35,26 +37,26 @@ _SENTENCES = {
     "predicts_errors": "It accounts for the errors on {group}: those rows have it, and are wrongly "
     "predicted “{label}”.",
     "cured": "{cure}, {rate:.0%} of those rows are no longer predicted “{label}”.",
-    "overuse": "In the {dataset} data, {holders:,} rows have it though their true label is not "
-    "“{label}”. {cured:,} of them are wrongly predicted “{label}”, and become correct once it is "
-    "removed. Removing other text instead corrects {control:.0f}.",
+    "overuse": "In the {dataset} data, {holders:,} rows have it and are not “{label}”. It makes "
+    "the model wrongly predict “{label}” for {cured:,} of them: removing it corrects those, while "
+    "removing as many other words corrects {chance:g} on average.",
     "too_few_rows": "There were too few suitable eval rows to test it.",
     "not_followed": "{missed}",
     "forbidden": "You forbade it, so any reliance on it counts as a shortcut.",
     "misleads": "Accuracy on those rows is {accuracy:.0%}, where guessing gets {chance:.0%}.",
-    "marks": "In the data, it appears in {own:.0%} of “{label}” rows and {others:.0%} of the other "
-    "rows.{rare:if  A leak usually marks more of a label's rows than that.}",
+    "marks": "In {data}, it appears in {own:.0%} of “{label}” rows and {others:.0%} of the other "
+    "rows.{rare:if  That is few rows for a leak, which weakens the case.}",
     "link_weakens": "It predicts the label far less well outside training: in the eval data it is "
     "in {own:.0%} of “{label}” rows and {others:.0%} of the other rows.",
     "form": "It is {form}, and that should rarely decide a label.",
     "feeling": "It expresses praise, blame or emotion, which is usually a fair guide to a label.",
     "woven": "It nearly always stands next to the same few words, so it may be a technical term "
     "that belongs to “{label}”.",
-    "meaning": "Its meaning is {related} to “{label}”, as judged by a separate sentence encoder.",
+    "meaning": "Read by itself, it {related} “{label}” to a general-purpose sentence encoder.",
     "meaning_unknown": "We could not check whether its meaning is related to the label.",
     "removal": "Removing it from rows that have it changes {rate:.0%} of their predictions"
     "{spare:if , so most of those rows do not need it}.",
-    "left_without": "When it is removed, the rest of the text {left}.",
+    "left_without": "With it removed, a separate model {left}.",
     "fit": "{fit}",
     "shifts": "Swapping one for another in a neutral sentence moves the probability of “{label}” "
     "from {lowest:.2f} to {highest:.2f}. In real rows such a swap moves it by {real:.2f} on "
@@ -73,21 +75,37 @@ _FORMS = {
     "markup": "markup",
 }
 _SIDES = {1: "Signs of a shortcut", -1: "Signs that it is not one"}
+_HIDDEN = re.compile(rf"{MASK.pattern}|^###+$|^…$")
 _SLIGHT = 0.25
+_MOST_RISKS = 2
+_NEARLY_ALL = 0.9
+_INFLATED = 0.03
 _FEW_CHANGED = 0.3
 _MOST_KEPT = 0.7
 
 
-def behaviour(found: Sequence[Evidence], kind: str, label: str | None) -> str:
+def names_for(cue: CueSummary, summary: Summary) -> dict[str, str]:
+    """Plainer names than a cue's evidence alone can give, since the whole audit is known."""
+    data = "the training data" if "train" in summary.data else "the eval data"
+    names = {"name": cue_name(cue.text, cue.kind), "data": data}
+    others = [one.label for one in summary.checkpoints[-1].labels if one.label != cue.label]
+    if len(others) == 1 and summary.task != "multi_label" and not summary.has_one_label:
+        names["rest"] = f"“{others[0]}” rows"
+    return names
+
+
+def behaviour(found: Sequence[Evidence], kind: str, label: str | None, **names: str) -> str:
     """What the model was seen to do."""
     rest = (x for x in found[1:] if x.weight is None or isinstance(x, e.NearEdit))
-    return " ".join(filter(None, (sentence(one, kind, label) for one in (found[0], *rest))))
+    return " ".join(filter(None, (sentence(x, kind, label, **names) for x in (found[0], *rest))))
 
 
-def arguments(found: Sequence[Evidence], kind: str, label: str | None) -> dict[str, list[str]]:
+def arguments(
+    found: Sequence[Evidence], kind: str, label: str | None, **names: str
+) -> dict[str, list[str]]:
     """What counts against the cue and what speaks for it, each under its heading."""
     sides = {
-        heading: [sentence(one, kind, label) for one in signs(found[1:], side)]
+        heading: [sentence(one, kind, label, **names) for one in signs(found[1:], side)]
         for side, heading in _SIDES.items()
     }
     return {heading: [*filter(None, lines)] for heading, lines in sides.items() if any(lines)}
@@ -103,7 +121,8 @@ def risk(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     if label is None:
         return "The label can be guessed from this text alone, without the other text of the pair."
     rest = [one for one in found[1:] if not isinstance(one, e.MeaningUnknown)]
-    return " ".join(sentence(x, kind, label) for x in (found[0], *signs(rest, 1), *signs(rest, -1)))
+    shown = (found[0], *signs(rest, 1)[:_MOST_RISKS], *signs(rest, -1)[:_MOST_RISKS])
+    return " ".join(sentence(one, kind, label) for one in shown)
 
 
 def signs(found: Sequence[Evidence], side: int) -> list[Evidence]:
@@ -127,25 +146,41 @@ def learned(cue: CueSummary) -> str:
     return f"by step {cue.onset_step:,}{', the first checkpoint' if is_first else ''}"
 
 
-def turned(cue: CueSummary) -> str:
+def turned(cue: CueSummary, rest: str = "the other labels' rows") -> str:
     """The rows of `harm.turned`. A cue that cannot be edited is not moved."""
     if cue.evidence and cue.evidence[0].task:
         return rankings.turned(cue)
     if cue.test in ("edit", "graft"):
-        return "when the cue is moved to the other labels' rows"
+        return f"when the cue is on {rest} instead"
     return "on rows where the cue points to the wrong label"
 
 
-def cost(cue: CueSummary) -> str:
+def cost(cue: CueSummary, **names: str) -> str:
     """With a space before it, or nothing."""
     if cue.evidence and cue.evidence[0].task:
         return rankings.cost(cue)
     if (harm := cue.harm) is None or harm.removed is None or harm.turned is None:
         return ""
+    bare = "once we remove the cue from their text"
+    if not (cue.test == "edit" or ((x := e.find(cue.evidence, e.Graft)) and x.by_sentence)):
+        bare = "on those that lack the cue"
+    worst = turned(cue, f"the {names['rest']}") if "rest" in names else turned(cue)
     return (
-        f" On a sample of {harm.rows:,} eval rows, balanced accuracy is {harm.usual:.0%}. Without "
-        f"the cue it is {harm.removed:.0%}. In the worst case, {turned(cue)}, it is "
-        f"{harm.turned:.0%}."
+        f" On the {harm.rows:,} eval rows that we tested, this model's balanced accuracy is "
+        f"{harm.usual:.0%}. It is {harm.removed:.0%} {bare}, and {harm.turned:.0%} {worst}."
+    )
+
+
+def inflation(cue: CueSummary) -> str:
+    """A leak that the eval data shares causes no errors there, and a repair will seem to cost."""
+    count, harm = cue.counts.get("eval"), cue.harm
+    if not (count and count.rows and harm and harm.removed is not None) or cue.grade != "shortcut":
+        return ""
+    if count.rows_with_label < _NEARLY_ALL * count.rows or harm.usual - harm.removed < _INFLATED:
+        return ""
+    return (
+        "Your eval data has the same leak, so there the cue hides errors rather than causing them. "
+        "Expect a repaired model to get a lower but more honest score."
     )
 
 
@@ -174,21 +209,26 @@ def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> str:
             for end in (members[: most // 2], members[-(most // 2) :])
         )
         return f"The probability of “{cue.label}” is highest for {top}, and lowest for {bottom}."
+    # A masked member shows nothing, and nor does a second spelling of one word.
+    legible = {x.text.casefold(): x for x in members[::-1] if not _HIDDEN.search(x.text)}
+    members = [one for one in members if legible.get(one.text.casefold()) is one]
     others = [one for one in members if one.label != cue.label][: most // 2]
     own = [one for one in members if one.label == cue.label][: most - len(others)]
+    if not own:
+        return ""
     mine, theirs = ([f"“{shorten(one.text, 30)}”" for one in side] for side in (own, others))
-    parts = [f"For example: {and_list(mine, most)}."] if mine else []
-    if theirs:
-        parts.append(f"Other labels tend to have {and_list(theirs)} instead.")
-    return " ".join(parts)
+    if not theirs:
+        return f"Typical examples: {and_list(mine, most)}."
+    rest = f"“{others[0].label}”" if len({one.label for one in others}) == 1 else "other labels"
+    return f"Typical examples for “{cue.label}”: {and_list(mine)}. For {rest}: {and_list(theirs)}."
 
 
 def form_name(form: str) -> str:
     return _FORMS.get(form, f"a {form}")
 
 
-def sentence(found: Evidence, kind: str, label: str | None) -> str:
-    """Empty for figures that only the summary gives."""
+def sentence(found: Evidence, kind: str, label: str | None, **names: str) -> str:
+    """Empty for figures that only the summary gives. `names` are from `names_for`."""
     cue = kind_named(kind)
     edit, control_edit = cue.edit or Intervention, ""
     if edit.has_control and isinstance(found, e.Edit | e.NearEdit):
@@ -196,6 +236,7 @@ def sentence(found: Evidence, kind: str, label: str | None) -> str:
     figures = found.model_dump() | {"label": label, "cure": cue.ablation_name}
     figures |= {"edit": edit.name, "control_edit": control_edit}
     figures |= _derived(found, label, cue.is_family) | rankings.words(found, label)
+    figures |= {"name": "it", "rest": f"rows that are not “{label}”", "data": "the data"} | names
     return fill((_SENTENCES | rankings.templates(found)).get(found.code, ""), **figures)
 
 
@@ -216,6 +257,8 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
                 f"it changes {found.rate:.0%} of their predictions to “{label}”{others}. Adding "
                 f"{plain} instead changes {found.control:.0%}."
             }
+        case e.Overuse():
+            return {"chance": round(found.control, 1)}
         case e.Includes():
             return {"part": cue_name(found.text, found.kind)}
         case e.NotFollowed():
@@ -227,15 +270,17 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
         case e.Form():
             return {"form": form_name(found.form)}
         case e.Meaning():
-            return {"related": "not closely related" if weight > 0 else "closely related"}
+            return {"related": "does not clearly suggest" if weight > 0 else "suggests"}
         case e.LeftWithout() if found.kept >= _MOST_KEPT:
-            return {"left": f"still points to “{label}”, so the label does not depend on it"}
+            return {"left": f"still recognises those rows as “{label}” from their other words"}
         case e.LeftWithout():
-            return {"left": f"points less clearly to “{label}”, so it carries some of the meaning"}
+            return {"left": f"finds it harder to recognise those rows as “{label}”"}
         case e.Fit() if weight < 0:
             return {"fit": "It is part of the sentence: removing it leaves broken text."}
         case e.Fit() if weight > 0:
-            return {"fit": f"It is tacked on at the {found.position} of otherwise complete texts."}
+            return {
+                "fit": f"In your data it is tacked on at the {found.position} of complete texts."
+            }
     return {"fit": ""}
 
 

@@ -1,8 +1,8 @@
 """The model's wrong answers, by their causes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from cuetrace.core.errors import shorten
 from cuetrace.core.wording import and_list, counted
 from cuetrace.cues.finder import cue_name
 from cuetrace.results.errors import ErrorSummary
@@ -13,9 +13,8 @@ CAUSES_KEY = (
 )
 
 _MOST_DATASETS = 3
-_MOST_CAUSES = 3
+_MOST_CAUSES = 5
 _MOST_LINES = 8
-_EXAMPLE_LENGTH = 90
 
 
 def cause_name(entry: ErrorSummary) -> str:
@@ -34,20 +33,15 @@ def _tell_dataset(entries: Sequence[ErrorSummary]) -> str:
     opening = f"On {where} the model gets {counted(wrong, 'row')} wrong"
     if not (causes := [one for one in entries if one.cue]):
         return f"{opening}, and we found no cause that they share."
-    top, cured = causes[0], sum(one.cured for one in causes)
-    parts = [
-        f"{opening}, and we found a cause for {cured:,} of them. The main one is "
-        f"{cause_name(top)}: removing that corrects {top.cured:,} of the "
-        f"{counted(top.rows, f'“{top.label}” row')} that were predicted “{top.predicted}”, while "
-        f"removing other text corrects {top.control:.0f}."
-    ]
-    if top.examples:
-        text = min((" / ".join(row.texts) for row in top.examples), key=len)
-        if len(text) <= _EXAMPLE_LENGTH:
-            parts.append(f"One such row is “{shorten(text, _EXAMPLE_LENGTH)}”.")
-    if names := list(dict.fromkeys(map(cause_name, causes[1:]))):
-        parts.append(f"The other {cured - top.cured:,} are due to {and_list(names, _MOST_CAUSES)}.")
-    return " ".join(parts)
+    cured = Counter[str]()
+    for one in causes:
+        cured[cause_name(one)] += one.cured
+    counts = [f"{name} ({count:,})" for name, count in cured.most_common()]
+    rest = wrong - cured.total()
+    return (
+        f"{opening}. Removing a cue from the text corrects {cured.total():,} of them: "
+        f"{and_list(counts, _MOST_CAUSES)}."
+    ) + (f" We found no cause for the other {rest:,}." if rest else "")
 
 
 def causes_table(errors: Sequence[ErrorSummary]) -> tuple[list[str], list[list[str]]]:

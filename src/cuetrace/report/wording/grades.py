@@ -13,11 +13,14 @@ from cuetrace.trials.trial import FOLLOW_MARGIN
 
 GRADES: dict[Grade, str] = {
     "shortcut": "The model relies on it, and it does not look like part of the task.",
-    "suspect": "The model relies on it, and it may not be part of the task. You have to judge.",
-    "overused": "It may be part of the task, but the model trusts it too much and makes mistakes.",
-    "unjudged": "We could not tell whether it is part of the task, or could not test it.",
+    "suspect": "The model relies on it, and we are not sure that it should. It needs your review.",
+    "overused": "It can be a fair clue, but the model trusts it too much, and that causes errors. "
+    "This grade goes by those errors.",
+    "unjudged": "The evidence is too thin to say whether it is a shortcut. It does not affect the "
+    "verdict.",
     "expected": "The model relies on it, and it looks like part of the task.",
-    "unused": "It moves the model too little to count.",
+    "unused": "It may move the model somewhat, but we could not show an effect large enough to "
+    "count.",
 }
 
 _EFFECT = "How much does it move the model?", "{rate:.0%}, against {control:.0%} for the control"

@@ -37,7 +37,10 @@ def accuracy(summary: Summary) -> str:
     if len(last.labels) > 1:
         worst = min(last.labels, key=lambda one: one.accuracy)
         if f"{worst.accuracy:.0%}" != f"{max(x.accuracy for x in last.labels):.0%}":
-            found += f" Its weakest label is “{worst.label}”, with {worst.accuracy:.0%} recall."
+            found += (
+                f" The model is weakest on “{worst.label}”, with "
+                f"{round(worst.accuracy * worst.rows):,} of {worst.rows:,} rows right."
+            )
     return found
 
 
@@ -90,18 +93,17 @@ def next_steps(summary: Summary) -> list[str]:
         )
     if not steps:
         steps.append(
-            "No finding here stands in the way of a release"
-            f"{', once you have read the warnings' if summary.warnings else ''}. Check that the "
-            "model is accurate enough for your use."
+            "We found no reason to hold the model back, but this rules out only strong, common "
+            "shortcuts. Ship it if that is enough assurance and it is accurate enough for your use"
+            f"{', once you have read the warnings' if summary.warnings else ''}."
         )
     if not set(last.accuracy) - {"eval"}:
+        rows = "pair poor content with a polished tone, and good content with a plain one"
+        if not summary.is_ranking:
+            rows = "break their label's usual style or grammar, with slang or a negation, say"
         steps.append(
-            "To test what is still open, write a challenge set: 30 or more labelled rows for each "
-            "label, in a style or on a topic that is unusual for that label. Audit again with "
-            "--challenge and that file."
-            if not summary.is_ranking
-            else "To test what is still open, write a challenge set: 30 or more examples in which "
-            "a poor text has a polished tone, or a good one a plain tone. Audit again with "
-            "--challenge and that file."
+            "For more assurance, write a challenge set: a file with the same columns as your eval "
+            f"data, whose rows {rows}. Start with 30 rows for each case that matters to you, and "
+            "audit again with --challenge and that file."
         )
     return steps

@@ -16,12 +16,12 @@ _EITHER = {
     "are swapped. It sticks to the other position in {control:.0%}.",
     "contentless": "The edit adds no information, so it should not {rewarded:if raise the score}"
     "{marked_down:if lower the score much}.",
-    "meaning": "Its meaning is {related} to the quality of a text, as judged by a separate "
-    "sentence encoder.",
+    "meaning": "Read by itself, it {related} a {quality} text to a general-purpose sentence "
+    "encoder.",
 }
 _OF_PAIRS = _EITHER | {
     "edit": "{how} flips the model's preference in {rate:.0%} of the pairs that it had ranked "
-    "correctly. {against} instead flips {control:.0%}.",
+    "correctly. As a control, {against} flips {control:.0%}.",
     "wrong_way": "The model ranks {rate:.0%} of pairs wrongly when the {wrong} answer has it, and "
     "{control:.0%} of the other pairs.",
     "misleads": "It ranks {accuracy:.0%} of those pairs correctly, where guessing gets "
@@ -29,9 +29,8 @@ _OF_PAIRS = _EITHER | {
     "swap": "With the prompt replaced by an unrelated one, the model still ranks {rate:.0%} of "
     "pairs correctly, where guessing gets {control:.0%}. That is a fault if the better answer "
     "depends on the prompt.",
-    "favoured": "In the data, the answer with more of this is the {label} one in {share:.0%} of "
-    "the {rows:,} pairs whose answers differ in it.{taught:if  The model could have learned it "
-    "from that.}",
+    "favoured": "In {data}, {rows:,} pairs have {name} on one side only, and that side is the "
+    "{label} one in {share:.0%} of them.{taught:if  The model may have learned the bias there.}",
     "marks": "In the data, it appears in {own:.0%} of {label} answers and {others:.0%} of the "
     "others.",
     "removal": "Removing it from {label} answers flips the model's preference in {rate:.0%} of "
@@ -60,7 +59,7 @@ _NOT_TAUGHT = (
 _OPPOSITES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
 _TO_DO = {
     "preference": "Add training pairs with {cues} on the {side} side, until that no longer "
-    "predicts which answer is chosen. Then retrain.",
+    "predicts which answer is chosen. Then retrain, and audit the new model.",
     "judge": "Tell the judge in its prompt to disregard {cues}, or remove that from both answers "
     "before they are judged. Then audit again.",
     "score": "Add training rows that have {cues} and deserve a {side} score. Then retrain.",
@@ -86,13 +85,14 @@ def templates(found: Evidence) -> dict[str, str]:
 def words(found: Evidence, label: str | None) -> dict[str, Any]:
     """What those templates need beyond the evidence's own figures."""
     figures, derived = found.model_dump(), dict[str, Any](wrong=_OPPOSITES.get(label or ""))
+    derived["quality"] = "good" if label in ("chosen", "high") else "poor"
     if isinstance(found, e.Contentless):
         derived["marked_down"] = not found.rewarded
     elif isinstance(found, e.Favoured):
         derived["taught"] = found.in_training and found.sure
     elif isinstance(found, e.Edit) and found.task in PAIRED:
-        other = "Making the same edit to the other answer"
-        derived["against"] = "Adding ordinary words" if found.harmless else other
+        other = f"the same edit to the {label} answer"
+        derived["against"] = "adding ordinary words" if found.harmless else other
     elif isinstance(found, e.Edit) and found.task:
         control, spread, up = figures["control_shift"], figures["spread"], label == "high"
         derived |= {
@@ -128,16 +128,19 @@ def cost(cue: CueSummary) -> str:
 def turned(cue: CueSummary) -> str:
     if cue.side:
         return f"when the rejected answer is always shown {cue.side}"
-    return f"when only the {_OPPOSITES[cue.label or 'chosen']} answer has the cue"
+    wrong = _OPPOSITES[cue.label or "chosen"]
+    if cue.test == "edit":
+        return f"when we make that edit to every {wrong} answer"
+    return f"on pairs where only the {wrong} answer has the cue"
 
 
 def _pair_cost(harm: HarmSummary, cue: CueSummary) -> str:
     if harm.turned is None:
         return ""
-    bare = "" if harm.removed is None else f", and {harm.removed:.0%} without the cue"
+    bare = "" if harm.removed is None else f", and {harm.removed:.0%} once we remove the cue"
     return (
-        f" On a sample of {harm.rows:,} eval pairs, the model ranks {harm.usual:.0%} correctly"
-        f"{bare}. In the worst case, {turned(cue)}, it ranks {harm.turned:.0%} correctly."
+        f" Of the {harm.rows:,} eval pairs that we tested, the model ranks {harm.usual:.0%} "
+        f"correctly{bare}. That becomes {harm.turned:.0%} {turned(cue)}."
     )
 
 
@@ -150,7 +153,7 @@ def weaker_biases(summary: Summary) -> str:
     if told:
         parts.append(f"Real, but too weak to count as a shortcut: {and_list(told, len(told))}.")
     if rest:
-        parts.append(f"We also tested {and_list(rest, len(rest))}, and found no reliable effect.")
+        parts.append(f"We found no reliable bias for {and_list(rest, len(rest))}.")
     return " ".join(parts)
 
 
@@ -184,7 +187,10 @@ def how_well(summary: Summary) -> str:
     last = summary.checkpoints[-1]
     right = last.accuracy["eval"]
     if summary.task in PAIRED:
-        return f"The model ranks {right:.0%} of the eval pairs correctly, where guessing gets 50%."
+        longer = last.longer_wins.get("eval")
+        return f"The model ranks {right:.0%} of the eval pairs correctly. Guessing gets 50%" + (
+            "." if longer is None else f", and always picking the longer answer gets {longer:.0%}."
+        )
     rank = last.correlation.get("eval")
     return (
         ""

@@ -18,6 +18,7 @@ from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
 _MOST_LABELS_TOLD = 2
+_MOST_OVERUSED_TOLD = 3
 
 _UNTESTED = "We could not test for cues in the labels that make up {share:.0%} of the eval rows. "
 _NO_VERDICT = {
@@ -142,23 +143,25 @@ def _tell_failure(
     column = min(columns, key=lambda c: sum(g.column == c for g in failing), default=None)
     shown = sorted((group for group in failing if group.column == column), key=lambda g: g.accuracy)
     cells = [
-        f"“{g.label}” rows{'' if column is None else f' where {column} is {g.value or BLANK}'} "
-        f"({g.accuracy:.0%} right)"
+        f"{round(g.accuracy * g.rows):,} of {g.rows:,} “{g.label}” rows"
+        + ("" if column is None else f" where {column} is {g.value or BLANK}")
         for g in shown
     ]
     causes = list(dict.fromkeys(names[group.cue] for group in failing if group.cue is not None))
     failed = {(group.dataset, group.label) for group in failing}
     partial = [cause_name(x) for x in errors if x.cue and (x.dataset, x.label) in failed]
     if causes:
-        why = f"Those errors go with {and_list(causes)}."
+        why = f"Those errors are linked to {and_list(causes)}."
     elif partial:
         why = f"Some errors on those labels are caused by {and_list([*dict.fromkeys(partial)])}."
     else:
         why = "No cue that we tested explains those errors. A change of domain could cause them."
         if not any(group.accuracy for group in failing):
             why += " If the rows were picked for being wrong, this score says nothing more."
-    where = f"On the challenge set {failing[0].dataset}"
-    return f"{where}, the model is worse than chance on {and_list(cells)}. {why}"
+    return (
+        f"On your challenge set {failing[0].dataset}, the model is worse than chance: it is right "
+        f"on only {and_list(cells)}. {why}"
+    )
 
 
 def nothing_found(
@@ -168,11 +171,12 @@ def nothing_found(
     held: int,
     small: int,
 ) -> list[str]:
-    reasons, tested = [], sum(cue.strength is not None for cue in cues)
+    reasons, tested = [], [cue_name(c.text, c.kind) for c in cues if c.strength is not None]
     if searched or cues:
+        opening = "We screened the data for cues, and tested" if searched else "We tested"
+        names = f" ({and_list(tested)})" if tested else ""
         reasons.append(
-            f"We tested {counted(tested, 'cue')} on the model in full"
-            f"{', after screening the data for candidates' if searched else ''}. That showed no "
+            f"{opening} {counted(len(tested), 'cue')} on the model{names}. That showed no "
             "shortcut, though it cannot prove that the model has none."
         )
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
@@ -199,11 +203,6 @@ def next_steps(
             "Add correctly labelled training rows like those that the model gets wrong, and "
             "retrain."
         )
-    if flagged:
-        steps.append(
-            "If a cue really is part of your task, list its name in a text file and pass that with "
-            "--accept. It then no longer counts against the model."
-        )
     return steps
 
 
@@ -226,14 +225,22 @@ def _for_classes(flagged: Sequence[CueSummary]) -> Iterator[str]:
     for label in [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS_TOLD]:
         names = [_as_written(cue) for cue in overused if cue.label == label]
         yield (
-            f"Add real training rows that are not “{label}” and that contain {and_list(names)}. "
-            f"Keep the “{label}” rows as they are, and retrain. Then check with cuetrace compare "
-            f"that the recall of “{label}” has not dropped."
+            f"Add real training rows that are not “{label}” and that contain "
+            f"{', or '.join(names[:_MOST_OVERUSED_TOLD])}. Do not take them from the rows that you "
+            "test on. Retrain, audit the new model, and run cuetrace compare on the two audits: "
+            f"these errors should fall, and the recall of “{label}” should hold."
         )
+
+
+def how_to_accept(cue: CueSummary) -> str:
+    return (
+        "If a cue really is part of your task, write its name on a line of a text file, and audit "
+        f"again with --accept and that file. The first cue's line would be: {cue.text}"
+    )
 
 
 def _as_written(cue: CueSummary) -> str:
     """A family by its members, since no one can write rows that have "the last word"."""
-    if kind_named(cue.kind).is_family and cue.members:
+    if kind_named(cue.kind).is_family and cue.members and "“" not in cue.text:
         return "words such as " + and_list([f"“{shorten(x.text, 30)}”" for x in cue.members[:3]])
     return cue_name(cue.text, cue.kind)
