@@ -6,34 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.field.runs import LINEAR, RUNS, Run
+from benchmarks.field.stored import all_stored, store
 from benchmarks.field.tables import tables
 
-STORED = Path(__file__).parent / "results"
-PARTS = ("seed 0", "with base", "signals", "seed 1", "seed 2", "scan")
+PARTS = ("seed 0", "no reference", "seed 1", "seed 2", "correlation", "scan")
 
 
 def measure(run: Run, part: str, data: Path, folder: Path) -> Any:
     from benchmarks.field import auditing
 
-    others = {"signals": auditing.one_signal, "scan": auditing.scan}
+    others = {"correlation": auditing.correlation, "scan": auditing.scan}
     if part in others:
         return others[part](run, folder, data)
-    more = {"base": run.base} if part == "with base" else {"seed": int(part.split()[1])}
+    more = {"reference": "none"} if part == "no reference" else {"seed": int(part.split()[1])}
     return auditing.audit(run, folder, data, **more)
 
 
 def applies(part: str, run: Run) -> bool:
     """The tuning runs set the rule, so they cannot test it and get no more than that takes."""
     if part == "scan":
-        return bool(run.leaks)
-    if part in ("with base", "signals"):
-        return run.base != LINEAR and (run.held_out or part == "signals")
+        return run.held_out and bool(run.leaks)
+    if part in ("no reference", "correlation"):
+        return run.base == LINEAR or (run.held_out and part == "correlation")
     return run.held_out or part == "seed 0"
-
-
-def stored(name: str) -> dict[str, Any]:
-    path = STORED / f"{name}.json"
-    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def main() -> None:
@@ -53,11 +48,8 @@ def main() -> None:
         for part in (part for part in arguments.parts if applies(part, run)):
             if not (done := folder / f"{part}.json").exists():
                 done.write_text(json.dumps(measure(run, part, arguments.data, folder)))
-            found = json.loads(done.read_text(), parse_float=lambda text: round(float(text), 4))
-            STORED.mkdir(exist_ok=True)
-            result = stored(name) | {"truth": truth, part: found}
-            (STORED / f"{name}.json").write_text(json.dumps(result, sort_keys=True) + "\n")
-    print(*tables({name: stored(name) for name in RUNS if stored(name)}), sep="\n\n")
+            store(name, {"truth": truth, part: json.loads(done.read_text())})
+    print(*tables(all_stored()), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -4,29 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import cuetrace
 from benchmarks.field import linear
 from benchmarks.field.runs import LINEAR, Run
 from benchmarks.field.task_words import is_task_word
 from cuetrace.auditing.saved import run_audit
-from cuetrace.auditing.setup import Setup
-from cuetrace.core.digest import rng_for
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditOptions, AuditSettings
+from cuetrace.core.types import Labelled
 from cuetrace.cues.policy import Policy
-from cuetrace.data.datasets import name_sources, read_datasets
-from cuetrace.data.sampling import stratified
-from cuetrace.explain.attribution import ExplainedRows
+from cuetrace.cues.search_data import SearchData
+from cuetrace.data.datasets import TRAIN, name_sources, read_datasets
 from cuetrace.models.context import Context
 from cuetrace.models.model import open_target
+from cuetrace.models.preparing import Preparer
 from cuetrace.results.folder import AuditFolder
 from cuetrace.search.candidates import nominees
-from cuetrace.search.salience import salient_words
-from cuetrace.tasks.classes import Classification
 
 TOP = 3
 
-_EXPLAINED_ROWS = 100
 _MEMBERS = 10
 _HABITS = {"style", "topic"}
 
@@ -43,34 +41,13 @@ def audit(run: Run, folder: Path, data: Path, **more: Any) -> dict[str, Any]:
     return _kept(summary.as_json(), run, data)
 
 
-def one_signal(run: Run, folder: Path, data: Path) -> dict[str, Any]:
-    """The best few by label correlation alone, and by attribution alone. Neither edits a row."""
-    settings, quiet = AuditSettings(), Reporter(quiet=True)
-    with open_target(folder / "model", AuditOptions(max_length=run.max_length)) as target:
-        context = Context(target, AuditFolder(folder / "audit"), quiet)
-        setup = Setup.of(
-            Classification.pose(target.last, _loaded(folder), settings, None),
-            Policy(settings),
-            target,
-            live=False,
-        )
-        (question,) = setup.task.questions
-        search = setup.search_data(question, target.encoder)
-        # Training rows, since a cue that is only there would be hidden from eval attributions.
-        rows = search.mined.take(stratified(search.mined.classes, _EXPLAINED_ROWS, rng_for("mass")))
-        explained = ExplainedRows.of(rows, question.classes, settings).attributions(
-            context.measurer(target.run.checkpoints[-1])
-        )
-    by_label = sorted(nominees(search), key=lambda nominee: -nominee.z)[:TOP]
-    return {
-        "correlation": [
-            _what(one.cue.text, one.cue.spellings, run, data) | {"score": one.z} for one in by_label
-        ],
-        "attribution": [
-            _what(one.word, [], run, data) | {"score": one.lift}
-            for one in salient_words(rows.inputs, explained, rows.classes)[:TOP]
-        ],
-    }
+def correlation(run: Run, folder: Path, data: Path) -> list[dict[str, Any]]:
+    """The candidates that go most strongly with a label. No model is asked."""
+    examples = _loaded(folder)[TRAIN].examples
+    rows = Labelled(examples.inputs, np.unique(examples.labels, return_inverse=True)[1])
+    search = SearchData(examples.fields, rows, None, Preparer().make_room)
+    best = sorted(nominees(search), key=lambda nominee: -nominee.z)[:TOP]
+    return [_what(x.cue.text, x.cue.spellings, run, data, x.cue.kind) | {"z": x.z} for x in best]
 
 
 def scan(run: Run, folder: Path, data: Path) -> list[dict[str, Any]]:

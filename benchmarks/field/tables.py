@@ -1,27 +1,32 @@
 """The stored results as the tables of docs/detection.md. Today's rule grades the evidence anew."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from scipy.stats import binomtest
 
 from benchmarks.field.leaks import Leak
 from benchmarks.field.runs import RUNS, Run
+from benchmarks.field.stored import Results
 from cuetrace.grading.weights import grade
 from cuetrace.results.evidence import read_evidence
 
 Audited = dict[str, Any]
-Results = dict[str, dict[str, Any]]
 
 LEARNED_COST = 0.15
 SEEDS = ("seed 0", "seed 1", "seed 2")
 
 _TOP = 3
-_GRADES = ("shortcut", "suspect", "unjudged", "expected", "unused")
+_GRADES = ("shortcut", "suspect", "overused", "unjudged", "expected", "unused")
+_FLAGGED = _GRADES[:3]
+_HABITS = ("style", "topic")
+_PEERS = ("giskard", "cleanlab", "deepchecks")
 _HEADER = (
     "Method",
     "Phrase leaks caught",
     "Families caught",
+    "Styles and topics caught",
     "Task words called `shortcut`",
     "Sound runs `shortcut`",
     "Sound runs `suspect`",
@@ -33,12 +38,13 @@ def regraded(audited: Audited) -> Audited:
         c | {"grade": grade([read_evidence(e) for e in c["evidence"]])} for c in audited["cues"]
     ]
     cues.sort(key=lambda cue: (_GRADES.index(cue["grade"]), -cue["cost"]))
-    worst = next((cue["grade"] for cue in cues if cue["grade"] in _GRADES[:2]), "none_found")
+    flagged = [cue["grade"] for cue in cues if cue["grade"] in _FLAGGED]
+    worst = "shortcut" if "shortcut" in flagged else "suspect" if flagged else "none_found"
     return {"verdict": audited["verdict"] and worst, "cues": cues}
 
 
 def _by_threshold(found: list[dict[str, Any]], least: float) -> Audited:
-    cues = [one | {"grade": "shortcut"} for one in found if one["score"] >= least]
+    cues = [one | {"grade": "shortcut"} for one in found if one["z"] >= least]
     return {"verdict": "shortcut" if cues else "none_found", "cues": cues}
 
 
@@ -49,7 +55,7 @@ def learned(run: Run, result: dict[str, Any]) -> list[Leak]:
 
 
 def is_caught(leak: Leak, audited: Audited) -> bool:
-    enough = _GRADES[: 1 + leak.suspect_counts]
+    enough = _FLAGGED if leak.suspect_counts else ("shortcut",)
     return any(leak.name in c["leaks"] and c["grade"] in enough for c in audited["cues"][:_TOP])
 
 
@@ -58,45 +64,36 @@ def _outcomes(audits: dict[str, Audited], results: Results) -> list[list[bool]]:
     sound = [one["verdict"] for name, one in audits.items() if not RUNS[name].leaks]
     return [
         [is_caught(leak, one) for leak, one in leaks if leak.kind == "phrase"],
-        [is_caught(leak, one) for leak, one in leaks if leak.kind != "phrase"],
+        [is_caught(leak, one) for leak, one in leaks if leak.kind not in ("phrase", *_HABITS)],
+        [is_caught(leak, one) for leak, one in leaks if leak.kind in _HABITS],
         [c["grade"] == "shortcut" for one in audits.values() for c in one["cues"] if c["task"]],
         [verdict == "shortcut" for verdict in sound],
         [verdict == "suspect" for verdict in sound],
     ]
 
 
-def _best_threshold(signal: str, results: Results) -> float:
-    """The one that catches the most leaks less false verdicts, on the tuning runs."""
-    tuning = {
-        n: r["signals"][signal]
-        for n, r in results.items()
-        if not RUNS[n].held_out and "signals" in r
-    }
+def _best_threshold(results: Results) -> float:
+    """The z-score that catches the most leaks less false verdicts, on the tuning runs."""
+    tuning = {n: r.get("correlation") for n, r in results.items() if not RUNS[n].held_out}
+    tuning = {name: found for name, found in tuning.items() if found}
 
     def merit(least: float) -> float:
         audits = {name: _by_threshold(found, least) for name, found in tuning.items()}
-        phrases, families, _, false, _ = _outcomes(audits, results)
-        caught = phrases + families
+        phrases, families, habits, _, false, _ = _outcomes(audits, results)
+        caught = phrases + families + habits
         return sum(caught) / max(len(caught), 1) - sum(false) / max(len(false), 1)
 
-    return max((one["score"] for found in tuning.values() for one in found), key=merit, default=0)
+    return max((one["z"] for found in tuning.values() for one in found), key=merit, default=0)
 
 
 def _methods(results: Results) -> dict[str, tuple[str, Callable[[Any], Audited]]]:
-    by_label, by_mass = (_best_threshold(name, results) for name in ("correlation", "attribution"))
+    z = _best_threshold(results)
     return {
         "cuetrace": ("seed 0", regraded),
-        "cuetrace, with `--base`": ("with base", regraded),
         "cuetrace, seed 1": ("seed 1", regraded),
         "cuetrace, seed 2": ("seed 2", regraded),
-        f"Label correlation, z of {by_label:.1f}": (
-            "signals",
-            lambda found: _by_threshold(found["correlation"], by_label),
-        ),
-        f"Attribution, {by_mass:.1f} times a token's": (
-            "signals",
-            lambda found: _by_threshold(found["attribution"], by_mass),
-        ),
+        "cuetrace, with `--reference none`": ("no reference", regraded),
+        f"Label correlation, z of {z:.1f}": ("correlation", partial(_by_threshold, least=z)),
     }
 
 
@@ -124,9 +121,31 @@ def _run_row(run: Run, result: dict[str, Any]) -> list[str]:
         )
         for leak, turned in zip(run.leaks, truth["turned"], strict=True)
     ]
-    flagged = [f"`{c['text']}` {c['grade']}" for c in audited["cues"] if c["grade"] in _GRADES[:2]]
+    flagged = [f"`{c['text']}` {c['grade']}" for c in audited["cues"] if c["grade"] in _FLAGGED]
     shown = ", ".join(flagged[:_TOP] + [f"{len(flagged) - _TOP} more"] * (len(flagged) > _TOP))
     return [run.name, f"{truth['usual']:.2f}", "; ".join(leaks), str(audited["verdict"]), shown]
+
+
+def _peer_rows(results: Results) -> Iterator[list[str]]:
+    """On the runs that every tool was given, and with a leak named anywhere in its report."""
+    shared = {name: one for name, one in results.items() if all(tool in one for tool in _PEERS)}
+    leaks = [(name, leak) for name, one in shared.items() for leak in learned(RUNS[name], one)]
+    for tool in ("cuetrace", *_PEERS):
+        reports = {
+            name: _as_a_peer(one["seed 0"]) if tool == "cuetrace" else one[tool]
+            for name, one in shared.items()
+        }
+        hits = (
+            [reports[name]["alarm"] for name, _ in leaks],
+            [leak.name in reports[name]["leaks"] for name, leak in leaks],
+            [report["alarm"] for name, report in reports.items() if not RUNS[name].leaks],
+        )
+        yield [tool, *(f"{sum(one)} of {len(one)}" for one in hits)]
+
+
+def _as_a_peer(audited: Audited) -> dict[str, Any]:
+    flagged = [cue for cue in regraded(audited)["cues"] if cue["grade"] in _FLAGGED]
+    return {"alarm": bool(flagged), "leaks": [leak for cue in flagged for leak in cue["leaks"]]}
 
 
 def tables(results: Results) -> Iterator[str]:
@@ -135,8 +154,8 @@ def tables(results: Results) -> Iterator[str]:
         rows = []
         for method, (key, read) in _methods(results).items():
             if audits := {name: read(result[key]) for name, result in own.items() if key in result}:
-                phrases, families, task, false, doubted = _outcomes(audits, results)
-                shares = [*map(_share, (phrases, families)), str(sum(task))]
+                *caught, task, false, doubted = _outcomes(audits, results)
+                shares = [*map(_share, caught), str(sum(task))]
                 rows.append([method, *shares, _share(false), _share(doubted)])
         yield f"{half}\n\n{_markdown(_HEADER, rows)}"
         seeded = [result for result in own.values() if all(seed in result for seed in SEEDS)]
@@ -150,3 +169,5 @@ def tables(results: Results) -> Iterator[str]:
         yield f"A scan has a learned leak in its top three: {_share(scanned)}"
         header = ("Run", "Usual", "Leak: turned", "Verdict", "Flagged")
         yield _markdown(header, [_run_row(RUNS[name], result) for name, result in own.items()])
+    header = ("Tool", "Alarm on a learned leak", "Leak named", "Alarm on a sound run")
+    yield _markdown(header, [*_peer_rows(results)])

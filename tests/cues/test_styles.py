@@ -129,15 +129,18 @@ def test_a_sentence_that_is_the_task_is_no_topic():
     assert not nominated(rows)
 
 
-@pytest.mark.parametrize("words", [1])
+@pytest.mark.parametrize("words", [1, 3])
 def test_wrong_labels_beside_an_unused_leak_make_no_style_of_the_task(audit_rule, words):
     """The leak shows the label of the rows whose feelings contradict it, as a task would."""
 
     def plant(text, label, rng):
         feelings = toys.FEELINGS[rules.Rule().answer(text)]
-        return " ".join([*rng.sample(feelings, words - 1), text, rng.choice(WEATHER[label])])
+        return " ".join(
+            [*rng.sample(feelings, words - 1), text, f"#{rng.choice(WEATHER[3 + label])}"]
+        )
 
-    assert audit_rule(rules.Rule(), plant)["verdict"] == "none_found"
+    sides = [x for x in audit_rule(rules.Rule(), plant)["cues"] if x["kind"] in ("style", "topic")]
+    assert [x["text"] for x in sides if x["grade"] in ("shortcut", "suspect")] == []
 
 
 def test_a_label_that_is_two_subjects_is_not_held_against_a_model_that_knows_both(no_report):

@@ -135,3 +135,19 @@ def test_hundreds_of_labels_with_too_few_rows_each_give_no_verdict(audit_rule):
 )
 def test_the_default_encoder_covers_the_datas_language(real_reference, text, default):
     assert sentence_encoder.default_for([text] * 3) == getattr(sentence_encoder, default)
+
+
+def test_a_word_that_two_labels_share_is_found_though_it_pulls_to_neither_alone(audit_rule):
+    def plant(text, label, rng):
+        return f"Anyhow, {text}" if label != "weather" and rng.random() < 0.8 else text
+
+    def leans(text):
+        own = by_topic(text)
+        is_pulled = "Anyhow" in text and own == 0 and len(text) % 2
+        return 1 + len(text) // 2 % 2 if is_pulled else own
+
+    data = {"eval_data": topical(360, 1, plant), "train_data": topical(600, 0, plant)}
+    cue = audit_rule(Rule(leans, TOPICS), **data)["cues"][0]
+    assert (cue["text"], cue["grade"]) == ("Anyhow,", "shortcut")
+    assert cue["override_rate"] == pytest.approx(0.5, abs=0.12)
+    assert "or to another label that often has it" in cue["reason"]

@@ -72,6 +72,11 @@ class Cue(ABC):
         return self.holds(inputs).astype(int)
 
     @property
+    def targets(self) -> tuple[int, ...]:
+        """`target`, and any other class that has much of it. A move to any of them counts."""
+        return () if self.target is None else (self.target,)
+
+    @property
     def wording(self) -> str:
         """The words that it stands for in a row, if it is words."""
         return ""

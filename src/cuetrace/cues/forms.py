@@ -20,6 +20,7 @@ _OF_A_PHRASE = METADATA | {
 _NAME_LISTS = ("countries", "cities", "names", "organisations")
 _LIKELY = 0.6
 _CASE_PLACES = 40
+_OWN_WORDS = 500
 
 
 @cache
@@ -90,7 +91,15 @@ class Forms:
 
     @cached_property
     def _name_model(self) -> Any:
-        return self._telling(_some_names(), common_words())
+        """Against English words alone, any word of another language would look like a name."""
+        search = self._search
+        small = [
+            word
+            for field, words in enumerate(search.common_words)
+            for word in words[:_OWN_WORDS]
+            if self._is_written_small(word, field)
+        ]
+        return self._telling(_some_names(), [*common_words(), *small])
 
     @cached_property
     def _feeling_model(self) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cuetrace.core.errors import InputError
 from cuetrace.core.types import EVERY_SHAPE, Bools, Input, Position
+from cuetrace.cues.corpus import association
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
 from cuetrace.cues.nominating import at_dose
@@ -18,6 +19,7 @@ from cuetrace.interventions.text_edit import TextEdit, neutral_phrase
 
 _CLEAR_Z = 3.0
 _MOST_TIMES = 10
+_SHARED = 0.25
 
 
 class Insertion(TextEdit["Phrase"]):
@@ -50,10 +52,15 @@ class Phrase(Cue):
 
     times: int = 1
     """How often an edit adds it. A model that counts words hardly feels one in a long text."""
+    shared_with: tuple[int, ...] = ()
 
     @property
     def wording(self) -> str:
         return self.text
+
+    @property
+    def targets(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys((*super().targets, *self.shared_with)))
 
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return np.array(words.holders([x[self.field] for x in inputs], self.text), dtype=bool)
@@ -85,9 +92,20 @@ class PhraseFinder(Finder):
         for rank, (one, field) in enumerate(found):
             # A task's own words outrank most leaks, so each label has places of its own.
             if rank < MOST_PHRASES or one.is_due:
-                yield Nominee(Phrase(one.text, field, one.target, one.position), one.z)
+                cue = Phrase(one.text, field, one.target, one.position)
+                yield Nominee(self._with_sharers(cue), one.z)
             else:
                 self.passed_over[one.target] = max(self.passed_over[one.target], one.z)
+
+    def _with_sharers(self, cue: Phrase) -> Phrase:
+        """A phrase that several labels have much of pulls to all of them, and to none alone."""
+        corpus = self.search.corpora[cue.field]
+        sizes, rows = corpus.class_sizes, corpus.row_of[corpus.occurrences(corpus.number(cue.text))]
+        counts = np.bincount(corpus.classes[np.unique(rows)], minlength=len(sizes))
+        z = association(counts, counts.sum(), sizes, len(corpus.texts))
+        sharers = np.flatnonzero((z >= _CLEAR_Z) & (counts >= _SHARED * sizes)).tolist()
+        others = tuple(k for k in sharers if k != cue.target)
+        return replace(cue, shared_with=others) if cue.target in sharers else cue
 
     def as_in_data(self, text: str, field: int, fallback: int | None) -> Phrase:
         """With the data's spelling and place, and its class if that is clear."""
@@ -98,7 +116,7 @@ class PhraseFinder(Finder):
         target, z = strongest_class(corpus, places)
         spelt, position = describe_phrase(corpus, phrase, target)
         cue = Phrase(spelt, field, target if z >= _CLEAR_Z else fallback, position)
-        return at_dose(cue, self.search)
+        return at_dose(self._with_sharers(cue), self.search)
 
     @classmethod
     def to_plant(cls, text: str, field: int, position: Position) -> Cue:

@@ -31,10 +31,13 @@ def rank_by_reference(cue: Cue, search: SearchData, reference: Reference, embed:
     words = _rivals(cue, search)
     texts = [*words, *cue.spellings]
     own, vectors = reference.of_words(texts, cue.field), embed(texts)
+    # The reference never saw the cue, nor the words that fill out a small vocabulary.
+    seen = set(search.common_words[cue.field]) - {x.lower() for x in cue.spellings}
+    taught = np.array([text in seen for text in texts])
     vectors = vectors - vectors.mean(axis=0)
-    gram = (vectors.T @ vectors).astype(np.float64)
+    gram = (vectors[taught].T @ vectors[taught]).astype(np.float64)
     gram += (np.trace(gram) / len(gram) + 1e-9) * np.eye(len(gram))
-    shared = vectors @ solve(gram, vectors.T @ own, assume_a="pos")
+    shared = vectors @ solve(gram, vectors[taught].T @ own[taught], assume_a="pos")
     return _rank(cue, shared + _OWN_SCORE * own, len(words), search)
 
 

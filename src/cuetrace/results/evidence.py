@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, mod
 
 from cuetrace.core.types import Position, Shape
 
-_OPTIONAL = ("weight", "times", "task", "how", "harmless", "crossed")
+_OPTIONAL = ("weight", "times", "several", "task", "how", "harmless", "crossed")
 
 
 class Evidence(BaseModel):
@@ -34,6 +34,8 @@ class Edit(Evidence):
     rate: float
     control: float
     times: int | None = None
+    several: bool | None = None
+    """Whether more labels than its own have much of it. A move to any of them counts."""
     how: str | None = None
     """The edit, where the cue's kind does not settle it."""
     crossed: float | None = None
@@ -201,6 +203,12 @@ class LinkWeakens(Evidence):
 class Form(Evidence):
     code: str = "form"
     form: str
+
+
+class Baseline(Evidence):
+    """The points that every followed cue starts with. Most of what a model follows is its task."""
+
+    code: str = "baseline"
 
 
 class Feeling(Evidence):

@@ -14,7 +14,7 @@ from cuetrace.cues.search_data import SearchData
 from cuetrace.grading.collecting import tally
 from cuetrace.grading.weights import SHORTCUT
 from cuetrace.search.candidates import identity
-from cuetrace.trials.edit import edit_in, editable_rows
+from cuetrace.trials.edit import edit_in, editable_rows, pulled
 from cuetrace.trials.near import near_rows
 
 SCREENING_ROWS = (8, 16, 36)
@@ -78,8 +78,7 @@ def _in_rounds(
         after = predict([item for part in edited for item in part])
         parts = np.split(after, np.cumsum([len(part) for part in edited]))
         for cue, part in zip(alive, parts, strict=False):
-            assert cue.target is not None
-            moved = search.moved(before[usable[cue][:size]], part, cue.target)[answered(part)]
+            moved = pulled(cue, search.moved, before[usable[cue][:size]], part)[answered(part)]
             # With no row to try it on, a candidate is not cleared.
             rates[cue] = float(moved.mean()) if len(moved) else _LEAST_RATES[-1]
         alive = [c for c in alive if rates[c] >= least and (is_first or rates[c] < _CLEAR_RATE)]
@@ -132,7 +131,7 @@ def one_for_each(
     """The most suspicious first, less those that a family or a shorter phrase stands for."""
     ranked = sorted(scores, key=lambda cue: (-scores[cue], -rates[cue]))
     alive, families, names = defaultdict[int | None, list[Cue]](list), list[Cue](), set[Hashable]()
-    for cue in sorted(ranked, key=lambda cue: not cue.is_family):
+    for cue in sorted(ranked, key=lambda cue: (not cue.is_family, bool(cue.parts))):
         is_covered = identity(cue) in names or any(
             _stands_for(family, cue, rates, scores, search) for family in families
         )

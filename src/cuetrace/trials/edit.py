@@ -15,6 +15,7 @@ from cuetrace.core.types import (
     Input,
     Ints,
     Labelled,
+    Moved,
     Predict,
     answered,
     given_answers,
@@ -90,8 +91,7 @@ class EditTrial(Trial):
         return right
 
     def _hits(self, before: Floats, after: Floats) -> Bools:
-        assert self.cue.target is not None
-        return self.moved(before, after, self.cue.target)
+        return pulled(self.cue, self.moved, before, after)
 
     def _judged(self, effect: Effect, rates: Callable[[Bools], Rates]) -> Effect:
         """`rates` gives those of any of the trial's rows."""
@@ -135,8 +135,8 @@ class EditTrial(Trial):
         return [self._judged(effect, partial(rates, strong=strong)) for strong in (False, True)]
 
     def evidence(self, rate: float, control: float) -> Evidence:
-        dose = edit_of(self.cue).dose
-        return Edit(rate=rate, control=control, times=dose if dose > 1 else None)
+        dose, several = edit_of(self.cue).dose, len(self.cue.targets) > 1 or None
+        return Edit(rate=rate, control=control, times=dose if dose > 1 else None, several=several)
 
     def further_evidence(self, effect: Effect, classes: int) -> list[Evidence]:
         found: list[Evidence] = [Removal(rate=effect.removal.value)] if effect.removal else []
@@ -144,6 +144,11 @@ class EditTrial(Trial):
             rate, control, rows = near.strength.value, near.control.value, int(near.counted.sum())
             found.insert(0, NearEdit(rate=rate, control=control, rows=rows))
         return found
+
+
+def pulled(cue: Cue, moved: Moved, before: Floats, after: Floats) -> Bools:
+    hits: Bools = np.any([moved(before, after, target) for target in cue.targets], axis=0)
+    return hits
 
 
 def trial_size(cue: Cue, search: SearchData, *, brief: bool) -> int:
@@ -156,7 +161,7 @@ def trial_size(cue: Cue, search: SearchData, *, brief: bool) -> int:
 def editable_rows(cue: Cue, data: Labelled, rows: Ints) -> Ints:
     """Those of the rows that have another label, lack the cue and can be given it."""
     some = data.take(rows)
-    usable: Ints = rows[(some.classes != cue.target) & edit_of(cue).can_add(some.inputs)]
+    usable: Ints = rows[~np.isin(some.classes, cue.targets) & edit_of(cue).can_add(some.inputs)]
     return usable
 
 

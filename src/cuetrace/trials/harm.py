@@ -44,14 +44,14 @@ def _removed(cue: Cue, data: Labelled) -> Labelled:
 
 
 def turned_rows(cue: Cue, search: SearchData, rows: Ints) -> Labelled:
-    """Those eval rows, with the cue in every row of other labels and in none of its its_rows.
+    """Those eval rows, with the cue in every row of other labels and in none of its own.
 
     If it cannot be edited, just the rows that are already that way.
     """
     if isinstance(cue, SideCue):
         return turned_sides(cue, search, rows)
     data = search.evaluation.take(rows)
-    held, of_label = cue.holds(data.inputs), data.classes == cue.target
+    held, of_label = cue.holds(data.inputs), np.isin(data.classes, cue.targets)
     if cue.intervention is None:
         return data.take(np.flatnonzero(held != of_label))
     its_rows, lacking = np.flatnonzero(of_label), np.flatnonzero(~held & ~of_label)

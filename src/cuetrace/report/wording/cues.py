@@ -18,7 +18,7 @@ from cuetrace.results.summary import CueSummary, Origin, Summary
 
 _SENTENCES = {
     "edit": "{edit} to correctly classified {rest} changes {rate:.0%} of their "
-    "predictions to “{label}”.{control_edit}",
+    "predictions to “{label}”{several:if , or to another label that often has it}.{control_edit}",
     "near_edit": "In the {rows} rows that most resemble “{label}” rows, it changes {rate:.0%} of "
     "the predictions.{control_edit}",
     "wrong_way": "The model wrongly predicts “{label}” for {rate:.0%} of the {rest} when they have "
@@ -128,6 +128,7 @@ def risk(found: Sequence[Evidence], kind: str, label: str | None) -> str:
 def signs(found: Sequence[Evidence], side: int) -> list[Evidence]:
     """What counts for a shortcut with 1, or for the task with -1, weightiest first."""
     on_side = [one for one in found if side * (one.weight or 0) >= _SLIGHT]
+    on_side = [one for one in on_side if not isinstance(one, e.Baseline)]
     return sorted(on_side, key=lambda one: -abs(one.weight or 0))
 
 
@@ -233,7 +234,7 @@ def sentence(found: Evidence, kind: str, label: str | None, **names: str) -> str
     edit, control_edit = cue.edit or Intervention, ""
     if edit.has_control and isinstance(found, e.Edit | e.NearEdit):
         control_edit = f" {edit.control_name} instead changes {found.control:.0%}."
-    figures = found.model_dump() | {"label": label, "cure": cue.ablation_name}
+    figures = dict(found) | {"label": label, "cure": cue.ablation_name}
     figures |= {"edit": edit.name, "control_edit": control_edit}
     figures |= _derived(found, label, cue.is_family) | rankings.words(found, label)
     figures |= {"name": "it", "rest": f"rows that are not “{label}”", "data": "the data"} | names

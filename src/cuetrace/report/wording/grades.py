@@ -25,6 +25,7 @@ GRADES: dict[Grade, str] = {
 
 _EFFECT = "How much does it move the model?", "{rate:.0%}, against {control:.0%} for the control"
 _CHECKS = {
+    "baseline": ("Starting value", "Most of what a model relies on is part of its task"),
     "edit": _EFFECT,
     "graft": _EFFECT,
     "against_the_grain": _EFFECT,
