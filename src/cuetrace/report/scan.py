@@ -1,6 +1,6 @@
 """A scan, for the terminal and as a page."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -35,7 +35,7 @@ Risk = Literal["likely artefact", "needs review", "lower risk"]
 def scan_text(summary: ScanSummary) -> str:
     summary, console = masked(summary), plain_view()
     title = Group(safe(f"{_headline(summary)}: {summary.data}", "bold"), Text(DEFINITION))
-    cues = [_line(cue, summary) for cue in summary.cues[:_MOST_PRINTED]]
+    cues = [_line(cue, summary) for cue in _by_risk(summary)[:_MOST_PRINTED]]
     details: list[RenderableType] = [bullets("-", cues), bullets("-", _repeats(summary))]
     blocks = [rendered(title, console), *(answer_text(one, console) for one in _answers(summary))]
     details += [bullets("!", summary.warnings), *map(safe, masking_note(summary))]
@@ -52,7 +52,7 @@ def scan_page(summary: ScanSummary) -> str:
         headline=_headline(summary),
         definition=DEFINITION,
         answers=_answers(summary),
-        cues=[(cue, _risk(cue), _name(cue, summary), _describe(cue)) for cue in summary.cues],
+        cues=[(cue, _risk(cue), _name(cue, summary), _describe(cue)) for cue in _by_risk(summary)],
         repeats=_repeats(summary),
         masking_note=masking_note(summary),
         audited=audited(summary.settings),
@@ -68,6 +68,10 @@ def _risk(cue: ScannedCue) -> Risk:
     is_tacked_on = fit is not None and (fit.weight or 0) > 0
     adds_nothing = e.find(cue.evidence, e.Contentless)
     return "likely artefact" if is_metadata or is_tacked_on or adds_nothing else "needs review"
+
+
+def _by_risk(summary: ScanSummary) -> list[ScannedCue]:
+    return sorted(summary.cues, key=lambda cue: get_args(Risk).index(_risk(cue)))
 
 
 def _headline(summary: ScanSummary) -> str:
@@ -103,7 +107,7 @@ def _answers(summary: ScanSummary) -> list[Answer]:
             else "No feature that we search for goes with a label more than chance would have it."
         )
     commands = audit_of_scanned(summary.settings.files)
-    how = "this command. Replace each YOUR_ name; a model can be a folder or model.py:predict."
+    how = "this command. Put your model's folder, or FILE.py:NAME, in place of YOUR_MODEL."
     steps.append(
         "Once you have trained a model, find out which cues it relies on with "
         + (how if commands else "cuetrace audit.")
