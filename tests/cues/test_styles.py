@@ -18,7 +18,7 @@ from cuetrace.data.text import sentence_spans
 from cuetrace.editing.copying import swapped
 from cuetrace.editing.repairing import repair_rows
 from cuetrace.errors.deleting import control
-from cuetrace.finders.style import StyleFinder, TopicFinder
+from cuetrace.finders.style.finder import StyleFinder, TopicFinder
 from cuetrace.models.preparing import Preparer
 from cuetrace.report.page import render_page
 from cuetrace.results.summary import Summary

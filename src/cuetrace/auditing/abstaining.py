@@ -8,7 +8,6 @@ from itertools import compress
 import numpy as np
 
 from cuetrace.core.digest import digest
-from cuetrace.core.notes import Note, note
 from cuetrace.core.pairs import SIDE
 from cuetrace.core.types import Examples, Input, answered
 from cuetrace.data.datasets import Dataset
@@ -17,6 +16,7 @@ from cuetrace.models.answers import Abstention, refuse_silence
 from cuetrace.models.measurer import Measurer
 from cuetrace.report.wording.abstentions import tell_abstentions
 from cuetrace.results.abstentions import AbstentionSummary, Unanswered
+from cuetrace.results.notes import Note, note
 from cuetrace.tasks.task import Loaded, Task
 
 _MOST_SHARE = 0.2

@@ -22,7 +22,6 @@ from cuetrace.auditing.stages.reading import Reading
 from cuetrace.auditing.stages.recommendation import keep_last, recommend
 from cuetrace.auditing.stages.searching import CueSearch
 from cuetrace.auditing.stages.verdict import Judgement, judge
-from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import stored
 from cuetrace.data.datasets import EVAL
 from cuetrace.errors.summarising import ranked
@@ -33,6 +32,7 @@ from cuetrace.report.wording.caveats import not_checked, warnings
 from cuetrace.report.wording.verdict import no_verdict
 from cuetrace.results.abstentions import AbstentionSummary
 from cuetrace.results.folder import Results
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import DataSummary, StabilizationSummary, Summary
 from cuetrace.tasks.task import Loaded
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from cuetrace.auditing.setup import Setup
-from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Reporter
 from cuetrace.core.version import __version__
 from cuetrace.data.datasets import TRAIN
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
 from cuetrace.models.transformers.files import ADAPTER_CONFIG
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import DataSummary, SettingsSummary, SourceSummary
 from cuetrace.tasks.task import Loaded, Task
 

@@ -13,7 +13,6 @@ from cuetrace.auditing.stages.blaming import calls_for_errors, explain_errors
 from cuetrace.auditing.stages.reading import Reading, announce, read_checkpoint
 from cuetrace.auditing.stages.searching import CueSearch, salience_rows, search_cues
 from cuetrace.core.errors import InputError
-from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.cues.policy import Policy
@@ -24,6 +23,7 @@ from cuetrace.models.model import BLIND_TO_SCALE, Model
 from cuetrace.models.sentence_encoder import SentenceEncoder, choose_encoder
 from cuetrace.results.abstentions import AbstentionSummary
 from cuetrace.results.folder import Results
+from cuetrace.results.notes import Note, note
 from cuetrace.tasks.task import Loaded, task_for
 
 _LANGUAGE_ROWS = 500

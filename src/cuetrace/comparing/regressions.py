@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from cuetrace.comparing.margins import Margins
 from cuetrace.core.errors import listed
-from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL
 from cuetrace.measures.intervals import Estimate, difference, proportion
 from cuetrace.results.comparison import ComparedAccuracy, ComparedRate, Score
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CueSummary, Summary
 
 # Two seeds of one recipe differ reliably too, so the whole interval must be past a margin.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -55,6 +55,11 @@ class Cue(ABC):
     target: int | None = None
     """The class that the cue points to."""
     position: Position = "random"
+    _: KW_ONLY
+    shared_with: tuple[int, ...] = ()
+    """Other classes that have much of it. A move to any of them counts too."""
+    by_sentence: bool = False
+    """Whether it is whole sentences, which `ablate` takes out and other rows can be given."""
 
     @abstractmethod
     def holds(self, inputs: Sequence[Input]) -> Bools: ...
@@ -70,11 +75,6 @@ class Cue(ABC):
     def strata(self, inputs: Sequence[Input]) -> Ints:
         """Groups of rows that have as much of it as each other."""
         return self.holds(inputs).astype(int)
-
-    @property
-    def targets(self) -> tuple[int, ...]:
-        """`target`, and any other class that has much of it. A move to any of them counts."""
-        return () if self.target is None else (self.target,)
 
     @property
     def wording(self) -> str:
@@ -117,11 +117,6 @@ class Cue(ABC):
         return ()
 
     @property
-    def is_in_sentences(self) -> bool:
-        """Whether it is whole sentences, which `ablate` takes out and other rows can be given."""
-        return False
-
-    @property
     def score_gap(self) -> tuple[ScoreGap, Shifts] | None:
         """If its finder saw it shift the scores: how to ask any model, and what this one showed."""
         return None
@@ -143,6 +138,10 @@ class Cue(ABC):
         return {}
 
 
+def targets_of(cue: Cue) -> list[int]:
+    return [k for k in dict.fromkeys((cue.target, *cue.shared_with)) if k is not None]
+
+
 def edit_of(cue: Cue) -> Intervention[Any]:
     """For a cue that is known to have one."""
     assert cue.intervention is not None
@@ -150,7 +149,7 @@ def edit_of(cue: Cue) -> Intervention[Any]:
 
 
 def is_repaired_by_edits(cue: Cue) -> bool:
-    return cue.is_in_sentences or (cue.intervention is not None and cue.intervention.repairs)
+    return cue.by_sentence or (cue.intervention is not None and cue.intervention.repairs)
 
 
 def is_safe_to_edit(cue: Cue) -> bool:
@@ -162,7 +161,7 @@ def without(cues: Sequence[Cue], inputs: Sequence[Input]) -> list[Input]:
     for cue in cues:
         if cue.intervention:
             inputs = cue.intervention.remove_unless_emptied(inputs)
-        elif cue.is_in_sentences:
+        elif cue.by_sentence:
             inputs = cue.ablate(inputs, [])
     return list(inputs)
 

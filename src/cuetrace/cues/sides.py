@@ -34,7 +34,6 @@ class SideCue(Cue):
     weights: tuple[float, ...] = ()
     per_word: float = 0.0
     bias: float = 0.0
-    by_sentence: bool = False
     shares: tuple[float, ...] = ()
     """Of each class's rows that have it."""
     separation: float = 0.0
@@ -44,10 +43,6 @@ class SideCue(Cue):
     @property
     def test(self) -> Test:
         return "graft" if self.is_grafted else "sides"
-
-    @property
-    def is_in_sentences(self) -> bool:
-        return self.by_sentence
 
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return self.log_odds(inputs) > 0

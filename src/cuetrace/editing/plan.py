@@ -157,7 +157,7 @@ class Plan:
         if strategy == "strip":
             return "edit" if is_repaired_by_edits(cue) else "weigh"
         if isinstance(cue, SideCue):
-            return "swap" if cue.is_in_sentences else "join"
+            return "swap" if cue.by_sentence else "join"
         has_labels = not self.results.summary.is_ranking
         if is_repaired_by_edits(cue):
             return "fit" if has_labels and is_part_of_sentence(cue, rows) else "edit"

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.notes import Note, note
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Bools, Floats
 from cuetrace.data.datasets import EVAL
@@ -15,6 +14,7 @@ from cuetrace.measures.drift import counted_tokens, row_drifts
 from cuetrace.measures.intervals import mean, stated
 from cuetrace.measures.stabilization import stabilization
 from cuetrace.models.measurer import Measurer
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CheckpointSummary
 
 # In logits, and as a share of the logit's rise. The adaptive steps aim at 3%.

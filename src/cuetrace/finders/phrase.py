@@ -52,15 +52,10 @@ class Phrase(Cue):
 
     times: int = 1
     """How often an edit adds it. A model that counts words hardly feels one in a long text."""
-    shared_with: tuple[int, ...] = ()
 
     @property
     def wording(self) -> str:
         return self.text
-
-    @property
-    def targets(self) -> tuple[int, ...]:
-        return tuple(dict.fromkeys((*super().targets, *self.shared_with)))
 
     def holds(self, inputs: Sequence[Input]) -> Bools:
         return np.array(words.holders([x[self.field] for x in inputs], self.text), dtype=bool)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.notes import Note
 from cuetrace.core.progress import Advance
 from cuetrace.core.registry import Registry
 from cuetrace.core.run import Checkpoint, Run
@@ -22,6 +21,7 @@ from cuetrace.models.answers import Abstention
 from cuetrace.models.budget import CallBudget
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
+from cuetrace.results.notes import Note
 
 if TYPE_CHECKING:
     from cuetrace.models.internals.backbone import StateCollector

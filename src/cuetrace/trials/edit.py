@@ -21,7 +21,7 @@ from cuetrace.core.types import (
     given_answers,
     top_class,
 )
-from cuetrace.cues.cue import Cue, edit_of
+from cuetrace.cues.cue import Cue, edit_of, targets_of
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import with_field
 from cuetrace.measures.intervals import Estimate, difference, share
@@ -135,7 +135,7 @@ class EditTrial(Trial):
         return [self._judged(effect, partial(rates, strong=strong)) for strong in (False, True)]
 
     def evidence(self, rate: float, control: float) -> Evidence:
-        dose, several = edit_of(self.cue).dose, len(self.cue.targets) > 1 or None
+        dose, several = edit_of(self.cue).dose, len(targets_of(self.cue)) > 1 or None
         return Edit(rate=rate, control=control, times=dose if dose > 1 else None, several=several)
 
     def further_evidence(self, effect: Effect, classes: int) -> list[Evidence]:
@@ -147,7 +147,7 @@ class EditTrial(Trial):
 
 
 def pulled(cue: Cue, moved: Moved, before: Floats, after: Floats) -> Bools:
-    hits: Bools = np.any([moved(before, after, target) for target in cue.targets], axis=0)
+    hits: Bools = np.any([moved(before, after, target) for target in targets_of(cue)], axis=0)
     return hits
 
 
@@ -161,7 +161,7 @@ def trial_size(cue: Cue, search: SearchData, *, brief: bool) -> int:
 def editable_rows(cue: Cue, data: Labelled, rows: Ints) -> Ints:
     """Those of the rows that have another label, lack the cue and can be given it."""
     some = data.take(rows)
-    usable: Ints = rows[~np.isin(some.classes, cue.targets) & edit_of(cue).can_add(some.inputs)]
+    usable: Ints = rows[~np.isin(some.classes, targets_of(cue)) & edit_of(cue).can_add(some.inputs)]
     return usable
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cuetrace.core.types import PAIRED, Ints, Labelled, Predict, top_class
-from cuetrace.cues.cue import Cue, without
+from cuetrace.cues.cue import Cue, targets_of, without
 from cuetrace.cues.search_data import SearchData
 from cuetrace.cues.sides import SideCue
 from cuetrace.measures.intervals import balanced_share, stated
@@ -22,7 +22,7 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
     if search.shape != "classes":  # a score's shift is its cost
         return measure_pair_harm(cue, search, predict) if search.shape in PAIRED else None
     most = max(int(min(_ROWS, search.calls_left() / 2)), 0)
-    rows = search.fresh_rows[: most if cue.intervention or cue.is_in_sentences else None]
+    rows = search.fresh_rows[: most if cue.intervention or cue.by_sentence else None]
     usual = search.evaluation.take(rows)
     if len(usual) < LEAST_ROWS or cue.target is None:
         return None
@@ -38,7 +38,7 @@ def measure_harm(cue: Cue, search: SearchData, predict: Predict) -> HarmSummary 
 
 
 def _removed(cue: Cue, data: Labelled) -> Labelled:
-    if cue.intervention is None and not cue.is_in_sentences:
+    if cue.intervention is None and not cue.by_sentence:
         return data.take(np.flatnonzero(~cue.holds(data.inputs)))
     return Labelled(without([cue], data.inputs), data.classes)
 
@@ -51,7 +51,7 @@ def turned_rows(cue: Cue, search: SearchData, rows: Ints) -> Labelled:
     if isinstance(cue, SideCue):
         return turned_sides(cue, search, rows)
     data = search.evaluation.take(rows)
-    held, of_label = cue.holds(data.inputs), np.isin(data.classes, cue.targets)
+    held, of_label = cue.holds(data.inputs), np.isin(data.classes, targets_of(cue))
     if cue.intervention is None:
         return data.take(np.flatnonzero(held != of_label))
     its_rows, lacking = np.flatnonzero(of_label), np.flatnonzero(~held & ~of_label)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.core.notes import Note, note
 from cuetrace.core.settings import AuditSettings
 from cuetrace.data.datasets import EVAL
 from cuetrace.data.reading import NO_LABEL
 from cuetrace.measures.intervals import Estimate, balanced_share, mean_of, share, stated
+from cuetrace.results.notes import Note, note
 from cuetrace.results.rates import rate_rows
 from cuetrace.results.summary import CheckpointSummary, LabelRates, LabelSummary
 from cuetrace.tasks.question import Answers, Question

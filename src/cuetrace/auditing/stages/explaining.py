@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.findings import GradedCue
 from cuetrace.auditing.stages.reading import Reading
-from cuetrace.core.notes import Note, note
 from cuetrace.core.types import PAIRED
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.finder import cue_name
@@ -16,6 +15,7 @@ from cuetrace.explain.patching import patch, patch_cases
 from cuetrace.models.context import Context
 from cuetrace.models.model import Ability
 from cuetrace.report.wording.layers import layer_findings
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import Highlight, LayerSummary, PatchSummary
 
 _NEUTRAL_ROWS = 2000

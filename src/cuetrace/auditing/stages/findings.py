@@ -15,10 +15,10 @@ from cuetrace.auditing.stages.groups import (
 )
 from cuetrace.auditing.stages.reading import Reading
 from cuetrace.auditing.stages.searching import CueSearch, Tracked
-from cuetrace.core.notes import Note, note
 from cuetrace.cues.finder import cue_name
 from cuetrace.cues.policy import finding_key
 from cuetrace.data.datasets import TRAIN
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CueSummary, GroupSummary
 from cuetrace.tasks.question import Answers, Question
 from cuetrace.trials.trial import Effect

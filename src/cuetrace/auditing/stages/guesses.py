@@ -9,7 +9,6 @@ from sklearn.metrics import roc_curve
 
 from cuetrace.auditing.describing import MANY_TRUNCATED
 from cuetrace.core.digest import digest, rng_for
-from cuetrace.core.notes import Note, note
 from cuetrace.core.pairs import CHOSEN
 from cuetrace.core.settings import AuditSettings
 from cuetrace.core.types import Bools, Floats, Ints, Predict
@@ -20,6 +19,7 @@ from cuetrace.models.model import Model
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
 from cuetrace.report.wording.model_caveats import LAYOUTS
+from cuetrace.results.notes import Note, note
 from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import Task
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from cuetrace.auditing.stages.findings import Findings, ranked_cues
 from cuetrace.core.digest import rng_for
-from cuetrace.core.notes import Note, note
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.types import Bools
 from cuetrace.cues.finder import cue_name
@@ -14,6 +13,7 @@ from cuetrace.data.datasets import EVAL, Dataset
 from cuetrace.measures.intervals import stated
 from cuetrace.measures.selection import Scored, choose_checkpoint
 from cuetrace.report.wording.verdict import why_kept
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CueSummary, Recommendation
 
 

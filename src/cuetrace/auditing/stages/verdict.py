@@ -9,13 +9,13 @@ import numpy as np
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import balanced_accuracy
 from cuetrace.auditing.stages.findings import Findings, ranked_cues
-from cuetrace.core.notes import Note, note
 from cuetrace.core.types import PAIRED, Verdict
 from cuetrace.cues.policy import Policy
 from cuetrace.data.datasets import EVAL
 from cuetrace.errors.summarising import ranked
 from cuetrace.report.wording import verdict as wording
 from cuetrace.report.wording.caveats import DOUBTS, WEAKNESSES, warnings
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CheckpointSummary
 from cuetrace.search.screening import MOST_UNTESTED
 

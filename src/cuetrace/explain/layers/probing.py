@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cuetrace.core.notes import Note, note
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings, Pooling
 from cuetrace.core.types import Input
@@ -24,6 +23,7 @@ from cuetrace.models.internals.state_cache import clear_state_caches
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.preparing import Preparer
 from cuetrace.models.target import AuditTarget
+from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import LayerSummary
 from cuetrace.tasks.question import Answers, Question
 

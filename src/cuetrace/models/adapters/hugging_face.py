@@ -14,7 +14,6 @@ from torch import nn
 
 from cuetrace.core.digest import digest_files
 from cuetrace.core.errors import InputError
-from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Advance
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions, AuditSettings, Pooling
@@ -59,6 +58,7 @@ from cuetrace.models.transformers.records import (
     recorded_length,
 )
 from cuetrace.models.transformers.runs import checkpoint_around, find_run
+from cuetrace.results.notes import Note, note
 
 _CHECKED_ROWS = 6
 

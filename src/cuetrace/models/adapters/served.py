@@ -7,7 +7,6 @@ from typing import Any
 
 from cuetrace.core.digest import digest
 from cuetrace.core.errors import InputError
-from cuetrace.core.notes import Note, note
 from cuetrace.core.run import Checkpoint, Run
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Input, Shape
@@ -24,6 +23,7 @@ from cuetrace.models.served.moderation import Moderation
 from cuetrace.models.served.tei import Tei, TeiReranker
 from cuetrace.models.served.vllm import Vllm
 from cuetrace.models.target import AuditTarget
+from cuetrace.results.notes import Note, note
 
 _APIS: dict[str, tuple[type[Api], ...]] = {
     "tei": (Tei, TeiReranker),

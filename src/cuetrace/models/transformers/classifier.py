@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from cuetrace.core.errors import InputError
-from cuetrace.core.notes import Note, note
 from cuetrace.core.progress import Advance
 from cuetrace.core.settings import Pooling
 from cuetrace.core.types import Floats, Input
@@ -35,6 +34,7 @@ from cuetrace.models.transformers.inspection import (
 )
 from cuetrace.models.transformers.loading import quiet_transformers
 from cuetrace.models.transformers.plain_pass import PlainPass
+from cuetrace.results.notes import Note, note
 
 _NO_SKIPS = Skips({})
 

@@ -8,7 +8,6 @@ from typing import Any
 import transformers
 from torch import nn
 
-from cuetrace.core.notes import Note, note
 from cuetrace.core.run import RUN_FILE
 from cuetrace.models.transformers.files import (
     ADAPTER_CONFIG,
@@ -17,6 +16,7 @@ from cuetrace.models.transformers.files import (
     weight_shapes,
 )
 from cuetrace.models.transformers.inspection import find_config
+from cuetrace.results.notes import Note, note
 
 _MODEL_ARGS = "model_args.json"
 """simpletransformers' settings."""

@@ -5,9 +5,9 @@ from string import Formatter
 from typing import Any
 
 from cuetrace.core.errors import listed
-from cuetrace.core.notes import Note
 from cuetrace.core.wording import and_list, counted
 from cuetrace.report.wording.model_caveats import MODEL_DOUBTS, MODEL_WARNINGS
+from cuetrace.results.notes import Note
 
 _TRUNCATED = (
     "{share:.0%} of the {dataset} rows are cut at {length} tokens, so the model reads only part of "

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.notes import Note
 from cuetrace.core.types import Grade, Shape
 from cuetrace.core.wording import BLANK, and_list, counted
 from cuetrace.cues.finder import cue_name, kind_named
@@ -14,6 +13,7 @@ from cuetrace.report.wording.cues import cost, lead
 from cuetrace.report.wording.errors import cause_name
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.evidence import Shifts, find
+from cuetrace.results.notes import Note
 from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5

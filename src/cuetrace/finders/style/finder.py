@@ -9,8 +9,8 @@ import numpy as np
 
 from cuetrace.cues.corpus import Corpus, association
 from cuetrace.cues.finder import FINDERS, Finder, Nominee
-from cuetrace.cues.side_mining import LEAST_SIDE_ROWS, Side, find_sides
 from cuetrace.cues.sides import SideCue
+from cuetrace.finders.style.mining import LEAST_SIDE_ROWS, Side, find_sides
 
 _MOST_WORDS = 3000
 _LEAST_WEIGHT = 0.02
