@@ -27,6 +27,14 @@ def test_a_leak_comes_first_and_is_called_a_risk(real_reference, command, leaky,
     assert len(top["examples"]) == 3
 
 
+def test_a_word_that_only_leans_to_a_label_is_of_lower_risk():
+    rows = toys.reviews(3000, 0)
+    for place, row in enumerate(rows):
+        share = 7 if row["label"] == "positive" else 5
+        row["text"] = row["text"].replace(" ", " tuesday ", place // 2 % 10 < share)
+    assert "“tuesday” (lower risk)" in str(cuetrace.scan(rows, quiet=True))
+
+
 def test_nothing_goes_with_shuffled_labels():
     rows = pd.DataFrame(toys.reviews(600, 0, cue="tuesday"))
     rows["label"] = rows["label"].sample(frac=1, random_state=0).to_numpy()

@@ -255,7 +255,7 @@ def test_the_page_names_what_was_audited_and_states_its_bars_and_rules(open_page
     scoring.locator("summary").press("Enter")
     assert "by at least 15 percentage points" in scoring.inner_text()
     *points, total = map(float, scoring.locator(".n").all_inner_texts()[1:])
-    assert points == [one["weight"] for one in cue["evidence"] if one.get("weight")]
+    assert sorted(points) == sorted(x["weight"] for x in cue["evidence"] if x.get("weight"))
     assert total == pytest.approx(sum(points))
     assert page.locator(".grades dt").count() == 6
     assert "threshold" in page.text_content("[data-chart=cues]")

@@ -26,6 +26,7 @@ DEFINITION = (
 
 _MOST_PRINTED = 6
 _MOST_NAMED = 5
+_LOPSIDED = 2
 _IF_LEARNED = e.Edit(rate=0.5, control=0)
 _CONTENT_FORMS = ("name", "identity", "listed")
 
@@ -66,8 +67,11 @@ def _risk(cue: ScannedCue) -> Risk:
     form, fit = e.find(cue.evidence, e.Form), e.find(cue.evidence, e.Fit)
     is_metadata = form is not None and form.form not in _CONTENT_FORMS
     is_tacked_on = fit is not None and (fit.weight or 0) > 0
-    adds_nothing = e.find(cue.evidence, e.Contentless)
-    return "likely artefact" if is_metadata or is_tacked_on or adds_nothing else "needs review"
+    if is_metadata or is_tacked_on or e.find(cue.evidence, e.Contentless):
+        return "likely artefact"
+    # "And" can lean to a label beyond chance, and still say next to nothing of any one row.
+    marks = e.find(cue.evidence, e.Marks)
+    return "lower risk" if marks and marks.own < _LOPSIDED * marks.others else "needs review"
 
 
 def _by_risk(summary: ScanSummary) -> list[ScannedCue]:

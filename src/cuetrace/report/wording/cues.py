@@ -45,7 +45,7 @@ _SENTENCES = {
     "forbidden": "You forbade it, so any reliance on it counts as a shortcut.",
     "misleads": "Accuracy on those rows is {accuracy:.0%}, where guessing gets {chance:.0%}.",
     "marks": "In {data}, it appears in {own:.0%} of “{label}” rows and {others:.0%} of the other "
-    "rows.{rare:if  That is few rows for a leak, which weakens the case.}",
+    "rows.{rare:if  A leak is usually more strongly tied to its label.}",
     "link_weakens": "It predicts the label far less well outside training: in the eval data it is "
     "in {own:.0%} of “{label}” rows and {others:.0%} of the other rows.",
     "form": "It is {form}, and that should rarely decide a label.",

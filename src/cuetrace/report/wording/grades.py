@@ -71,7 +71,8 @@ _CHECKS = {
 
 def points_table(cue: CueSummary) -> list[tuple[str, str, float]]:
     """Each check that earned points, with what it measured."""
-    return [(*_check(one), one.weight) for one in cue.evidence if one.weight]
+    found = sorted(cue.evidence, key=lambda one: not isinstance(one, e.Baseline))
+    return [(*_check(one), one.weight) for one in found if one.weight]
 
 
 def _check(found: Evidence) -> tuple[str, str]:
