@@ -93,7 +93,7 @@ class SentenceEncoder:
 
     @cached_property
     def _reader(self) -> "SmallBert | StateReader":
-        if small := SmallBert.of(self._folder, self._length):
+        if self._device in (None, "cpu") and (small := SmallBert.of(self._folder, self._length)):
             return small
         from cuetrace.models.internals.states import StateReader
         from cuetrace.models.transformers.loading import pick_device
