@@ -1,5 +1,6 @@
 """The `cuetrace` command. Each command imports its work late, so that --help is quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from cuetrace.core.version import __version__
 
 BAD_INPUT = 2
 
+# At Python's 700, the collector keeps walking the rows, which are many and hold no cycles.
+_ALLOCATIONS_A_COLLECTION = 10_000
 _USUAL_ENVIRONMENT = {
     "HF_HUB_VERBOSITY": "error",
     # oneDNN and PyTorch each keep 1,024 compiled kernels, one for a shape. Our batches seldom
@@ -65,6 +68,7 @@ def _cuetrace(
 def main(arguments: Sequence[str] | None = None) -> None:
     for name, value in _USUAL_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # an ASCII terminal must not end an hour's work
             stream.reconfigure(errors="backslashreplace")

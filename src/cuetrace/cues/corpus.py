@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from cuetrace.core.types import Floats, Ints, Labelled
+from cuetrace.core.types import Floats, Ints, Labelled, Position
 from cuetrace.data.text import token_spans, tokens
 
 LEAST_ROWS = 5
@@ -96,6 +96,17 @@ class Corpus:
     def neighbours(self) -> tuple[Ints, Ints]:
         """Every pair of neighbouring tokens as one number, sorted, and the pair at each place."""
         return np.unique(self.flat[:-1] * len(self.words) + self.flat[1:], return_inverse=True)
+
+    @cached_property
+    def neighbour_counts(self) -> Ints:
+        return np.bincount(self.neighbours[1])
+
+    @cached_property
+    def gaps(self) -> dict[Position, Ints]:
+        """The places of the neighbours that open a text, that close one, and that are inside."""
+        opens, closes = self.flat[:-1] == EDGE, self.flat[1:] == EDGE
+        start, end, inside = map(np.flatnonzero, (opens, closes, ~(opens | closes)))
+        return {"start": start, "end": end, "random": inside}
 
     @cached_property
     def word_counts(self) -> sparse.csr_array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuetrace.cues.corpus import EDGE, Corpus
+from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue
 
 _MOST_PARTS = 9
@@ -32,13 +32,12 @@ def sentence_fit(cue: Cue, corpus: Corpus) -> float | None:
     if len(places) < _LEAST_PLACES or not free.any():
         return None
     pairs, pair_at = corpus.neighbours
-    counts = np.bincount(pair_at[free], minlength=len(pairs))
-    opens, closes = corpus.flat[:-1] == EDGE, corpus.flat[1:] == EDGE
-    ordinary = free & {"start": opens, "end": closes, "random": ~(opens | closes)}[cue.position]
+    counts = corpus.neighbour_counts - np.bincount(pair_at[~free], minlength=len(pairs))
+    ordinary = corpus.gaps[cue.position][free[corpus.gaps[cue.position]]]
     # Other labels may have a leak of their own in that place, which is no ordinary neighbour.
-    own = ordinary & (corpus.classes == cue.target)[corpus.row_of[1:]]
-    ordinary = own if own.sum() >= _LEAST_ORDINARY else ordinary
-    usual = np.log(counts[pair_at[ordinary]]).mean() if ordinary.any() else 0.0
+    own = ordinary[corpus.classes[corpus.row_of[ordinary + 1]] == cue.target]
+    ordinary = own if len(own) >= _LEAST_ORDINARY else ordinary
+    usual = np.log(counts[pair_at[ordinary]]).mean() if len(ordinary) else 0.0
     joined = corpus.flat[places - 1] * len(corpus.words) + corpus.flat[places + len(phrase)]
     at = np.minimum(np.searchsorted(pairs, joined), len(pairs) - 1)
     closed_up = np.log1p(np.where(pairs[at] == joined, counts[at], 0)).mean()

@@ -1,6 +1,8 @@
 """What is left of a label in rows once a cue is taken out of them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -72,13 +74,10 @@ def _by_words(cue: Cue, pool: Labelled, labels: int) -> Kept | None:
 
 def _left_out_scores(texts: Sequence[str], own: Bools) -> Floats:
     """Naive Bayes on which words a row has, each row scored by the counts of all the others."""
-    numbers: dict[str, int] = {}
-    cells = [
-        (row, numbers.setdefault(word, len(numbers)))
-        for row, text in enumerate(texts)
-        for word in dict.fromkeys(tokens(text))
-    ]
-    rows, words = np.array(cells, dtype=int).reshape(-1, 2).T
+    bags = [dict.fromkeys(tokens(text)) for text in texts]
+    numbers = defaultdict[str, int](count().__next__)
+    words = np.fromiter(map(numbers.__getitem__, chain.from_iterable(bags)), int)
+    rows = np.repeat(np.arange(len(bags)), [*map(len, bags)])
     inside = np.bincount(words, own[rows])[words] - own[rows]
     elsewhere = np.bincount(words, ~own[rows])[words] - ~own[rows]
     # The prior is in proportion to the labels, so a word that no other row has says nothing.

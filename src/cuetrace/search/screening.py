@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from cuetrace.core.types import Floats, Ints, Labelled, Predict, answered
 from cuetrace.cues.cue import Cue, is_subphrase
 from cuetrace.cues.search_data import SearchData
+from cuetrace.data.text import Span
 from cuetrace.grading.collecting import tally
 from cuetrace.grading.weights import SHORTCUT
 from cuetrace.search.candidates import identity
@@ -131,9 +133,10 @@ def one_for_each(
     """The most suspicious first, less those that a family or a shorter phrase stands for."""
     ranked = sorted(scores, key=lambda cue: (-scores[cue], -rates[cue]))
     alive, families, names = defaultdict[int | None, list[Cue]](list), list[Cue](), set[Hashable]()
+    places = cache(lambda cue: _some_places(cue, search))
     for cue in sorted(ranked, key=lambda cue: (not cue.is_family, bool(cue.parts))):
         is_covered = identity(cue) in names or any(
-            _stands_for(family, cue, rates, scores, search) for family in families
+            _stands_for(family, cue, rates, scores, places) for family in families
         )
         # A family has one label, so another label's leak within it is still told once.
         is_untold = scores[cue] >= SHORTCUT and all(scores[x] < SHORTCUT for x in alive[cue.target])
@@ -168,7 +171,7 @@ def _stands_for(
     cue: Cue,
     rates: Mapping[Cue, float],
     scores: Mapping[Cue, float],
-    search: SearchData,
+    places: Callable[[Cue], list[tuple[str, Span]]],
 ) -> bool:
     """Whether a finding about the family says all that one about the cue would."""
     if family.field != cue.field:
@@ -177,17 +180,21 @@ def _stands_for(
         scores[family] < min(scores[cue], 1) or rates[family] < min(rates[cue], 0.6) - _AS_WELL
     ):
         return False
+    inside = [
+        any(a < end and start < b for a, b in family.spans(text))
+        for text, (start, end) in places(cue)
+    ]
+    return bool(inside) and bool(np.mean(inside) >= _WITHIN)
+
+
+def _some_places(cue: Cue, search: SearchData) -> list[tuple[str, Span]]:
+    """Texts of its label, each with where it first stands."""
     texts = search.corpora[cue.field].texts
     own = np.flatnonzero(search.mined.classes == cue.target)
     parts = np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE)
     holders = (row for part in parts for row in part[cue.holds(search.mined.take(part).inputs)])
-    rows = islice(holders, _COMPARED_ROWS)
-    inside = [
-        any(a < end and start < b for a, b in family.spans(texts[row]))
-        for row in rows
-        for start, end in cue.spans(texts[row])[:1]
-    ]
-    return bool(inside) and bool(np.mean(inside) >= _WITHIN)
+    some = (texts[row] for row in islice(holders, _COMPARED_ROWS))
+    return [(text, span) for text in some for span in cue.spans(text)[:1]]
 
 
 def _marks_most(cue: Cue, search: SearchData) -> bool:
