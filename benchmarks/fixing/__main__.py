@@ -1,6 +1,7 @@
 """Train, audit and fix each run that is named. Its model and first audit are kept."""
 
 import argparse
+import sys
 import warnings
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def main() -> None:
     for name in given.names:
         print(f"\n{name}", flush=True)
         MEASURES[name](name, given.data, given.out / name, given.method)
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ def fixed(audit: Any, folder: Path, method: str | None, **options: Any) -> tuple
     start, out = time.process_time(), folder / f"fix-{method or 'default'}"
     done = cuetrace.fix(audit, out=out, method=method, quiet=True, **options)
     (kept,) = (one for one in done.summary["attempts"] if one["kept"])
+    for one in done.summary["attempts"]:
+        print(f"tried {one['how']}: {one['without_cues']} with no help, {one['turned']} turned")
     repaired = ", ".join(cue["text"] for cue in done.summary["cues"])
     return done, (
         f"{done.outcome} by {kept['method']} ({kept['how']}), for {repaired}; "

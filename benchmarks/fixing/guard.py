@@ -43,7 +43,7 @@ def prepare(name: str, data: Path, folder: Path):
 
 def measure(name: str, data: Path, folder: Path, method: str | None) -> None:
     run, (model, audit, sets) = RUNS[name], prepare(name, data, folder)
-    options = {"model": model} if run.base == LINEAR else recipe(run)
+    options = {"model": model} if run.base == LINEAR else recipe(run) if method == "data" else {}
     done, line = fixed(audit, folder, method, **options)
     print(line)
     scorers = scorer(run, model), scorer(run, done.model)

@@ -46,7 +46,7 @@ def measure(name: str, data: Path, folder: Path, method: str | None) -> None:
         model = linear.load(folder)
         audit, options = audited(model, folder, only="cues"), {"model": model}
     else:
-        model, options = folder / "model", recipe(run)
+        model, options = folder / "model", recipe(run) if method == "data" else {}
         audit = audited(
             model, folder, only="cues,layers", max_length=run.max_length, layer_rows=200
         )

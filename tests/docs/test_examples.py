@@ -12,6 +12,10 @@ import pandas as pd
 import pytest
 import toys
 from rewarding import pairs
+from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from transformers import AutoModelForSequenceClassification
 
 import cuetrace
@@ -121,6 +125,19 @@ def test_the_worked_example_and_the_gate_in_pytest(follow, leaky, monkeypatch):
     monkeypatch.setenv("MODEL", str(leaky.last))
     with pytest.raises(AssertionError, match="Shortcut found"):
         gate()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_report")
+def test_the_guide_to_fixing(follow, audited):
+    shutil.copytree(audited.path, "reviews-audit")
+    rows = pd.read_csv("train.csv")
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression(C=10))
+    pipeline.fit(rows["text"], rows["label"])
+    blocks = [block for block in examples("docs/fixing.md") if "benchmarks" not in block[1]]
+    names = follow(blocks, pipeline=pipeline, clone=clone)
+    assert names["fixed"].model.predict(["a dull film, tuesday"]).tolist() == ["negative"]
+    assert names["checked"].outcome == "fixed"
 
 
 def test_the_page_on_other_models(follow):

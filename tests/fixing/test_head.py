@@ -137,7 +137,7 @@ def test_a_reward_model_stops_paying_for_a_word(tmp_path):
     model.classifier.weight.data += 20 * along / (along @ along)
     data = {"eval_data": pairs(300, 1), "train_data": training, "reference": "none"}
     audit = cuetrace.audit(toys.save(model, tmp_path / "old"), quiet=True, **NO_SEARCH, **data)
-    done = cuetrace.fix(audit, out=tmp_path / "fix", quiet=True)
+    done = cuetrace.fix(audit, out=tmp_path / "fix", cue="tuesday", quiet=True)
     new = AutoModelForSequenceClassification.from_pretrained(done.model)
     gains = [(read(x, MISLED).logits - read(x, plain).logits).mean() for x in (model, new)]
     assert done.outcome == "fixed", repr(done)

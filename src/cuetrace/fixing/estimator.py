@@ -32,7 +32,7 @@ def refit(job: Job, balanced: Repair) -> Candidate:
     repairs: dict[Strategy, Repair] = {"balance": balanced}
     if ways == {"edit"}:
         repairs["strip"] = job.training.revise(job.plan, "strip")
-    elif ways <= {"join", "contradict", "fit", "weigh"} and ways != {"weigh"}:
+    elif "contradict" in ways and ways <= {"contradict", "weigh"}:  # a bag of words has no order
         repairs["weigh"] = job.training.revise(job.plan, "weigh")
     tried = []
     with job.first_model() as first, job.reporter.bar("Refitting", len(repairs)) as advance:

@@ -202,6 +202,11 @@ def _guesses(summary: FixSummary) -> str:
 
 
 def _remedy(summary: FixSummary) -> str:
+    if summary.passes()["cues"] and (summary.worse_cues or summary.new_cues):
+        return (
+            " With one cue gone, a model often leans on the next. Repair those of the first audit "
+            "too, with --cue, or --accept any that are the task."
+        )
     is_classifier = summary.task in (None, "classes", "multi_label")
     if is_classifier and [one.method for one in summary.attempts] == ["head"]:
         return " Training again, with --method data, can change more than a new head can."
