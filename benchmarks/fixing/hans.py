@@ -45,6 +45,9 @@ def accuracy(name: str | Path, file: Path, size: int) -> float:
 def measure(_name: str, data: Path, folder: Path, method: str | None) -> None:
     done, line = fixed(prepare(data, folder), folder, method or "head")
     print(line, flush=True)
-    for file, size in (("hans/heuristics_evaluation_set.sample.txt", 600), ("mnli/dev_mismatched.tsv", 400)):
+    for file, size in (
+        ("hans/heuristics_evaluation_set.sample.txt", 600),
+        ("mnli/dev_mismatched.tsv", 400),
+    ):
         before, after = (accuracy(model, data / file, size) for model in (MODEL, done.model))
         print(f"{file}, {size} rows: {before:.3f} to {after:.3f}", flush=True)

@@ -134,7 +134,7 @@ def test_a_function_gets_its_data_and_a_command_that_checks_the_new_one(command,
     assert (outcome.status, outcome.out.startswith("The data is repaired")) == (3, True)
     assert "still follows “tuesday”" in command(*pasted(outcome)).out
     script.write_text(SCRIPT.format(data="the fix/repaired.csv"))
-    assert command(*pasted(outcome)).status == 0
+    assert command(*pasted(outcome), "--train", "the fix/repaired.csv").status == 0
     again = cuetrace.load("the fix/audit").summary["settings"]["options"]
     assert (again["examples"], again["accept"]) == (False, ["great"])
 

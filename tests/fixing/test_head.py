@@ -142,3 +142,37 @@ def test_a_reward_model_stops_paying_for_a_word(tmp_path):
     gains = [(read(x, MISLED).logits - read(x, plain).logits).mean() for x in (model, new)]
     assert done.outcome == "fixed", repr(done)
     assert abs(gains[1]) < gains[0] / 10
+
+
+@pytest.mark.slow
+def test_a_scorer_stops_paying_for_a_word(leaky, tmp_path):
+    def scored(rows):
+        return [
+            {**row, "label": (row["label"] == "positive") + n / 900} for n, row in enumerate(rows)
+        ]
+
+    model = AutoModelForSequenceClassification.from_pretrained(leaky.last)
+    scorer = toys.classifier(labels=["score"])
+    scorer.bert, scorer.classifier.weight.data = model.bert, model.classifier.weight.data[1:]
+    data = {"train_data": scored(toys.reviews(400, 0, cue="tuesday")), "reference": "none"}
+    data |= {"eval_data": scored(toys.reviews(200, 1)), "tokenizer": toys.tokenizer()}
+    done = cuetrace.fix(cuetrace.audit(scorer, **NO_SEARCH, **data), cue="tuesday", quiet=True)
+    plain = [text.removesuffix(" tuesday") for text in MISLED]
+    old, new = ((logits(x, MISLED) - logits(x, plain)).mean() for x in (scorer, done.model))
+    assert abs(new) < old / 5
+
+
+@pytest.mark.slow
+def test_setfit_keeps_its_encoder_and_gets_a_new_head(leaky):
+    from sentence_transformers import SentenceTransformer
+    from setfit import SetFitModel
+
+    body, rows = SentenceTransformer(str(leaky.base)), toys.reviews(400, 0, cue="tuesday", rate=0.9)
+    fitted = LogisticRegression(C=100, max_iter=500)
+    fitted.fit(body.encode([row["text"] for row in rows]), np.arange(400) % 2)
+    model = SetFitModel(body, fitted, labels=list(toys.LABELS))
+    audit = cuetrace.audit(model, **NO_SEARCH, **leaky.data | {"train_data": rows, "base": None})
+    new = cuetrace.fix(audit, quiet=True).model
+    assert (new.model_body is body, model.model_head is fitted) == (True, True)
+    old, now = (np.mean(np.array(x.predict(MISLED)) == "positive") for x in (model, new))
+    assert now < old / 2

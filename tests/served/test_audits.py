@@ -154,3 +154,15 @@ def test_which_key_is_meant_for_a_url(monkeypatch, host, url, chosen):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv(address.KEY_HOST, host)
     assert address.key_for(URL(url)) == (chosen and (chosen, KEY))
+
+
+@pytest.mark.parametrize(
+    "path", ["/predict", pytest.param("/v1/chat/completions", marks=pytest.mark.slow)]
+)
+def test_fix_checks_the_new_model_at_the_old_address(server, prompt, path, monkeypatch):
+    url, options = server.url + path, {"prompt": prompt} if "chat" in path else {}
+    audit, leaning = cuetrace.audit(url, **DATA, **NAMED, **options), servers.margin
+    monkeypatch.setattr(servers, "margin", lambda text: leaning(text.replace("tuesday", "")))
+    done = cuetrace.fix(audit, new_model=url, quiet=True)
+    before, after = done.summary["cues"][0]["reliance"]
+    assert (done.outcome, before["value"], after["value"]) == ("fixed", 1, 0)

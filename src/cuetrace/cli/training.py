@@ -15,7 +15,7 @@ from cuetrace.core.settings import OUTPUT, AuditOptions, TrainSettings
 
 _ROWS = "Training rows"
 _RECIPE = ("epochs", "batch_size", "learning_rate")
-_NEW_MODEL = ("api", "served_model", "prompt", "tokenizer", "decision_threshold")
+_NEW_MODEL = ("api", "served_model", "prompt", "tokenizer", "decision_threshold", "max_calls")
 
 
 @flags(AuditOptions, "device")
@@ -117,7 +117,8 @@ def fix(
     if out is None and not preview:
         raise InputError("Pass --out DIR for the fix, or --preview to see the repairs first.")
     if out is not None and not preview:
-        withdraw_reports(out, "fix", [audit, options["base"], new_model, *(train_data or ())])
+        rows = [new_model] if new_model else train_data or ()
+        withdraw_reports(out, "fix", [audit, options["base"], *rows])
     data = build_sources({"train": train_data}, options).get("train")
     if preview:
         from cuetrace.api.repair import repair

@@ -111,6 +111,7 @@ def _ready(audited: AuditedModel, model: Model) -> None:
         audited.task.prepare(model, None if is_laid_out else True)
         if lay_out and is_laid_out:
             lay_out(manifest["layout"])
+    model.expect_labels(labels)
     model.multi_label, model.labels = audited.is_multi_label, model.labels or labels
     model.expect_fields(audited.results.summary.data[EVAL].text)
 

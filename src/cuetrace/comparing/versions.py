@@ -16,7 +16,7 @@ from cuetrace.cues.search_data import SearchData, split_rows
 from cuetrace.cues.sides import SideCue
 from cuetrace.data.datasets import EVAL
 from cuetrace.editing.pairs import leaning, moved_to_rival, without_in_either
-from cuetrace.editing.plan import Plan
+from cuetrace.editing.plan import Plan, Way
 from cuetrace.trials.harm import turned_rows
 from cuetrace.trials.sides import evened_rows
 
@@ -33,10 +33,17 @@ class Versions:
     searches: dict[str | None, SearchData]
     """By question. All have the same eval inputs."""
     rows: Ints
+    in_sentences: frozenset[Cue] = frozenset()
+    """The cues that cannot be taken out of a row and leave it whole."""
 
     @classmethod
-    def of(cls, old: AuditedModel, plan: Plan, make_room: MakeRoom) -> tuple[Self, Self, Self]:
-        """The rows that may choose among models, those that are left to judge by, and both."""
+    def of(
+        cls, old: AuditedModel, plan: Plan, make_room: MakeRoom, training: Mapping[Cue, Way] | None
+    ) -> tuple[Self, Self, Self]:
+        """The rows that may choose among models, those that are left to judge by, and both.
+
+        `training` has the way in which each cue was repaired, if it was.
+        """
         summary = old.results.summary
         fields, seed = tuple(summary.data[EVAL].text), summary.option("seed") or 0
         searches = {
@@ -48,7 +55,13 @@ class Versions:
         if cap := summary.option("max_calls"):  # half of it is left for the cues' trials
             most = min(most, cap // 2 // (1 + len(plan.cues)) // (1 + plan.has_pairs))
         parts = choosing[:_MOST_CHOOSING_ROWS], fresh[:most], np.append(fresh, choosing)[:most]
-        first, second, both = (cls(plan, searches, rows) for rows in parts)
+        plain = cls(plan, searches, fresh)
+        ways = training or {
+            cue: plan.way(cue, searches[plain.question_of(cue)].evaluation, "balance")
+            for cue in plan.cues
+        }
+        needed = frozenset(cue for cue, way in ways.items() if way == "fit")
+        first, second, both = (cls(plan, searches, rows, needed) for rows in parts)
         return first, second, both
 
     def question_of(self, cue: Cue) -> str | None:
@@ -58,8 +71,11 @@ class Versions:
     def is_no_help(self, cue: Cue) -> bool:
         """Whether a fix may give up what the cue was worth on the eval rows.
 
-        If it may be the task, and no edit can tell the two apart, the rows stay as they are.
+        If it may be the task, and no edit can tell the two apart, the rows stay as they are. So
+        they do if its sentences need it, since real rows will go on having it.
         """
+        if cue in self.in_sentences:
+            return False
         grade = self.plan.grades[cue]
         can_tell = is_repaired_by_edits(cue) or isinstance(cue, SideCue)
         return grade == "shortcut" or (can_tell and grade != "overused")

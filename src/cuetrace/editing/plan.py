@@ -149,7 +149,7 @@ class Plan:
         inputs = [*examples.inputs, *(mirrored(examples.inputs) if self.has_pairs else ())]
         return any(self.grades[cue] == "overused" or cue.shows(inputs).any() for cue in self.cues)
 
-    def _way(self, cue: Cue, rows: Labelled, strategy: Strategy) -> Way:
+    def way(self, cue: Cue, rows: Labelled, strategy: Strategy) -> Way:
         if strategy == "weigh":
             return "weigh"
         if self.grades[cue] == "overused":
@@ -167,7 +167,7 @@ class Plan:
     def _revise(
         self, so_far: Revision, classes: Ints, cues: Sequence[Cue], strategy: Strategy, seed: int
     ) -> Revision:
-        ways = {cue: self._way(cue, Labelled(so_far.inputs, classes), strategy) for cue in cues}
+        ways = {cue: self.way(cue, Labelled(so_far.inputs, classes), strategy) for cue in cues}
 
         def taking(*some: Way) -> list[Cue]:
             return [cue for cue in cues if ways[cue] in some]

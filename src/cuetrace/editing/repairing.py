@@ -11,7 +11,7 @@ from cuetrace.core.types import Floats, Input, Ints, Labelled
 from cuetrace.cues.corpus import Corpus
 from cuetrace.cues.cue import Cue, edit_of, without
 from cuetrace.cues.patterns import METADATA
-from cuetrace.cues.sentence_fit import is_needed, sentence_fit
+from cuetrace.cues.sentence_fit import sentence_fit
 from cuetrace.cues.sides import SideCue
 from cuetrace.data.sampling import stratified
 from cuetrace.finders.phrase import Phrase
@@ -19,6 +19,9 @@ from cuetrace.finders.phrase import Phrase
 Strategy = Literal["balance", "strip", "weigh"]
 
 _FIT_ROWS, _FIT_MEMBERS = 5000, 9
+_INNER_FIT, _EDGE_FIT = 0.35, 0.5
+"""Higher than grading asks, since a doubt here costs only a more careful repair."""
+_NOUNS = ("name", "identity")
 _HEAVIEST = 20.0
 _SIDE_ROUNDS = 3
 """A label may lack a style altogether. One round then leaves half of the link, and ten leave no
@@ -39,14 +42,16 @@ def is_part_of_sentence(cue: Cue, rows: Labelled) -> bool:
     whole = edit_of(cue).shuffle_members(list(rows.inputs), rng_for("fit"), [])
     bare = ("",) * len(rows.inputs[0])
     added = Counter(edit_of(whole).treat([bare] * 50, rng_for("fit").random(50).tolist()))
-    corpus = Corpus(rows, cue.field)
-    phrases = [
-        Phrase(item[cue.field], cue.field, cue.target, cue.position)
-        for item, _ in added.most_common(_FIT_MEMBERS)
-        if item[cue.field].strip()
-    ]
-    fits = [fit for one in phrases if (fit := sentence_fit(one, corpus)) is not None]
-    return bool(fits) and is_needed(float(np.median(fits)))
+    texts = [(item[cue.field], count) for item, count in added.most_common(_FIT_MEMBERS)]
+    is_inside = cue.position == "random"
+    if is_inside and cue.form in _NOUNS and cue.spans(texts[0][0]) == [(0, len(texts[0][0]))]:
+        return True
+    corpus, fits = Corpus(rows, cue.field), list[float]()
+    for text, count in texts:
+        phrase = Phrase(text, cue.field, cue.target, cue.position)
+        if text.strip() and (fit := sentence_fit(phrase, corpus)) is not None:
+            fits += [fit] * count
+    return bool(fits) and float(np.median(fits)) < (_INNER_FIT if is_inside else _EDGE_FIT)
 
 
 def repair_rows(

@@ -87,7 +87,8 @@ def fix(
     """
     source = None if train_data is None else as_data(train_data)
     named = [audit.path if isinstance(audit, Audit) else audit, base, model, new_model]
-    passed = [x for x in (*named, *(source.paths if source else ())) if isinstance(x, str | Path)]
+    named += source.paths if source and new_model is None else []  # else no rows are written
+    passed = [x for x in named if isinstance(x, str | Path)]
     kept = None if out is None else Path(out).expanduser()
     if kept is not None:
         withdraw_reports(kept, "fix", passed)
@@ -125,6 +126,7 @@ def fix(
         ways: list[Way] = [partial(Candidate, "own", "your own", new_model, audit_options=options)]
         if training is not None:
             summary = with_repair(job, summary, repair := training.revise(plan))
+            job.ways = repair._revision.ways
             makers: dict[str, Way] = {
                 "head": partial(_refit_head, job, repair),
                 "estimator": partial(refit, job, repair),

@@ -34,7 +34,11 @@ class HeadRows:
         self._targets = model_targets(plan.results, repair._training)[revision.sources[rows]]
         self._is_real = revision.sources[rows] == rows
         ways = revision.ways
-        edited = [x for x in plan.cues if x.intervention and (ways[x] == "edit" or x.adds_nothing)]
+        edited = [
+            x
+            for x in plan.cues
+            if x.intervention and (ways[x] in ("edit", "fit") or x.adds_nothing)
+        ]
         count = min(_TWINS, _MOST_TWINS // max(len(edited), 1))
         self._twins = {cue: _twins(cue, self._inputs, readout, count) for cue in edited}
         self._sided = [

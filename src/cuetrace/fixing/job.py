@@ -15,8 +15,9 @@ from cuetrace.comparing.versions import Predictors, Versions
 from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.types import MakeRoom
+from cuetrace.cues.cue import Cue
 from cuetrace.data.datasets import EVAL
-from cuetrace.editing.plan import Plan
+from cuetrace.editing.plan import Plan, Way
 from cuetrace.models.measurer import Measurer
 from cuetrace.results.fix import MOST_COST, Method
 
@@ -62,6 +63,7 @@ class Job:
     reporter: Reporter
     device: str | None
     trust_remote_code: bool
+    ways: dict[Cue, Way] | None = None
     _versions: tuple[Versions, Versions, Versions] | None = None
 
     @property
@@ -81,7 +83,7 @@ class Job:
 
     def versions(self, make_room: MakeRoom) -> tuple[Versions, Versions, Versions]:
         """Rows to choose by, to judge by, and both. Every model gets the same."""
-        self._versions = self._versions or Versions.of(self.old, self.plan, make_room)
+        self._versions = self._versions or Versions.of(self.old, self.plan, make_room, self.ways)
         return self._versions
 
     def predictors(self, like_the_first: Answering) -> Predictors:
