@@ -1,53 +1,61 @@
-"""Word overlap in an NLI model. HANS is a challenge set, which `fix` never trains or chooses on."""
+"""Word overlap in an NLI model: the repair and the head of `fix`, without its two audits.
 
+No HANS row is trained on. The strength of the head's penalty was set on HANS's training split.
+"""
+
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from benchmarks.fixing.common import audited, fixed
+from cuetrace.core.settings import AuditOptions
+from cuetrace.core.types import Labelled
+from cuetrace.editing.repairing import row_weights
+from cuetrace.finders.overlap import Overlap
+from cuetrace.fixing.readout import Readout
+from cuetrace.fixing.solving import Problem
+from cuetrace.models.model import open_target
+from cuetrace.results.measurements import Measurements
 
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 """Trained on MNLI and SNLI. One that a CPU trains from the start stays at chance on HANS."""
+_REAL, _MADE, _CLOSENESS = 900, 400, 10.0
+_SCORED = {"hans/heuristics_evaluation_set.sample.txt": 1000, "mnli/dev_mismatched.tsv": 600}
 
 
-def prepare(data: Path, folder: Path):
-    return audited(
-        MODEL,
-        folder,
-        eval_data=data / "mnli/dev_matched.tsv",
-        train_data=data / "mnli/train.sample.tsv.gz",
-        challenge_data={"hans": data / "hans/heuristics_evaluation_set.sample.txt"},
-        eval_rows=400,
-        max_calls=1600,
-        only="cues",
-        reference="none",
-    )
+def read(file: Path) -> pd.DataFrame:
+    rows = pd.read_csv(file, sep="\t", quoting=3, dtype=str)
+    return rows.dropna(subset=["sentence1", "sentence2", "gold_label"]).query("gold_label != '-'")
 
 
-def accuracy(name: str | Path, file: Path, size: int) -> float:
-    model = AutoModelForSequenceClassification.from_pretrained(name).eval()
-    tokenizer, right = AutoTokenizer.from_pretrained(name), 0
-    rows = pd.read_csv(file, sep="\t", quoting=3, usecols=["sentence1", "sentence2", "gold_label"])
-    rows = rows.dropna().query("gold_label != '-'").sample(size, random_state=0)
-    rows = rows.iloc[(rows["sentence1"] + rows["sentence2"]).str.len().argsort()]
-    for part in (rows[at : at + 20] for at in range(0, size, 20)):
-        texts = [*part["sentence1"]], [*part["sentence2"]]
-        with torch.no_grad():
-            logits = model(**tokenizer(*texts, padding=True, return_tensors="pt")).logits
-        for number, gold in zip(logits.argmax(dim=1).tolist(), part["gold_label"], strict=True):
-            said = model.config.id2label[number]
-            right += said != "entailment" if gold == "non-entailment" else said == gold
-    return right / size
+def pairs(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    return [*zip(rows["sentence1"], rows["sentence2"], strict=True)]
 
 
-def measure(_name: str, data: Path, folder: Path, method: str | None) -> None:
-    done, line = fixed(prepare(data, folder), folder, method or "head")
-    print(line, flush=True)
-    for file, size in (
-        ("hans/heuristics_evaluation_set.sample.txt", 600),
-        ("mnli/dev_mismatched.tsv", 400),
-    ):
-        before, after = (accuracy(model, data / file, size) for model in (MODEL, done.model))
-        print(f"{file}, {size} rows: {before:.3f} to {after:.3f}", flush=True)
+def measure(_name: str, data: Path, folder: Path, _method: str | None) -> None:
+    training = read(data / "mnli/train.sample.tsv.gz")
+    with open_target(MODEL, AuditOptions(max_length=96)) as target:
+        labels, readout = target.last.labels, Readout(target.last, Measurements(folder), [4, 5])
+        rows = Labelled(pairs(training), np.array([*map(labels.index, training["gold_label"])]))
+        cue = Overlap("high word overlap", 1, labels.index("entailment"), threshold=0.8)
+        weights = row_weights(rows, [cue])
+        priorities = weights / np.random.default_rng(0).random(len(rows))
+        *real, first_left = np.argsort(-priorities)[: _REAL + 1]
+        weights = np.maximum(weights[real], priorities[first_left])
+        made = [*islice(cue.counter_rows(rows, np.random.default_rng(0)), _MADE)]
+        inputs = [*rows.take(real).inputs, *(item for item, _ in made)]
+        states = readout.states(inputs, readout.depth)
+        targets = np.eye(len(labels))[[*rows.classes[real], *(label for _, label in made)]]
+        heads = {"as it is": readout.current}
+        for name, each in (("weights alone", 0.0), ("with made rows", 1.0)):
+            every = np.append(weights / weights.mean(), np.full(_MADE, each))
+            problem = Problem(states, targets, every, "classes", [], fits_bias=True)
+            heads[name] = problem.solve(readout.current, _CLOSENESS, 0.0)
+        for file, size in _SCORED.items():
+            scored = read(data / file).sample(size, random_state=0)
+            states, gold = readout.states(pairs(scored), readout.depth), scored["gold_label"]
+            for name, head in heads.items():
+                said = np.array(labels)[(states @ head.weight.T + head.bias).argmax(axis=1)]
+                right = np.where(gold == "non-entailment", said != "entailment", said == gold)
+                print(f"{file}, {size} rows, {name}: {right.mean():.3f}", flush=True)

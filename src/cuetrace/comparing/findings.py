@@ -89,6 +89,7 @@ def fixed_cue(old: Side, new: Side, versions: Versions, place: int) -> FixedCue:
         **named,
         win_rate=(wins[0], wins[1]),
         measure=cue.test,
+        shifts_scores=bool(effect and effect.shifts_scores),
         reliance=_reliance(cue, old.effect(first, place), effect),
         control=effect.control.value if effect and effect.control else None,
         turned=balanced_pair(next(right), next(right), turned.classes),

@@ -16,6 +16,7 @@ from cuetrace.cues.finder import restore
 from cuetrace.cues.policy import finding_key
 from cuetrace.cues.sides import SideCue
 from cuetrace.data.labels.multi_label import label_matrix
+from cuetrace.data.text import is_word, tokens
 from cuetrace.editing import copying
 from cuetrace.editing.pairs import balance_pairs, pair_weights, without_in_either
 from cuetrace.editing.repairing import Strategy, is_part_of_sentence, repair_rows, row_weights
@@ -153,7 +154,7 @@ class Plan:
         if strategy == "weigh":
             return "weigh"
         if self.grades[cue] == "overused":
-            return "mention"
+            return "mention" if any(map(is_word, tokens(" ".join(cue.spellings)))) else "weigh"
         if strategy == "strip":
             return "edit" if is_repaired_by_edits(cue) else "weigh"
         if isinstance(cue, SideCue):

@@ -46,6 +46,7 @@ class FixedCue(Record):
     """For a reward model, how often an answer with the cue beats itself without it."""
     still_followed: bool
     flagged_again: bool = False
+    shifts_scores: bool = False
 
 
 class OtherCue(Record):

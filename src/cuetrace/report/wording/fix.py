@@ -142,6 +142,8 @@ def _reliance(cue: FixedCue, task: str | None) -> str:
         text += "."
     if (wins := cue.win_rate[1].value) is not None:
         text += f" An answer with it beats the same one without it {wins:.0%} of the time."
+    if cue.shifts_scores:
+        text += " Swapping one of its terms for another still shifts the probabilities."
     return text + (" Its own audit flags that cue again." if cue.flagged_again else "")
 
 
