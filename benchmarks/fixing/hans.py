@@ -20,7 +20,8 @@ from cuetrace.results.measurements import Measurements
 
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 """Trained on MNLI and SNLI. One that a CPU trains from the start stays at chance on HANS."""
-_REAL, _MADE, _CLOSENESS = 900, 400, 10.0
+_REAL, _MADE = 900, 400
+_HEADS = (("weights alone", 0, 10), ("made rows, stiff", 1, 10), ("made rows, less stiff", 1, 3))
 _SCORED = {"hans/heuristics_evaluation_set.sample.txt": 1000, "mnli/dev_mismatched.tsv": 600}
 
 
@@ -48,10 +49,10 @@ def measure(_name: str, data: Path, folder: Path, _method: str | None) -> None:
         states = readout.states(inputs, readout.depth)
         targets = np.eye(len(labels))[[*rows.classes[real], *(label for _, label in made)]]
         heads = {"as it is": readout.current}
-        for name, each in (("weights alone", 0.0), ("with made rows", 1.0)):
+        for name, each, closeness in _HEADS:
             every = np.append(weights / weights.mean(), np.full(_MADE, each))
             problem = Problem(states, targets, every, "classes", [], fits_bias=True)
-            heads[name] = problem.solve(readout.current, _CLOSENESS, 0.0)
+            heads[name] = problem.solve(readout.current, closeness, 0.0)
         for file, size in _SCORED.items():
             scored = read(data / file).sample(size, random_state=0)
             states, gold = readout.states(pairs(scored), readout.depth), scored["gold_label"]
