@@ -21,7 +21,7 @@ from cuetrace.results.measurements import Measurements
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 """Trained on MNLI and SNLI. One that a CPU trains from the start stays at chance on HANS."""
 _REAL, _MADE = 900, 400
-_HEADS = (("weights alone", 0, 10), ("made rows, stiff", 1, 10), ("made rows, less stiff", 1, 3))
+_HEADS = (("weights alone", 0, 10), ("with made rows", 1, 10))
 _SCORED = {"hans/heuristics_evaluation_set.sample.txt": 1000, "mnli/dev_mismatched.tsv": 600}
 
 

@@ -142,7 +142,9 @@ def other_findings(
 
     def has_grown(cue: CueSummary, reliance: Pair) -> bool:
         gap, margin = gap_between(*reliance), margins.shares.get(cue.grade, _MOST_LEFT)
-        return gap is not None and gap.low > 0 and gap.value > margin
+        # The gap is on the rows that count for both models, and the rates that are shown are not.
+        rise = (reliance[1].value or 0) - (reliance[0].value or 0)
+        return gap is not None and gap.low > 0 and min(gap.value, rise) > margin
 
     for place, cue in enumerate(first):
         if cue.flagged and place not in chosen:
