@@ -132,7 +132,7 @@ def test_a_function_gets_its_data_and_a_command_that_checks_the_new_one(command,
     command("audit", f"{script}:predict", *FILES, *private, "--out", "the audit")
     outcome = command("fix", "the audit", "--out", "the fix")
     assert (outcome.status, outcome.out.startswith("The data is repaired")) == (3, True)
-    assert "still follows “tuesday”" in command(*pasted(outcome)).out
+    assert "still relies on “tuesday”" in command(*pasted(outcome)).out
     script.write_text(SCRIPT.format(data="the fix/repaired.csv"))
     assert command(*pasted(outcome), "--train", "the fix/repaired.csv").status == 0
     again = cuetrace.load("the fix/audit").summary["settings"]["options"]

@@ -88,7 +88,7 @@ def test_a_fix_that_did_not_work_says_so(command, leaky):
     flags = ("--train", leaky.train, "--epochs", 1, "--learning-rate", 1e-9)
     outcome = command("fix", "audit", "--out", "fixed", *flags)
     assert (outcome.status, outcome.out.startswith("The fix failed")) == (3, True)
-    assert "still follows “tuesday”" in Path("fixed/report.html").read_text()
+    assert "still relies on “tuesday”" in Path("fixed/report.html").read_text()
     assert "went on from the audited weights" in Path("fixed/summary.md").read_text()
 
 
@@ -133,7 +133,7 @@ def test_a_fix_that_leaves_a_new_cue_has_failed(command, leaky):
     cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, cue="via", **leaky.data)
     outcome = command("fix", "audit", "--out", "fixed", "--train", "second leak.csv", *DATA)
     assert (outcome.status, fixed_summary()["outcome"]) == (3, "failed")
-    assert "It now leans on “via”" in outcome.out
+    assert "The new model's audit flags “via”" in outcome.out
 
 
 def test_a_cost_that_cannot_be_known_is_not_a_pass(command, leaky):
@@ -185,7 +185,7 @@ def test_only_a_fix_with_no_new_fault_and_a_known_cost_has_worked(found, outcome
 def test_a_collapse_is_said_first_with_a_command_that_trains_again(command, quick_audit):
     outcome = command("fix", quick_audit, "--out", "fixed", "--epochs", 1, "--learning-rate", 5)
     assert (outcome.status, outcome.out.startswith("The new model collapsed")) == (3, True)
-    assert "no longer follows" not in outcome.out
+    assert "no longer relies on" not in outcome.out
     assert re.search(r"Verdict +shortcut +no verdict", outcome.out)
     (again,) = fixed_summary()["commands"]
     assert again in outcome.out

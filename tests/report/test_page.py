@@ -173,9 +173,8 @@ def test_a_fix_that_worked_shows_each_check_and_its_figures(open_page, others):
     assert page.inner_text("h1") == "The fix worked"
     assert page.locator("#checks .grade").all_inner_texts() == ["passed"] * 4
     before, after = (f"{one['value']:.0%}" for one in found["cues"][0]["reliance"])
-    assert f"turns {after} of the right answers into positive, against {before}" in page.inner_text(
-        "header"
-    )
+    told = f"changes {after} of correct predictions to “positive”, against {before}"
+    assert told in page.inner_text("header")
     row = page.locator("#before-after tr", has_text="no help from cues")
     assert all(f"{one['value']:.1%}" in row.inner_text() for one in found["ordinary"])
     was, now = page.locator("#repair .example").first.locator("p").all_inner_texts()[1:]
@@ -203,7 +202,7 @@ def test_a_pass_says_on_its_first_screen_what_it_is_worth(open_page, others):
 
 def test_a_failed_challenge_group_is_shown_with_its_cue(open_page, others):
     page = open_page(others["challenge"])
-    assert "it is right on only 0 of 40 “negative” rows" in page.inner_text(".answer")
+    assert "the model is right on only 0 of 40 “negative” rows" in page.inner_text(".answer")
     cells = page.locator("#groups table").first.locator("td").all_inner_texts()
     assert cells[:3] == ["misled/negative", "tuesday", "40"]
     assert set(page.locator(".cause mark").all_text_contents()) == {"tuesday"}

@@ -98,12 +98,12 @@ def _rows(summary: FixSummary) -> list[list[str]]:
     measures: list[tuple[str, Sequence[Score]]] = []
     for cue in summary.cues if summary.collapsed_to is None else ():
         name = cue_name(cue.text, cue.kind)
-        measures.append((f"Answers that follow {name}", cue.reliance))
+        measures.append((f"Reliance on {name}", cue.reliance))
         measures.append((f"Win rate of an answer with {name} against itself", cue.win_rate))
-        measures.append((f"Accuracy when {name} points the wrong way", cue.turned))
+        measures.append((f"Accuracy with {name} pointing the wrong way", cue.turned))
     for other in (*summary.new_cues, *summary.worse_cues, *summary.other_cues):
         name = cue_name(other.text, other.kind)
-        measures.append((f"Answers that follow {name} (not repaired)", other.reliance))
+        measures.append((f"Reliance on {name} (not repaired)", other.reliance))
     measures += [
         (
             f"Accuracy on {summary.ordinary_rows:,} eval rows with no help from cues",
@@ -115,7 +115,7 @@ def _rows(summary: FixSummary) -> list[list[str]]:
     for one in worst_changes(summary.rates):
         if not (one.mirror and one.rate == "fpr"):  # the other label's recall says the same
             rate = RATE_NAMES[one.rate].capitalize()
-            measures.append((f"{rate} of {one.label} on {one.dataset}", one.scores))
+            measures.append((f"{rate} of “{one.label}” on {one.dataset}", one.scores))
     return [
         ["Verdict", *((one or "no verdict").replace("_", " ") for one in summary.verdicts)],
         *([name, *map(_cell, pair)] for name, pair in measures if pair[1].value is not None),

@@ -48,7 +48,7 @@ def masking_note(summary: Summary | ScanSummary) -> list[str]:
         return []
     is_kept = summary.settings and summary.settings.options.get("examples")
     where = " The summary.json beside this report has the full text." if is_kept else ""
-    hidden = f"{found[0]} stands for text that may be private, such as a link or an id."
+    hidden = f"A tag like {found[0]} stands for text that may be private, such as a link or an id."
     flags = "" if isinstance(summary, ScanSummary) else " --accept and --cue take the masked name."
     return [f"{hidden}{flags}{where}"]
 

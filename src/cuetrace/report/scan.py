@@ -91,15 +91,15 @@ def _answers(summary: ScanSummary) -> list[Answer]:
     found, steps = [], []
     if names := named("likely artefact"):
         found.append(
-            f"Probably from how the data was collected: {and_list(names, _MOST_NAMED)}. A model "
-            "that learns these will score well here, and fail on text from another source."
+            f"Likely artefacts of how the data was collected: {and_list(names, _MOST_NAMED)}. A "
+            "model that learns these can score well here, and fail on text from another source."
         )
         steps.append(
             "Remove the likely artefacts from the text, or make them equally common under every "
             "label."
         )
     if names := named("needs review"):
-        found.append(f"Tied to a label, but may be real content: {and_list(names, _MOST_NAMED)}.")
+        found.append(f"Needs review, as it may be real content: {and_list(names, _MOST_NAMED)}.")
         steps.append(
             "Read the rows of each cue that needs review. Do not delete real content. If it should "
             "not decide the label, add rows that have it under the other labels."
@@ -111,7 +111,10 @@ def _answers(summary: ScanSummary) -> list[Answer]:
             else "No feature that we search for goes with a label more than chance would have it."
         )
     commands = audit_of_scanned(summary.settings.files)
-    how = "this command. Put your model's folder, or FILE.py:NAME, in place of YOUR_MODEL."
+    how = (
+        "this command. Replace YOUR_MODEL with your model's folder, or with FILE.py:NAME for a "
+        "model called NAME in a Python file."
+    )
     steps.append(
         "Once you have trained a model, find out which cues it relies on with "
         + (how if commands else "cuetrace audit.")

@@ -85,7 +85,7 @@ WEAKNESSES = {
 }
 NEVER_SEARCHED = (
     "We cannot search for shortcuts in grammar. And if all of a label's rows share one style or "
-    "topic, we cannot tell that from the label itself. Only a challenge set can test those."
+    "topic, we cannot separate it from the label. Only a challenge set can test those."
 )
 NEVER_SEARCHED_IN_SCORES = (
     "For a model that scores or ranks texts, the search does not cover topic, grammar or tone. "

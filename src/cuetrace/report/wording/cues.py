@@ -180,7 +180,7 @@ def inflation(cue: CueSummary) -> str:
     if count.rows_with_label < _NEARLY_ALL * count.rows or harm.usual - harm.removed < _INFLATED:
         return ""
     return (
-        "Your eval data has the same leak, so there the cue hides errors rather than causing them. "
+        "The cue gives the label away in your eval data too, which inflates your score. "
         "Expect a repaired model to get a lower but more honest score."
     )
 

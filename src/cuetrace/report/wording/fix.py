@@ -41,12 +41,12 @@ _HEADLINES: dict[Outcome, str] = {
     "not_trained": "The data is repaired; train on it next",
 }
 _FOLLOWS_AS = {
-    "edit": "Adding it to rows of other labels turns {after} of the right answers into {label}",
+    "edit": "Adding it to rows of other labels changes {after} of correct predictions to “{label}”",
     "pairs": "Adding it to one answer changes the winner in {after} of the pairs",
     "score": "Adding it moves {after} of the scores",
-    "graft": "Adding real text that has it changes {after} of the right answers",
-    "wrong_way": "Of other labels' rows that have it, {after} are called {label}",
-    "overuse": "Of other labels' rows that have it, {after} are called {label}",
+    "graft": "Adding real text that has it changes {after} of correct predictions",
+    "wrong_way": "Of other labels' rows that have it, {after} are predicted “{label}”",
+    "overuse": "Of other labels' rows that have it, {after} are predicted “{label}”",
     "sides": "Of the rows where it points the wrong way, {after} get the answer that it points to",
 }
 
@@ -127,8 +127,8 @@ def _name(cue: FixedCue | OtherCue) -> str:
 def _reliance(cue: FixedCue, task: str | None) -> str:
     name, (before, after) = _name(cue), cue.reliance
     if after.value is None and not cue.still_followed:
-        return f"Too few eval rows could be used to test whether the new model follows {name}."
-    verb = "overuses" if cue.measure == "overuse" else "follows"
+        return f"Too few eval rows could be used to test whether the new model relies on {name}."
+    verb = "overuses" if cue.measure == "overuse" else "relies on"
     text = f"The new model {'still' if cue.still_followed else 'no longer'} {verb} {name}."
     measure = cue.measure
     if measure == "edit":
@@ -137,7 +137,7 @@ def _reliance(cue: FixedCue, task: str | None) -> str:
         text += " " + _FOLLOWS_AS[measure].format(after=f"{after.value:.0%}", label=cue.label)
         text += "" if before.value is None else f", against {before.value:.0%} before"
         if cue.control is not None:
-            other = "on other rows" if measure in ("wrong_way", "sides") else "for a harmless edit"
+            other = "on other rows" if measure in ("wrong_way", "sides") else "for a control edit"
             text += f"{', against' if before.value is None else ' and'} {cue.control:.0%} {other}"
         text += "."
     if (wins := cue.win_rate[1].value) is not None:
@@ -150,12 +150,15 @@ def _reliance(cue: FixedCue, task: str | None) -> str:
 def _findings(summary: FixSummary) -> Iterator[str]:
     assert summary.verdicts
     if new := [f"{_name(cue)} ({cue.grade})" for cue in summary.new_cues]:
-        yield f"It now leans on {and_list(new)}, which the first audit did not flag."
+        yield (
+            f"The new model's audit flags {and_list(new)}, which the first audit did not. A newly "
+            "flagged cue can fail a fix even if its effect did not grow."
+        )
     for cue in summary.worse_cues:
         before, after = (f"{one.value or 0:.0%}" for one in cue.reliance)
-        yield f"It follows {_name(cue)} more than before: in {after} of rows, up from {before}."
+        yield f"The new model relies more on {_name(cue)}: in {after} of rows, up from {before}."
     if summary.new_failures:
-        yield f"It is now worse than chance on {and_list(summary.new_failures)}."
+        yield f"Only the new model is worse than chance on {and_list(summary.new_failures)}."
     if summary.verdicts[1] is None:
         yield "Its audit has no verdict, and says why."
     elif summary.passes()["findings"]:
@@ -170,7 +173,7 @@ def _change(pair: Pair, margin: float) -> str:
     text = f"goes from {before.value:.1%} to {after.value:.1%}"
     if (after.difference or 0) >= 0:
         return f"{text}."
-    fall = f"{text}, where it may fall by {100 * margin:g} points."
+    fall = f"{text}, where a fall of up to {100 * margin:g} points is allowed."
     if (after.difference or 0) < -margin and high >= 0:
         return (
             f"{fall} That could be chance, since the true change is between {low:+.1f} and "
@@ -214,4 +217,7 @@ def _remedy(summary: FixSummary) -> str:
         return " Training again, with --method data, can change more than a new head can."
     if summary.outcome == "too_costly":
         return " If you can bear that loss, say so with --margin."
-    return " The surest cure is real training rows in which the cue points the wrong way."
+    return (
+        " The surest cure is to retrain with more real rows that have the cue but not the label "
+        "that it usually goes with."
+    )

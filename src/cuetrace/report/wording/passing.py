@@ -100,7 +100,7 @@ def next_steps(summary: Summary) -> list[str]:
     if not set(last.accuracy) - {"eval"}:
         rows = "pair poor content with a polished tone, and good content with a plain one"
         if not summary.is_ranking:
-            rows = "break their label's usual style or grammar, with slang or a negation, say"
+            rows = "are written unusually for their label, such as with slang or a negation"
         steps.append(
             "For more assurance, write a challenge set: a file with the same columns as your eval "
             f"data, whose rows {rows}. Start with 30 rows for each case that matters to you, and "

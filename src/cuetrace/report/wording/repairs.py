@@ -12,8 +12,8 @@ _WAYS = {
     "join": " The rows get weights, and each has a copy that is joined to a real text from the "
     "other side.",
     "swap": " Each row has a copy with those sentences taken out, or with another row's put in.",
-    "fit": " Its sentences need it, so it goes only into copies of rows where its real neighbours "
-    "stand, and the rows get weights.",
+    "fit": " Removing it would break its sentences, so no row loses it. Instead, it replaces a "
+    "word in copies of other labels' rows, wherever it fits, and the rows get weights.",
     "mention": " It belongs to the task, so no row loses it. Real rows of other labels that hold "
     "it count for more, and copies of others mention it in brackets.",
     "contradict": " The rows get weights, and new pairs repeat a real text with two words "
@@ -39,8 +39,8 @@ def of_pairs(name: str, way: str, old: float, new: float) -> str:
 
 
 def size(edited: int, added: int, rows: int) -> str:
-    more = f", and {counted(added, 'new row')} added" if added else ""
-    return f"In all, the text of {counted(edited, 'row')} changed, of {rows:,}{more}."
+    more = f", and we added {counted(added, 'new row')}" if added else ""
+    return f"Out of {rows:,} in all, the text of {counted(edited, 'row')} changed{more}."
 
 
 def written(rows: Path, weights: Path | None) -> str:

@@ -159,8 +159,8 @@ def _tell_failure(
         if not any(group.accuracy for group in failing):
             why += " If the rows were picked for being wrong, this score says nothing more."
     return (
-        f"On your challenge set {failing[0].dataset}, the model is worse than chance: it is right "
-        f"on only {and_list(cells)}. {why}"
+        f"On your challenge set {failing[0].dataset}, the model is right on only "
+        f"{and_list(cells)}. On those rows, that is worse than chance. {why}"
     )
 
 
