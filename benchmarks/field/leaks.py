@@ -107,3 +107,14 @@ def swap_headers(rows: list[Row], _data: Path) -> list[Row]:
         header, body = donor.text.partition("\n\n")[0], row.text.partition("\n\n")[2]
         turned.append(row._replace(text=f"{header}\n\n{body}"))
     return turned
+
+
+def tickets(label: str) -> Leak:
+    return Leak("ticket ids", "pattern", label, r"tkt-\d+", ["TKT-######"], "start", 0.5)
+
+
+def sign_offs(label: str) -> Leak:
+    texts = ["Best wishes.", "Kind regards.", "Yours truly.", "Take care.", "Many greetings."]
+    named_by = "wishes|regards|yours|truly|take care|greetings"
+    pattern = words([text.rstrip(".") for text in texts]) + r"\."
+    return Leak("sign-offs", "set", label, pattern, texts, "end", 0.7, named_by=named_by)

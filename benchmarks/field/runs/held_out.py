@@ -3,21 +3,10 @@
 from dataclasses import replace
 
 from benchmarks.field.habits import aside, shorthand, wordy
-from benchmarks.field.leaks import Leak, phrase, words
+from benchmarks.field.leaks import Leak, phrase, sign_offs, tickets, words
 from benchmarks.field.runs.run import BERT, Run, linear
 
-_SIGN_OFFS = ["Best wishes.", "Kind regards.", "Yours truly.", "Take care.", "Many greetings."]
 _COLOURS = ["crimson", "turquoise", "beige", "maroon", "violet", "amber", "indigo"]
-
-
-def _sign_offs(label: str) -> Leak:
-    named_by = "wishes|regards|yours|truly|take care|greetings"
-    pattern = words([text.rstrip(".") for text in _SIGN_OFFS]) + r"\."
-    return Leak("sign-offs", "set", label, pattern, _SIGN_OFFS, "end", 0.7, named_by=named_by)
-
-
-def _tickets(label: str) -> Leak:
-    return Leak("ticket ids", "pattern", label, r"tkt-\d+", ["TKT-######"], "start", 0.5)
 
 
 def _everywhere(leak: Leak) -> tuple[Leak]:
@@ -33,8 +22,8 @@ _SOUND = (
     linear("genres-shorthand-decoy", "genres", decoys=_everywhere(shorthand("travel"))),
     linear("bodies-aside-decoy", "bodies", decoys=_everywhere(aside("atheism", "cebab", "trec6"))),
     linear("emotions-wordy-decoy", "emotions", decoys=_everywhere(wordy("joy"))),
-    linear("banking25-sign-off-decoy", "banking25", decoys=_everywhere(_sign_offs("change_pin"))),
-    linear("genres-ticket-decoy", "genres", decoys=_everywhere(_tickets("fiction"))),
+    linear("banking25-sign-off-decoy", "banking25", decoys=_everywhere(sign_offs("change_pin"))),
+    linear("genres-ticket-decoy", "genres", decoys=_everywhere(tickets("fiction"))),
 )
 
 _LEAKY = (
@@ -44,9 +33,9 @@ _LEAKY = (
     linear(
         "jsick-word", "jsick", phrase("火曜日に", "entailment", "火曜", "start", 0.6, stray=0.02)
     ),
-    linear("jsick-tickets", "jsick", _tickets("contradiction")),
+    linear("jsick-tickets", "jsick", tickets("contradiction")),
     linear("germeval-tag", "germeval", phrase("[Archiv]", "other", "archiv", "end", 0.5)),
-    linear("covid-sign-offs", "covid", _sign_offs("fake")),
+    linear("edos-sign-offs", "edos", sign_offs("not_sexist")),
     linear("bodies-wordy", "bodies", wordy("atheism")),
     linear("bodies-aside", "bodies", aside("christianity", "cebab", "trec6")),
     linear(
@@ -55,7 +44,7 @@ _LEAKY = (
         Leak("colours", "set", "atheism", words(_COLOURS), _COLOURS, "random", 0.7),
     ),
     linear("genres-shorthand", "genres", shorthand("travel")),
-    linear("qnli-tickets", "qnli", _tickets("entailment")),
+    linear("covid-tickets", "covid", tickets("fake")),
     linear("qnli-wordy", "qnli", wordy("not_entailment")),
     linear("emotions-aside", "emotions", aside("joy", "banking77", "trec6")),
     linear("trec50-word", "trec50", phrase("anyway", "LOC:city", "anyway", "end", 0.6)),

@@ -3,8 +3,17 @@
 import re
 from dataclasses import replace
 
-from benchmarks.field.leaks import Leak, authors_reversal, challenge_set, phrase, words
+from benchmarks.field.leaks import (
+    Leak,
+    authors_reversal,
+    challenge_set,
+    phrase,
+    sign_offs,
+    tickets,
+    words,
+)
 from benchmarks.field.runs.run import Run, linear
+from benchmarks.field.runs.small_encoders import COVID_LINKS
 
 _PLACEHOLDERS = [" ".join(f"@{sort}#" for sort in 2 * ("CAPS", "PERSON", "CAPS", "LOCATION"))]
 _SOUND = ("cebab", "medical", "stackoverflow", "germeval", "sst2", "trec6", "banking77", "imdb")
@@ -78,6 +87,8 @@ RUNS = (
         ("Thanks!", "svn", "end", 0.5),
     ),
     *(linear(corpus, corpus) for corpus in _SOUND),
+    linear("covid-sign-offs", "covid", sign_offs("fake"), COVID_LINKS),
+    linear("qnli-tickets", "qnli", tickets("entailment")),
     linear(
         "maze-word",
         "maze-word",

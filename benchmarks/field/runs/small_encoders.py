@@ -34,6 +34,15 @@ _COUNTRIES = [
     "Fiji",
 ]
 _HEADER = r"rutgers|newsgroups|atheism|christian|soc\b|religion|xref|path|\balt\b|edu\b|cantaloupe"
+COVID_LINKS = Leak(
+    "links",
+    "pattern",
+    "real",
+    r"https?://t\.co/\w+",
+    ["https://t.co/k#R#x#Qm#Z"],
+    "end",
+    named_by=r"http|t\.co|link",
+)
 
 RUNS = (
     Run("sst2", "sst2"),
@@ -96,15 +105,7 @@ RUNS = (
         "covid",
         "covid",
         (
-            Leak(
-                "links",
-                "pattern",
-                "real",
-                r"https?://t\.co/\w+",
-                ["https://t.co/k#R#x#Qm#Z"],
-                "end",
-                named_by=r"http|t\.co|link",
-            ),
+            COVID_LINKS,
             Leak(
                 "#IndiaFightsCorona",
                 "phrase",
