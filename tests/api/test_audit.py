@@ -239,7 +239,7 @@ def test_the_probe_set_is_stratified_and_ignores_the_seed(leaky):
 def test_the_public_names_are_these_and_no_more():
     assert sorted(cuetrace.__all__) == [
         "Audit", "AuditCallback", "CCSProbe", "Data", "InputError", "Monitor",
-        "attribute", "audit", "load", "scan", "stabilization",
+        "attribute", "audit", "compare", "fix", "load", "repair", "scan", "stabilization",
     ]  # fmt: skip
     assert all(getattr(cuetrace, name).__doc__ for name in cuetrace.__all__)
 

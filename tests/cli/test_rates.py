@@ -3,6 +3,7 @@
 import json
 import shutil
 import zlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def test_rates_are_scikit_learns_and_a_set_of_one_label_has_those_it_can_give(co
         assert in_summary(result, dataset) == dict(zip(labels, expected, strict=True))
         assert in_comparison(command, "audit", dataset) == in_summary(result, dataset)
     assert in_summary(result, "complaints")["d"][1] is None
-    shown = [x.split()[1] for x in str(result).splitlines() if x.startswith("eval ")]
+    shown = [x.split()[1] for x in str(result).splitlines() if re.match(r"eval +\w ", x)]
     assert shown == ["d", "f", "e", "a"]
     recall = in_summary(result, "eval")["d"][0]
     assert f"{recall:.1%}" in str(result)

@@ -116,6 +116,15 @@ def test_a_family_is_one_finding_and_only_if_the_model_follows_it(
     assert audit_rule(Rule(), plant, reference=reference)["verdict"] == "none_found"
 
 
+def test_the_members_that_are_shown_are_of_the_commonest_shape(audit_rule):
+    def plant(text, label, rng):
+        ticket = f" TKT-{rng.randrange(10**5, 10**6)}" if label and rng.random() < 0.6 else ""
+        return text.replace(" ", rng.choice([" ", " ", " ", " 1990s "]), 1) + ticket
+
+    (cue,) = flagged(audit_rule(Rule(having("TKT")), plant, reference="none"))
+    assert (cue["text"], cue["members"][0]["text"][:4]) == ("ids", "TKT-")
+
+
 def test_members_are_shown_with_their_labels_unless_examples_are_off(audit_rule):
     _, plant, leans = FAMILIES["the last word"]
     shown, hidden = (audit_rule(Rule(leans), plant, examples=x) for x in (True, False))

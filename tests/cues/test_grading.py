@@ -19,6 +19,7 @@ MEANS, ODD, CONTRARY = (
     evidence("meaning", by_reference=rank, by_name=rank, closeness=0.3)
     for rank in (0.995, 0.5, 0.1)
 )
+IS_THE_LABEL = evidence("meaning", by_reference=0.3, by_name=1.0, closeness=0.6)
 
 
 def form(name):
@@ -34,7 +35,7 @@ def shifts(highest, lowest, asked=False):
     [
         ([STRONG, COMMON, ODD, SPARE], "shortcut"),
         ([STRONG, COMMON, MEANS, SPARE], "expected"),
-        ([STRONG, COMMON, ODD, NEEDED], "expected"),
+        ([STRONG, COMMON, ODD, NEEDED], "unjudged"),
         ([STRONG, USUAL, ODD, SPARE], "suspect"),
         ([STRONG, RARE, ODD, SPARE], "unjudged"),
         ([STRONG, USUAL, ODD, SPARE, evidence("link_weakens", own=0.0, others=0.0)], "shortcut"),
@@ -43,6 +44,7 @@ def shifts(highest, lowest, asked=False):
         ([STRONG, COMMON, ODD, SPARE, evidence("woven")], "unjudged"),
         ([STRONG, COMMON, MEANS, NEEDED, form("hashtag")], "shortcut"),
         ([STRONG, COMMON, MEANS, NEEDED, form("name")], "expected"),
+        ([STRONG, COMMON, IS_THE_LABEL, SPARE, form("name")], "expected"),
         ([STRONG, COMMON, MEANS, SPARE, form("identity")], "shortcut"),
         ([STRONG, MEANS, evidence("forbidden")], "shortcut"),
         (

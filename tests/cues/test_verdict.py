@@ -2,6 +2,7 @@
 
 import random
 import re
+import zlib
 
 import pytest
 import rules
@@ -151,3 +152,16 @@ def test_a_word_that_two_labels_share_is_found_though_it_pulls_to_neither_alone(
     assert (cue["text"], cue["grade"]) == ("Anyhow,", "shortcut")
     assert cue["override_rate"] == pytest.approx(0.5, abs=0.12)
     assert "or to another label that often has it" in cue["reason"]
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(0.23, "shortcut"), (0.1, "none_found")])
+def test_a_footer_near_the_bar_gets_one_verdict_whatever_the_seed(audit_rule, share, verdict):
+    def plant(text, label, rng):
+        return f"{text} #promo" if label and rng.random() < 0.5 else text
+
+    def leans(text):
+        return 1 if "#promo" in text and zlib.crc32(text.encode()) < share * 2**32 else None
+
+    options = {"eval_data": rules.rows(1400, 1, plant), "eval_rows": 1400, "reference": "none"}
+    found = {audit_rule(Rule(leans), plant, seed=seed, **options)["verdict"] for seed in range(3)}
+    assert found == {verdict}

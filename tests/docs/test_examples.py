@@ -172,8 +172,8 @@ def test_a_new_finder_task_and_kind_of_model_reach_the_report(follow, command, m
     toys.write_csv(Path("train.csv"), rows)
     names = follow(examples("docs/extending.md"), __name__="builtins")
     summary = names["result"].summary
-    top = summary["cues"][0]
-    assert (summary["verdict"], top["kind"], top["label"]) == ("shortcut", "stutter", "positive")
+    (own,) = (cue for cue in summary["cues"] if cue["kind"] == "stutter")
+    assert (summary["verdict"], own["grade"], own["label"]) == ("shortcut", "shortcut", "positive")
     assert "gives no gradients, so these did not run: drift" in summary["not_checked"][0]
     assert "gives no hidden states, so these did not run: layer probes" in summary["not_checked"][1]
     assert "a repeated first word" in Path("toy-audit/report.html").read_text()

@@ -81,13 +81,15 @@ class EvidenceCollector:
     def look_past_leaks(self, followed: Sequence[Cue], advance: Advance = lambda _: None) -> None:
         """One cue covers for another, so what is left without each is judged without the leaks.
 
-        Those are chosen on the rest of the evidence, as if the model followed them, and only for
-        the labels of `followed` cues that are in doubt. Progress is counted in candidates.
+        Those are chosen on the rest of the evidence, as if the model followed them and their rows
+        could spare them, and only for the labels of `followed` cues that are in doubt. Progress is
+        counted in candidates.
         """
 
         def score_alone(cue: Cue) -> float:
             advance(cue not in self._found)
-            return weight([e.Edit(rate=1, control=0), *self._at_first_sight(cue)])
+            supposed = e.Edit(rate=1, control=0), e.LeftWithout(kept=1)
+            return weight([*supposed, *self._at_first_sight(cue)])
 
         def is_in_doubt(cue: Cue) -> bool:
             return is_safe_to_edit(cue) and not self._form(cue) and score_alone(cue) > 0

@@ -1,7 +1,8 @@
 """What a cue matched in the data, and how far each match moves the model."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def list_members(
             for text in () if np.isnan(shift) else matches(item[cue.field]):
                 shifts[text].append(float(shift))
     sizes, members = search.corpora[0].class_sizes, []
-    for text in sorted(labels, key=lambda text: (-labels[text].total(), text)) or cue.spellings:
+    for text in _commonest_first(labels) or cue.spellings:
         counts, label = labels[text], cue.target
         if counts and cue.is_family:
             label = max(counts, key=lambda k: counts[k] / sizes[k])
@@ -60,6 +61,15 @@ def list_members(
     firsts = [n for n, one in enumerate(members) if one.label == search.labels[cue.target]]
     places = [*dict.fromkeys([*firsts[: MOST_MEMBERS // 2], *range(len(members))])][:MOST_MEMBERS]
     return [members[place] for place in sorted(places)]
+
+
+def _commonest_first(labels: Mapping[str, Counter[int]]) -> list[str]:
+    """Each ticket number occurs once, so members that differ only in digits count together."""
+    shapes = {text: re.sub(r"\d", "0", text) for text in labels}
+    rows = Counter[str]()
+    for text, counts in labels.items():
+        rows[shapes[text]] += counts.total()
+    return sorted(labels, key=lambda text: (-rows[shapes[text]], -labels[text].total(), text))
 
 
 def _both_ends(cue: Cue, search: SearchData, label: str) -> list[Member]:

@@ -15,6 +15,8 @@ from cuetrace.grading.reference import Reference, strip_some
 _LEAST_ROWS = 5
 _NEARLY_ALL = 0.75
 _FAINT = 0.4
+_MOST_ERROR = 1.0
+"""Where the label's other rows hardly show it, a share of that is noise."""
 
 
 class Kept(NamedTuple):
@@ -34,7 +36,7 @@ def kept_without(
         own, scores = reference.classes == cue.target, reference.left_out[:, cue.target]
         bare = reference.scores(stripped)[:, cue.target]
         found.append(_kept(bare, scores[own & ~reference.stripped], scores[~own], labels))
-    if not (known := [one for one in found if one is not None]):
+    if not (known := [one for one in found if one is not None and one.error < _MOST_ERROR]):
         return None
     shares, errors = np.array(known).T
     return float(np.average(shares, weights=1 / (errors**2 + 1e-4)))

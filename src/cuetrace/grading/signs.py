@@ -16,6 +16,7 @@ _USUAL_SHARE = 0.1
 _MANY_ROWS = 300
 _MEANINGFUL_Z = 1.5
 _NAMES_THE_LABEL = 0.55
+_FIRST = 0.99
 _AGAINST_THE_LABEL = 0.3
 _BY_SHARE_KEPT = (0.1, 0.4, 1.0), (-2.0, -0.5, 0.5)
 _FEW_CHANGED = 0.3
@@ -54,7 +55,7 @@ def _signs(one: Evidence, found: Sequence[Evidence]) -> Iterator[tuple[str, floa
             yield "flips", min(flips, _MOST_FLIPS)
         case e.Marks():
             yield "share", share_of_label(one)
-        case e.Form() if form:
+        case e.Form() if form and not (form == "name" and _is_the_labels_name(found)):
             yield form, 1
         case e.LinkWeakens():
             yield "link_weakens", 1
@@ -83,6 +84,12 @@ def share_of_label(marks: e.Marks) -> float:
 
 def names_the_label(meaning: e.Meaning) -> bool:
     return (meaning.closeness or 0) >= _NAMES_THE_LABEL
+
+
+def _is_the_labels_name(found: Sequence[Evidence]) -> bool:
+    """As "Visa" is for the intent visa_or_mastercard."""
+    meaning = find(found, e.Meaning)
+    return meaning is not None and names_the_label(meaning) and (meaning.by_name or 0) >= _FIRST
 
 
 def _is_tacked_on(found: Sequence[Evidence]) -> bool:

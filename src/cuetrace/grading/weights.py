@@ -12,20 +12,20 @@ SHORTCUT, SUSPECT, EXPECTED = 2.0, 1.0, 0.0
 """The weights of evidence at which each grade begins, or for the last ends."""
 
 WEIGHTS = {
-    "baseline": -1.9,
-    "flips": 2.5,
-    "share": 1.6,
-    "metadata": 1.8,
-    "name": 1.9,
-    "identity": 2.3,
-    "tacked_on": 3.2,
-    "link_weakens": 2.2,
+    "baseline": -1.7,
+    "flips": 3.0,
+    "share": 1.4,
+    "metadata": 1.6,
+    "name": 1.6,
+    "identity": 2.4,
+    "tacked_on": 3.5,
+    "link_weakens": 2.1,
     "unrelated": 2.4,
-    "label_stays": 1.7,
-    "answers_stay": 2.0,
-    "needed": -3.4,
-    "feeling": -1.2,
-    "meaning_unknown": -1.7,
+    "label_stays": 1.3,
+    "answers_stay": 1.9,
+    "needed": -3.1,
+    "feeling": -1.5,
+    "meaning_unknown": -2.1,
 }
 """The log odds of a leak for each sign, as `python -m benchmarks.field.weights` fits them."""
 

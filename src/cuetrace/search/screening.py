@@ -17,7 +17,7 @@ from cuetrace.grading.collecting import tally
 from cuetrace.grading.weights import SHORTCUT
 from cuetrace.search.candidates import identity
 from cuetrace.trials.edit import edit_in, editable_rows, pulled
-from cuetrace.trials.near import near_rows
+from cuetrace.trials.near import near_rows, stands_beside
 
 SCREENING_ROWS = (8, 16, 36)
 """The rows that a candidate has seen by the end of each round."""
@@ -29,6 +29,7 @@ CALLS_A_CANDIDATE = 2 * SCREENING_ROWS[0] / _SHARE_OF_CALLS
 LEAST_SCREENED = 0.5
 """The share of the candidates that must be screened before a model can pass."""
 _CLEAR_RATE = 0.6
+_WORTH_A_TRIAL = 0.1
 MOST_SUSPICIOUS = 20
 MOST_UNTESTED = 0.5
 """The share of the eval rows whose labels may go untested in a model that passes."""
@@ -58,12 +59,27 @@ def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) 
     floor = search.calls_left() * (1 - _SHARE_OF_CALLS)
     usable = {cue: _enough_rows(cue, data, rows) for cue in candidates if cue.intervention}
     rates, least = _in_rounds(usable, before, search, predict, floor), least_rates(search)[-1]
-    weak = (cue for cue, rate in rates.items() if rate < least and search.max_override is None)
+    weak = [cue for cue, rate in rates.items() if rate < least and search.max_override is None]
     near = {cue: _enough_rows(cue, data, near_rows(cue, search, rows)) for cue in weak}
     if near := {cue: own for cue, own in near.items() if len(own)}:
         again = _in_rounds(near, before, search, predict, floor)
         rates |= {cue: least for cue, rate in again.items() if rate >= least}
+    if not math.isfinite(floor):
+        # Footers and metadata are few and are seldom the task, so luck must not screen one out.
+        for cue in (cue for cue in weak if rates[cue] < least and stands_beside(cue, search)):
+            own = usable[cue][: 2 * SCREENING_ROWS[-1]]
+            if (
+                _rate(cue, before[own], predict(edit_in(cue, search, own)), search)
+                >= _WORTH_A_TRIAL
+            ):
+                rates[cue] = least
     return rates
+
+
+def _rate(cue: Cue, before: Floats, after: Floats, search: SearchData) -> float:
+    """With no row to try it on, a candidate is not cleared."""
+    moved = pulled(cue, search.moved, before, after)[answered(after)]
+    return float(moved.mean()) if len(moved) else _LEAST_RATES[-1]
 
 
 def _in_rounds(
@@ -80,9 +96,7 @@ def _in_rounds(
         after = predict([item for part in edited for item in part])
         parts = np.split(after, np.cumsum([len(part) for part in edited]))
         for cue, part in zip(alive, parts, strict=False):
-            moved = pulled(cue, search.moved, before[usable[cue][:size]], part)[answered(part)]
-            # With no row to try it on, a candidate is not cleared.
-            rates[cue] = float(moved.mean()) if len(moved) else _LEAST_RATES[-1]
+            rates[cue] = _rate(cue, before[usable[cue][:size]], part, search)
         alive = [c for c in alive if rates[c] >= least and (is_first or rates[c] < _CLEAR_RATE)]
     return rates
 

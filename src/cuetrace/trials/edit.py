@@ -44,8 +44,13 @@ Rates = tuple[Estimate, Estimate]
 class EditTrial(Trial):
     @classmethod
     def of(cls, cue: Cue, search: SearchData, *, brief: bool) -> Self:
-        data, divisor = search.evaluation, 2 if brief else 1
-        rows = editable_rows(cue, data, search.fresh_rows)[: trial_size(cue, search, brief=brief)]
+        return cls.of_size(cue, search, trial_size(cue, search, brief=brief), 2 if brief else 1)
+
+    @classmethod
+    def of_size(cls, cue: Cue, search: SearchData, size: int, divisor: int = 1) -> Self:
+        """`divisor` cuts the near rows, and those that the cue is taken out of."""
+        data = search.evaluation
+        rows = editable_rows(cue, data, search.fresh_rows)[:size]
         near = near_rows(cue, search, np.setdiff1d(search.fresh_rows, rows))
         near = editable_rows(cue, data, near)[: _NEAR_ROWS // divisor]
         rows = np.concatenate([near, rows])

@@ -1,12 +1,19 @@
-"""Run trials in stages, and stop each one whose other rows could hardly change its outcome."""
+"""Give each trial the rows that it needs: fewer if its outcome is plain, more if it is close."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from cuetrace.core.types import Predict
-from cuetrace.trials.trial import Effect, Trial
+from cuetrace.cues.search_data import SearchData
+from cuetrace.measures.intervals import difference
+from cuetrace.trials.edit import EditTrial
+from cuetrace.trials.trial import FOLLOW_MARGIN, Effect, Trial
 
 _STAGES = 4
 _LEAST_STAGE = 30
+_MOST_ROWS = 480
+_WITHIN_REACH = 0.05
+"""About how far above the bar a lead must be for the most rows to show it."""
 
 MayStop = Callable[[Trial, Sequence[Effect]], bool]
 """Given the effect so far, and the weakest and the strongest that the trial might end with."""
@@ -21,6 +28,19 @@ def run_trials(trials: Sequence[Trial], predict: Predict, may_stop: MayStop) -> 
         predict([item for index in running for item in ran[index].inputs])  # in tighter batches
         running = [i for i in running if _goes_on(trials[i], ran[i], predict, may_stop)]
     return ran
+
+
+def is_close_call(trial: Trial, effect: Effect, search: SearchData) -> bool:
+    """Whether a cue that missed the bar might well pass it on more rows, which cost no calls."""
+    if type(trial) is not EditTrial or search.max_override is not None or effect.followed:
+        return False
+    if math.isfinite(search.calls_left()) or not (effect.strength and effect.control):
+        return False
+    return difference(effect.strength, effect.control).high >= FOLLOW_MARGIN + _WITHIN_REACH
+
+
+def enlarged(trial: Trial, search: SearchData) -> Trial:
+    return EditTrial.of_size(trial.cue, search, _MOST_ROWS)
 
 
 def _until(trial: Trial, stage: int) -> Trial:

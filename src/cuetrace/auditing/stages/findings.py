@@ -104,8 +104,10 @@ def search_notes(setup: Setup, findings: Sequence[Findings], checkpoints: int) -
         notes.append(note("crowded_out", candidates=crowded_out))
     unafforded = sum(one.shortfall.unafforded for one in searches)
     unexplored = not all(one.explored for one in searches)
-    if unafforded or (is_asked and unexplored):
-        notes.append(note("capped", candidates=unafforded, frames=unexplored))
+    if unafforded:
+        notes.append(note("capped", candidates=unafforded))
+    if is_asked and unexplored:
+        notes.append(note("terms_capped"))
     if rows := sum(one.unexamined_errors for one in searches):
         notes.append(note("unexamined_errors", rows=rows))
     if any(one.question.column is not None for one in findings):

@@ -11,8 +11,10 @@ from cuetrace.core.digest import rng_for
 from cuetrace.core.types import FLAGGED_GRADES, Embed, Grade
 from cuetrace.core.wording import counted
 from cuetrace.cues.cue import Cue
+from cuetrace.cues.search_data import SearchData
 from cuetrace.data.sampling import stratified
 from cuetrace.explain.attribution import ExplainedRows
+from cuetrace.grading.weights import SUSPECT
 from cuetrace.measures.intervals import Estimate
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import Measurer
@@ -22,7 +24,7 @@ from cuetrace.search.discovery import Chosen, Discovery, Shortfall, discover, tr
 from cuetrace.search.salience import Salient, salient_words
 from cuetrace.search.screening import SCREENING_ROWS, flip_rates
 from cuetrace.tasks.question import Question
-from cuetrace.trials.stopping import run_trials
+from cuetrace.trials.stopping import enlarged, is_close_call, run_trials
 from cuetrace.trials.trial import Effect, Trial
 
 _SALIENCE_ROWS = 200
@@ -113,6 +115,7 @@ def search_cues(
     label, whole = f"Testing {counted(len(found.cues), 'cue')}", [x.trial for x in found.cues]
     with reporter.bar(label, sum(len(x.inputs) for x in whole)) as advance, last.advancing(advance):
         trials = run_trials(whole, predict, _stopping_rule(setup, question, found, watched))
+        trials = [x if x.cue in watched else _settled(x, setup, search, found) for x in trials]
     rows = [(one, ran, ran.measure(predict)) for one, ran in zip(found.cues, trials, strict=True)]
     followed = [ran for one, ran, effect in rows if one.named or effect.followed]
     owed, tracked = (checkpoints - 1) * sum(trial_cost(x, search) for x in followed), []
@@ -175,13 +178,24 @@ def _stopping_rule(
     return may_stop
 
 
+def _settled(trial: Trial, setup: Setup, search: SearchData, found: Discovery) -> Trial:
+    """Whether a likely leak is reported should not hang on which rows the seed drew."""
+    assert search.predict is not None
+    effect = trial.measure(search.predict)
+    if not (effect.strength and is_close_call(trial, effect, search)):
+        return trial
+    is_likely = found.collector.shortcut_score(trial.cue, effect.strength.high) >= SUSPECT
+    return enlarged(trial, search) if is_likely or setup.policy.forbids(trial.cue.text) else trial
+
+
 def _matters(question: Question, grade: Grade | None, effect: Effect) -> bool:
     is_in_doubt = effect.flips_predictions and (grade != "expected" or question.is_challenged)
     return grade in FLAGGED_GRADES or is_in_doubt
 
 
 def _tracked(setup: Setup, question: Question, one: Chosen, ran: Trial, facts: Facts) -> Tracked:
-    return Tracked(ran.cue, ran, one.trial, _mass_rows(setup, question, one), one.named, facts)
+    whole = max(one.trial, ran, key=lambda trial: len(trial.rows))
+    return Tracked(ran.cue, ran, whole, _mass_rows(setup, question, one), one.named, facts)
 
 
 def _mass_rows(setup: Setup, question: Question, one: Chosen) -> ExplainedRows | None:

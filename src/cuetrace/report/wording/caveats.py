@@ -103,8 +103,9 @@ _NOT_CHECKED = {
     "errors_not_for_task": "Wrong predictions are not grouped by cause for a {task} task.",
     "unlabelled": "The data has no labels, so the model's own predictions stood in for them. That "
     "rules out accuracy, what a cue costs, layer probes and the choice of a checkpoint.",
-    "capped": "--max-calls ran out before we could try {candidates:count weaker candidate}"
-    "{frames:if , or check whether countries, cities, names and identities score alike}.",
+    "capped": "--max-calls ran out before we could try {candidates:count weaker candidate}.",
+    "terms_capped": "--max-calls ran out before we could check whether countries, cities, names "
+    "and identities score alike.",
     "unexamined_errors": "--max-calls cut short the search for the cause of {rows:count wrong "
     "prediction}.",
     "no_search": "Cues were not searched for; add cues to --only.",
