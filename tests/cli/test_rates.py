@@ -1,9 +1,9 @@
 """Each label's recall and false-positive rate, and the gates on them."""
 
 import json
+import re
 import shutil
 import zlib
-import re
 from pathlib import Path
 
 import numpy as np

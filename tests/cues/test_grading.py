@@ -35,7 +35,7 @@ def shifts(highest, lowest, asked=False):
     [
         ([STRONG, COMMON, ODD, SPARE], "shortcut"),
         ([STRONG, COMMON, MEANS, SPARE], "expected"),
-        ([STRONG, COMMON, ODD, NEEDED], "unjudged"),
+        ([STRONG, COMMON, ODD, NEEDED], "expected"),
         ([STRONG, USUAL, ODD, SPARE], "suspect"),
         ([STRONG, RARE, ODD, SPARE], "unjudged"),
         ([STRONG, USUAL, ODD, SPARE, evidence("link_weakens", own=0.0, others=0.0)], "shortcut"),

@@ -12,20 +12,20 @@ SHORTCUT, SUSPECT, EXPECTED = 2.0, 1.0, 0.0
 """The weights of evidence at which each grade begins, or for the last ends."""
 
 WEIGHTS = {
-    "baseline": -1.7,
-    "flips": 3.0,
-    "share": 1.4,
-    "metadata": 1.6,
-    "name": 1.6,
-    "identity": 2.4,
-    "tacked_on": 3.5,
-    "link_weakens": 2.1,
+    "baseline": -1.9,
+    "flips": 2.3,
+    "share": 1.7,
+    "metadata": 2.0,
+    "name": 1.7,
+    "identity": 2.2,
+    "tacked_on": 3.1,
+    "link_weakens": 2.2,
     "unrelated": 2.4,
-    "label_stays": 1.3,
-    "answers_stay": 1.9,
-    "needed": -3.1,
-    "feeling": -1.5,
-    "meaning_unknown": -2.1,
+    "label_stays": 2.0,
+    "answers_stay": 2.0,
+    "needed": -3.5,
+    "feeling": -1.1,
+    "meaning_unknown": -1.6,
 }
 """The log odds of a leak for each sign, as `python -m benchmarks.field.weights` fits them."""
 
