@@ -163,7 +163,9 @@ def test_the_python_page(follow, leaky):
     assert (found.rsp, found.settled, found.cause) == (3, 4, "schedule")
 
 
-def test_a_new_finder_task_and_kind_of_model_reach_the_report(follow, command, monkeypatch):
+def test_a_new_finder_task_and_kind_of_model_reach_the_report(
+    follow, command, monkeypatch, real_reference
+):
     for registry in (FINDERS, TASKS, MODELS):
         monkeypatch.setattr(registry, "members", list(registry))
     rows = toys.reviews(640, 0)

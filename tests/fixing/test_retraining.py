@@ -312,7 +312,7 @@ def test_training_heeds_the_weights(leaky, tmp_path):
         assert says_positive(out / "checkpoint-14", ["a film"]) == liked
 
 
-def test_a_cue_that_cannot_be_edited_gets_a_file_of_weights(command):
+def test_a_cue_that_cannot_be_edited_gets_a_file_of_weights(command, real_reference):
     def plant(text, label, rng):
         is_short = rng.random() < (0.6 if label else 0.1)
         return " ".join(
