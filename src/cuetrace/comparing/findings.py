@@ -157,7 +157,7 @@ def other_findings(
             # One search can miss what another finds, so the first model is asked too.
             is_old = before.value is not None and not has_grown(cue, (before, after))
             add(
-                "other_cues" if is_old and cue.grade == "suspect" else "new_cues",
+                "other_cues" if is_old and cue.grade != "shortcut" else "new_cues",
                 cue,
                 (before, after),
             )

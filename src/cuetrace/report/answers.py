@@ -175,5 +175,5 @@ def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
     elif summary.settings and to_repair(summary):
         how = "To get a command that repairs the data, audit again with --train and --out."
     if commands and any(cue.flagged and cue.grade == "overused" for cue in summary.cues):
-        how = f"You can do this before you collect real rows, but it does not replace them. {how}"
+        how = f"Until you have such rows, there is a stopgap. {how}"
     return _listing("What to do", [*summary.next_steps, how], commands)

@@ -113,9 +113,11 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     if is_fixed and summary.other_cues:
         left = and_list([_name(cue) for cue in summary.other_cues])
         reasons.append(f"Still flagged, and no worse than before: {left}. --cue repairs more.")
-    if summary.outcome == "unchecked":
+    if is_fixed:
+        reasons.append("You can use the new model. Repair your data's source too, for next time.")
+    elif summary.outcome == "unchecked":
         reasons.append("Do not ship it until it has been checked.")
-    elif not is_fixed:
+    else:
         reasons.append(f"Do not ship it.{_guesses(summary) or _remedy(summary)}")
     return reasons
 
@@ -149,11 +151,10 @@ def _reliance(cue: FixedCue, task: str | None) -> str:
 
 def _findings(summary: FixSummary) -> Iterator[str]:
     assert summary.verdicts
-    if new := [f"{_name(cue)} ({cue.grade})" for cue in summary.new_cues]:
-        yield (
-            f"The new model's audit flags {and_list(new)}, which the first audit did not. A newly "
-            "flagged cue can fail a fix even if its effect did not grow."
-        )
+    for cue in summary.new_cues:
+        old, new = (one.value for one in cue.reliance)
+        change = f" It moves {new:.0%} of rows, against {old:.0%} before." if new and old else ""
+        yield f"Only the new model's audit flags {_name(cue)} ({cue.grade}).{change}"
     for cue in summary.worse_cues:
         before, after = (f"{one.value or 0:.0%}" for one in cue.reliance)
         yield f"The new model relies more on {_name(cue)}: in {after} of rows, up from {before}."
@@ -163,7 +164,7 @@ def _findings(summary: FixSummary) -> Iterator[str]:
         yield "Its audit has no verdict, and says why."
     elif summary.passes()["findings"]:
         yield "Its audit flags nothing new, and no other flagged cue is reliably stronger."
-    elif not (new or summary.worse_cues or summary.new_failures):
+    elif not (summary.new_cues or summary.worse_cues or summary.new_failures):
         yield "Its audit still finds a shortcut, or a challenge group that it fails."
 
 
@@ -218,6 +219,6 @@ def _remedy(summary: FixSummary) -> str:
     if summary.outcome == "too_costly":
         return " If you can bear that loss, say so with --margin."
     return (
-        " The surest cure is to retrain with more real rows that have the cue but not the label "
-        "that it usually goes with."
+        " Collect real rows in which the cue appears under the other labels, add them to the "
+        "training data, and train again."
     )

@@ -12,8 +12,8 @@ _WAYS = {
     "join": " The rows get weights, and each has a copy that is joined to a real text from the "
     "other side.",
     "swap": " Each row has a copy with those sentences taken out, or with another row's put in.",
-    "fit": " Removing it would break its sentences, so no row loses it. Instead, it replaces a "
-    "word in copies of other labels' rows, wherever it fits, and the rows get weights.",
+    "fit": " Removing it would break its sentences, so no row loses it. We copied other labels' "
+    "rows and swapped one word for it, and weighted the rows to make it equally common.",
     "mention": " It belongs to the task, so no row loses it. Real rows of other labels that hold "
     "it count for more, and copies of others mention it in brackets.",
     "contradict": " The rows get weights, and new pairs repeat a real text with two words "
