@@ -133,7 +133,7 @@ def test_a_fix_that_leaves_a_new_cue_has_failed(command, leaky):
     cuetrace.audit(leaky.last, out="audit", **NO_SEARCH, cue="via", **leaky.data)
     outcome = command("fix", "audit", "--out", "fixed", "--train", "second leak.csv", *DATA)
     assert (outcome.status, fixed_summary()["outcome"]) == (3, "failed")
-    assert "The new model's audit flags “via”" in outcome.out
+    assert "Only the new model's audit flags “via”" in outcome.out
 
 
 def test_a_cost_that_cannot_be_known_is_not_a_pass(command, leaky):
