@@ -9,7 +9,7 @@ from cuetrace.cues.sentence_fit import is_needed, is_whole
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence, find
 
-_MOSTLY_KEPT = 0.7
+MOSTLY_KEPT = 0.7
 _MOST_FLIPS = 0.5
 """A task's keyword can decide every answer, so more than this is no more of a sign."""
 _USUAL_SHARE = 0.1
@@ -19,7 +19,7 @@ _NAMES_THE_LABEL = 0.55
 _FIRST = 0.99
 _AGAINST_THE_LABEL = 0.3
 _BY_SHARE_KEPT = (0.1, 0.4, 1.0), (-2.0, -0.5, 0.5)
-_FEW_CHANGED = 0.3
+FEW_CHANGED = 0.3
 _USUAL_OF_FEELINGS = ("share", "unrelated", "label_stays")
 _SIGN_OF_FORM = {"name": "name", "listed": "name", "identity": "identity"}
 """These can still be the task. Every other form is metadata."""
@@ -72,7 +72,7 @@ def _signs(one: Evidence, found: Sequence[Evidence]) -> Iterator[tuple[str, floa
         case e.MeaningUnknown() if may_be_the_task:
             yield "meaning_unknown", 1
         case e.Removal() if may_be_the_task and find(found, e.MeaningUnknown):
-            yield "answers_stay", np.clip(5 * (_FEW_CHANGED - one.rate), -1, 1)
+            yield "answers_stay", np.clip(5 * (FEW_CHANGED - one.rate), -1, 1)
 
 
 def share_of_label(marks: e.Marks) -> float:
@@ -95,7 +95,7 @@ def _is_the_labels_name(found: Sequence[Evidence]) -> bool:
 def _is_tacked_on(found: Sequence[Evidence]) -> bool:
     fit, left = find(found, e.Fit), find(found, e.LeftWithout)
     is_at_an_end = fit is not None and fit.position != "random" and is_whole(fit.fit)
-    return is_at_an_end and (left is None or left.kept >= _MOSTLY_KEPT)
+    return is_at_an_end and (left is None or left.kept >= MOSTLY_KEPT)
 
 
 def _unrelated(meaning: e.Meaning, form: str | None) -> float:

@@ -52,11 +52,11 @@ def grade(found: Sequence[Evidence]) -> Grade:
         # Such rows lie near the line between high and low scores, where a sound model errs too.
         is_far = high < chance / 2 and misleads.task != "score"
         return "shortcut" if is_far else "suspect" if high < chance else "unjudged"
-    total = weight(found)
-    if total >= SUSPECT:
+    points = weights(found)
+    if (total := sum(points.values())) >= SUSPECT:
         return "shortcut" if total >= SHORTCUT else "suspect"
     # To be rare is a reason not to flag a cue, and none to call it the task.
-    rarity = min(weights(found).get(e.Marks, 0.0), 0.0)
+    rarity = min(points.get(e.Marks, 0.0), 0.0)
     return "expected" if total - rarity <= EXPECTED else "unjudged"
 
 

@@ -68,10 +68,8 @@ def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) 
         # Footers and metadata are few and are seldom the task, so luck must not screen one out.
         for cue in (cue for cue in weak if rates[cue] < least and stands_beside(cue, search)):
             own = usable[cue][: 2 * SCREENING_ROWS[-1]]
-            if (
-                _rate(cue, before[own], predict(edit_in(cue, search, own)), search)
-                >= _WORTH_A_TRIAL
-            ):
+            after = predict(edit_in(cue, search, own))
+            if _rate(cue, before[own], after, search) >= _WORTH_A_TRIAL:
                 rates[cue] = least
     return rates
 

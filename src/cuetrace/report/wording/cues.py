@@ -8,6 +8,7 @@ from cuetrace.core.errors import shorten
 from cuetrace.core.masking import MASK
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name, kind_named
+from cuetrace.grading.signs import FEW_CHANGED, MOSTLY_KEPT
 from cuetrace.interventions.intervention import Intervention
 from cuetrace.report.wording import rankings
 from cuetrace.report.wording.caveats import fill
@@ -80,8 +81,6 @@ _SLIGHT = 0.25
 _MOST_RISKS = 2
 _NEARLY_ALL = 0.9
 _INFLATED = 0.03
-_FEW_CHANGED = 0.3
-_MOST_KEPT = 0.7
 
 
 def names_for(cue: CueSummary, summary: Summary) -> dict[str, str]:
@@ -267,12 +266,12 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
         case e.Marks():
             return {"rare": weight <= -_SLIGHT}
         case e.Removal():
-            return {"spare": found.rate < _FEW_CHANGED}
+            return {"spare": found.rate < FEW_CHANGED}
         case e.Form():
             return {"form": form_name(found.form)}
         case e.Meaning():
             return {"related": "does not clearly suggest" if weight > 0 else "suggests"}
-        case e.LeftWithout() if found.kept >= _MOST_KEPT:
+        case e.LeftWithout() if found.kept >= MOSTLY_KEPT:
             return {"left": f"still recognises those rows as “{label}” from their other words"}
         case e.LeftWithout():
             return {"left": f"finds it harder to recognise those rows as “{label}”"}
