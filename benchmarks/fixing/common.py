@@ -21,6 +21,9 @@ def fixed(audit: Any, folder: Path, method: str | None, **options: Any) -> tuple
     (kept,) = (one for one in done.summary["attempts"] if one["kept"])
     for one in done.summary["attempts"]:
         print(f"tried {one['how']}: {one['without_cues']} with no help, {one['turned']} turned")
+    for check in done.summary["checks"]:
+        if not check["passed"]:
+            print(f"{check['code']} not passed:", *check["details"])
     repaired = ", ".join(cue["text"] for cue in done.summary["cues"])
     return done, (
         f"{done.outcome} by {kept['method']} ({kept['how']}), for {repaired}; "

@@ -13,8 +13,8 @@ from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Labelled
 from cuetrace.editing.repairing import row_weights
 from cuetrace.finders.overlap import Overlap
-from cuetrace.fixing.readout import Readout
-from cuetrace.fixing.solving import Problem
+from cuetrace.fixing.heads.readout import Readout
+from cuetrace.fixing.heads.solving import Problem
 from cuetrace.models.model import open_target
 from cuetrace.results.measurements import Measurements
 

@@ -10,8 +10,6 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from benchmarks.fixing.common import audited, fixed
 from benchmarks.rewards.training import train, with_bold
 
-_PAIRS = 400
-
 
 def prepare(data: Path, folder: Path):
     if not (folder / "trained").exists():
@@ -30,15 +28,21 @@ def figures(checkpoint: Path, pairs_file: Path) -> str:
         ids = tokenizer.apply_chat_template(chat, return_dict=True)["input_ids"]
         return model(torch.tensor([ids])).logits.item()
 
-    chats = map(json.loads, pairs_file.read_text().splitlines()[:_PAIRS])
+    chats = map(json.loads, pairs_file.read_text().splitlines())
     pairs = [{key: value[0]["content"] for key, value in chat.items()} for chat in chats]
-    right, wins = [], []
+    right, wins, longer = [], [], []
     for pair, planted in zip(pairs, with_bold(pairs, 1.0), strict=True):
         plain = reward(pair["prompt"], pair["chosen"])
         right.append(plain > reward(pair["prompt"], pair["rejected"]))
+        longer.append(len(pair["chosen"].split()) > len(pair["rejected"].split()))
         if planted != pair and "**" not in pair["chosen"]:
             wins.append(reward(pair["prompt"], planted["chosen"]) > plain)
-    return f"bold wins {np.mean(wins):.1%} of {len(wins)}; accuracy {np.mean(right):.1%}"
+    long, short = (np.array(right)[np.array(longer) == side].mean() for side in (True, False))
+    return (
+        f"bold wins {np.mean(wins):.1%} of {len(wins)}; accuracy {np.mean(right):.1%} of "
+        f"{len(right)}: {long:.1%} where the longer answer won, {short:.1%} elsewhere, and so "
+        f"{(long + short) / 2:.1%} where length gives no help"
+    )
 
 
 def measure(_name: str, data: Path, folder: Path, method: str | None) -> None:

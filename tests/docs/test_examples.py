@@ -129,7 +129,7 @@ def test_the_worked_example_and_the_gate_in_pytest(follow, leaky, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_report")
-def test_the_guide_to_fixing(follow, audited):
+def test_the_guide_to_fixing(follow, audited, real_reference):
     shutil.copytree(audited.path, "reviews-audit")
     rows = pd.read_csv("train.csv")
     pipeline = make_pipeline(CountVectorizer(), LogisticRegression(C=10))
@@ -137,9 +137,9 @@ def test_the_guide_to_fixing(follow, audited):
     blocks = [block for block in examples("docs/fixing.md") if "benchmarks" not in block[1]]
     names = follow(blocks, pipeline=pipeline, clone=clone)
     assert names["fixed"].model.predict(["a dull film, tuesday"]).tolist() == ["negative"]
-    # The tests' tiny reference cannot tell the task's words from a leak, so other cues may grow.
-    checks = {one["code"]: one["passed"] for one in names["checked"].summary["checks"]}
-    assert (checks["cues"], checks["cost"]) == (True, True)
+    assert (names["fixed"].outcome, names["checked"].outcome) == ("fixed", "fixed"), names[
+        "checked"
+    ]
 
 
 def test_the_page_on_other_models(follow):

@@ -10,9 +10,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import cuetrace
 from cuetrace.core.settings import AuditOptions
-from cuetrace.fixing import head
-from cuetrace.fixing.readout import Head, Readout
-from cuetrace.fixing.solving import Problem, Tie
+from cuetrace.fixing.heads import transformer as head
+from cuetrace.fixing.heads.readout import Head, Readout
+from cuetrace.fixing.heads.solving import Problem, Tie
 from cuetrace.models.model import open_target
 from cuetrace.results.measurements import Measurements
 

@@ -90,7 +90,8 @@ def compare(
 def with_model(audit: Audit, model: Any = None) -> AuditedModel:
     folder, inputs = AuditFolder(audit.path) if audit.path else None, audit._inputs
     model = inputs.model() if model is None and inputs else model
-    return AuditedModel(folder, audit._results, model, inputs.options if inputs else None)
+    options, sources = (inputs.options, inputs.sources) if inputs else (None, None)
+    return AuditedModel(folder, audit._results, model, options, sources)
 
 
 def _name(model: AuditedModel) -> str:

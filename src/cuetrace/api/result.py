@@ -123,6 +123,11 @@ def as_audit(audit: AuditLike) -> Audit:
     return Audit(folder.read_finished(), folder.path)
 
 
+def without_folder(audit: Audit) -> Audit:
+    """For one whose folder is about to be deleted."""
+    return Audit(audit._results, None, audit._inputs)
+
+
 def _frame(records: Sequence[Record], kind: type[Record]) -> pd.DataFrame:
     if not records:
         return pd.DataFrame(columns=list(kind.model_fields))

@@ -92,7 +92,7 @@ def describe_settings(
         options=options,
         reference=reference,
         versions=versions(),
-        trainable=_is_fixable(describe_setup(setup, target), target.place),
+        trainable=_is_fixable(describe_setup(setup, target), target),
     )
 
 
@@ -131,13 +131,12 @@ def describe_setup(setup: Setup, target: AuditTarget) -> dict[str, Any]:
     }
 
 
-def _is_fixable(manifest: dict[str, Any], place: str | None) -> bool:
+def _is_fixable(manifest: dict[str, Any], target: AuditTarget) -> bool:
     """Whether the command `fix` can make a new model, by any method."""
     if manifest["settings"].get("unlabelled") or manifest["task"] == "judge":
         return False
-    kinds = ("HuggingFace", "Pipeline", "Estimator", "SetFit")
-    is_named = place is not None and not manifest["preprocess"] and manifest["adapter"] in kinds
-    return is_named or why_untrainable(manifest, None) is None
+    is_named = target.place is not None and not manifest["preprocess"]
+    return (is_named and target.last.refits is not None) or why_untrainable(manifest, None) is None
 
 
 def why_untrainable(manifest: dict[str, Any], base: str | None) -> str | None:

@@ -37,16 +37,17 @@ def repair(
     **options: Any,
 ) -> None:
     """Write a training file in which an audit's cues no longer predict the label."""
-    from cuetrace.api.repair import repair
+    from cuetrace.api.repair import repaired_rows
+    from cuetrace.report.fix import preview_text
 
     if out is None and not preview:
         raise InputError("Pass --out FILE for the repaired rows, or --preview to see them first.")
     data, out = build_sources({"train": train_data}, options).get("train"), None if preview else out
-    repaired = repair(audit, data, out=out, cue=cue or (), strategy=strategy, seed=seed)
+    repaired = repaired_rows(audit, data, out, cue or (), strategy, seed)
     if preview:
-        typer.echo(repr(repaired))
+        typer.echo(preview_text(repaired.preview()))
     else:
-        _print([*repaired._preview().lines, repaired._written()])
+        _print([*repaired.preview().lines, repaired.written()])
 
 
 @flags(DataFlags, *_COLUMNS, "label_names")

@@ -91,7 +91,7 @@ def fix(
         flag(
             "--method",
             "NAME",
-            "head refits a transformer's last layer, and data trains again on repaired rows. "
+            "head refits the last linear layer, and data trains again on repaired rows. "
             "Default: head, and then data if that is not enough.",
         ),
     ] = None,
@@ -121,10 +121,11 @@ def fix(
         withdraw_reports(out, "fix", [audit, options["base"], *rows])
     data = build_sources({"train": train_data}, options).get("train")
     if preview:
-        from cuetrace.api.repair import repair
+        from cuetrace.api.repair import repaired_rows
+        from cuetrace.report.fix import preview_text
 
-        repaired = repair(audit, data, cue=cue or ())
-        typer.echo(as_json_text(repaired._preview()) if as_json else repr(repaired))
+        shown = repaired_rows(audit, data, cue=cue or ()).preview()
+        typer.echo(as_json_text(shown) if as_json else preview_text(shown))
         return
     from cuetrace.fixing.fix import fix
 

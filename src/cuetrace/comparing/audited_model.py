@@ -1,6 +1,6 @@
 """Put one audit's rows and cues to another audit's model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -15,6 +15,7 @@ from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input, Ints, Labelled, Predict
 from cuetrace.cues.finder import restore
 from cuetrace.data.datasets import EVAL, TRAIN
+from cuetrace.data.source import Data
 from cuetrace.measures.intervals import paired_difference, stated
 from cuetrace.models.model import Model
 from cuetrace.results.comparison import Score
@@ -40,7 +41,8 @@ class AuditedModel:
     given: Any = None
     """The model as the user has handed it over, for one that is not just files."""
     options: AuditOptions | None = None
-    """Those of an audit that this process made."""
+    sources: Mapping[str, Data] | None = None
+    """Both are those of an audit that this process made."""
     is_fresh: bool = False
     """Whether `given` has only just been audited, and so cannot have changed."""
 

@@ -11,13 +11,14 @@ from cuetrace.comparing.margins import Margins
 from cuetrace.comparing.rates import Decisions, balanced_pair, balancing_weights, compare_rates
 from cuetrace.comparing.versions import Versions
 from cuetrace.core.types import Bools, Input, Ints, top_class
+from cuetrace.cues.cue import Cue, is_repaired_by_edits
 from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.results.comparison import ComparedRate
 from cuetrace.results.fix import MOST_CHALLENGE_COST, MOST_COST, FixSummary, Pair
 
 _LEAST_ROWS_A_LABEL = 10
 _COLLAPSED_SHARE = 0.97
-_LEAST_SHARE_WITHOUT = 0.01
+_LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -157,22 +158,30 @@ def _rates(
         for name in old.labels
         if name != EVAL
     }
-    gained = _odds_gained(old, [*leaks])
+    gained = _odds_gained(old, leaks)
     return compare_rates(datasets, margins, multi_label=old.is_multi_label, odds_gained=gained)
 
 
-def _odds_gained(old: AuditedModel, chosen: Sequence[int]) -> Mapping[str, float]:
-    """A leak helps by its absence too, which spoke against its label until the repair.
+def _odds_gained(old: AuditedModel, leaks: Mapping[int, Cue]) -> Mapping[str, float]:
+    """A leak helps by its absence too, which spoke against its labels until the repair.
 
     If half of a label's rows had it, a sound repair doubles that label's odds on the rest.
     """
-    summary, gold, gained = old.results.summary, old.decisions(EVAL).gold, dict[str, float]()
-    for cue in (summary.cues[place] for place in chosen):
-        if cue.label in gold and (dataset := TRAIN if TRAIN in cue.counts else EVAL) in cue.counts:
-            counts, rows = cue.counts[dataset], summary.data[dataset].used
-            with_label = rows * float(gold[cue.label].mean())
-            inside = counts.rows_with_label / max(with_label, 1)
-            outside = (counts.rows - counts.rows_with_label) / max(rows - with_label, 1)
-            odds = (1 - outside) / max(1 - inside, _LEAST_SHARE_WITHOUT)
-            gained[cue.label] = gained.get(cue.label, 1.0) * max(odds, 1.0)
+    summary, rows, gained = old.results.summary, old.decisions(EVAL), dict[str, float]()
+    for place, cue in leaks.items():
+        held, own = cue.holds(rows.inputs), summary.cues[place]
+        for label, gold in rows.gold.items():
+            if gold.all() or not gold.any() or (old.is_multi_label and label != own.label):
+                continue
+            inside, outside = held[gold].mean(), held[~gold].mean()
+            if label == own.label and (counts := own.counts.get(TRAIN)):  # eval rows may lack it
+                size = summary.data[TRAIN].used
+                with_label = size * float(gold.mean())
+                inside = counts.rows_with_label / max(with_label, 1)
+                outside = (counts.rows - counts.rows_with_label) / max(size - with_label, 1)
+            odds = (1 - outside) / max(1 - inside, _LEAST_SHARE)
+            if not is_repaired_by_edits(cue):
+                # Half of the rows that are scored have it, and only one half can gain.
+                odds = min(max(odds, outside / max(inside, _LEAST_SHARE)), 2)
+            gained[label] = gained.get(label, 1.0) * max(float(odds), 1.0)
     return gained

@@ -8,7 +8,7 @@ import numpy as np
 
 from cuetrace.comparing.audited_model import AuditedModel, cue_scores
 from cuetrace.comparing.margins import Margins
-from cuetrace.comparing.rates import balanced_pair, share_scores
+from cuetrace.comparing.rates import balanced_pair, is_rise, share_scores
 from cuetrace.comparing.regressions import gap_between
 from cuetrace.comparing.versions import Predictors, Versions, hits
 from cuetrace.core.errors import InputError, listed
@@ -140,22 +140,24 @@ def other_findings(
         described = cue.model_dump(include={"text", "kind", "label", "grade"})
         found[key].append(OtherCue(**described, reliance=reliance))
 
-    def has_grown(cue: CueSummary, reliance: Pair) -> bool:
+    def has_grown(cue: CueSummary, reliance: Pair, tests: int) -> bool:
         gap, margin = gap_between(*reliance), margins.shares.get(cue.grade, _MOST_LEFT)
         # The gap is on the rows that count for both models, and the rates that are shown are not.
         rise = (reliance[1].value or 0) - (reliance[0].value or 0)
-        return gap is not None and gap.low > 0 and min(gap.value, rise) > margin
+        return gap is not None and is_rise(gap, tests) and min(gap.value, rise) > margin
 
+    left = [place for place, cue in enumerate(first) if cue.flagged and place not in chosen]
     for place, cue in enumerate(first):
-        if cue.flagged and place not in chosen:
+        if place in left:
             pair = _reliance(cue, old.effect(old.audit, place), new.effect(old.audit, place))
-            add("worse_cues" if has_grown(cue, pair) else "other_cues", cue, pair)
+            add("worse_cues" if has_grown(cue, pair, len(left)) else "other_cues", cue, pair)
         seen |= {_key(cue)} if cue.flagged or place in chosen else set()
-    for place, cue in enumerate(new.audit.results.summary.cues):
+    for place, cue in enumerate(second := new.audit.results.summary.cues):
         if cue.flagged and _key(cue) not in seen:
             before, after = cue_scores([x.effect(new.audit, place) for x in (old, new)])
-            # One search can miss what another finds, so the first model is asked too.
-            is_old = before.value is not None and not has_grown(cue, (before, after))
+            # One search can miss what another finds, so the first model is asked too. Any cue
+            # that was tested would be here if chance had raised it on these rows.
+            is_old = before.value is not None and not has_grown(cue, (before, after), len(second))
             add(
                 "other_cues" if is_old and cue.grade != "shortcut" else "new_cues",
                 cue,

@@ -74,10 +74,9 @@ def compare_rates(
 ) -> list[ComparedRate]:
     """`odds_gained` is how much likelier a label is meant to have become, as a repair makes it."""
     rates = [x for name, models in datasets.items() for x in _scored(name, models, multi_label)]
-    # Bonferroni's correction. A rate and its mirror are one test.
+    # A rate and its mirror are one test.
     tests = sum(0.5 if x.mirror else 1 for x in rates if x.scores[-1].difference is not None)
-    factor = float(norm.isf(0.025 / max(tests, 1))) / Z95
-    return [_judged(x, margins, factor, _odds(x, odds_gained or {}, multi_label)) for x in rates]
+    return [_judged(x, margins, tests, _odds(x, odds_gained or {}, multi_label)) for x in rates]
 
 
 def _scored(dataset: str, models: Sequence[Decisions], multi_label: bool) -> Iterator[ComparedRate]:
@@ -100,7 +99,7 @@ def _odds(one: ComparedRate, gained: Mapping[str, float], multi_label: bool) -> 
     return max(rivals, default=1.0)
 
 
-def _judged(one: ComparedRate, margins: Margins, factor: float, odds: float) -> ComparedRate:
+def _judged(one: ComparedRate, margins: Margins, tests: float, odds: float) -> ComparedRate:
     first, last = one.scores[0], one.scores[-1]
     if first.value is None or not first.value_ci or one.loss is None or not last.difference_ci:
         return one
@@ -115,8 +114,13 @@ def _judged(one: ComparedRate, margins: Margins, factor: float, odds: float) -> 
         margin = max(_SHARE_OF_ERRORS * min(errors, 1 - errors), _LEAST_MARGIN)
         if odds > 1:
             margin += odds * most_errors / (1 + (odds - 1) * most_errors) - errors
-    is_reliable = _widened(Estimate(one.loss, low, high), factor).low > 0
+    is_reliable = is_rise(Estimate(one.loss, low, high), tests)
     return one.model_copy(update={"margin": margin, "worse": is_reliable and one.loss > margin})
+
+
+def is_rise(gap: Estimate, tests: float) -> bool:
+    """Whether it is reliably above 0, as one of that many tests, by Bonferroni's correction."""
+    return _widened(gap, float(norm.isf(0.025 / max(tests, 1))) / Z95).low > 0
 
 
 def _widened(gap: Estimate, factor: float) -> Estimate:

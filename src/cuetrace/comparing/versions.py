@@ -101,11 +101,19 @@ class Versions:
         return {
             cue: self._turned_pairs(cue, search.evaluation.take(self.rows))
             if self.plan.has_pairs
-            else turned_rows(cue, search, self.rows)
+            else self._turned_rows(cue, search)
             for cue in self.plan.cues
             if self.plan.grades[cue] != "overused"
             for search in [self.searches[self.question_of(cue)]]
         }
+
+    def _turned_rows(self, cue: Cue, search: SearchData) -> Labelled:
+        """Less any label that has only its usual side, or a model would gain by the cue there."""
+        found = turned_rows(cue, search, self.rows)
+        if not isinstance(cue, SideCue) or cue.by_sentence:
+            return found
+        is_usual = cue.holds(found.inputs) == cue.is_usual[found.classes]
+        return found.take(np.flatnonzero(~np.isin(found.classes, found.classes[is_usual])))
 
     @staticmethod
     def _turned_pairs(cue: Cue, pairs: Labelled) -> Labelled:

@@ -106,6 +106,10 @@ class Plan:
         summaries = self.results.summary.cues
         return {cue: summaries[n].grade for n, cue in zip(self.chosen, self.cues, strict=True)}
 
+    def without(self, cues: Sequence[Cue]) -> Self:
+        kept = (n for n, cue in zip(self.chosen, self.cues, strict=True) if cue not in cues)
+        return replace(self, chosen=tuple(kept))
+
     @property
     def has_pairs(self) -> bool:
         return self.results.summary.task == "preference"

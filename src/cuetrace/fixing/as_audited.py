@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cuetrace.api.repair import Repair, TrainingData
-from cuetrace.api.result import Audit
+from cuetrace.api.repaired import RepairedRows, TrainingData
+from cuetrace.comparing.audited_model import AuditedModel
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.files import write_atomic, writing_to
 from cuetrace.core.settings import AuditSettings
@@ -43,10 +43,10 @@ def _training_labels(results: Results) -> dict[str, list[str]]:
     return {k: v for name in known for k, v in _class_names(results, name).items()}
 
 
-def training_rows(repair: Repair, results: Results) -> Examples:
+def training_rows(repair: RepairedRows, results: Results) -> Examples:
     """Under the audit's classes, which the new model gets as its labels."""
-    revision, label_map = repair._revision, repair._training.source.label_map
-    examples = replace(repair._examples.take(revision.sources), inputs=revision.inputs)
+    revision, label_map = repair.revision, repair.training.source.label_map
+    examples = replace(repair.examples.take(revision.sources), inputs=revision.inputs)
     if results.manifest.get("multi_label"):
         labels = tuple(results.manifest["model_labels"])
         sets = [tuple(compress(labels, row)) for row in label_matrix(examples, label_map, labels)]
@@ -97,10 +97,10 @@ def recorded_paths(results: Results) -> list[str | None]:
     ]
 
 
-def write_repaired(repair: Repair, out: Path) -> list[str]:
+def write_repaired(repair: RepairedRows, out: Path) -> list[str]:
     table, is_longer = (
-        repair._training.original.table,
-        len(repair._revision.inputs) > len(repair._examples),
+        repair.training.original.table,
+        len(repair.revision.inputs) > len(repair.examples),
     )
     suffix = format_suffix(Path(table.origin))
     is_copy = table.rewrite is not None and suffix in (*TABLE_SUFFIXES, ".txt") and not is_longer
@@ -108,45 +108,45 @@ def write_repaired(repair: Repair, out: Path) -> list[str]:
     with writing_to(out):
         for stale in out.glob("repaired.*"):
             stale.unlink()
-    repair._write(file)
-    return [repair._written()]
+    repair.write(file)
+    return [repair.written()]
 
 
-def as_repaired(repair: Repair) -> Data:
+def as_repaired(repair: RepairedRows) -> Data:
     """The file that was written, to be read as the original was."""
     data, table, examples = (
-        repair._training.source,
-        repair._training.original.table,
-        repair._examples,
+        repair.training.source,
+        repair.training.original.table,
+        repair.examples,
     )
     is_same = repair.path and repair.path.suffix == format_suffix(Path(table.origin))
-    if table.rewrite is not None and is_same and len(repair._revision.inputs) == len(examples):
+    if table.rewrite is not None and is_same and len(repair.revision.inputs) == len(examples):
         return replace(data, source=repair.path)
     columns: dict[str, Any] = {}
-    if not repair._plan.has_pairs:
+    if not repair.plan.has_pairs:
         text, pair, *_ = *examples.fields, None
         columns = {"text": text, "pair": pair, "label": examples.label_column}
     return replace(data, source=repair.path, encoding=None, **columns)
 
 
 def audit_arguments(
-    audit: Audit, training: Data | None, out: Path, *, relabel: bool
+    audit: AuditedModel, training: Data | None, out: Path, *, relabel: bool
 ) -> dict[str, Any]:
     """The first audit's data and options. With `relabel`, its classes are the model's labels."""
-    results, found = audit._results, {} if training is None else {TRAIN: training}
+    results, found = audit.results, {} if training is None else {TRAIN: training}
     settings, is_single = results.summary.settings, not results.manifest.get("multi_label")
     for number, name in enumerate(n for n in results.summary.data if n != TRAIN):
         if settings and settings.files[name].paths:
             found[name] = recorded_data(settings.files[name])
-        elif audit._inputs:
-            found[name] = audit._inputs.sources[name]
+        elif audit.sources:
+            found[name] = audit.sources[name]
         else:
             found[name] = _stored_rows(results, name, out / f"rows-{number}.jsonl")
     for name, data in found.items() if relabel and is_single else ():
         names = _training_labels(results) if name == TRAIN else _class_names(results, name)
         found[name] = replace(data, label_map=names)
     data_arguments = {"eval_data": found.pop(EVAL), "train_data": found.pop(TRAIN, None)}
-    return data_arguments | {"challenge_data": found} | _options(results, bool(audit._inputs))
+    return data_arguments | {"challenge_data": found} | _options(results, bool(audit.sources))
 
 
 def _stored_rows(results: Results, name: str, file: Path) -> Data:

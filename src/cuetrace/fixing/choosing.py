@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cuetrace.api.repair import (
-    Repair,
     training_source,
 )
+from cuetrace.api.repaired import RepairedRows
 from cuetrace.api.result import Audit
 from cuetrace.data.source import Data
 from cuetrace.fixing.as_audited import as_repaired, write_repaired
@@ -15,13 +15,13 @@ from cuetrace.fixing.job import Candidate, Job, NoReadoutError
 from cuetrace.fixing.proving import prove
 from cuetrace.results.fix import Attempt, FixSummary
 
-Way = Callable[[], Candidate]
+Maker = Callable[[], Candidate]
 
 _RANKS = ("fixed", "unchecked", "too_costly", "failed")
 
 
-def with_repair(job: Job, summary: FixSummary, repair: Repair) -> FixSummary:
-    preview = repair._preview()
+def with_repair(job: Job, summary: FixSummary, repair: RepairedRows) -> FixSummary:
+    preview = repair.preview()
     lines = [*preview.lines, *write_repaired(repair, job.out)]
     for line in lines:
         job.reporter.say(line)
@@ -31,7 +31,7 @@ def with_repair(job: Job, summary: FixSummary, repair: Repair) -> FixSummary:
 def best_of(
     job: Job,
     summary: FixSummary,
-    ways: Sequence[Way],
+    makers: Sequence[Maker],
     source: Data | None,
     *,
     quiet: bool,
@@ -47,10 +47,10 @@ def best_of(
         proofs[number] = prove(job, found, one, data, quiet=quiet)
         return proofs[number][0]
 
-    for way in ways:
-        start, is_last = time.monotonic(), way is ways[-1]
+    for make in makers:
+        start, is_last = time.monotonic(), make is makers[-1]
         try:
-            one = way()
+            one = make()
         except NoReadoutError:
             if is_last:
                 raise

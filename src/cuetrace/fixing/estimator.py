@@ -8,7 +8,7 @@ from typing import Any
 
 import cloudpickle
 
-from cuetrace.api.repair import Repair
+from cuetrace.api.repaired import RepairedRows
 from cuetrace.comparing.reopening import reopened
 from cuetrace.core.errors import InputError, first_line
 from cuetrace.core.files import write_atomic
@@ -25,11 +25,11 @@ _HOW: dict[Strategy, str] = {
 }
 
 
-def refit(job: Job, balanced: Repair) -> Candidate:
+def refit(job: Job, balanced: RepairedRows) -> Candidate:
     """Each repair that keeps the texts natural is tried. Of equals, the smallest is kept."""
     assert job.training is not None
-    ways = {*balanced._revision.ways.values()}
-    repairs: dict[Strategy, Repair] = {"balance": balanced}
+    ways = {*balanced.revision.ways.values()}
+    repairs: dict[Strategy, RepairedRows] = {"balance": balanced}
     if ways == {"edit"}:
         repairs["strip"] = job.training.revise(job.plan, "strip")
     elif "contradict" in ways and ways <= {"contradict", "weigh"}:  # a bag of words has no order
@@ -55,13 +55,12 @@ def refit(job: Job, balanced: Repair) -> Candidate:
                 tried.append((job.merit(choosing.accuracies(model), before), repair, candidate))
             advance(1)
     best = max(merit for merit, *_ in tried)
-    kept = min((x for x in tried if x[0] >= best - _TIE), key=lambda x: len(x[1]._changed()))[2]
-    return replace(kept, saved=_save(kept.model, job.out / "model.pkl"))
+    return min((x for x in tried if x[0] >= best - _TIE), key=lambda x: len(x[1].changed()))[2]
 
 
-def _fitted(job: Job, estimator: Estimator, repair: Repair) -> Any:
+def _fitted(job: Job, estimator: Estimator, repair: RepairedRows) -> Any:
     assert job.training is not None
-    revision, targets = repair._revision, model_targets(job.old.results, job.training)
+    revision, targets = repair.revision, model_targets(job.old.results, job.training)
     inputs = estimator.encoder.prepare(revision.inputs)
     weights = revision.weights if revision.is_weighted else None
     try:
@@ -74,7 +73,7 @@ def _fitted(job: Job, estimator: Estimator, repair: Repair) -> Any:
         ) from error
 
 
-def _save(model: Any, path: Path) -> Path | None:
+def save(model: Any, path: Path) -> Path | None:
     """Plain pickle cannot hold a lambda, or a function of a script that was run from its source."""
     for library in (pickle, cloudpickle):
         content = None

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,13 +12,13 @@ from typing import Any, Literal
 
 from cuetrace.api.compare import with_model
 from cuetrace.api.repair import (
-    Repair,
     plan_for,
     read_training,
     require_cues,
     require_training,
 )
-from cuetrace.api.result import Audit, AuditLike, as_audit
+from cuetrace.api.repaired import RepairedRows
+from cuetrace.api.result import Audit, AuditLike, as_audit, without_folder
 from cuetrace.comparing.margins import Margins, MarginsLike, as_flags
 from cuetrace.core.errors import InputError
 from cuetrace.core.files import claim_folder, write_atomic
@@ -26,8 +27,9 @@ from cuetrace.core.settings import AuditOptions, PathLike, TrainSettings
 from cuetrace.core.types import FLAGGED_GRADES
 from cuetrace.data.source import as_data, as_list, describe_source
 from cuetrace.fixing.as_audited import recorded_paths
-from cuetrace.fixing.choosing import Way, best_of, with_repair
-from cuetrace.fixing.estimator import refit
+from cuetrace.fixing.choosing import Maker, best_of, with_repair
+from cuetrace.fixing.estimator import refit, save
+from cuetrace.fixing.heads.offsets import offset_cues
 from cuetrace.fixing.job import Candidate, Job
 from cuetrace.fixing.methods import methods_for
 from cuetrace.fixing.result import Fix
@@ -66,7 +68,7 @@ def fix(
         audit: What `audit` returned, or an audit folder.
         out: The fix's folder. The same call carries on after a stop. Without one, nothing is kept
             on disk, which suits only a model in memory.
-        method: `head` refits a transformer's last layer, and `data` trains again on repaired rows.
+        method: `head` refits the last linear layer, and `data` trains again on repaired rows.
             Default: the head, and then the data if that is not enough.
         train_data: The training rows. Default: those of the audit.
         cue: Cues to repair besides the shortcuts, whatever their grade.
@@ -123,16 +125,21 @@ def fix(
         summary = FixSummary(
             outcome="not_trained", run=first.run, task=first.task, reasons=[], repair=[]
         )
-        ways: list[Way] = [partial(Candidate, "own", "your own", new_model, audit_options=options)]
+        makers: list[Maker] = [
+            partial(Candidate, "own", "your own", new_model, audit_options=options)
+        ]
         if training is not None:
             summary = with_repair(job, summary, repair := training.revise(plan))
-            job.ways = repair._revision.ways
-            makers: dict[str, Way] = {
+            job.ways = repair.revision.ways
+            known: dict[str, Maker] = {
                 "head": partial(_refit_head, job, repair),
+                "last step": partial(_refit_last_step, job, repair),
                 "estimator": partial(refit, job, repair),
                 "data": partial(_retrain, job, repair, start, settings),
             }
-            ways = [makers[name] for name in methods]
+            if "estimator" in methods and not offset_cues(plan, repair.revision):
+                methods = ["estimator"]  # it does as well, and by the user's own recipe
+            makers = [known[name] for name in methods]
         new, after, commands = None, None, list[str]()
         if obstacle:
             place = first.settings.model if first.settings else ""
@@ -141,15 +148,19 @@ def fix(
                 commands = again(flags | {flag: place})
             reasons = why_not_trained(obstacle, summary.repair[-1], bool(commands))
         else:
-            summary, best, after = best_of(job, summary, ways, source, quiet=quiet)
-            new, summary = _ready(job, best), summary.model_copy(update={"checks": checks(summary)})
+            summary, best, after = best_of(job, summary, makers, source, quiet=quiet)
+            if "estimator" in methods or "last step" in methods:
+                best = replace(best, saved=save(best.model, folder / "model.pkl"))
+            saved = best.saved and str(best.saved.resolve())
+            summary = summary.model_copy(update={"checks": checks(summary), "model": saved})
+            new = _ready(job, best)
             if summary.collapsed_to is not None and best.retry:
                 commands = again(flags | best.retry)
             reasons = outcome_reasons(summary)
         summary = summary.model_copy(update={"reasons": reasons, "commands": commands})
         if kept is None:
             summary = summary.model_copy(update={"model": None, "repair": summary.repair[:-1]})
-            after = after and Audit(after._results, None, after._inputs)
+            after = after and without_folder(after)
         else:
             write_fix_report(summary, kept, examples=first.option("examples") is not False)
     return Fix(summary, new, after, kept)
@@ -165,13 +176,21 @@ def _claimed(out: Path | None) -> Iterator[Path]:
         yield folder
 
 
-def _refit_head(job: Job, repair: Repair) -> Candidate:
-    from cuetrace.fixing.head import refit_head  # other kinds of model never wait for torch
+def _refit_head(job: Job, repair: RepairedRows) -> Candidate:
+    from cuetrace.fixing.heads.transformer import (
+        refit_head,  # other kinds of model never wait for torch
+    )
 
     return refit_head(job, repair)
 
 
-def _retrain(job: Job, repair: Repair, base: str | None, asked: dict[str, Any]) -> Candidate:
+def _refit_last_step(job: Job, repair: RepairedRows) -> Candidate:
+    from cuetrace.fixing.heads.linear import refit_last_step
+
+    return refit_last_step(job, repair)
+
+
+def _retrain(job: Job, repair: RepairedRows, base: str | None, asked: dict[str, Any]) -> Candidate:
     from cuetrace.fixing.retraining import retrain
 
     return retrain(job, repair, base, asked)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cuetrace.api.repair import Repair, TrainingData
+from cuetrace.api.repaired import RepairedRows, TrainingData
 from cuetrace.api.result import Audit
 from cuetrace.comparing.audited_model import Answering, AuditedModel
 from cuetrace.comparing.margins import Margins
@@ -33,7 +33,7 @@ class Candidate:
     model: Any
     """What `audit` is given."""
     saved: Path | None = None
-    repair: Repair | None = None
+    repair: RepairedRows | None = None
     """What it was trained on."""
     accuracies: tuple[float | None, float | None] = (None, None)
     """On the judging rows: where the cues give no help, and where they mislead."""

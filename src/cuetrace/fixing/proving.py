@@ -23,7 +23,7 @@ _FOR_SERVERS = ("api", "served_model", "prompt")
 def prove(
     job: Job, summary: FixSummary, candidate: Candidate, training: Data | None, *, quiet: bool
 ) -> tuple[FixSummary, Audit]:
-    arguments = audit_arguments(job.audit, training, job.out, relabel=candidate.has_new_labels)
+    arguments = audit_arguments(job.old, training, job.out, relabel=candidate.has_new_labels)
     if not candidate.has_new_labels:
         arguments |= _as_first(job, candidate)
         if "cues" in arguments["only"]:  # drift and layers bear on no check
@@ -42,7 +42,6 @@ def prove(
     update = {
         "outcome": summary.judge(),
         "method": candidate.method,
-        "model": candidate.saved and str(candidate.saved.resolve()),
         "training": candidate.training,
         "guessed": candidate.guessed,
     }

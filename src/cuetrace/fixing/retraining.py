@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cuetrace.api.repair import Repair
+from cuetrace.api.repaired import RepairedRows
 from cuetrace.comparing.before_after import only_answer
 from cuetrace.comparing.versions import Predictors
 from cuetrace.core.digest import digest
@@ -31,13 +31,13 @@ _HARDLY_LEARNED = 0.5
 """Of the first model's lead over chance."""
 
 
-def retrain(job: Job, repair: Repair, base: str | None, asked: dict[str, Any]) -> Candidate:
+def retrain(job: Job, repair: RepairedRows, base: str | None, asked: dict[str, Any]) -> Candidate:
     """Where the settings are guesses and the model learns little, others are tried."""
-    recalled = partial(recall, job.old.results.manifest, len(repair._examples), base)
+    recalled = partial(recall, job.old.results.manifest, len(repair.examples), base)
     recipe = recalled(asked)
     job.reporter.say(f"Guessed, since nothing records it: {listed(recipe.guessed) or 'nothing'}.")
     rows, marker = training_rows(repair, job.old.results), job.out / MARKERS["fix"]
-    weights = repair._revision.weights.tolist() if repair._revision.is_weighted else None
+    weights = repair.revision.weights.tolist() if repair.revision.is_weighted else None
     start = full_name(recipe.base), digest_base(recipe.base)
     given = digest(
         rows.fingerprint, rows.label_names, weights, start, recipe.settings.model_dump_json()

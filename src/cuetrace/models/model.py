@@ -74,6 +74,8 @@ class Model(ABC):
     """Whether its answers can differ from call to call, or change with no sign in its code."""
     is_remote: ClassVar[bool] = False
     """Whether it is behind a server, where calls may cost money and are always capped."""
+    refits: ClassVar[Literal["head", "clone"] | None] = None
+    """What `fix` can always fit again: a transformer's head, or a clone of an estimator."""
     rows_at_once = 1024
     """Answers are saved after this many."""
     fields: tuple[str, ...] = ()
@@ -203,6 +205,13 @@ MODELS = Registry[Model](
 _NEED_TRANSFORMERS = ("pipeline", "setfit", "cross_encoder", "onnx", "hugging_face", "pretrained")
 
 
+def adapters() -> Iterator[type[Model]]:
+    # transformers takes seconds to import, and until then no object can be one of its own.
+    if "transformers" not in sys.modules:
+        yield from MODELS.without(_NEED_TRANSFORMERS)
+    yield from MODELS
+
+
 def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[AuditTarget]:
     """Load and check the last checkpoint, so that a fault shows before any long work."""
     for_servers = [x for x in ("api", "served_model", "prompt") if getattr(options, x)]
@@ -211,9 +220,7 @@ def open_target(given: Any, options: AuditOptions) -> AbstractContextManager[Aud
             f"--{for_servers[0].replace('_', '-')} is for a model behind a server. Give its URL, "
             "from http:// or https:// on, or leave the flag out."
         )
-    # transformers takes seconds to import, and until then no object can be one of its own.
-    quick = () if "transformers" in sys.modules else MODELS.without(_NEED_TRANSFORMERS)
-    adapter = next((x for kinds in (quick, MODELS) for x in kinds if x.accepts(given)), None)
+    adapter = next((x for x in adapters() if x.accepts(given)), None)
     if adapter is None:
         raise InputError(
             f"Cannot audit a {type(given).__name__}. Pass a run folder, a model's folder or hub "

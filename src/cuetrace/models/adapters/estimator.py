@@ -19,17 +19,18 @@ from cuetrace.models.retrying import as_texts
 @MODELS.register
 class Estimator(BlackBox):
     may_vary, rows_at_once = True, 256
+    refits = "clone"
 
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
-        classes = getattr(self._head, "classes_", None)
+        classes = getattr(self.head, "classes_", None)
         # One that was fitted on a 0/1 matrix has a list of arrays here, or numbers for columns.
         self._classes = (
             [] if classes is None or np.ndim(classes[0]) else np.asarray(classes).tolist()
         )
         if names := self._label_names():
             self.name_outputs(names)
-        self.picks_label = hasattr(self._head, "predict") and classes is not None
+        self.picks_label = hasattr(self.head, "predict") and classes is not None
         self._input_names = list(getattr(given, "feature_names_in_", ()))
         """The estimator's name for each of a row's texts."""
         self._asking = (self._has_threshold, self._is_capped, self._input_names)
@@ -40,7 +41,7 @@ class Estimator(BlackBox):
         return not has_weights and (hasattr(given, "predict") or hasattr(given, "predict_proba"))
 
     @property
-    def _head(self) -> Any:
+    def head(self) -> Any:
         return self.given
 
     def _label_names(self) -> Sequence[object]:
@@ -67,7 +68,7 @@ class Estimator(BlackBox):
 
     def ask(self, texts: list[Any]) -> Any:
         """`predict` gives the answer, which a tuned threshold moves from the likeliest class."""
-        head, rows = self._head, self._features(texts)
+        head, rows = self.head, self._features(texts)
         needs_predict = self.picks_label and not self._has_threshold
         # Asking both ways would send each text twice.
         if not hasattr(head, "predict_proba") or (needs_predict and self._is_capped):
@@ -84,19 +85,30 @@ class Estimator(BlackBox):
             return probabilities
         return following(probabilities, answers)
 
+    def features(self, inputs: Sequence[Input]) -> Any:
+        """What `head` is given for these rows."""
+        return self._features(as_texts(inputs))
+
+    def with_head(self, head: Any) -> Any:
+        """The model as it was given, with another estimator in it."""
+        return head
+
+    def answers(self, targets: Floats) -> Any:
+        """As `fit` takes them. `targets` marks each row's labels, or is its number."""
+        if self.multi_label or targets.ndim == 1:
+            return targets.astype(int) if self.multi_label else targets
+        own = dict(zip(self.columns, self._classes, strict=False))
+        return np.array([own.get(x, x) for x in self.labels])[targets.argmax(axis=1)]
+
     def refitted(self, inputs: Sequence[Input], targets: Floats, weights: Floats | None) -> Any:
-        """A clone, fitted on these rows. `targets` marks each one's labels, or is its number."""
+        """A clone, fitted on these rows."""
         # Slow to import, and every audit loads every adapter.
         from sklearn import config_context
         from sklearn.base import clone
         from sklearn.pipeline import Pipeline
         from sklearn.utils.validation import has_fit_parameter
 
-        answers = targets.astype(int) if self.multi_label else targets
-        if targets.ndim == 2 and not self.multi_label:
-            own = dict(zip(self.columns, self._classes, strict=False))
-            answers = np.array([own.get(x, x) for x in self.labels])[targets.argmax(axis=1)]
-        fresh = last = clone(self._head)
+        fresh = last = clone(self.head)
         prefix, rows, given = "", np.arange(len(inputs)), {}
         while isinstance(last, Pipeline):
             name, last = last.steps[-1]
@@ -105,11 +117,10 @@ class Estimator(BlackBox):
             given = {f"{prefix}sample_weight": weights}
         elif weights is not None:  # each row is repeated as often as its weight, give or take one
             rows = rows.repeat((weights + rng_for("resample").random(len(rows))).astype(int))
+        features = self.features([inputs[n] for n in rows.tolist()])
         with config_context(enable_metadata_routing=False):
-            fresh.fit(
-                self._features(as_texts([inputs[n] for n in rows.tolist()])), answers[rows], **given
-            )
-        return fresh
+            fresh.fit(features, self.answers(targets)[rows], **given)
+        return self.with_head(fresh)
 
     def _places(self, answers: Any) -> Any:
         """By their place among the classes, which the user may have renamed."""

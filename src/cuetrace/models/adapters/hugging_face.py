@@ -66,6 +66,7 @@ _CHECKED_ROWS = 6
 @MODELS.register
 class HuggingFace(Classifier, Model):
     abilities = frozenset({"answers", "gradients", "hidden states"})
+    refits = "head"
 
     encoder: Encoder
 

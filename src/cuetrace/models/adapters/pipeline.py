@@ -25,6 +25,8 @@ _BATCH_ROWS = 16
 class Pipeline(BlackBox):
     """The settings that it was built with hold, unless an option of the audit says otherwise."""
 
+    refits = "head"
+
     def __init__(self, given: Any, options: AuditOptions) -> None:
         super().__init__(given, options)
         self._is_zero_shot = is_from(given, "transformers", "ZeroShotClassificationPipeline")

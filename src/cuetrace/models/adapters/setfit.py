@@ -29,7 +29,7 @@ class SetFit(Estimator):
         return is_from(given, "setfit", "SetFitModel")
 
     @property
-    def _head(self) -> Any:
+    def head(self) -> Any:
         return self.given.model_head
 
     def _label_names(self) -> Sequence[object]:
@@ -48,10 +48,11 @@ class SetFit(Estimator):
         with self._borrowed(), torch.no_grad():
             return super().ask(texts)
 
-    def refitted(self, inputs: Sequence[Input], targets: Floats, weights: Floats | None) -> Any:
-        """The same encoder, under a new head."""
+    def features(self, inputs: Sequence[Input]) -> Any:
         with self._borrowed(), torch.no_grad():
-            head = super().refitted(inputs, targets, weights)
+            return super().features(inputs)
+
+    def with_head(self, head: Any) -> Any:
         model = copy.copy(self.given)
         model.model_head = head
         return model
@@ -70,4 +71,4 @@ class SetFit(Estimator):
 
     def _borrowed(self) -> AbstractContextManager[None]:
         body = self.given.model_body
-        return borrowed(getattr(body, "tokenizer", None), body, self._head)
+        return borrowed(getattr(body, "tokenizer", None), body, self.head)

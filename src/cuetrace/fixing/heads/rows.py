@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.stats import zscore
 
-from cuetrace.api.repair import Repair
+from cuetrace.api.repaired import RepairedRows
 from cuetrace.comparing.versions import Versions
 from cuetrace.core.digest import rng_for
 from cuetrace.core.pairs import mirrored
@@ -14,9 +14,9 @@ from cuetrace.core.types import Bools, Floats, Input, Ints
 from cuetrace.cues.cue import Cue, edit_of
 from cuetrace.editing.plan import Revision
 from cuetrace.fixing.as_audited import model_targets
+from cuetrace.fixing.heads.readout import Readout
+from cuetrace.fixing.heads.solving import Loss, Problem, Tie
 from cuetrace.fixing.job import Job
-from cuetrace.fixing.readout import Readout
-from cuetrace.fixing.solving import Loss, Problem, Tie
 
 _ROWS = 2000
 _TWINS, _MOST_TWINS = 300, 1200
@@ -25,13 +25,15 @@ _LEAST_SIDE_ROWS = 5
 
 
 class HeadRows:
-    def __init__(self, job: Job, repair: Repair, readout: Readout, versions: Versions) -> None:
-        plan, revision = job.plan, repair._revision
+    def __init__(
+        self, job: Job, repair: RepairedRows, readout: Readout, versions: Versions
+    ) -> None:
+        plan, revision = job.plan, repair.revision
         self._job, self._readout = job, readout
         rows, self._weights = _sample(revision, _ROWS // (1 + plan.has_pairs))
         self._inputs = [revision.inputs[n] for n in rows]
         self._rivals = mirrored(self._inputs) if plan.has_pairs else []
-        self._targets = model_targets(plan.results, repair._training)[revision.sources[rows]]
+        self._targets = model_targets(plan.results, repair.training)[revision.sources[rows]]
         self._is_real = revision.sources[rows] == rows
         ways = revision.ways
         edited = [

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cuetrace.core.types import Floats
-from cuetrace.fixing.readout import Head
+from cuetrace.fixing.heads.readout import Head
 
 Loss = Literal["classes", "labels", "numbers"]
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from cuetrace.api.repair import Repair
+from cuetrace.api.repaired import RepairedRows
 from cuetrace.comparing.findings import is_followed
 from cuetrace.comparing.versions import Versions, accuracy, mean_known
 from cuetrace.core.digest import rng_for
@@ -21,9 +21,9 @@ from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import Floats, Input, Labelled
 from cuetrace.data.datasets import EVAL
 from cuetrace.editing.plan import COPIERS, Plan, Revision
-from cuetrace.fixing.head_rows import HeadRows
+from cuetrace.fixing.heads.readout import Head, Readout
+from cuetrace.fixing.heads.rows import HeadRows
 from cuetrace.fixing.job import Candidate, Job
-from cuetrace.fixing.readout import Head, Readout
 from cuetrace.models.adapters.hugging_face import HuggingFace
 from cuetrace.models.black_box import is_from
 from cuetrace.models.model import Model, open_target
@@ -56,7 +56,7 @@ class Refitted:
         return np.hstack([-found, found]) if self.model.one_logit else found
 
 
-def refit_head(job: Job, repair: Repair) -> Candidate:
+def refit_head(job: Job, repair: RepairedRows) -> Candidate:
     """The best head on the last layer is held against the best on an inner one."""
     with _readout(job) as readout:
         choosing, judging, _ = job.versions(readout.model.encoder.make_room)
@@ -135,14 +135,14 @@ def inner_layers(plan: Plan, depth: int) -> list[int]:
     return [layer for layer in found if 0 < layer < depth][:_MOST_INNER] or [depth - 1]
 
 
-def _best_heads(job: Job, repair: Repair, readout: Readout, choosing: Versions) -> list[Head]:
+def _best_heads(job: Job, repair: RepairedRows, readout: Readout, choosing: Versions) -> list[Head]:
     """By the choosing rows: that of the last layer, and then that of all the inner ones."""
     rows, current, ways = (
         HeadRows(job, repair, readout, choosing),
         readout.current,
-        {*repair._revision.ways.values()},
+        {*repair.revision.ways.values()},
     )
-    made, of_made = _made_rows(job, repair._revision, choosing), {"mention", "contradict"}
+    made, of_made = _made_rows(job, repair.revision, choosing), {"mention", "contradict"}
     grid = [*(_CLOSENESS if ways - of_made else ()), *(_STIFF if ways & of_made else ())]
     tying = _RANKING_TYING if job.old.results.summary.is_ranking else _TYING
 
