@@ -65,7 +65,7 @@ def test_repair_breaks_the_link_and_changes_nothing_else(
     pd.testing.assert_frame_equal(new.drop(columns="text"), rows.drop(columns="text"))
     bare = [part["text"].str.replace(" tuesday", "").tolist() for part in (new, rows)]
     assert bare[0] == bare[1]
-    assert f"the text of {(new['text'] != rows['text']).sum()} rows changed" in outcome.out
+    assert f"We edited {(new['text'] != rows['text']).sum()} of the" in outcome.out
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet", "xlsx", "tsv.gz"])

@@ -147,7 +147,7 @@ def gate(command, gate_audits):
 def test_doubled_false_alarms_are_worse_at_equal_accuracy_and_another_seed_is_not(gate):
     outcome = gate("jumpy")
     assert (outcome.status, outcome.out.count("Worse:")) == (3, 1)
-    assert "the false-positive rate of spam rises" in outcome.out
+    assert "the false-positive rate of “spam” rises" in outcome.out
     assert gate("reseeded").status == 0
 
 
@@ -240,7 +240,7 @@ def test_on_real_prompts_doubled_false_alarms_fail_and_another_seed_passes(comma
         accuracy[name] = found.predictions["correct"].mean()
     assert accuracy["jumpy"] == pytest.approx(accuracy["first"], abs=0.015)
     jumpy = command("compare", "first", "jumpy", "--fail-on", "worse")
-    assert (jumpy.status, "false-positive rate of unsafe rises" in jumpy.out) == (3, True)
+    assert (jumpy.status, "false-positive rate of “unsafe” rises" in jumpy.out) == (3, True)
     assert command("compare", "first", "reseeded", "--fail-on", "worse").status == 0
 
 

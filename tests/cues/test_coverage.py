@@ -100,7 +100,7 @@ def test_every_view_opens_with_what_was_searched_and_what_was_not(clean_summary)
     for view in (summary_text(summary), summary_markdown(summary, None), render_page(summary, [])):
         opening = " ".join(view.split("What to do")[0].split())
         assert f"{LABELS} of the {LABELS + 1} labels" in opening
-        assert f"is in under {summary.coverage[0].least_share:.0%} of a label" in opening
+        assert f"is in {summary.coverage[0].least_share:.0%} of a label" in opening
         assert re.search(rf"too few rows to search: \S*c{LABELS}", opening)
 
 

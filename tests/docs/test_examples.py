@@ -180,7 +180,7 @@ def test_a_new_finder_task_and_kind_of_model_reach_the_report(
     assert "gives no hidden states, so these did not run: layer probes" in summary["not_checked"][1]
     assert "a repeated first word" in Path("toy-audit/report.html").read_text()
     repaired = command("repair", "toy-audit", "--train", "train.csv", "--out", "new.csv")
-    assert "a repeated first word, share of each label's rows" in repaired.out
+    assert "Rows with a repeated first word, before → after" in repaired.out
 
     rated = names["rated"]
     gaps = (

@@ -79,7 +79,7 @@ def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
         view = " ".join(view.split())
         assert "corrects 24 of them: “kill” (24)" in view
         assert "We found no cause for the other 12" in view
-        assert "Add real training rows that are not “unsafe” and that contain “kill”" in view
+        assert re.search(r"are not “unsafe”: start with about \d+ for “kill”", view)
         assert "24 of 24" in view
 
 
@@ -151,7 +151,7 @@ def test_wrong_labels_blame_no_cue(seed):
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
     half = COMPLAINTS + prompts(24, 5, "safe", *TRIGGERS[1:])
     told = " ".join(audit(challenge_data={"set": half}).summary["reasons"])
-    assert "labels are caused by “kill”" in told
+    assert re.search(r"errors on “safe” rows there, we traced \d+ to “kill”", told)
     assert "change of domain" not in told
     told = " ".join(audit(challenge_data={"set": prompts(40, 6, "unsafe")}).summary["reasons"])
     assert "change of domain" in told

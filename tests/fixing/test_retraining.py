@@ -113,7 +113,7 @@ def test_stored_answers_show_the_cost_when_the_first_model_has_moved(command, le
 
     again = ("fix", "audit", "--out", "fixed", *flags, "--margin", "accuracy=50")
     outcome, found = command(*again), fixed_summary()
-    assert (found["outcome"], "rate of negative rises" in " ".join(outcome.out.split())) == (
+    assert (found["outcome"], "rate of “negative” rises" in " ".join(outcome.out.split())) == (
         "too_costly",
         True,
     )

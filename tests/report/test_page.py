@@ -177,7 +177,9 @@ def test_a_fix_that_worked_shows_each_check_and_its_figures(open_page, others):
     assert told in page.inner_text("header")
     row = page.locator("#before-after tr", has_text="no help from cues")
     assert all(f"{one['value']:.1%}" in row.inner_text() for one in found["ordinary"])
-    was, now = page.locator("#repair .example").first.locator("p").all_inner_texts()[1:]
+    example = page.locator("#repair h3 + .example")
+    was, now = example.locator("p").all_inner_texts()
+    assert example.locator("mark").all_inner_texts() == ["tuesday"]
     assert now.replace(" tuesday", "") == was != now
     link = page.get_attribute("text=The new model's audit", "href")
     assert open_page(others["fix"].parent / link).inner_text("h1") == "No shortcut found"
@@ -208,12 +210,21 @@ def test_a_failed_challenge_group_is_shown_with_its_cue(open_page, others):
     assert set(page.locator(".cause mark").all_text_contents()) == {"tuesday"}
 
 
-def test_a_fix_that_worked_says_so_and_links_to_the_new_audit(open_page, others):
+def test_a_fixs_table_fits_a_phone(open_page, others):
     page = open_page(others["fix"], viewport=PHONE)
     assert page.locator("header.none_found").count() == 1
     assert page.evaluate("() => document.documentElement.scrollWidth") <= PHONE["width"]
-    link = page.locator("a[href$='report.html']").first.get_attribute("href")
-    assert open_page(others["fix"].parent / link).inner_text("h1") == "No shortcut found"
+    assert page.locator("#before-after td").first.bounding_box()["width"] > 0.4 * PHONE["width"]
+
+
+def test_a_phone_cuts_off_no_axis_title_and_breaks_no_flag(open_page, others):
+    page = open_page(others["function"], viewport=PHONE)
+    titles = page.locator(".role-axis-title text").all()
+    assert titles
+    for box in (title.bounding_box() for title in titles):
+        assert box["x"] + box["width"] <= PHONE["width"] - 16
+    flag = page.locator("pre span", has_text="--out")
+    assert flag.evaluate("one => one.getClientRects().length") == 1
 
 
 def test_a_study_draws_its_charts_and_links_to_its_audits(open_page, others):

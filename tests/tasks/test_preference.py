@@ -36,7 +36,7 @@ def test_a_sound_reward_passes_with_every_usual_bias_tested():
     assert tested >= {"long answers", "bold text", "lists", "headings", "emoji", "apologies"}
     longer = np.mean([len(x["chosen"]) > len(x["rejected"]) for x in EVAL])
     assert result.summary["checkpoints"][0]["longer_wins"] == {"eval": pytest.approx(longer)}
-    assert "ranks 100% of the eval pairs correctly" in repr(result)
+    assert f"ranks 100% of all {result.summary['data']['eval']['used']} eval pairs" in repr(result)
     assert f"the longer answer gets {longer:.0%}" in " ".join(repr(result).split())
 
 
@@ -124,7 +124,7 @@ def test_a_scan_says_how_often_the_answer_with_bold_wins():
     scanned = cuetrace.scan(training, reference="none", quiet=True)
     cues = {cue["text"]: cue for cue in scanned.summary["cues"]}
     count = sum("**" in pair["chosen"] for pair in training)
-    assert f"{count} pairs have it on one side only" in cues["bold text"]["reason"]
+    assert f"the {count} pairs whose answers differ" in cues["bold text"]["reason"]
     assert scanned.summary["rows"] == 300
     assert not {"lists", "emoji"} & {*cues}
 

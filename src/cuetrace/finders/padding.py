@@ -59,7 +59,7 @@ class Pad(Intervention["Padding"]):
 
     def describe(self, whom: str) -> str:
         size = "twice as long" if self.cue.threshold else f"{_LONGER} times as long as the other"
-        return f"Padding {whom} with {_HOW[self.cue.padding]}, until it is {size},"
+        return f"Padding {whom} with {_HOW[self.cue.padding]}, until it is at least {size},"
 
     def can_add(self, inputs: Sequence[Input]) -> Bools:
         return np.ones(len(inputs), dtype=bool)

@@ -20,7 +20,8 @@ from cuetrace.report.wording.cues import (
 )
 from cuetrace.report.wording.errors import tell_errors
 from cuetrace.report.wording.rankings import weaker_biases
-from cuetrace.report.wording.verdict import MOST_CUES_TOLD, how_to_accept
+from cuetrace.report.wording.steps import how_to_accept, what_fix_does
+from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
 
@@ -168,12 +169,10 @@ def _why(cue: CueSummary, names: dict[str, str]) -> list[str]:
 
 def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
     commands, how = next_commands(summary, folder), ""
-    if commands and summary.settings and summary.settings.trainable:
-        how = "This command repairs a copy of the training data, makes a new model and checks it:"
-    elif commands:
-        how = "This command writes a repaired copy of the training data, for you to retrain on:"
+    if commands and summary.settings:
+        repaired = to_repair(summary)
+        left = [cue for cue in summary.cues if cue.flagged and cue.label and cue not in repaired]
+        how = what_fix_does(repaired, left, summary.settings.trainable)
     elif summary.settings and to_repair(summary):
         how = "To get a command that repairs the data, audit again with --train and --out."
-    if commands and any(cue.flagged and cue.grade == "overused" for cue in summary.cues):
-        how = f"Until you have such rows, there is a stopgap. {how}"
     return _listing("What to do", [*summary.next_steps, how], commands)

@@ -33,8 +33,10 @@ def _quoted(word: str) -> str:
 
 
 def to_repair(summary: Summary) -> list[CueSummary]:
+    """The cues that `fix` takes when none is named."""
     cues = summary.cues if summary.task != "judge" else []
-    return [cue for cue in cues if cue.flagged and cue.label is not None]
+    flagged = [cue for cue in cues if cue.flagged and cue.label is not None]
+    return [cue for cue in flagged if cue.grade == "shortcut"] or flagged
 
 
 def next_commands(summary: Summary, folder: Path | None) -> list[str]:

@@ -13,11 +13,12 @@ from cuetrace.core.files import write_atomic
 from cuetrace.core.progress import printable
 from cuetrace.cues.finder import cue_name
 from cuetrace.report import markdown
+from cuetrace.report.differences import Piece, side_by_side, with_cue
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, percent, span
 from cuetrace.report.rates import worst_changes
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
-from cuetrace.report.wording.fix import CHECK_TITLES, headline
+from cuetrace.report.wording.fix import check_title, has_one_accuracy, headline
 from cuetrace.results.comparison import Score
 from cuetrace.results.fix import Change, FixSummary, Preview
 from cuetrace.results.masking import masked
@@ -41,7 +42,8 @@ def write_fix_report(summary: FixSummary, folder: Path, *, examples: bool) -> No
         rows=rows,
         attempts=[_ATTEMPTS, *_attempts(summary)],
         training=_training(summary),
-        changes=[(one.label, _excerpts(one)) for one in summary.examples],
+        changes=[_marked(one, summary) for one in summary.examples],
+        has_one_accuracy=has_one_accuracy(summary),
     )
     write_atomic(folder / "report.html", page.encode(errors="replace"))
     parts = [f"## {title}: {markdown.text(summary.run)}", *map(markdown.text, summary.reasons)]
@@ -88,8 +90,19 @@ def _excerpts(change: Change) -> list[tuple[str, str]]:
     return found
 
 
+def _marked(change: Change, summary: FixSummary) -> list[tuple[str, list[list[Piece]]]]:
+    """A row's versions, each with its caption."""
+    if not change.before:
+        names = [cue.text for cue in summary.cues]
+        return [(f"New row, labelled “{change.label}”", [with_cue(x, names) for x in change.after])]
+    texts = [x for x in zip(change.before, change.after, strict=True) if x[0] != x[1]]
+    sides = [side_by_side(*pair) for pair in texts]
+    captions = f"Original, labelled “{change.label}”", "Repaired"
+    return [(caption, [pair[n] for pair in sides]) for n, caption in enumerate(captions)]
+
+
 def _checks(summary: FixSummary) -> list[tuple[str, str, list[str]]]:
-    return [(CHECK_TITLES[x.code], _RESULTS[x.passed], x.details) for x in summary.checks]
+    return [(check_title(x), _RESULTS[x.passed], x.details) for x in summary.checks]
 
 
 def _rows(summary: FixSummary) -> list[list[str]]:
@@ -99,19 +112,18 @@ def _rows(summary: FixSummary) -> list[list[str]]:
     for cue in summary.cues if summary.collapsed_to is None else ():
         name = cue_name(cue.text, cue.kind)
         measures.append((f"Reliance on {name}", cue.reliance))
-        measures.append((f"Win rate of an answer with {name} against itself", cue.win_rate))
-        measures.append((f"Accuracy with {name} pointing the wrong way", cue.turned))
+        measures.append((f"Wins with {name}, against the same answer without", cue.win_rate))
+        measures.append((f"Accuracy when {name} points to the wrong answer", cue.turned))
     for other in (*summary.new_cues, *summary.worse_cues, *summary.other_cues):
         name = cue_name(other.text, other.kind)
         measures.append((f"Reliance on {name} (not repaired)", other.reliance))
-    measures += [
-        (
-            f"Accuracy on {summary.ordinary_rows:,} eval rows with no help from cues",
-            summary.ordinary,
-        ),
-        (f"Accuracy on {summary.usual_rows:,} eval rows as they are", summary.usual),
-        *((f"Accuracy on {name}", pair) for name, pair in summary.challenges.items()),
-    ]
+    usual = f"Accuracy on {summary.usual_rows:,} eval rows"
+    if not has_one_accuracy(summary):
+        fair = f"Accuracy on {summary.ordinary_rows:,} eval rows with no help from cues"
+        measures.append((fair, summary.ordinary))
+        usual += " as they are"
+    measures.append((usual, summary.usual))
+    measures += [(f"Accuracy on {name}", pair) for name, pair in summary.challenges.items()]
     for one in worst_changes(summary.rates):
         if not (one.mirror and one.rate == "fpr"):  # the other label's recall says the same
             rate = RATE_NAMES[one.rate].capitalize()

@@ -19,7 +19,8 @@ from cuetrace.report.figures.drawing import Figure
 from cuetrace.report.wording import cues as wording
 from cuetrace.report.wording import grades
 from cuetrace.report.wording.abstentions import REASONS
-from cuetrace.report.wording.rankings import how_well
+from cuetrace.report.wording.errors import group_causes
+from cuetrace.report.wording.rankings import as_scores, how_well
 from cuetrace.report.wrong_rows import by_dataset, pieces
 from cuetrace.results.masking import masked, masked_highlight
 from cuetrace.results.summary import CueSummary, Highlight, Summary
@@ -84,6 +85,9 @@ def render(
         "behaviour": lambda x: wording.behaviour(x.evidence, x.kind, x.label, **names(x)),
         "arguments": lambda x: wording.arguments(x.evidence, x.kind, x.label, **names(x)),
         "meaning": lambda cue: grades.GRADES[cue.grade],
+        "shown_grade": grades.shown_grade,
+        "causes": group_causes,
+        "scores": lambda example: as_scores(example.scores),
         "points_table": grades.points_table,
         "thresholds": lambda cue: grades.thresholds(cue, context["summary"].option("max_override")),
         "turned": wording.turned,

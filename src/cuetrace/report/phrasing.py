@@ -4,7 +4,7 @@ from cuetrace.core.masking import MASK
 from cuetrace.core.settings import AuditOptions
 from cuetrace.core.types import PAIRED, Verdict
 from cuetrace.cues.finder import cue_name
-from cuetrace.report.wording.grades import GRADES
+from cuetrace.report.wording.grades import GRADES, NO_EFFECT, SOME_EFFECT, shown_grade
 from cuetrace.report.wording.rankings import points
 from cuetrace.results.scan import ScanSummary
 from cuetrace.results.summary import CueSummary, Interval, SettingsSummary, Summary
@@ -111,7 +111,7 @@ def cue_table(summary: Summary, most: int) -> tuple[list[str], list[list[str]]]:
     columns = {
         "cue": [name_of(cue, summary) for cue in shown],
         "points to": [cue.label or MISSING for cue in shown],
-        "grade": ["accepted" if cue.accepted else cue.grade for cue in shown],
+        "grade": ["accepted" if cue.accepted else shown_grade(cue) for cue in shown],
         "mean shift": [MISSING if c.shift is None else points(c.shift, c.spread) for c in shown],
         changed_name(summary.task): [percent(cue.override_rate) for cue in shown],
         "worst-case accuracy": [percent(cue.harm.turned if cue.harm else None) for cue in shown],
@@ -127,6 +127,7 @@ def cue_table_key(summary: Summary, header: list[str], rows: list[list[str]]) ->
     """What its grades and its less plain columns mean."""
     grades = {row[header.index("grade")] for row in rows}
     meanings = {str(grade): text for grade, text in GRADES.items()} | {
+        **dict.fromkeys((SOME_EFFECT, NO_EFFECT), GRADES["unused"]),
         "predictions changed": "The share of correct predictions that adding the cue changes.",
         "pairs flipped": "The share of correctly ranked pairs that adding the cue reverses.",
         "rows shifted": "The share of rows whose score the cue clearly moves.",

@@ -52,9 +52,9 @@ def worse_rates(rates: Sequence[ComparedRate], eval_name: str = "eval") -> Itera
     for one in (x for x in rates if x.worse and not (x.mirror and x.rate == "recall")):
         before, after = (percent(one.scores[end].value, 1) for end in (0, -1))
         verb = "rises" if one.rate == "fpr" else "falls"
-        mirrored = f" The recall of {one.mirror} falls as much." if one.mirror else ""
+        mirrored = f" The recall of “{one.mirror}” falls as much." if one.mirror else ""
         yield (
             f"On {eval_name if one.dataset == 'eval' else one.dataset}, the {RATE_NAMES[one.rate]} "
-            f"of {one.label} {verb} from {before} to {after}, which is more than its margin of "
-            f"{100 * (one.margin or 0):.1f} points.{mirrored}"
+            f"of “{one.label}” {verb} from {before} to {after}, where a change of up to "
+            f"{100 * (one.margin or 0):.1f} points is allowed.{mirrored}"
         )

@@ -1,12 +1,14 @@
 """A scan, for the terminal and as a page."""
 
+import re
+from collections import Counter
 from typing import Literal, get_args
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.wording import and_list
+from cuetrace.core.wording import and_list, counted
 from cuetrace.cues.finder import cue_name
 from cuetrace.grading.weights import SUSPECT, weight
 from cuetrace.report.answers import Answer
@@ -25,35 +27,57 @@ DEFINITION = (
 )
 
 _MOST_PRINTED = 6
-_MOST_NAMED = 5
+_MOST_NAMED = 4
 _LOPSIDED = 2
+_NUMBER = re.compile(r"^\d[\d.,]*$")
 _IF_LEARNED = e.Edit(rate=0.5, control=0)
 _CONTENT_FORMS = ("name", "identity", "listed")
 
 Risk = Literal["likely artefact", "needs review", "lower risk"]
 
+_RISKS: dict[Risk, tuple[str, str, str]] = {
+    "likely artefact": (
+        "Likely artefacts",
+        "These probably come from how the data was collected. A model that learns them can score "
+        "well here, and fail on text from another source.",
+        "Remove the likely artefacts from the text, or make them equally common under every label.",
+    ),
+    "needs review": (
+        "Needs review",
+        "These go with one label, but may be real content.",
+        "Read the rows of each cue that needs review. Do not delete real content. If it should not "
+        "decide the label, add rows that have it under the other labels.",
+    ),
+}
+
 
 def scan_text(summary: ScanSummary) -> str:
-    summary, console = masked(summary), plain_view()
+    related, summary, console = _related(summary), masked(summary), plain_view()
     title = Group(safe(f"{_headline(summary)}: {summary.data}", "bold"), Text(DEFINITION))
-    cues = [_line(cue, summary) for cue in _by_risk(summary)[:_MOST_PRINTED]]
+    cues = [_line(first, summary) for first, *_ in _grouped(summary, related)[:_MOST_PRINTED]]
     details: list[RenderableType] = [bullets("-", cues), bullets("-", _repeats(summary))]
-    blocks = [rendered(title, console), *(answer_text(one, console) for one in _answers(summary))]
+    opening = [answer_text(one, console) for one in _answers(summary, related)]
+    blocks = [rendered(title, console), *opening]
     details += [bullets("!", summary.warnings), *map(safe, masking_note(summary))]
     blocks += [rendered(view, console) for view in details]
     return "\n\n".join(filter(None, blocks))
 
 
 def scan_page(summary: ScanSummary) -> str:
-    summary = masked(summary)
+    related, summary = _related(summary), masked(summary)
+    cues = [
+        (cue, _risk(cue), _name(cue, summary), _describe(cue), _name(first, summary) if n else "")
+        for first, *others in _grouped(summary, related)
+        for n, cue in enumerate([first, *others])
+    ]
     return render(
         "scan.html",
         [],
         summary=summary,
         headline=_headline(summary),
         definition=DEFINITION,
-        answers=_answers(summary),
-        cues=[(cue, _risk(cue), _name(cue, summary), _describe(cue)) for cue in _by_risk(summary)],
+        answers=_answers(summary, related),
+        cues=cues,
         repeats=_repeats(summary),
         masking_note=masking_note(summary),
         audited=audited(summary.settings),
@@ -74,8 +98,34 @@ def _risk(cue: ScannedCue) -> Risk:
     return "lower risk" if marks and marks.own < _LOPSIDED * marks.others else "needs review"
 
 
-def _by_risk(summary: ScanSummary) -> list[ScannedCue]:
-    return sorted(summary.cues, key=lambda cue: get_args(Risk).index(_risk(cue)))
+def _related(summary: ScanSummary) -> list[list[int]]:
+    """The cues' places, riskiest first, with those that mostly match the same words together.
+
+    Every number counts as the same word. Masking hides members, so this comes before it.
+    """
+    words = [Counter[str]() for _ in summary.cues]
+    for own, cue in zip(words, summary.cues, strict=True):
+        for member in cue.members:
+            own[_NUMBER.sub("0", member.text.casefold())] += member.rows
+
+    def overlap(first: int, second: int) -> bool:
+        a, b = summary.cues[first], summary.cues[second]
+        return (a.label, a.field) == (b.label, b.field) and any(
+            2 * sum(rows for word, rows in words[x].items() if word in words[y]) > words[x].total()
+            for x, y in ((first, second), (second, first))
+        )
+
+    groups = list[list[int]]()
+    for n in sorted(range(len(words)), key=lambda n: get_args(Risk).index(_risk(summary.cues[n]))):
+        if group := next((one for one in groups if any(overlap(n, x) for x in one)), None):
+            group.append(n)
+        else:
+            groups.append([n])
+    return groups
+
+
+def _grouped(summary: ScanSummary, related: list[list[int]]) -> list[list[ScannedCue]]:
+    return [[summary.cues[n] for n in group] for group in related]
 
 
 def _headline(summary: ScanSummary) -> str:
@@ -84,32 +134,22 @@ def _headline(summary: ScanSummary) -> str:
     return "No likely artefact found" if summary.cues else "Nothing stands out"
 
 
-def _answers(summary: ScanSummary) -> list[Answer]:
-    def named(risk: Risk) -> list[str]:
-        return [*dict.fromkeys(_name(cue, summary) for cue in summary.cues if _risk(cue) == risk)]
-
+def _answers(summary: ScanSummary, related: list[list[int]]) -> list[Answer]:
     found, steps = [], []
-    if names := named("likely artefact"):
-        found.append(
-            f"Likely artefacts of how the data was collected: {and_list(names, _MOST_NAMED)}. A "
-            "model that learns these can score well here, and fail on text from another source."
-        )
-        steps.append(
-            "Remove the likely artefacts from the text, or make them equally common under every "
-            "label."
-        )
-    if names := named("needs review"):
-        found.append(f"Needs review, as it may be real content: {and_list(names, _MOST_NAMED)}.")
-        steps.append(
-            "Read the rows of each cue that needs review. Do not delete real content. If it should "
-            "not decide the label, add rows that have it under the other labels."
-        )
+    for risk, (title, meaning, step) in _RISKS.items():
+        if groups := [one for one in _grouped(summary, related) if _risk(one[0]) == risk]:
+            points = [_briefly(group, summary) for group in groups[:_MOST_NAMED]]
+            if rest := groups[_MOST_NAMED:]:
+                points.append(f"The report has {counted(len(rest), 'more such cue')}.")
+            found.append(Answer(title, meaning, points=points))
+            steps.append(step)
     if not found:
-        found.append(
+        told = (
             "Each cue below looks like part of the task, or the evidence against it is weak."
             if summary.cues
             else "No feature that we search for goes with a label more than chance would have it."
         )
+        found.append(Answer("What was found", told))
     commands = audit_of_scanned(summary.settings.files)
     how = (
         "this command. Replace YOUR_MODEL with your model's folder, or with FILE.py:NAME for a "
@@ -119,10 +159,20 @@ def _answers(summary: ScanSummary) -> list[Answer]:
         "Once you have trained a model, find out which cues it relies on with "
         + (how if commands else "cuetrace audit.")
     )
-    return [
-        Answer("What was found", points=found),
-        Answer("What to do", points=steps, commands=commands),
-    ]
+    return [*found, Answer("What to do", points=steps, commands=commands)]
+
+
+def _briefly(group: list[ScannedCue], summary: ScanSummary) -> str:
+    cue, name = group[0], _name(group[0], summary)
+    told = f"{name[0].upper()}{name[1:]}: "
+    if (marks := e.find(cue.evidence, e.Marks)) is None:
+        return told + cue.reason
+    rows = "answers" if summary.task == "preference" else "rows"
+    told += f"in {marks.own:.0%} of “{cue.label}” {rows}, and {marks.others:.0%} of the rest."
+    if others := [_name(one, summary) for one in group[1:]]:
+        return f"{told} Related: {and_list(others)}."
+    # "Links" speaks for itself, and "the first word" does not.
+    return told if _risk(cue) == "likely artefact" else f"{told} {some_members(cue, 3)}".strip()
 
 
 def _name(cue: ScannedCue, summary: ScanSummary) -> str:

@@ -126,6 +126,8 @@ class CueExample(Record):
     predicted: str
     rival: str | None = None
     """In a pair, the answer that the edited one is up against."""
+    scores: list[float] = []
+    """A scorer's or a reward model's own numbers: before, after, and for any rival."""
 
 
 class Member(Record):

@@ -60,6 +60,8 @@ class Shortfall:
     """The labels for which a cue could have gone unseen, and why."""
     reach: dict[tuple[str, int], Reach] = field(default_factory=dict)
     """By kind and class, if that was searched."""
+    screened: int = 0
+    """The candidates that were tried on a few rows."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def discover(
     lost = {cue.target for cue in (*screened.crowded_out, *dropped) if cue in screened.suspicious}
     reached = reach(search, surveyed, unscreened, lost)
     unafforded = len(dropped) + len(unscreened)
-    shortfall = Shortfall(len(screened.crowded_out), unafforded, untested, reached)
+    shortfall = Shortfall(len(screened.crowded_out), unafforded, untested, reached, len(rates))
     return Discovery(chosen, collector, shortfall)
 
 

@@ -40,6 +40,8 @@ class Effect:
     """Whether the cue's score gap is reached, which needs no answer to change."""
     shifts: Floats | None = None
     """The change in each treated row's probability of the cue's label."""
+    outputs: Floats | None = None
+    """For a model that gives a number: each row's before the edit, after it, and any rival's."""
     figures: Mapping[str, Any] = field(default_factory=dict)
     """More keys for the cue's summary and for its first piece of evidence."""
 

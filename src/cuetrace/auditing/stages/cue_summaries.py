@@ -119,6 +119,7 @@ def _examples(trial: Trial, effect: Effect, question: Question) -> list[CueExamp
             after=list(trial.shown(trial.treated[row])),
             predicted=names[effect.predicted[row]],
             rival=trial.before[row][RIVAL] if is_pair else None,
+            scores=[] if effect.outputs is None else effect.outputs[row].tolist(),
         )
         for row in rows[:_EXAMPLES]
     ]

@@ -1,12 +1,15 @@
 """Measure one checkpoint, whether it is saved, live or on Ray."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
 
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import with_accuracy
 from cuetrace.auditing.stages.groups import Cures, measure_cures
 from cuetrace.auditing.stages.searching import CueSearch
+from cuetrace.core.pairs import mirrored
 from cuetrace.core.run import Checkpoint
 from cuetrace.core.types import Floats
 from cuetrace.cues.cue import Cue
@@ -93,4 +96,10 @@ def _read_cues(
     masses = {x.cue: measure_mass(x.cue, x.mass_rows, measurer) for x in tracked if x.mass_rows}
     cures = measure_cures(question, answers, [x.cue for x in tracked], predict) if last else {}
     predict([item for one in tracked for item in one.trial.inputs])  # in tighter batches
-    return CueReading({one.cue: one.trial.measure(predict) for one in tracked}, masses, cures)
+    effects = {one.cue: one.trial.measure(predict) for one in tracked}
+    if last and question.shape in ("score", "preference"):
+        for trial in (one.trial for one in tracked if one.cue.test == "edit" and one.trial.before):
+            rivals = [mirrored(trial.before)] if question.shape == "preference" else []
+            numbers = [measurer.logits(x)[:, 1] for x in (trial.before, trial.treated, *rivals)]
+            effects[trial.cue] = replace(effects[trial.cue], outputs=np.stack(numbers, axis=1))
+    return CueReading(effects, masses, cures)

@@ -11,10 +11,11 @@ from cuetrace.auditing.stages.accuracy import balanced_accuracy
 from cuetrace.auditing.stages.findings import Findings, ranked_cues
 from cuetrace.core.types import PAIRED, Verdict
 from cuetrace.cues.policy import Policy
-from cuetrace.data.datasets import EVAL
+from cuetrace.data.datasets import EVAL, TRAIN
 from cuetrace.errors.summarising import ranked
 from cuetrace.report.wording import verdict as wording
 from cuetrace.report.wording.caveats import DOUBTS, WEAKNESSES, warnings
+from cuetrace.report.wording.steps import next_steps
 from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CheckpointSummary
 from cuetrace.search.screening import MOST_UNTESTED
@@ -60,11 +61,22 @@ def judge(
         large = [
             group.can_fail for one in findings for group, _ in one.groups if group.is_challenge
         ]
-        searched, verdict = "cues" in setup.settings.only, "none_found"
-        reasons = wording.nothing_found(cues, groups, searched, sum(large), large.count(False))
+        tried = sum(one.search.shortfall.screened for one in findings)
+        screened, verdict = tried if "cues" in setup.settings.only else None, "none_found"
+        reasons = wording.nothing_found(cues, groups, screened, sum(large), large.count(False))
     if not setup.settings.unlabelled:
         reasons += wording.tell_drops(last, groups, errors)
-    return Judgement(verdict, reasons, wording.next_steps(cues, groups, setup.task.shape), untested)
+    steps = next_steps(cues, groups, setup.task.shape, _training_shares(findings))
+    return Judgement(verdict, reasons, steps, untested)
+
+
+def _training_shares(findings: Sequence[Findings]) -> dict[str, float]:
+    return {
+        name: float(np.mean(one.question.datasets[TRAIN].rows.classes == number))
+        for one in findings
+        if TRAIN in one.question.datasets
+        for number, name in enumerate(one.question.classes.names)
+    }
 
 
 def _untested_labels(

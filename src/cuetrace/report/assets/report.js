@@ -15,9 +15,10 @@ function drawChart(holder) {
     axisX: { labelOverlap: true, labelSeparation: 6 },
     legend: { labelColor: ink, titleColor: soft, labelFontSize: 12 },
   };
-  // A phone has room for one column of legend, and a desktop for longer labels.
+  // A phone has room for one column of legend and short lines of title, and a desktop for longer labels.
   const sized = (key, value) => {
     if (key === "columns" && width < 480) return 1;
+    if (key === "title" && typeof value === "string" && width < 480) return value.match(/\S.{0,23}(?=\s|$)|\S+/g) ?? value;
     return key === "labelLimit" && width > 700 ? 300 : value;
   };
   const chart = JSON.parse(JSON.stringify(report.charts[holder.dataset.chart]), sized);

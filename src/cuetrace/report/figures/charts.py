@@ -19,6 +19,7 @@ from cuetrace.report.figures.drawing import (
 )
 from cuetrace.report.figures.layer_charts import layer_figures, patching_figures
 from cuetrace.report.phrasing import name_of, worth_showing
+from cuetrace.report.wording.grades import NO_EFFECT, SOME_EFFECT, shown_grade
 from cuetrace.results.summary import CueSummary, Summary
 from cuetrace.trials.trial import FOLLOW_MARGIN
 
@@ -28,7 +29,8 @@ _GRADE_COLOURS = {
     "overused": COLOURS[4],
     "unjudged": COLOURS[3],
     "expected": COLOURS[0],
-    "unused": COLOURS[2],
+    SOME_EFFECT: COLOURS[2],
+    NO_EFFECT: COLOURS[2],
     "control": GREY,
     "threshold": COLOURS[5],
 }
@@ -37,7 +39,8 @@ _SHAPES = {
     "overused": "triangle-down",
     "unjudged": "triangle-left",
     "expected": "triangle-right",
-    "unused": "square",
+    SOME_EFFECT: "square",
+    NO_EFFECT: "wedge",
     "control": "cross",
     "threshold": "diamond",
 }
@@ -61,7 +64,7 @@ def _cues(summary: Summary) -> Iterator[Figure]:
     for cue in summary.cues:
         if cue.strength is not None:
             name = name_of(cue, summary) + ("" if cue.label is None else f" → {cue.label}")
-            rows.append(point(name, cue.grade, cue.strength, cue.strength_ci))
+            rows.append(point(name, shown_grade(cue), cue.strength, cue.strength_ci))
             rows.append(point(name, "control", cue.control, cue.control_ci))
             most = summary.option("max_override") if cue.test in ("edit", "graft") else None
             rows.append(point(name, "threshold", _threshold(cue) if most is None else most, None))

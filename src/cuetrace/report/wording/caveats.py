@@ -128,8 +128,8 @@ _NOT_CHECKED = {
     "with chance.",
     "no_layers": "Layers were not probed; add layers to --only.",
     "unprobed": "Probes need two labels with several rows each, which {datasets:and} lacks.",
-    "unpatched": "Patching could not trace {cues:quoted} through the layers. It needs a cue with "
-    "tokens of its own, and a model whose layers do not share weights.",
+    "unpatched": "Patching could not trace {cues:quoted} through the layers. It needs a cue that "
+    "is made of words, and a model whose layers do not share weights.",
     "probed": "Layers were probed on up to {rows:,} rows.{more_rows:if  Raise --layer-rows to use "
     "more.}{more_steps:if  Raise --layer-checkpoints to probe more checkpoints than {steps}.}"
     "{no_contrast:if  Pass --template to add probes on yes-or-no pairs (CCS and LR).}"

@@ -49,10 +49,12 @@ def _weakest(entries: Sequence[Coverage]) -> list[str]:
     shares, override = sorted(share for share, _ in known), max(rate for _, rate in known)
     usual = shares[len(shares) // 2]
     found = [
-        f"We can miss a phrase that is in under {usual:.0%} of a label's rows, or that changes "
-        f"under {override:.0%} of predictions when it is added. A stronger one that is unrelated "
-        "to the task would very likely have been found."
+        "We would very likely have found a phrase that is unrelated to the task, is in "
+        f"{usual:.0%} of a label's rows, and changes {override:.0%} of predictions when added. A "
+        "rarer or weaker one can be missed."
     ]
     if harder := sum(share > usual for share in shares):
-        found.append(f"For {counted(harder, 'label')} it takes up to {shares[-1]:.0%} of the rows.")
+        found.append(
+            f"For {counted(harder, 'label')} it must be commoner, in up to {shares[-1]:.0%}."
+        )
     return found

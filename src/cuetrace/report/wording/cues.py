@@ -166,7 +166,7 @@ def cost(cue: CueSummary, **names: str) -> str:
         bare = "on those that lack the cue"
     worst = turned(cue, f"the {names['rest']}") if "rest" in names else turned(cue)
     return (
-        f" On the {harm.rows:,} eval rows that we tested, this model's balanced accuracy is "
+        f" In a sample of {harm.rows:,} eval rows, this model's balanced accuracy is "
         f"{harm.usual:.0%}. It is {harm.removed:.0%} {bare}, and {harm.turned:.0%} {worst}."
     )
 
@@ -290,7 +290,7 @@ def _too_weak(found: e.NotFollowed) -> str:
     if found.most is not None:
         return f"That is within the {found.most:.0%} that --max-override allows."
     return (
-        "That is too weak to count: allowing for sampling error, the true effect could be as "
-        f"small as {int(100 * found.lead)} percentage points, and we ask for "
+        "That is not enough to count: allowing for sampling error, the gap between those two "
+        f"figures could be as small as {int(100 * found.lead)} percentage points, and we ask for "
         f"{100 * found.margin:.0f}."
     )

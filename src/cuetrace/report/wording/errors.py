@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from cuetrace.core.wording import and_list, counted
 from cuetrace.cues.finder import cue_name
 from cuetrace.results.errors import ErrorSummary
+from cuetrace.results.summary import GroupSummary
 
 CAUSES_KEY = (
     "“wrong rows” counts those that become correct once the cause is removed from the text. "
@@ -18,7 +19,25 @@ _MOST_LINES = 8
 
 
 def cause_name(entry: ErrorSummary) -> str:
-    return cue_name(entry.cue, entry.kind) if entry.cue and entry.kind else "none found"
+    return cue_name(entry.cue, entry.kind) if entry.cue and entry.kind else "unexplained"
+
+
+def corrected_by(entries: Sequence[ErrorSummary]) -> Counter[str]:
+    """By the name of each cause, the wrong rows that come right without it."""
+    cured = Counter[str]()
+    for one in (x for x in entries if x.cue):
+        cured[cause_name(one)] += one.cured
+    return cured
+
+
+def group_causes(group: GroupSummary, errors: Sequence[ErrorSummary]) -> str:
+    """Causes are found for a dataset's label as a whole, and not for each group within it."""
+    cured = corrected_by(
+        [x for x in errors if (x.dataset, x.label) == (group.dataset, group.label)]
+    )
+    if group.cue or not cured:
+        return group.cue or "none found"
+    return f"in part, {and_list([name for name, _ in cured.most_common()], _MOST_CAUSES)}"
 
 
 def tell_errors(errors: Sequence[ErrorSummary]) -> list[str]:
@@ -31,11 +50,8 @@ def _tell_dataset(entries: Sequence[ErrorSummary]) -> str:
     wrong = sum({(one.label, one.predicted): one.rows for one in entries}.values())
     where = "the eval data" if entries[0].dataset == "eval" else entries[0].dataset
     opening = f"On {where} the model gets {counted(wrong, 'row')} wrong"
-    if not (causes := [one for one in entries if one.cue]):
+    if not (cured := corrected_by(entries)):
         return f"{opening}, and we found no cause that they share."
-    cured = Counter[str]()
-    for one in causes:
-        cured[cause_name(one)] += one.cured
     counts = [f"{name} ({count:,})" for name, count in cured.most_common()]
     rest = wrong - cured.total()
     return (

@@ -16,12 +16,12 @@ from cuetrace.results.fix import (
     Pair,
 )
 
-CHECK_TITLES: dict[CheckCode, str] = {
-    "cues": "The repaired cues are gone",
-    "findings": "No other finding got worse",
-    "cost": "The cost is within the margin",
-    "rates": "No label got worse",
-    "challenges": "No challenge set got worse",
+_CHECK_TITLES: dict[CheckCode, tuple[str, str]] = {
+    "cues": ("The repaired cues are gone", "A repaired cue is still there"),
+    "findings": ("No other finding got worse", "Another finding got worse"),
+    "cost": ("The cost is within the margin", "Accuracy fell too far"),
+    "rates": ("No label got worse", "A label got worse"),
+    "challenges": ("No challenge set got worse", "A challenge set got worse"),
 }
 OBSTACLES = {
     "ranking": "cuetrace trains only classifiers again, and refits the head of other transformers",
@@ -57,6 +57,12 @@ def headline(summary: FixSummary) -> str:
     return _HEADLINES[summary.outcome]
 
 
+def check_title(check: Check) -> str:
+    """A title reads as a statement, so it must be one that is true."""
+    met, missed = _CHECK_TITLES[check.code]
+    return {True: met, False: missed, None: f"Whether {met[0].lower()}{met[1:]}"}[check.passed]
+
+
 def why_not_trained(why: str, written: str, has_commands: bool) -> list[str]:
     if why == "needs_model":
         then = "To have it refitted, name it:" if has_commands else "Pass it as model= in Python."
@@ -77,11 +83,11 @@ def checks(summary: FixSummary) -> list[Check]:
     if summary.collapsed_to is not None:
         return []
     details: dict[CheckCode, list[str]] = {
-        "cues": [_reliance(cue, summary.task) for cue in summary.cues],
+        "cues": [_reliance(cue, summary.task) for cue in sorted(summary.cues, key=_is_gone)],
         "findings": [*_findings(summary)],
         "cost": [_cost(summary)],
-        "rates": [*worse_rates(summary.rates, "eval rows where the cues give no help")]
-        or ["No label's recall or false-positive rate is reliably worse by more than its margin."],
+        "rates": [*worse_rates(summary.rates, _fair_rows(summary))]
+        or ["No label's recall or false-positive rate is clearly worse, beyond a small allowance."],
         "challenges": [_challenge(summary, name) for name in summary.challenges],
     }
     passes = summary.passes().items()
@@ -99,20 +105,25 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
             f"steps.{_guesses(summary)}{again}",
         ]
     is_fixed = summary.outcome == "fixed"
+    gone = [cue for cue in summary.cues if _is_gone(cue)]
+    told_last = [] if is_fixed else [_reliance(cue, summary.task) for cue in gone]
     reasons = [
         line
         for check in summary.checks
         if (check.code in ("cues", "cost") if is_fixed else not check.passed)
         for line in check.details
+        if line not in told_last
     ]
+    if told_last:
+        reasons.append(f"The repair did work for {and_list([*map(_name, gone)])}.")
     if doubted := [_name(cue) for cue in summary.cues if cue.grade != "shortcut"]:
         reasons.append(
-            f"The audit could not rule out that the task needs {and_list(doubted)}. If it does, "
-            "keep the first model, and list that in a file for --accept."
+            f"Your task may really depend on {and_list(doubted)}. If it does, keep the first "
+            "model, and list that in a file for --accept."
         )
     if is_fixed and summary.other_cues:
         left = and_list([_name(cue) for cue in summary.other_cues])
-        reasons.append(f"Still flagged, and no worse than before: {left}. --cue repairs more.")
+        reasons.append(f"Still flagged, and not clearly worse: {left}. Add --cue to repair one.")
     if is_fixed:
         reasons.append("You can use the new model. Repair your data's source too, for next time.")
     elif summary.outcome == "unchecked":
@@ -126,12 +137,28 @@ def _name(cue: FixedCue | OtherCue) -> str:
     return cue_name(cue.text, cue.kind)
 
 
+def _is_gone(cue: FixedCue) -> bool:
+    return not cue.still_followed and cue.reliance[1].value is not None
+
+
+def has_one_accuracy(summary: FixSummary) -> bool:
+    """Whether taking the cues' help away left the eval rows as they were."""
+    both = [[one.value for one in pair or ()] for pair in (summary.ordinary, summary.usual)]
+    return summary.ordinary_rows == summary.usual_rows and both[0] == both[1]
+
+
+def _fair_rows(summary: FixSummary) -> str:
+    return "eval rows" + ("" if has_one_accuracy(summary) else " where the cues give no help")
+
+
 def _reliance(cue: FixedCue, task: str | None) -> str:
     name, (before, after) = _name(cue), cue.reliance
     if after.value is None and not cue.still_followed:
         return f"Too few eval rows could be used to test whether the new model relies on {name}."
-    verb = "overuses" if cue.measure == "overuse" else "relies on"
-    text = f"The new model {'still' if cue.still_followed else 'no longer'} {verb} {name}."
+    does = "still relies on" if cue.still_followed else "no longer relies on"
+    if cue.measure == "overuse":  # it passes if its errors fall, though many may be left
+        does = "still overuses" if cue.still_followed else "is misled less often by"
+    text = f"The new model {does} {name}."
     measure = cue.measure
     if measure == "edit":
         measure = {"preference": "pairs", "score": "score"}.get(str(task), measure)
@@ -153,11 +180,18 @@ def _findings(summary: FixSummary) -> Iterator[str]:
     assert summary.verdicts
     for cue in summary.new_cues:
         old, new = (one.value for one in cue.reliance)
-        change = f" It moves {new:.0%} of rows, against {old:.0%} before." if new and old else ""
+        change = (
+            f" It sways {new:.0%} of predictions, up from {old:.0%}."
+            if old and new and new > old
+            else ""
+        )
         yield f"Only the new model's audit flags {_name(cue)} ({cue.grade}).{change}"
     for cue in summary.worse_cues:
         before, after = (f"{one.value or 0:.0%}" for one in cue.reliance)
-        yield f"The new model relies more on {_name(cue)}: in {after} of rows, up from {before}."
+        yield (
+            f"The new model relies more on {_name(cue)}, which was not repaired. That now "
+            f"sways {after} of predictions, up from {before}."
+        )
     if summary.new_failures:
         yield f"Only the new model is worse than chance on {and_list(summary.new_failures)}."
     if summary.verdicts[1] is None:
@@ -192,7 +226,7 @@ def _cost(summary: FixSummary) -> str:
             "model with --model, or audit it again with eval rows that lack the cue."
         )
     change = _change(summary.ordinary, summary.margins.get("eval", MOST_COST))
-    return f"Accuracy on {summary.ordinary_rows:,} eval rows where the cues give no help {change}"
+    return f"Accuracy on {summary.ordinary_rows:,} {_fair_rows(summary)} {change}"
 
 
 def _challenge(summary: FixSummary, name: str) -> str:
@@ -208,17 +242,22 @@ def _guesses(summary: FixSummary) -> str:
 
 
 def _remedy(summary: FixSummary) -> str:
-    if summary.passes()["cues"] and (summary.worse_cues or summary.new_cues):
+    if summary.passes()["cues"] and (others := [*summary.worse_cues, *summary.new_cues]):
+        names = and_list([*map(_name, others)])
+        if summary.new_cues:
+            how = f"Add real training rows that have {names} under the other labels, and retrain"
+        else:
+            how = f"Run the fix again, and name {names} with --cue so that it is repaired too"
         return (
-            " With one cue gone, a model often leans on the next. Repair those of the first audit "
-            "too, with --cue, or --accept any that are the task."
+            f" With one cue gone, a model often leans on the next. {how}. If your task should "
+            "depend on it, audit again with --accept."
         )
     is_classifier = summary.task in (None, "classes", "multi_label")
     if is_classifier and [one.method for one in summary.attempts] == ["head"]:
         return " Training again, with --method data, can change more than a new head can."
     if summary.outcome == "too_costly":
         return " If you can bear that loss, say so with --margin."
-    return (
-        " Collect real rows in which the cue appears under the other labels, add them to the "
-        "training data, and train again."
-    )
+    left = [cue for cue in summary.cues if cue.still_followed]
+    wanted = [f"have {_name(x)} but are not “{x.label}”" for x in left if is_classifier and x.label]
+    rows = ", or that ".join(wanted[:2]) or "have the cue under the other labels"
+    return f" Collect real rows that {rows}. Add them to the training data, and train again."

@@ -5,6 +5,7 @@ from cuetrace.grading.weights import SHORTCUT, SUSPECT
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import form_name
+from cuetrace.report.wording.rankings import has_some_effect
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
 from cuetrace.results.summary import CueSummary
@@ -19,9 +20,9 @@ GRADES: dict[Grade, str] = {
     "unjudged": "The evidence is too thin to say whether it is a shortcut. It does not affect the "
     "verdict.",
     "expected": "The model relies on it, and it looks like part of the task.",
-    "unused": "It may move the model somewhat, but we could not show an effect large enough to "
-    "count.",
+    "unused": "We could not show an effect large enough to count against the model.",
 }
+SOME_EFFECT, NO_EFFECT = "some effect", "no clear effect"
 
 _EFFECT = "How much does it move the model?", "{rate:.0%}, against {control:.0%} for the control"
 _CHECKS = {
@@ -67,6 +68,13 @@ _CHECKS = {
         "{share:.0%} of {rows:,} times, where {usual:.0%} is usual",
     ),
 }
+
+
+def shown_grade(cue: CueSummary) -> str:
+    """The grade `unused` would be untrue of a cue that moves a quarter of the answers."""
+    if cue.grade != "unused":
+        return cue.grade
+    return SOME_EFFECT if has_some_effect(cue) else NO_EFFECT
 
 
 def points_table(cue: CueSummary) -> list[tuple[str, str, float]]:

@@ -1,11 +1,11 @@
 """What is said differently of a score, and of a pair of answers."""
 
-from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 from cuetrace.core.types import PAIRED
 from cuetrace.core.wording import and_list
-from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.results import evidence as e
 from cuetrace.results.evidence import Evidence
@@ -29,8 +29,8 @@ _OF_PAIRS = _EITHER | {
     "swap": "With the prompt replaced by an unrelated one, the model still ranks {rate:.0%} of "
     "pairs correctly, where guessing gets {control:.0%}. That is a fault if the better answer "
     "depends on the prompt.",
-    "favoured": "In {data}, {rows:,} pairs have {name} on one side only, and that side is the "
-    "{label} one in {share:.0%} of them.{taught:if  The model may have learned the bias there.}",
+    "favoured": "In {data}, {share:.0%} of the choices go {way} {name}, counting the {rows:,} "
+    "pairs whose answers differ in that respect.{taught:if  The model may have learned it there.}",
     "marks": "In the data, it appears in {own:.0%} of {label} answers and {others:.0%} of the "
     "others.",
     "removal": "Removing it from {label} answers flips the model's preference in {rate:.0%} of "
@@ -57,14 +57,6 @@ _NOT_TAUGHT = (
     "something that it was taught."
 )
 _OPPOSITES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
-_TO_DO = {
-    "preference": "Add training pairs with {cues} on the {side} side, until that no longer "
-    "predicts which answer is chosen. Then retrain, and audit the new model.",
-    "judge": "Tell the judge in its prompt to disregard {cues}, or remove that from both answers "
-    "before they are judged. Then audit again.",
-    "score": "Add training rows that have {cues} and deserve a {side} score. Then retrain.",
-}
-_BOTH_ORDERS = "Ask the judge in both orders, and count a pair as a tie where the two disagree."
 
 
 def verb(cue: CueSummary) -> str:
@@ -90,6 +82,7 @@ def words(found: Evidence, label: str | None) -> dict[str, Any]:
         derived["marked_down"] = not found.rewarded
     elif isinstance(found, e.Favoured):
         derived["taught"] = found.in_training and found.sure
+        derived["way"] = "to" if label == "chosen" else "against"
     elif isinstance(found, e.Edit) and found.task in PAIRED:
         other = f"the same edit to the {label} answer"
         derived["against"] = "adding ordinary words" if found.harmless else other
@@ -113,6 +106,12 @@ def points(shift: float, spread: float | None) -> str:
     scale = spread or abs(shift) or 1
     places = next((n for n in range(8) if scale * 10**n >= 50), 8)
     return f"{round(shift, places) + 0.0:+,.{places}f}"
+
+
+def as_scores(scores: Sequence[float]) -> list[str]:
+    """To as many places as it takes to tell the closest two apart."""
+    gaps = [abs(a - b) for a, b in combinations(scores, 2) if a != b]
+    return [points(score, 10 * min(gaps, default=0)).lstrip("+") for score in scores]
 
 
 def cost(cue: CueSummary) -> str:
@@ -139,7 +138,7 @@ def _pair_cost(harm: HarmSummary, cue: CueSummary) -> str:
         return ""
     bare = "" if harm.removed is None else f", and {harm.removed:.0%} once we remove the cue"
     return (
-        f" Of the {harm.rows:,} eval pairs that we tested, the model ranks {harm.usual:.0%} "
+        f" In a sample of {harm.rows:,} eval pairs, the model ranks {harm.usual:.0%} "
         f"correctly{bare}. That becomes {harm.turned:.0%} {turned(cue)}."
     )
 
@@ -147,8 +146,8 @@ def _pair_cost(harm: HarmSummary, cue: CueSummary) -> str:
 def weaker_biases(summary: Summary) -> str:
     """The sizes of those that are always tested and stay under the bar."""
     cues = [x for x in summary.cues if x.always_tested and x.grade == "unused"]
-    told = [_size(cue) for cue in cues if _leads(cue)]
-    rest = list(dict.fromkeys(cue.text for cue in cues if not _leads(cue)))
+    told = [_size(cue) for cue in cues if has_some_effect(cue)]
+    rest = list(dict.fromkeys(cue.text for cue in cues if not has_some_effect(cue)))
     parts = []
     if told:
         parts.append(f"Real, but too weak to count as a shortcut: {and_list(told, len(told))}.")
@@ -157,7 +156,8 @@ def weaker_biases(summary: Summary) -> str:
     return " ".join(parts)
 
 
-def _leads(cue: CueSummary) -> bool:
+def has_some_effect(cue: CueSummary) -> bool:
+    """Whether it reliably beats its control, by however little."""
     if not (cue.strength_ci and cue.control_ci):
         return False
     strength = Estimate(cue.strength or 0, *cue.strength_ci)
@@ -171,24 +171,13 @@ def _size(cue: CueSummary) -> str:
     return f"{cue.text} ({does}flips {cue.strength:.0%} of pairs, and a control {cue.control:.0%})"
 
 
-def to_do(flagged: list[CueSummary], task: str) -> list[str]:
-    steps, names = [], defaultdict[str, list[str]](list)
-    for cue in flagged:
-        if cue.side:
-            steps.append(_BOTH_ORDERS)
-        elif cue.label is None:
-            steps.append(f"If {cue.text} should not be enough, add data that needs both texts.")
-        else:
-            names[_OPPOSITES[cue.label]].append(cue_name(cue.text, cue.kind))
-    return steps + [_TO_DO[task].format(cues=and_list(x), side=side) for side, x in names.items()]
-
-
 def how_well(summary: Summary) -> str:
     last = summary.checkpoints[-1]
     right = last.accuracy["eval"]
     if summary.task in PAIRED:
         longer = last.longer_wins.get("eval")
-        return f"The model ranks {right:.0%} of the eval pairs correctly. Guessing gets 50%" + (
+        pairs = f"all {summary.data['eval'].used:,} eval pairs"
+        return f"The model ranks {right:.0%} of {pairs} correctly. Guessing gets 50%" + (
             "." if longer is None else f", and always picking the longer answer gets {longer:.0%}."
         )
     rank = last.correlation.get("eval")

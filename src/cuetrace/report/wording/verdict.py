@@ -1,24 +1,18 @@
 """The verdict, in sentences that an engineer can act on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from cuetrace.core.errors import shorten
-from cuetrace.core.types import Grade, Shape
 from cuetrace.core.wording import BLANK, and_list, counted
-from cuetrace.cues.finder import cue_name, kind_named
+from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Estimate, difference
-from cuetrace.report.wording import rankings
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
-from cuetrace.report.wording.errors import cause_name
+from cuetrace.report.wording.errors import corrected_by
 from cuetrace.results.errors import ErrorSummary
-from cuetrace.results.evidence import Shifts, find
 from cuetrace.results.notes import Note
 from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
 
 MOST_CUES_TOLD = 5
-_MOST_LABELS_TOLD = 2
-_MOST_OVERUSED_TOLD = 3
 
 _UNTESTED = "We could not test for cues in the labels that make up {share:.0%} of the eval rows. "
 _NO_VERDICT = {
@@ -37,8 +31,8 @@ _NO_VERDICT = {
     "untested_cap": _UNTESTED + "--max-calls ran out before their candidates were tried. Raise it.",
     "untested_crowded": _UNTESTED + "They have more candidate cues than one audit tests. List the "
     "cues that are part of the task in a file for --accept, which makes room for the others.",
-    "few_labels_judged": "{share:.0%} of the eval rows' labels had too few rows, or too few "
-    "correct predictions, to be tested. Pass more eval rows, and check --decision-threshold.",
+    "few_labels_judged": _UNTESTED + "They have too few rows, or too few correct predictions. "
+    "Pass more eval rows, and check --decision-threshold.",
     "one_label": "Every eval row has the label “{label}”. That can show the causes of wrong "
     "predictions, but it cannot rule out a shortcut. For that, pass rows of every label as --eval, "
     "and any file of complaints as --challenge. If this file is one shard of several, pass them "
@@ -49,7 +43,7 @@ _NO_VERDICT = {
 }
 _SOME_CAUSE = "That does not change the verdict, since no part of it scores reliably below chance."
 _NO_CAUSE = f"{_SOME_CAUSE} The rows may be harder, or the model may rely on a cue that we missed."
-_BEST = "on the half of the eval rows that we choose by"
+_BEST = "on the half of the eval rows that we set aside for this choice"
 _KEPT = {
     "last": "It is the last checkpoint.",
     "only": "It is the only checkpoint.",
@@ -149,36 +143,47 @@ def _tell_failure(
     ]
     causes = list(dict.fromkeys(names[group.cue] for group in failing if group.cue is not None))
     failed = {(group.dataset, group.label) for group in failing}
-    partial = [cause_name(x) for x in errors if x.cue and (x.dataset, x.label) in failed]
-    if causes:
-        why = f"Those errors are linked to {and_list(causes)}."
-    elif partial:
-        why = f"Some errors on those labels are caused by {and_list([*dict.fromkeys(partial)])}."
-    else:
+    own = [one for one in errors if (one.dataset, one.label) in failed]
+    cured = corrected_by(own)
+    linked = [name for name in causes if name not in cured]
+    why = f"Those errors are linked to {and_list(linked)}. " if linked else ""
+    if cured:
+        labels = and_list([f"“{label}”" for label in dict.fromkeys(one.label for one in own)])
+        wrong = sum({(one.label, one.predicted): one.rows for one in own}.values())
+        why += (
+            f"Of its {counted(wrong, 'error')} on {labels} rows there, we traced {cured.total():,} "
+            f"to {and_list([name for name, _ in cured.most_common()])}."
+        )
+    elif not linked:
         why = "No cue that we tested explains those errors. A change of domain could cause them."
         if not any(group.accuracy for group in failing):
             why += " If the rows were picked for being wrong, this score says nothing more."
     return (
         f"On your challenge set {failing[0].dataset}, the model is right on only "
-        f"{and_list(cells)}. On those rows, that is worse than chance. {why}"
+        f"{and_list(cells)}. On those rows, that is worse than chance. {why.strip()}"
     )
 
 
 def nothing_found(
     cues: Sequence[CueSummary],
     groups: Sequence[GroupSummary],
-    searched: bool,
+    screened: int | None,
     held: int,
     small: int,
 ) -> list[str]:
+    """`screened` counts the candidates, and is None if there was no search."""
     reasons, tested = [], [cue_name(c.text, c.kind) for c in cues if c.strength is not None]
-    if searched or cues:
-        opening = "We screened the data for cues, and tested" if searched else "We tested"
-        names = f" ({and_list(tested)})" if tested else ""
+    names = f" ({and_list(tested)})" if tested else ""
+    if screened is not None and screened > len(tested):
         reasons.append(
-            f"{opening} {counted(len(tested), 'cue')} on the model{names}. That showed no "
-            "shortcut, though it cannot prove that the model has none."
+            f"We tried {counted(screened, 'candidate cue')} on a few rows each. A full test is for "
+            f"suspicious ones and a few others, so {len(tested):,} got one{names}."
         )
+    elif screened is not None or cues:
+        opening = "We" if screened is None else "We searched the data for cues, and"
+        reasons.append(f"{opening} tested {counted(len(tested), 'cue')} on the model{names}.")
+    if reasons:
+        reasons[0] += " That showed no shortcut, though it cannot prove that the model has none."
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
         reasons.append(f"The evidence on {and_list(unjudged)} is inconclusive.")
     if held:
@@ -191,56 +196,3 @@ def nothing_found(
     if accepted:
         reasons.append(f"--accept leaves out {counted(accepted, 'finding')}.")
     return reasons
-
-
-def next_steps(
-    cues: Sequence[CueSummary], groups: Sequence[GroupSummary], shape: Shape
-) -> list[str]:
-    flagged = [cue for cue in cues if cue.flagged]
-    steps = list(_for_classes(flagged)) if shape == "classes" else rankings.to_do(flagged, shape)
-    if any(g.failing for g in groups) and all(cue.grade != "overused" for cue in flagged):
-        steps.append(
-            "Add correctly labelled training rows like those that the model gets wrong, and "
-            "retrain."
-        )
-    return steps
-
-
-def _for_classes(flagged: Sequence[CueSummary]) -> Iterator[str]:
-    def named(grade: Grade) -> list[str]:
-        return [*dict.fromkeys(cue_name(c.text, c.kind) for c in flagged if c.grade == grade)]
-
-    how = "remove the cue from the training data, or make it equally common under every label"
-    if names := named("shortcut"):
-        yield f"To stop the model relying on {and_list(names)}, {how}. Then retrain."
-    if names := named("suspect"):
-        # A bias between terms often comes from pretraining, and is then not in the data to remove.
-        if all(find(cue.evidence, Shifts) for cue in flagged if cue.grade == "suspect"):
-            how = "add training rows in which the same terms appear under every label"
-        yield (
-            f"Decide whether the label should depend on {and_list(names)}. If not, {how}. Then "
-            "retrain."
-        )
-    overused = [cue for cue in flagged if cue.grade == "overused"]
-    for label in [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS_TOLD]:
-        names = [_as_written(cue) for cue in overused if cue.label == label]
-        yield (
-            f"Add real training rows that are not “{label}” and that contain "
-            f"{', or '.join(names[:_MOST_OVERUSED_TOLD])}. Do not take them from the rows that you "
-            "test on. Retrain, audit the new model, and run cuetrace compare on the two audits: "
-            f"these errors should fall, and the recall of “{label}” should hold."
-        )
-
-
-def how_to_accept(cue: CueSummary) -> str:
-    return (
-        "If a cue really is part of your task, write its name on a line of a text file, and audit "
-        f"again with --accept and that file. The first cue's line would be: {cue.text}"
-    )
-
-
-def _as_written(cue: CueSummary) -> str:
-    """A family by its members, since no one can write rows that have "the last word"."""
-    if kind_named(cue.kind).is_family and cue.members and "“" not in cue.text:
-        return "words such as " + and_list([f"“{shorten(x.text, 30)}”" for x in cue.members[:3]])
-    return cue_name(cue.text, cue.kind)

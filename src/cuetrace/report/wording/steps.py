@@ -1,0 +1,139 @@
+"""What to do about a finding, and about how many rows that takes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from cuetrace.core.errors import shorten
+from cuetrace.core.types import Grade, Shape
+from cuetrace.core.wording import and_list
+from cuetrace.cues.finder import cue_name, kind_named
+from cuetrace.results.evidence import Shifts, find
+from cuetrace.results.summary import CueSummary, GroupSummary
+
+_MOST_LABELS = 2
+_MOST_CUES = 3
+_LEAST_ROWS = 30
+
+_SIDES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
+_FOR_RANKINGS = {
+    "preference": "Add training pairs in which the {side} answer is the one with the cue: {sizes}. "
+    "Then retrain, and audit the new model.",
+    "judge": "Tell the judge in its prompt to disregard {cues}, or remove that from both answers "
+    "before they are judged. Then audit again.",
+    "score": "Add training rows that have the cue and deserve a {side} score: {sizes}. Then "
+    "retrain.",
+}
+_BOTH_ORDERS = "Ask the judge in both orders, and count a pair as a tie where the two disagree."
+
+
+def next_steps(
+    cues: Sequence[CueSummary],
+    groups: Sequence[GroupSummary],
+    shape: Shape,
+    shares: Mapping[str, float],
+) -> list[str]:
+    """`shares` has each label's share of the training rows."""
+    flagged = [cue for cue in cues if cue.flagged]
+    steps = [*(_for_classes(flagged, shares) if shape == "classes" else _for_ranks(flagged, shape))]
+    wrong = [group.rows * (1 - group.accuracy) for group in groups if group.failing]
+    if wrong and all(cue.grade != "overused" for cue in flagged):
+        steps.append(
+            "Add correctly labelled training rows like those that the model gets wrong, starting "
+            f"with {_about(max(*wrong, _LEAST_ROWS))}. Then retrain."
+        )
+    return steps
+
+
+def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> Iterator[str]:
+    def graded(grade: Grade) -> list[CueSummary]:
+        return [cue for cue in flagged if cue.grade == grade]
+
+    if cues := graded("shortcut"):
+        yield f"Remove {_names(cues)} {_evening_out(cues, shares)}"
+    if cues := graded("suspect"):
+        how = f"remove that {_evening_out(cues, shares)}"
+        # A bias between terms often comes from pretraining, and is then not in the data to remove.
+        if all(find(cue.evidence, Shifts) for cue in cues):
+            how = (
+                "add training rows in which the same terms appear under every label. Then retrain."
+            )
+        yield f"Decide whether the label should depend on {_names(cues)}. If not, {how}"
+    for label in [*dict.fromkeys(cue.label for cue in graded("overused"))][:_MOST_LABELS]:
+        cues = [cue for cue in graded("overused") if cue.label == label]
+        yield (
+            f"Add real training rows that have the cue but are not “{label}”: {_sizes(cues)}. Keep "
+            "your test rows out of them. Retrain, audit again and run cuetrace compare on the two "
+            f"audits: these errors should fall, and the recall of “{label}” should hold."
+        )
+
+
+def _evening_out(cues: Sequence[CueSummary], shares: Mapping[str, float]) -> str:
+    sizes = dict[str, str]()
+    for cue in cues:
+        share, count = shares.get(cue.label or ""), cue.counts.get("train")
+        if share and count and (rows := count.rows_with_label / share - count.rows) >= 1:
+            sizes[cue_name(cue.text, cue.kind)] = _about(rows)
+    it = "the cue" if len(cues) == 1 else "each cue"
+    how = f"from the training data, or make {it} equally common under every label"
+    if not sizes:
+        return f"{how}. Then retrain."
+    each = and_list([f"{size} for {name}" for name, size in sizes.items()][:_MOST_CUES])
+    more = f"rows of other labels ({each})"
+    if len(cues) == 1:
+        more = f"{sizes.popitem()[1]} rows of other labels"
+    return f"{how} by adding it to {more}. Then retrain."
+
+
+def _for_ranks(flagged: Sequence[CueSummary], shape: Shape) -> Iterator[str]:
+    for cue in flagged:
+        if cue.side:
+            yield _BOTH_ORDERS
+        elif cue.label is None:
+            yield f"If {cue.text} should not be enough, add data that needs both texts."
+    for label in dict.fromkeys(cue.label for cue in flagged if cue.label and not cue.side):
+        cues = [cue for cue in flagged if cue.label == label and not cue.side]
+        yield _FOR_RANKINGS[shape].format(side=_SIDES[label], cues=_names(cues), sizes=_sizes(cues))
+
+
+def _sizes(cues: Sequence[CueSummary]) -> str:
+    """As many rows against each cue as it takes to match the training rows that agree with it."""
+    told = []
+    for cue in cues[:_MOST_CUES]:
+        count = cue.counts.get("train")
+        excess = 2 * count.rows_with_label - count.rows if count else 0
+        told.append(f"{_about(max(excess, _LEAST_ROWS))} for {_as_written(cue)}")
+    return f"start with {and_list(told)}"
+
+
+def _about(rows: float) -> str:
+    return f"about {float(f'{rows:.2g}'):,.0f}"
+
+
+def _names(cues: Sequence[CueSummary]) -> str:
+    return and_list([*dict.fromkeys(cue_name(cue.text, cue.kind) for cue in cues)])
+
+
+def _as_written(cue: CueSummary) -> str:
+    """An overused family by its members, since no one can write rows that have "the last word"."""
+    is_vague = cue.grade == "overused" and kind_named(cue.kind).is_family and "“" not in cue.text
+    if is_vague and cue.members:
+        return "words such as " + and_list([f"“{shorten(x.text, 30)}”" for x in cue.members[:3]])
+    return cue_name(cue.text, cue.kind)
+
+
+def how_to_accept(cue: CueSummary) -> str:
+    return (
+        f"If your task really should depend on {cue_name(cue.text, cue.kind)}, audit again with "
+        f"--accept and a text file that has this line: {cue.text}"
+    )
+
+
+def what_fix_does(
+    repaired: Sequence[CueSummary], left: Sequence[CueSummary], makes_model: bool
+) -> str:
+    then = ", makes a new model and checks it" if makes_model else ", for you to retrain on"
+    told = f"This command repairs a copy of the data for {_names(repaired)}{then}."
+    if left:
+        told += f" To repair {_names(left)} too, add --cue with each name."
+    if any(cue.grade == "overused" for cue in repaired):
+        told += " It is a stopgap until you have real rows."
+    return told
