@@ -18,6 +18,7 @@ import cuetrace
 from cuetrace.core.progress import Reporter
 from cuetrace.measures.intervals import difference, proportion, stated
 from cuetrace.report.figures.charts import _cues, figures
+from cuetrace.report.page import render_page
 from cuetrace.studies.folder import StudyFolder
 from cuetrace.studies.reporting import write_study_report
 
@@ -217,14 +218,31 @@ def test_a_fixs_table_fits_a_phone(open_page, others):
     assert page.locator("#before-after td").first.bounding_box()["width"] > 0.4 * PHONE["width"]
 
 
-def test_a_phone_cuts_off_no_axis_title_and_breaks_no_flag(open_page, others):
+def test_a_phone_cuts_off_no_axis_title_and_breaks_no_flag(open_page, others, tmp_path):
     page = open_page(others["function"], viewport=PHONE)
     titles = page.locator(".role-axis-title text").all()
     assert titles
     for box in (title.bounding_box() for title in titles):
         assert box["x"] + box["width"] <= PHONE["width"] - 16
-    flag = page.locator("pre span", has_text="--out")
-    assert flag.evaluate("one => one.getClientRects().length") == 1
+    flag_lines = """pre => {
+        const walker = document.createTreeWalker(pre, NodeFilter.SHOW_TEXT), found = [];
+        while (walker.nextNode()) {
+            for (const flag of walker.currentNode.data.matchAll(/--[a-z]+/g)) {
+                const range = new Range();
+                range.setStart(walker.currentNode, flag.index);
+                range.setEnd(walker.currentNode, flag.index + flag[0].length);
+                found.push(range.getClientRects().length);
+            }
+        }
+        return found;
+    }"""
+    folder = Path("/" + "a-long-folder/" * 4)
+    summary = cuetrace.load(others["function"].parent)._results.summary
+    settings = summary.settings.model_copy(update={"model": f"{folder}/m.py:m", "trainable": True})
+    drawn = render_page(summary.model_copy(update={"settings": settings}), [], folder)
+    (tmp_path / "long.html").write_text(drawn, encoding="utf-8")
+    page = open_page(tmp_path / "long.html", viewport=PHONE)
+    assert page.locator("pre").evaluate(flag_lines) == [1, 1]
 
 
 def test_a_study_draws_its_charts_and_links_to_its_audits(open_page, others):

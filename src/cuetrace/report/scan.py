@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.wording import and_list, counted
+from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
 from cuetrace.grading.weights import SUSPECT, weight
 from cuetrace.report.answers import Answer
@@ -140,7 +140,7 @@ def _answers(summary: ScanSummary, related: list[list[int]]) -> list[Answer]:
         if groups := [one for one in _grouped(summary, related) if _risk(one[0]) == risk]:
             points = [_briefly(group, summary) for group in groups[:_MOST_NAMED]]
             if rest := groups[_MOST_NAMED:]:
-                points.append(f"The report has {counted(len(rest), 'more such cue')}.")
+                points.append(f"And {len(rest)} more.")
             found.append(Answer(title, meaning, points=points))
             steps.append(step)
     if not found:

@@ -161,7 +161,7 @@ def cost(cue: CueSummary, **names: str) -> str:
         return rankings.cost(cue)
     if (harm := cue.harm) is None or harm.removed is None or harm.turned is None:
         return ""
-    bare = "once we remove the cue from their text"
+    bare = f"once we remove {names.get('name', 'the cue')}"
     if not (cue.test == "edit" or ((x := e.find(cue.evidence, e.Graft)) and x.by_sentence)):
         bare = "on those that lack the cue"
     worst = turned(cue, f"the {names['rest']}") if "rest" in names else turned(cue)

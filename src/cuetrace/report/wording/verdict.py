@@ -150,9 +150,11 @@ def _tell_failure(
     if cured:
         labels = and_list([f"“{label}”" for label in dict.fromkeys(one.label for one in own)])
         wrong = sum({(one.label, one.predicted): one.rows for one in own}.values())
+        ((first, _),) = cured.most_common(1)
+        to = first if len(cured) == 1 else f"{len(cured)} cues, chiefly {first}"
         why += (
             f"Of its {counted(wrong, 'error')} on {labels} rows there, we traced {cured.total():,} "
-            f"to {and_list([name for name, _ in cured.most_common()])}."
+            f"to {to}."
         )
     elif not linked:
         why = "No cue that we tested explains those errors. A change of domain could cause them."
@@ -176,14 +178,15 @@ def nothing_found(
     names = f" ({and_list(tested)})" if tested else ""
     if screened is not None and screened > len(tested):
         reasons.append(
-            f"We tried {counted(screened, 'candidate cue')} on a few rows each. A full test is for "
-            f"suspicious ones and a few others, so {len(tested):,} got one{names}."
+            f"We tried {counted(screened, 'candidate cue')} on a few rows each, and tested "
+            f"{len(tested):,} in full{names}. Most that hardly move the model, or that plainly "
+            "belong to the task, get no full test."
         )
     elif screened is not None or cues:
         opening = "We" if screened is None else "We searched the data for cues, and"
         reasons.append(f"{opening} tested {counted(len(tested), 'cue')} on the model{names}.")
     if reasons:
-        reasons[0] += " That showed no shortcut, though it cannot prove that the model has none."
+        reasons[0] += " We found no shortcut, though that cannot prove that the model has none."
     if unjudged := [cue_name(c.text, c.kind) for c in cues if c.grade == "unjudged"]:
         reasons.append(f"The evidence on {and_list(unjudged)} is inconclusive.")
     if held:
