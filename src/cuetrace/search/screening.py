@@ -4,16 +4,17 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
 
 from cuetrace.core.types import Floats, Ints, Labelled, Predict, answered
 from cuetrace.cues.cue import Cue, is_subphrase
+from cuetrace.cues.forms import Forms
 from cuetrace.cues.search_data import SearchData
 from cuetrace.data.text import Span
-from cuetrace.grading.collecting import tally
+from cuetrace.grading.collecting import marks_many, tally
 from cuetrace.grading.weights import SHORTCUT
 from cuetrace.search.candidates import identity
 from cuetrace.trials.edit import edit_in, editable_rows, pulled
@@ -29,7 +30,7 @@ CALLS_A_CANDIDATE = 2 * SCREENING_ROWS[0] / _SHARE_OF_CALLS
 LEAST_SCREENED = 0.5
 """The share of the candidates that must be screened before a model can pass."""
 _CLEAR_RATE = 0.6
-_WORTH_A_TRIAL = 0.1
+_SECOND_ROWS, _WORTH_A_TRIAL = 72, 0.1
 MOST_SUSPICIOUS = 20
 MOST_UNTESTED = 0.5
 """The share of the eval rows whose labels may go untested in a model that passes."""
@@ -58,20 +59,28 @@ def flip_rates(candidates: Sequence[Cue], search: SearchData, predict: Predict) 
     rows = rows[scores.argmax(axis=1) == data.classes[rows]]
     floor = search.calls_left() * (1 - _SHARE_OF_CALLS)
     usable = {cue: _enough_rows(cue, data, rows) for cue in candidates if cue.intervention}
-    rates, least = _in_rounds(usable, before, search, predict, floor), least_rates(search)[-1]
+    screen = partial(_in_rounds, before=before, search=search, predict=predict, floor=floor)
+    rounds = list(zip(SCREENING_ROWS, least_rates(search), strict=True))
+    rates, least = screen(usable, rounds), rounds[-1][1]
     weak = [cue for cue, rate in rates.items() if rate < least and search.max_override is None]
     near = {cue: _enough_rows(cue, data, near_rows(cue, search, rows)) for cue in weak}
-    if near := {cue: own for cue, own in near.items() if len(own)}:
-        again = _in_rounds(near, before, search, predict, floor)
-        rates |= {cue: least for cue, rate in again.items() if rate >= least}
-    if not math.isfinite(floor):
-        # Footers and metadata are few and are seldom the task, so luck must not screen one out.
-        for cue in (cue for cue in weak if rates[cue] < least and stands_beside(cue, search)):
-            own = usable[cue][: 2 * SCREENING_ROWS[-1]]
-            after = predict(edit_in(cue, search, own))
-            if _rate(cue, before[own], after, search) >= _WORTH_A_TRIAL:
-                rates[cue] = least
-    return rates
+    again = screen({cue: own for cue, own in near.items() if len(own)}, rounds)
+    rates |= {cue: least for cue, rate in again.items() if rate >= least}
+    # These are few and are seldom the task, so luck must not screen one out.
+    odd = _seldom_the_task([cue for cue in weak if rates[cue] < least], search)
+    again = screen({cue: usable[cue] for cue in odd}, [(_SECOND_ROWS, _WORTH_A_TRIAL)])
+    return rates | {cue: least for cue, rate in again.items() if rate >= _WORTH_A_TRIAL}
+
+
+def _seldom_the_task(cues: Sequence[Cue], search: SearchData) -> list[Cue]:
+    """Headers, footers and metadata, and the names and identity terms that mark a label."""
+    forms = Forms(search)
+    return [
+        cue
+        for cue in cues
+        if stands_beside(cue, search)
+        or (marks_many(cue, search) and (cue.form or forms.of(cue.spellings, cue.field)))
+    ]
 
 
 def _rate(cue: Cue, before: Floats, after: Floats, search: SearchData) -> float:
@@ -81,15 +90,25 @@ def _rate(cue: Cue, before: Floats, after: Floats, search: SearchData) -> float:
 
 
 def _in_rounds(
-    usable: Mapping[Cue, Ints], before: Floats, search: SearchData, predict: Predict, floor: float
+    usable: Mapping[Cue, Ints],
+    rounds: Sequence[tuple[int, float]],
+    before: Floats,
+    search: SearchData,
+    predict: Predict,
+    floor: float,
 ) -> dict[Cue, float]:
-    """`usable` has each cue's rows, and `floor` the calls that must be left."""
+    """`usable` has each cue's rows, and `floor` the calls that must be left.
+
+    A round is a number of rows, and the share of them that a cue must flip to go on.
+    """
     alive, rates = list(usable), dict[Cue, float]()
-    for size, least in zip(SCREENING_ROWS, least_rates(search), strict=True):
+    for size, least in rounds:
         is_first = size == SCREENING_ROWS[0]
         if math.isfinite(floor):  # each round may spend about half of what is left
             room = max(int((search.calls_left() - floor) / size / (2 if is_first else 1)), 0)
             alive = sorted(alive, key=lambda cue: -rates.get(cue, 0))[:room]
+        if not alive:
+            break
         edited = [edit_in(cue, search, usable[cue][:size]) for cue in alive]
         after = predict([item for part in edited for item in part])
         parts = np.split(after, np.cumsum([len(part) for part in edited]))

@@ -1,7 +1,6 @@
 """Give each trial the rows that it needs: fewer if its outcome is plain, more if it is close."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from cuetrace.core.types import Predict
 from cuetrace.cues.search_data import SearchData
@@ -11,7 +10,7 @@ from cuetrace.trials.trial import FOLLOW_MARGIN, Effect, Trial
 
 _STAGES = 4
 _LEAST_STAGE = 30
-_MOST_ROWS = 480
+_MORE_ROWS = (480, 240)
 _WITHIN_REACH = 0.05
 """About how far above the bar a lead must be for the most rows to show it."""
 
@@ -31,16 +30,17 @@ def run_trials(trials: Sequence[Trial], predict: Predict, may_stop: MayStop) -> 
 
 
 def is_close_call(trial: Trial, effect: Effect, search: SearchData) -> bool:
-    """Whether a cue that missed the bar might well pass it on more rows, which cost no calls."""
+    """Whether a cue that missed the bar might well pass it on more rows."""
     if type(trial) is not EditTrial or search.max_override is not None or effect.followed:
         return False
-    if math.isfinite(search.calls_left()) or not (effect.strength and effect.control):
+    if not (effect.strength and effect.control):
         return False
     return difference(effect.strength, effect.control).high >= FOLLOW_MARGIN + _WITHIN_REACH
 
 
-def enlarged(trial: Trial, search: SearchData) -> Trial:
-    return EditTrial.of_size(trial.cue, search, _MOST_ROWS)
+def enlarged(trial: Trial, search: SearchData) -> Iterator[Trial]:
+    """The largest first."""
+    return (EditTrial.of_size(trial.cue, search, size) for size in _MORE_ROWS)
 
 
 def _until(trial: Trial, stage: int) -> Trial:

@@ -28,6 +28,7 @@ from cuetrace.trials.stopping import enlarged, is_close_call, run_trials
 from cuetrace.trials.trial import Effect, Trial
 
 _SALIENCE_ROWS = 200
+_SHARE_FOR_CLOSE_CALLS = 0.6
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def search_cues(
     label, whole = f"Testing {counted(len(found.cues), 'cue')}", [x.trial for x in found.cues]
     with reporter.bar(label, sum(len(x.inputs) for x in whole)) as advance, last.advancing(advance):
         trials = run_trials(whole, predict, _stopping_rule(setup, question, found, watched))
-        trials = [x if x.cue in watched else _settled(x, setup, search, found) for x in trials]
+        close = [x for x in trials if x.cue not in watched and _is_close(x, setup, search, found)]
+        trials = _with_more_rows(close, trials, search, checkpoints)
+        predict([item for trial in trials for item in trial.inputs])
     rows = [(one, ran, ran.measure(predict)) for one, ran in zip(found.cues, trials, strict=True)]
     followed = [ran for one, ran, effect in rows if one.named or effect.followed]
     owed, tracked = (checkpoints - 1) * sum(trial_cost(x, search) for x in followed), []
@@ -178,14 +181,29 @@ def _stopping_rule(
     return may_stop
 
 
-def _settled(trial: Trial, setup: Setup, search: SearchData, found: Discovery) -> Trial:
+def _is_close(trial: Trial, setup: Setup, search: SearchData, found: Discovery) -> bool:
     """Whether a likely leak is reported should not hang on which rows the seed drew."""
     assert search.predict is not None
     effect = trial.measure(search.predict)
     if not (effect.strength and is_close_call(trial, effect, search)):
-        return trial
+        return False
     is_likely = found.collector.shortcut_score(trial.cue, effect.strength.high) >= SUSPECT
-    return enlarged(trial, search) if is_likely or setup.policy.forbids(trial.cue.text) else trial
+    return is_likely or setup.policy.forbids(trial.cue.text)
+
+
+def _with_more_rows(
+    close: Sequence[Trial], trials: Sequence[Trial], search: SearchData, checkpoints: int
+) -> list[Trial]:
+    """Under a cap, close calls get most of what would be left if every cue were followed."""
+    owed = (checkpoints - 1) * sum(trial_cost(trial, search) for trial in trials)
+    spare, larger = (search.calls_left() - owed) * _SHARE_FOR_CLOSE_CALLS, {}
+    for trial in close:
+        for more in enlarged(trial, search):
+            cost = checkpoints * (trial_cost(more, search) - trial_cost(trial, search))
+            if cost <= spare:
+                larger[trial.cue], spare = more, spare - cost
+                break
+    return [larger.get(trial.cue, trial) for trial in trials]
 
 
 def _matters(question: Question, grade: Grade | None, effect: Effect) -> bool:
