@@ -74,7 +74,7 @@ def conclude(
     if untested := judgement.untested_labels:
         notes.append(note("untested_labels", labels=untested, count=len(untested)))
     if len(findings) == 1 and len(checkpoints) > 1 and not settings.unlabelled:
-        recommended = recommend(findings[0], checkpoints, settings.seed)
+        recommended = recommend(setup, findings[0], readings)
     inside = explain(context, setup, readings, cues) if finished else Explanation()
     notes += inside.notes
     summary = Summary(
@@ -131,6 +131,8 @@ def _notes(
         notes.append(only)
     if settings.unlabelled:
         notes.append(note("unlabelled"))
+    if stopped := [len(one.eval_rows) for one in readings if one.eval_rows is not None]:
+        notes.append(note("stopped_early", checkpoints=len(stopped), rows=min(stopped)))
     if finished:
         last = context.measurer(readings[-1].checkpoint)
         notes += check_guesses(setup.task, settings, context.target, last)

@@ -1,5 +1,6 @@
 """The one sequence of every audit: start, search, read each checkpoint, conclude."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 from cuetrace.auditing.abstaining import of_edits, without_abstentions
 from cuetrace.auditing.concluding import Preparation, conclude
 from cuetrace.auditing.describing import describe_data
+from cuetrace.auditing.early_stopping.accuracy import Standard
 from cuetrace.auditing.held_out import held_out
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.blaming import calls_for_errors, explain_errors
@@ -112,11 +114,19 @@ class AuditSequence:
             name, saved, *place, trust_remote_code=target.options.trust_remote_code
         )
 
-    def read(self, measurer: Measurer, *, last: bool = False) -> None:
+    def read(
+        self,
+        measurer: Measurer,
+        *,
+        last: bool = False,
+        standard: Standard | None = None,
+        searches: Sequence[CueSearch] | None = None,
+    ) -> None:
+        """`searches` has the cues to test, if not all."""
         if self._before is None and self.readings:
             self._before = self.context.measurer(self.readings[-1].checkpoint)
-        reading = read_checkpoint(self.setup, self.searches, measurer, self._before, last=last)
-        self.readings.append(reading)
+        asked = self.setup, searches or self.searches, measurer, self._before
+        self.readings.append(read_checkpoint(*asked, last=last, standard=standard))
         if last and self.context.target.last.may_vary:
             self._count_abstentions(measurer)
         measurer.release(self.context.target.load)

@@ -17,6 +17,8 @@ from cuetrace.models.target import AuditTarget
 from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import Task
 
+_LEAST_DRIFT_ROWS, _DRIFT_ROWS_A_LABEL = 100, 20
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -25,10 +27,13 @@ class Setup:
     task: Task
     policy: Policy
     abilities: frozenset[Ability]
+    probe_pool: Ints
     probe_rows: Ints
-    """The eval rows whose attributions are compared between checkpoints."""
+    """The eval rows whose attributions are compared between checkpoints, out of that pool."""
     layers: LayerProbes | None
     is_one_model: bool = False
+    stops_early: bool = False
+    """Whether earlier checkpoints may be spared rows. A live audit cannot go back for more."""
 
     @classmethod
     def of(cls, task: Task, policy: Policy, target: AuditTarget, *, live: bool) -> "Setup":
@@ -38,9 +43,20 @@ class Setup:
             layers = LayerProbes.of(task.questions[0], settings, target, live=live)
         # No seed reaches these, so runs that differ in seed are probed on the same rows.
         labels = task.gold_labels(EVAL, as_in_file=True)
-        rows = stratified(labels, settings.drift_rows, rng_for("probe set"))
+        rows = stratified(labels, settings.most_drift_rows, rng_for("probe set"))
         is_one_model = not live and len(target.run.checkpoints) == 1
-        return cls(task, policy, target.abilities, rows, layers, is_one_model)
+        stops_early = not (live or is_one_model or settings.exact)
+        setup = cls(task, policy, target.abilities, rows, rows, layers, is_one_model, stops_early)
+        if not stops_early or settings.drift_rows:
+            return setup
+        labels_need = _DRIFT_ROWS_A_LABEL * len(task.label_shares())
+        return setup.with_probe_rows(max(_LEAST_DRIFT_ROWS, labels_need))
+
+    def with_probe_rows(self, size: int) -> "Setup":
+        """More rows always include the fewer."""
+        classes = self.task.questions[0].evaluation.rows.classes[self.probe_pool]
+        rows = self.probe_pool[stratified(classes, size, rng_for("salience"))]
+        return replace(self, probe_rows=rows)
 
     @property
     def settings(self) -> AuditSettings:

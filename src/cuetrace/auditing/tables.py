@@ -58,7 +58,9 @@ def predictions_table(setup: Setup, readings: Sequence[Reading]) -> pd.DataFrame
                 "correct": None if _is_bare(setup, name) else task.correct(reading.answers, name),
                 "drift": drift,
             }
-            frames.append(pd.DataFrame(columns | reading.scores[name])[:: task.questions[0].step])
+            frame = pd.DataFrame(columns | reading.scores[name])[:: task.questions[0].step]
+            rows = reading.eval_rows if name == EVAL else None
+            frames.append(frame if rows is None else frame.iloc[rows])
     names = ["step", "dataset", "row", "predicted", "correct", "drift"]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 

@@ -87,8 +87,16 @@ class AuditSettings(Options):
     threshold: float | None = option(
         None, "The RSP's threshold. Default: the median drift.", Flag("X", _DRIFT), ge=0
     )
-    drift_rows: int = option(
-        500, "The eval rows on which drift is measured.", Flag("N", EFFORT), ge=2
+    exact: bool = option(
+        False,
+        "Measure every checkpoint on every row, in full precision, even where fewer would do.",
+        Flag(None, EFFORT),
+    )
+    drift_rows: int | None = option(
+        None,
+        "The eval rows on which drift is measured. Default: as many as it needs, up to 500.",
+        Flag("N", EFFORT),
+        ge=2,
     )
     eval_rows: int = option(10_000, "The most rows to score of a dataset.", Flag("N", EFFORT), ge=2)
     task: Literal["score", "preference", "judge"] | None = option(
@@ -158,6 +166,10 @@ class AuditSettings(Options):
     @property
     def method_name(self) -> str:
         return self.method if isinstance(self.method, str) else "custom"
+
+    @property
+    def most_drift_rows(self) -> int:
+        return self.drift_rows or 500
 
     @property
     def probed_rows(self) -> int:

@@ -39,9 +39,11 @@ class Request:
 
     inputs: list[Input]
     targets: Bools | None = None
+    is_rough: bool = False
 
     def part(self, rows: slice) -> Request:
-        return Request(self.inputs[rows], None if self.targets is None else self.targets[rows])
+        targets = None if self.targets is None else self.targets[rows]
+        return Request(self.inputs[rows], targets, self.is_rough)
 
     def run(
         self,
@@ -50,6 +52,8 @@ class Request:
         advance: Advance | None = None,
         collector: StateCollector | None = None,
     ) -> list[Row]:
+        if self.is_rough:
+            return [{"logits": row} for row in model.rough_logits(self.inputs, advance)]
         if self.targets is None:
             return [{"logits": row} for row in model.logits(self.inputs, advance, collector)]
         results = model.explain(self.inputs, self.targets, settings, advance, collector)
@@ -127,6 +131,12 @@ class Measurer:
         found = self._rows("logits", self._keys_of(request.inputs), request, settings)
         return np.array([row["logits"] for row in found])
 
+    def rough_logits(self, inputs: Sequence[Input]) -> Floats:
+        """In low precision. They are saved apart, so that no figure is ever taken from them."""
+        request = Request(self.encoder.prepare(inputs), is_rough=True)
+        found = self._rows("rough", self._keys_of(request.inputs), request, AuditSettings())
+        return np.array([row["logits"] for row in found])
+
     def attributions(
         self, inputs: Sequence[Input], targets: Bools, settings: AuditSettings
     ) -> list[Attributed]:
@@ -161,7 +171,7 @@ class Measurer:
         for start in range(0, len(missing), at_once):
             rows = missing[start : start + at_once]
             targets = None if request.targets is None else request.targets[rows]
-            chunk = Request([request.inputs[row] for row in rows], targets)
+            chunk = Request([request.inputs[row] for row in rows], targets, request.is_rough)
             try:
                 results = self._share(chunk, do)
             except AnswerError as error:

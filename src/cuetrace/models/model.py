@@ -32,7 +32,7 @@ BLIND_TO_SCALE = (
     "for rounding."
 )
 
-Ability = Literal["answers", "gradients", "hidden states"]
+Ability = Literal["answers", "gradients", "hidden states", "low precision"]
 
 
 @dataclass(frozen=True)
@@ -165,6 +165,12 @@ class Model(ABC):
         if advance is not None:
             advance(len(inputs))
         return found
+
+    # With the ability "low precision":
+
+    def rough_logits(self, inputs: Sequence[Input], advance: Advance | None = None) -> Floats:
+        """Sooner than `logits`, and off by more than rounding in fp32."""
+        raise NotImplementedError
 
     # With the ability "gradients":
 

@@ -73,6 +73,8 @@ class CheckpointSummary(Record):
     step: int | None
     epoch: float | None = None
     learning_rate: float | None = None
+    eval_rows: int | None = None
+    """The eval rows that it was scored on, if it was stopped before the end."""
     accuracy: dict[str, float] = {}
     accuracy_ci: dict[str, Interval] = {}
     balanced_accuracy: dict[str, float] = {}

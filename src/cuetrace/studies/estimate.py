@@ -49,7 +49,7 @@ def _audit_tokens(job: Job, settings: AuditSettings) -> float:
     )
     rows = checkpoints * _CUE_ROWS * len(settings.cue)
     if "drift" in settings.only:
-        explained = min(settings.drift_rows, job.words[EVAL][0])
+        explained = min(settings.most_drift_rows, job.words[EVAL][0])
         rows += checkpoints * explained * (attribution_cost(settings) - 1)
     if "cues" in settings.only:
         rows += _SEARCH_ROWS + checkpoints * _CUE_ROWS

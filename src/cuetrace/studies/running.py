@@ -93,7 +93,8 @@ def _run_cell(job: Job, out: Path, **shared: Any) -> None:
         run, inputs = job.model, audit_inputs(job.sources, out, job.recipe)
     for name, settings in job.audits.items():
         if not _is_whole(out / name):
-            chosen: dict[str, Any] = settings.model_dump()
+            # A study's tables set checkpoints and runs side by side, so all get the same rows.
+            chosen: dict[str, Any] = settings.model_dump() | {"exact": True}
             if not job.rows:  # a trained run has its limit saved with the tokenizer
                 chosen["max_length"] = settings.max_length or job.settings.max_length
             audit(run, out=out / name, **inputs, **chosen, **shared)

@@ -34,7 +34,6 @@ def summarise_cue(
     question: Question,
     tracked: Tracked,
     course: Sequence[tuple[int | None, Effect, Floats | None]],
-    checkpoints: int,
     failure: Failure | None,
 ) -> CueSummary:
     """`course` has the step, effect and masses at each checkpoint where the cue was measured."""
@@ -70,7 +69,7 @@ def summarise_cue(
         **_worst_source(effect, names),
         **_mass(masses),
         chance_mass=float(masses[:, 1].mean()) if masses is not None and len(masses) > 1 else None,
-        onset_step=_onset(timeline) if len(timeline) == checkpoints > 1 else None,
+        onset_step=_onset(timeline) if len(timeline) > 1 else None,
         timeline=timeline,
         examples=_examples(tracked.trial, effect, question) if policy.settings.examples else [],
     )

@@ -67,7 +67,7 @@ def summarise_question(
             for step, one in zip(steps, measured, strict=True)
             if cue in one.effects
         ]
-        summary = summarise_cue(policy, question, tracked, course, len(steps), failures.get(cue))
+        summary = summarise_cue(policy, question, tracked, course, failures.get(cue))
         cues.append(GradedCue(summary, tracked, question, [effect for _, effect, _ in course]))
     scored = list(zip(groups, final, strict=True))
     return Findings(question, search, answers, cues, scored, [x for one in earlier for x in one])
@@ -98,7 +98,7 @@ def search_notes(setup: Setup, findings: Sequence[Findings], checkpoints: int) -
     if is_asked and TRAIN not in setup.task.datasets:
         notes.append(note("no_training_rows"))
     timed = [cue for cue in cues if cue.flagged and cue.grade != "overused"]
-    if late := [cue_name(c.text, c.kind) for c in timed if len(c.timeline) < checkpoints]:
+    if late := [cue_name(c.text, c.kind) for c in timed if len(c.timeline) == 1 < checkpoints]:
         notes.append(note("no_onset", cues=late))
     if crowded_out := sum(one.shortfall.crowded_out for one in searches):
         notes.append(note("crowded_out", candidates=crowded_out))

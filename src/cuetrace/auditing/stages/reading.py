@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cuetrace.auditing.early_stopping.accuracy import Standard, on_rows, rows_to_score
 from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.accuracy import with_accuracy
 from cuetrace.auditing.stages.groups import Cures, measure_cures
 from cuetrace.auditing.stages.searching import CueSearch
 from cuetrace.core.pairs import mirrored
 from cuetrace.core.run import Checkpoint
-from cuetrace.core.types import Floats
+from cuetrace.core.types import Floats, Ints
 from cuetrace.cues.cue import Cue
+from cuetrace.data.datasets import EVAL
 from cuetrace.explain.drift import Drift, measure_drift, with_drift
 from cuetrace.explain.mass import measure_mass
 from cuetrace.models.measurer import Measurer
@@ -40,6 +45,8 @@ class Reading:
     drift: Drift = Drift()  # noqa: RUF009 (it is frozen)
     scores: Mapping[str, dict[str, Floats]] = field(default_factory=dict)
     """By dataset, and then by their column in `predictions`."""
+    eval_rows: Ints | None = None
+    """Those that were scored, if not all. The others have -1 for an answer and NaN for a score."""
 
 
 def announce(setup: Setup, searches: Sequence[CueSearch], measurer: Measurer) -> None:
@@ -55,10 +62,14 @@ def announce(setup: Setup, searches: Sequence[CueSearch], measurer: Measurer) ->
 
 def reading_cost(setup: Setup, searches: Sequence[CueSearch], *, last: bool) -> int:
     """In forward passes of one row."""
-    tracked = [one for search in searches for one in search.at(last=last)]
     cost = sum(len(data.rows) for data in setup.task.scored.values())
-    cost += sum(len(x.trial.inputs) + (x.mass_rows.cost if x.mass_rows else 0) for x in tracked)
+    cost += cue_cost(searches, last=last)
     return cost + (setup.probe.cost if setup.explains_probe_set else 0)
+
+
+def cue_cost(searches: Sequence[CueSearch], *, last: bool) -> int:
+    tracked = [one for search in searches for one in search.at(last=last)]
+    return sum(len(x.trial.inputs) + (x.mass_rows.cost if x.mass_rows else 0) for x in tracked)
 
 
 def read_checkpoint(
@@ -68,12 +79,20 @@ def read_checkpoint(
     before: Measurer | None,
     *,
     last: bool = False,
+    standard: Standard | None = None,
 ) -> Reading:
+    """With a `standard`, it may be scored on only some of the eval rows."""
     checkpoint, task, drift = measurer.checkpoint, setup.task, Drift()
     summary = CheckpointSummary(**{k: x for k, x in asdict(checkpoint).items() if k != "path"})
     if not setup.has_head:
         return Reading(checkpoint, summary)
     announce(setup, searches, measurer)
+    eval_rows = rows_to_score(setup, standard, measurer) if standard and not last else None
+    if eval_rows is not None:
+        task, summary = (
+            on_rows(task, eval_rows),
+            summary.model_copy(update={"eval_rows": len(eval_rows)}),
+        )
     logits = {name: measurer.logits(data.rows.inputs) for name, data in task.scored.items()}
     read = task.questions[0].read(measurer.logits)
     of_rows = {name: read(data.rows.inputs) for name, data in task.scored.items()}
@@ -81,12 +100,31 @@ def read_checkpoint(
     summary = with_accuracy(summary, task, answers).model_copy(update=task.figures(measurer.logits))
     if setup.explains_probe_set:
         drift = measure_drift(setup.probe, measurer, before)
-        rows = {k: x[setup.probe_rows] for q in task.questions for k, x in q.label_rows.items()}
-        summary = with_drift(summary, drift, rows)
+        by_label = (one for q in setup.task.questions for one in q.label_rows.items())
+        summary = with_drift(summary, drift, {k: rows[setup.probe_rows] for k, rows in by_label})
     each = zip(task.questions, searches, answers, strict=True)
     cues = [_read_cues(*one, measurer, last=last) for one in each]
     scores = {name: task.scores(found, name) for name, found in logits.items()}
-    return Reading(checkpoint, summary, answers, cues, drift, scores)
+    if eval_rows is not None:
+        spread = partial(_spread, eval_rows, len(setup.task.datasets[EVAL].rows))
+        answers[0][EVAL] = spread(answers[0][EVAL], -1)
+        scores[EVAL] = {column: spread(values, np.nan) for column, values in scores[EVAL].items()}
+    return Reading(checkpoint, summary, answers, cues, drift, scores, eval_rows)
+
+
+def _spread(rows: Ints, size: int, values: NDArray[Any], blank: float) -> NDArray[Any]:
+    whole = np.full(size, blank, dtype=values.dtype)
+    whole[rows] = values
+    return whole
+
+
+def with_cues(
+    reading: Reading, setup: Setup, searches: Sequence[CueSearch], measurer: Measurer
+) -> Reading:
+    """For an earlier checkpoint whose cues were passed over at first."""
+    announce(setup, searches, measurer)
+    each = zip(setup.task.questions, searches, reading.answers, strict=True)
+    return replace(reading, cues=[_read_cues(*one, measurer, last=False) for one in each])
 
 
 def _read_cues(

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.findings import Findings, ranked_cues
+from cuetrace.auditing.stages.reading import Reading
 from cuetrace.core.digest import rng_for
 from cuetrace.core.run import Checkpoint
-from cuetrace.core.types import Bools
+from cuetrace.core.types import Bools, Ints
 from cuetrace.cues.finder import cue_name
 from cuetrace.data.datasets import EVAL, Dataset
 from cuetrace.measures.intervals import stated
-from cuetrace.measures.selection import Scored, choose_checkpoint
+from cuetrace.measures.selection import Scored, choose_checkpoint, near_best
 from cuetrace.report.wording.verdict import why_kept
 from cuetrace.results.notes import Note, note
 from cuetrace.results.summary import CueSummary, Recommendation
@@ -22,20 +24,38 @@ def keep_last(checkpoints: Sequence[Checkpoint]) -> Recommendation:
     return Recommendation(step=last.step, name=last.name, reason=why_kept(why))
 
 
-def recommend(findings: Findings, checkpoints: Sequence[Checkpoint], seed: int) -> Recommendation:
-    data, cues = findings.question.evaluation, ranked_cues([findings])
-    half, groups = _choosing_half(data, seed), []
+def contenders(setup: Setup, readings: Sequence[Reading]) -> list[int]:
+    """The places of the checkpoints that are accurate enough to be recommended."""
+    whole = [place for place, reading in enumerate(readings) if reading.eval_rows is None]
+    is_near = near_best(_scored(setup, [readings[place] for place in whole]), _classes(setup))
+    return [place for place, near in zip(whole, is_near, strict=True) if near]
+
+
+def _classes(setup: Setup) -> Ints:
+    return setup.task.questions[0].evaluation.rows.classes
+
+
+def _scored(setup: Setup, readings: Sequence[Reading]) -> Scored:
+    question = setup.task.questions[0]
+    hits = np.array([question.correct(reading.answers[0], EVAL) for reading in readings])
+    return Scored(hits, _choosing_half(question.evaluation, setup.settings.seed))
+
+
+def recommend(setup: Setup, findings: Findings, readings: Sequence[Reading]) -> Recommendation:
+    readings = [readings[place] for place in contenders(setup, readings)]
+    checkpoints, seed = [reading.checkpoint for reading in readings], setup.settings.seed
+    scored, cues, groups = _scored(setup, readings), ranked_cues([findings]), []
     for group, summary in findings.groups:
         if group.can_fail and not summary.accepted:
-            right = np.array([group.correct(answers) for answers in findings.answers])
+            right = np.array([group.correct(reading.answers[0]) for reading in readings])
             groups.append(Scored(right, _choosing_half(group.data, seed)[group.rows]))
     for cue in (cue for cue in cues if cue.summary.flagged and cue.summary.label is not None):
-        if len(cue.effects) == len(checkpoints):
+        if len(cue.summary.timeline) > 1:
             trial = cue.tracked.trial
-            right = np.array([effect.predicted == trial.classes for effect in cue.effects])
-            groups.append(Scored(right, half[trial.rows]))
-    hits = np.array([findings.question.correct(answers, EVAL) for answers in findings.answers])
-    choice = choose_checkpoint(Scored(hits, half), data.rows.classes, groups)
+            effects = (reading.cues[0].effects[cue.tracked.cue] for reading in readings)
+            right = np.array([effect.predicted == trial.classes for effect in effects])
+            groups.append(Scored(right, scored.choosing[trial.rows]))
+    choice = choose_checkpoint(scored, _classes(setup), groups)
     tied = [checkpoints[place].name for place in choice.tied]
     why = [note("tied", others=tied) if tied else note("best")]
     if choice.kept != choice.most_accurate:
@@ -46,7 +66,7 @@ def recommend(findings: Findings, checkpoints: Sequence[Checkpoint], seed: int) 
     return Recommendation(
         step=checkpoints[choice.kept].step,
         name=checkpoints[choice.kept].name,
-        reason=why_kept(*why, *_what_remains(shortcuts, choice.kept, len(checkpoints))),
+        reason=why_kept(*why, *_what_remains(shortcuts, checkpoints[choice.kept].step)),
         **stated("balanced_accuracy", choice.balanced_accuracy),
         **stated("worst_group_accuracy", choice.worst_group_accuracy),
     )
@@ -61,9 +81,11 @@ def _choosing_half(data: Dataset, seed: int) -> Bools:
     return half
 
 
-def _what_remains(shortcuts: Sequence[CueSummary], kept: int, checkpoints: int) -> list[Note]:
-    seen = [cue for cue in shortcuts if len(cue.timeline) == checkpoints]
+def _what_remains(shortcuts: Sequence[CueSummary], kept: int | None) -> list[Note]:
+    seen = [cue for cue in shortcuts if len(cue.timeline) > 1]
     always = [cue for cue in seen if all(point.followed for point in cue.timeline)]
-    cues = always or [cue for cue in seen if cue.timeline[kept].followed]
+    cues = always or [
+        cue for cue in seen if any(x.followed and x.step == kept for x in cue.timeline)
+    ]
     names = [cue_name(cue.text, cue.kind) for cue in cues]
     return [note("always_follows" if always else "still_follows", cues=names)] if cues else []

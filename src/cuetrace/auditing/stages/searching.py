@@ -7,12 +7,10 @@ from cuetrace.auditing.setup import Setup
 from cuetrace.auditing.stages.facts import Facts, gather_facts, provisional_grade
 from cuetrace.auditing.stages.noise import measure_noise
 from cuetrace.auditing.stages.overlaps import told_once
-from cuetrace.core.digest import rng_for
-from cuetrace.core.types import FLAGGED_GRADES, Embed, Grade
+from cuetrace.core.types import FLAGGED_GRADES, Embed, Grade, Predict
 from cuetrace.core.wording import counted
 from cuetrace.cues.cue import Cue
 from cuetrace.cues.search_data import SearchData
-from cuetrace.data.sampling import stratified
 from cuetrace.explain.attribution import ExplainedRows
 from cuetrace.grading.weights import SUSPECT
 from cuetrace.measures.intervals import Estimate
@@ -21,6 +19,7 @@ from cuetrace.models.measurer import Measurer
 from cuetrace.models.preparing import Preparer
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.search.discovery import Chosen, Discovery, Shortfall, discover, trial_cost, watch_list
+from cuetrace.search.rough_answers import checked
 from cuetrace.search.salience import Salient, salient_words
 from cuetrace.search.screening import SCREENING_ROWS, flip_rates
 from cuetrace.tasks.question import Question
@@ -42,7 +41,12 @@ class Tracked:
     named: bool
     facts: Facts
     throughout: bool = True
-    """Whether it is measured at every checkpoint, or only at the last."""
+    """Whether it is measured through the run, or only at the last checkpoint."""
+
+    @property
+    def is_flagged(self) -> bool:
+        """Before any challenge set is scored."""
+        return self.facts.grade in FLAGGED_GRADES or self.facts.overuse is not None
 
     @property
     def is_vocabulary(self) -> bool:
@@ -70,6 +74,9 @@ class CueSearch:
         if last:
             return list(self.cues)
         return [replace(x, trial=x.trial.without_removal()) for x in self.cues if x.throughout]
+
+    def only_named(self) -> "CueSearch":
+        return replace(self, cues=[one for one in self.cues if one.named])
 
 
 def watch(setup: Setup, question: Question, encoder: Preparer) -> CueSearch:
@@ -106,7 +113,7 @@ def search_cues(
     def screen(candidates: Sequence[Cue]) -> dict[Cue, float]:
         label, work = counted(len(candidates), "candidate"), len(candidates) * SCREENING_ROWS[1]
         with reporter.bar(f"Screening {label}", work) as advance, last.advancing(advance):
-            return flip_rates(candidates, search, predict)
+            return flip_rates(candidates, search, _for_screening(setup, question, search, last))
 
     words = salient(context, setup, question, last)
     found = discover(search, setup.policy, watched, words, screen, checkpoints, reporter)
@@ -139,12 +146,20 @@ def search_cues(
     return CueSearch(tracked, found.shortfall, noise, explored, owed)
 
 
+def _for_screening(setup: Setup, question: Question, search: SearchData, last: Measurer) -> Predict:
+    """Screening only counts answers, and none of its figures is reported."""
+    exact = question.predictor(last.logits)
+    if setup.settings.exact or "low precision" not in setup.abilities or search.shape != "classes":
+        return exact
+    known = search.evaluation.take(search.screening_rows).inputs
+    return checked(exact, question.predictor(last.rough_logits), known)
+
+
 def salience_rows(setup: Setup) -> ExplainedRows | None:
     """The rows whose attributions nominate words. Drift needs them explained anyway."""
     if not (setup.attributes_to_cues and "cues" in setup.settings.only):
         return None
-    classes = setup.task.questions[0].evaluation.rows.classes[setup.probe_rows]
-    return setup.probe.take(stratified(classes, _SALIENCE_ROWS, rng_for("salience")))
+    return setup.with_probe_rows(_SALIENCE_ROWS).probe
 
 
 def salient(context: Context, setup: Setup, question: Question, last: Measurer) -> list[Salient]:

@@ -13,6 +13,7 @@ from cuetrace.core.run import Checkpoint
 from cuetrace.core.settings import AuditSettings, Pooling
 from cuetrace.core.types import Input
 from cuetrace.cues.cue import Cue
+from cuetrace.data.datasets import EVAL
 from cuetrace.explain.layers.choosing import contrast_tasks, label_tasks
 from cuetrace.explain.layers.fitting import own_answers
 from cuetrace.explain.layers.probe_tasks import ProbeTask
@@ -66,6 +67,11 @@ class LayerProbes:
                 tasks = self._plain_tasks([cue] if cue else None if may_find else [])
                 self._inputs[cue] = {item for task in tasks for item in task.inputs}
             measurer.collector.wanted |= self._inputs[cue]
+
+    def eval_rows(self, checkpoint: Checkpoint) -> list[int]:
+        """Those on which the checkpoint's own answers will stand beside its probes'."""
+        tasks = [*self.contrast, *self._plain_tasks(None)] if checkpoint in self.announced else []
+        return [row for task in tasks if task.dataset == EVAL for row in task.rows.tolist()]
 
     def _plain_tasks(self, cues: list[Cue] | None) -> list[ProbeTask]:
         editable = cues and [cue for cue in cues if cue.intervention][:_MOST_CUES]

@@ -25,6 +25,7 @@ from cuetrace.models.internals.backbone import StateCollector
 from cuetrace.models.internals.patching import patched_margins
 from cuetrace.models.internals.states import StateReader, head_pooling
 from cuetrace.models.model import MODELS, Model, PatchCase
+from cuetrace.models.passes.bfloat16 import Bfloat16Linear, bfloat16_may_help
 from cuetrace.models.passes.memory import must_fit
 from cuetrace.models.passes.precision import full_precision
 from cuetrace.models.target import AuditTarget
@@ -80,6 +81,8 @@ class HuggingFace(Classifier, Model):
         self.served: nn.Module | None = None
         """The user's own module, until the first answers have been checked against it."""
         self.known_caveats: list[Note] = []
+        if bfloat16_may_help(model, self.batcher.device):
+            self.abilities = self.abilities | {"low precision"}
         if not encoder.has_offsets:
             tokenizer = type(encoder.tokenizer).__name__
             self.known_caveats.append(note("no_offsets", tokenizer=tokenizer))
@@ -135,6 +138,17 @@ class HuggingFace(Classifier, Model):
             self._check_against(self.served, inputs, found)
             self.served = None
         return found
+
+    def rough_logits(self, inputs: Sequence[Input], advance: Advance | None = None) -> Floats:
+        self.kernel = self._bfloat16
+        try:
+            return super().logits(inputs, advance)
+        finally:
+            self.kernel = None
+
+    @cached_property
+    def _bfloat16(self) -> Bfloat16Linear:
+        return Bfloat16Linear()
 
     def _check_against(self, served: nn.Module, inputs: Sequence[Input], found: Floats) -> None:
         """Some rows, from the shortest to the longest, each alone and in the user's precision."""

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 
 from cuetrace.core.types import Floats
 
-_LEAST_WEIGHTS = 256 * 256
+LEAST_WEIGHTS = 256 * 256
 """oneDNN compiles a kernel for each new shape, which a smaller layer never wins back."""
 
 
@@ -76,7 +76,7 @@ class _FrozenLinear(torch.autograd.Function):
 
 class OneDnnLinear(LinearMode):
     def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if weight.numel() < _LEAST_WEIGHTS or not inputs.dtype == weight.dtype == torch.float32:
+        if weight.numel() < LEAST_WEIGHTS or not inputs.dtype == weight.dtype == torch.float32:
             return torch.nn.functional.linear(inputs, weight, bias)
         outputs: Tensor = _FrozenLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
         return outputs

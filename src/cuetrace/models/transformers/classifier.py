@@ -22,7 +22,7 @@ from cuetrace.models.internals.backbone import (
 )
 from cuetrace.models.passes.batching import Batch, Batcher, Grouping, Result
 from cuetrace.models.passes.checks import CHECK_TEXTS, FAULTS, Check, and_narrower
-from cuetrace.models.passes.kernels import OneDnnLinear, agrees, onednn_may_help
+from cuetrace.models.passes.kernels import LinearMode, OneDnnLinear, agrees, onednn_may_help
 from cuetrace.models.passes.memory import is_out_of_memory
 from cuetrace.models.passes.skipping import Recording, SkippedWorkWasReadError, Skipping, Skips
 from cuetrace.models.transformers.encoding import Encoded, Encoder
@@ -43,6 +43,8 @@ class Classifier:
     def __init__(self, model: nn.Module, encoder: Encoder, name: str) -> None:
         self.model, self.encoder, self.name = model, encoder, name
         config, self.plain = find_config(model), PlainPass(model, name)
+        self.kernel: LinearMode | None = None
+        """Stands in for the linear layers' own product."""
         self._onednn = False
         self._skips = _NO_SKIPS
         self._dropped: set[str] = set()
@@ -70,8 +72,8 @@ class Classifier:
     def forward(self, batch: Batch, *, may_skip: bool = True) -> Tensor:
         """Logits, [rows, labels]. With `may_skip`, call it within `map`, which can recover."""
         with ExitStack() as modes:
-            if self._onednn:
-                modes.enter_context(OneDnnLinear())
+            if self.kernel or self._onednn:
+                modes.enter_context(self.kernel or OneDnnLinear())
             if self._skips.reads and may_skip:
                 modes.enter_context(Skipping(batch["attention_mask"], self._skips))
             return _two_sided(self._raw_logits(batch))

@@ -124,6 +124,9 @@ _NOT_CHECKED = {
     "pass a training run's folder or a list of models.",
     "no_drift": "Drift was not measured; add drift to --only.",
     "sampled": "We scored {used:,} of the {rows:,} {dataset} rows. Raise {flag} to score more.",
+    "stopped_early": "We stopped scoring {checkpoints:count earlier checkpoint}, after {rows:,} "
+    "eval rows or more, once it was clear that the last one is as accurate. Pass --exact to score "
+    "every row.",
     "small_groups": "{groups:count group} of {dataset} had under {least} rows, too few to compare "
     "with chance.",
     "no_layers": "Layers were not probed; add layers to --only.",
