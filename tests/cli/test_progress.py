@@ -1,3 +1,4 @@
+import queue
 import re
 
 import pytest
@@ -49,3 +50,14 @@ def test_work_beyond_an_estimate_is_not_counted_as_the_end(work, capsys):
 def test_quiet_says_nothing(work, capsys):
     Reporter(quiet=True).track("Asking", range(50), work)
     assert capsys.readouterr().err == ""
+
+
+def test_a_step_with_nothing_to_count_is_named_only_if_it_lasts(capsys, monkeypatch):
+    with Reporter().waiting("Reading"):
+        pass
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(progress, "_FIRST_LINE_SECONDS", 0)
+    reporter, said = Reporter(), queue.Queue()
+    monkeypatch.setattr(reporter, "say", said.put)
+    with reporter.waiting("Loading"):
+        assert said.get(timeout=30) == "Loading ..."

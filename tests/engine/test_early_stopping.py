@@ -131,13 +131,19 @@ def test_drift_gets_the_rows_that_bring_its_interval_to_a_tenth(spread):
     assert rows == 100 or reach(rows - 50) > 0.1
 
 
-def test_drift_on_fewer_rows_is_that_of_the_same_rows_in_an_exact_audit(leaky, audited):
-    exact = cuetrace.audit(leaky.run, exact=True, only="drift", **leaky.data)
+def test_drift_on_fewer_rows_is_that_of_the_same_rows_in_an_exact_audit(leaky):
+    options = leaky.data | {
+        "eval_data": toys.reviews(520, 2, cue="tuesday"),
+        "only": "drift,layers",
+    }
+    options |= {"checkpoint": [20, 40, 100], "layer_rows": 40}
+    audited, exact = (cuetrace.audit(leaky.run, exact=x, **options) for x in (False, True))
     few, whole = (
         x.predictions.dropna(subset="drift").set_index(["step", "row"])["drift"]
         for x in (audited, exact)
     )
-    assert 400 <= len(few) < len(whole)
+    assert 200 <= len(few) < len(whole) == 1000
+    assert audited.summary["layers"] == exact.summary["layers"]
     assert few.groupby("step").size().nunique() == 1
     assert few.to_numpy() == pytest.approx(whole[few.index].to_numpy(), abs=0.02)
     first, truth = (x.summary["checkpoints"][1] for x in (audited, exact))

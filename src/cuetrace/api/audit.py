@@ -64,9 +64,11 @@ def audit(
         chosen = chosen.model_copy(update={"max_calls": DEFAULT_CAP})
     if cluster and chosen.max_calls:
         raise InputError("Tasks on Ray cannot share a cap. Leave out --ray or --max-calls.")
-    data = PendingData(sources, chosen)
+    with reporter.waiting("Reading the data"):
+        data = PendingData(sources, chosen)
     with ExitStack() as stack:
-        target = stack.enter_context(open_target(run, chosen))
+        with reporter.waiting("Loading the model"):
+            target = stack.enter_context(open_target(run, chosen))
         folder = kept or stack.enter_context(temporary_folder(run, is_costly=target.last.may_vary))
         loaded, settings = data.suited_to(target.last, reporter), AuditSettings.among(chosen)
         _refuse_inside(target.run, folder.path)

@@ -83,7 +83,8 @@ def scan(
         withdraw_reports(kept, "scan", [path for one in sources.values() for path in one.paths])
         check_ours(kept, _MARKER, "scan")
     asked, reporter = AuditSettings.checked(reference=reference).reference, Reporter(quiet=quiet)
-    datasets = read_datasets(sources, (), reporter)
+    with reporter.waiting("Reading the data"):
+        datasets = read_datasets(sources, (), reporter)
     rows, held_out = datasets[TRAIN].examples, datasets[EVAL].examples if EVAL in datasets else None
     repeats, size = count_repeats(rows, held_out), len(rows)
     shape, rows, held_out = _as_classes(rows, held_out)

@@ -1,7 +1,7 @@
 """The one sequence of every audit: start, search, read each checkpoint, conclude."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from cuetrace.core.errors import InputError
 from cuetrace.core.progress import Reporter
 from cuetrace.core.settings import AuditSettings
 from cuetrace.cues.policy import Policy
-from cuetrace.data.datasets import EVAL, refuse_file_names
+from cuetrace.data.datasets import EVAL, order_rows, refuse_file_names
 from cuetrace.models.context import Context
 from cuetrace.models.measurer import Measurer
 from cuetrace.models.model import BLIND_TO_SCALE, Model
@@ -57,8 +57,11 @@ class AuditSequence:
                 trusted = kind.pose(model, {EVAL: loaded[EVAL]}, settings, None)
                 _announce_first(Setup.of(trusted, policy, target, live=False), last)
         pose = partial(kind.pose, model, settings=settings, logits=logits)
-        waiting = context.reporter if model.is_remote else Reporter(quiet=True)
-        with waiting.bar("Checking the labels against its answers", None):
+        reporter = context.reporter if logits else Reporter(quiet=True)
+        with (
+            reporter.bar("Checking the labels against its answers", order_rows(loaded)) as advance,
+            last.advancing(advance) if last else nullcontext(),
+        ):
             task, unanswered = pose(loaded), list[AbstentionSummary]()
         if last and model.may_vary:
             rows = sum(len(data.rows) for data in task.scored.values())

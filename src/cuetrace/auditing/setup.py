@@ -18,6 +18,7 @@ from cuetrace.tasks.question import Question
 from cuetrace.tasks.task import Task
 
 _LEAST_DRIFT_ROWS, _DRIFT_ROWS_A_LABEL = 100, 20
+_SMALL_EVAL_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Setup:
         is_one_model = not live and len(target.run.checkpoints) == 1
         stops_early = not (live or is_one_model or settings.exact)
         setup = cls(task, policy, target.abilities, rows, rows, layers, is_one_model, stops_early)
-        if not stops_early or settings.drift_rows:
+        if not setup.samples_rows or settings.drift_rows:
             return setup
         labels_need = _DRIFT_ROWS_A_LABEL * len(task.label_shares())
         return setup.with_probe_rows(max(_LEAST_DRIFT_ROWS, labels_need))
@@ -61,6 +62,11 @@ class Setup:
     @property
     def settings(self) -> AuditSettings:
         return self.policy.settings
+
+    @property
+    def samples_rows(self) -> bool:
+        """A small eval set is cheap, and its intervals are wide enough as they are."""
+        return self.stops_early and len(self.task.datasets[EVAL].rows) > _SMALL_EVAL_ROWS
 
     @property
     def has_head(self) -> bool:

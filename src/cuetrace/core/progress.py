@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from threading import Timer
 from time import monotonic
 from typing import TypeVar
 
@@ -87,6 +88,16 @@ class Reporter:
             advance(0)  # the speed is measured from here
             yield advance
             progress.update(number, total=total or 1, completed=total or 1)
+
+    @contextmanager
+    def waiting(self, label: str) -> Iterator[None]:
+        """For one long call into a library, which gives nothing to count. A quick one is silent."""
+        timer = Timer(_FIRST_LINE_SECONDS, self.say, [f"{label} ..."])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def track(self, label: str, items: Sequence[Item], work: Callable[[Item], Done]) -> list[Done]:
         """Do the work on each item, under a bar."""

@@ -269,9 +269,18 @@ def _sample(examples: Examples, name: str, settings: AuditSettings) -> Examples:
     return examples.take(stratified(examples.labels, settings.eval_rows, rng_for("scored rows")))
 
 
+def order_rows(loaded: Mapping[str, LoadedDataset]) -> int:
+    """About how many the model is asked, to check the order of its labels."""
+    return sum(_order_size(loaded[name].examples) for name in (EVAL, TRAIN) if name in loaded)
+
+
+def _order_size(examples: Examples) -> int:
+    return min(len(examples), max(_ORDER_CHECK_ROWS, 30 * len(set(examples.labels))))
+
+
 def _evidence(examples: Examples, logits: Predict) -> TopLabels:
     def top_labels() -> tuple[list[str], Ints]:
-        size = max(_ORDER_CHECK_ROWS, 30 * len(set(examples.labels)))
+        size = _order_size(examples)
         some = examples.take(stratified(examples.labels, size, rng_for("label order")))
         found = logits(some.inputs)
         return list(compress(some.labels, answered(found))), given_answers(found)

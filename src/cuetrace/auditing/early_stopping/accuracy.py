@@ -37,7 +37,7 @@ def standard_for(
     context: Context, setup: Setup, searches: Sequence[CueSearch], last: Measurer
 ) -> Standard | None:
     """None if every row is needed, as it is for --group, or for a rare label of several."""
-    if not (setup.stops_early and setup.has_head and setup.task.name == "classes"):
+    if not (setup.samples_rows and setup.has_head and setup.task.name == "classes"):
         return None
     question = setup.task.questions[0]
     if setup.settings.unlabelled or question.evaluation.examples.groups:
