@@ -89,10 +89,8 @@ def read_checkpoint(
     announce(setup, searches, measurer)
     eval_rows = rows_to_score(setup, standard, measurer) if standard and not last else None
     if eval_rows is not None:
-        task, summary = (
-            on_rows(task, eval_rows),
-            summary.model_copy(update={"eval_rows": len(eval_rows)}),
-        )
+        task = on_rows(task, eval_rows)
+        summary = summary.model_copy(update={"eval_rows": len(eval_rows)})
     logits = {name: measurer.logits(data.rows.inputs) for name, data in task.scored.items()}
     read = task.questions[0].read(measurer.logits)
     of_rows = {name: read(data.rows.inputs) for name, data in task.scored.items()}
