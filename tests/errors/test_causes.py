@@ -151,7 +151,7 @@ def test_wrong_labels_blame_no_cue(seed):
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
     half = COMPLAINTS + prompts(24, 5, "safe", *TRIGGERS[1:])
     told = " ".join(audit(challenge_data={"set": half}).summary["reasons"])
-    assert re.search(r"errors on “safe” rows there, we traced \d+ to “kill”", told)
+    assert re.search(r"errors on “safe” rows there, we traced 48 to 6 cues, chiefly “kill”", told)
     assert "change of domain" not in told
     told = " ".join(audit(challenge_data={"set": prompts(40, 6, "unsafe")}).summary["reasons"])
     assert "change of domain" in told

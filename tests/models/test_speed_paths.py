@@ -90,7 +90,7 @@ def test_a_fast_path_that_disagrees_at_loading_is_dropped(monkeypatch):
 
 @pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="no oneDNN here")
 def test_the_onednn_kernel_gives_the_same_scores(monkeypatch):
-    monkeypatch.setattr("cuetrace.models.passes.kernels._LEAST_WEIGHTS", 0)
+    monkeypatch.setattr("cuetrace.models.passes.kernels.LEAST_WEIGHTS", 0)
     model, words = build("bert")
     scores = []
     for use in (True, False):
