@@ -285,3 +285,18 @@ def test_the_guide_runs_as_printed(command):
     code = next(code for language, code in blocks if language == "python")
     exec(code, {"print": lambda *values: printed.append(values[:2])})
     assert printed == [("kill", 24), (None, 0)]
+
+
+@pytest.mark.parametrize(("spared", "outcome"), [(0.5, "failed"), (1, "fixed")])
+def test_a_fix_of_an_overused_word_must_end_its_errors_and_not_just_lower_them(spared, outcome):
+    harmless = {row["text"] for row in COMPLAINTS[: round(spared * len(COMPLAINTS))]}
+
+    def better(texts):
+        return ["safe" if text in harmless else guard([text])[0] for text in texts]
+
+    first = audit(challenge_data={"hard": HARD})
+    assert grades(first)["kill"] == "overused"
+    done = cuetrace.fix(first, new_model=better, only="drift", quiet=True)
+    (cue,) = done.summary["cues"]
+    assert [one["value"] for one in cue["reliance"]] == pytest.approx([1, 1 - spared])
+    assert (done.outcome, cue["flagged_again"], cue["control"]) == (outcome, False, 0)

@@ -14,7 +14,7 @@ from cuetrace.comparing.versions import Predictors, Versions, hits
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.pairs import CHOSEN
 from cuetrace.cues.policy import finding_key
-from cuetrace.measures.intervals import difference, proportion, stated
+from cuetrace.measures.intervals import Estimate, difference, proportion, share, stated
 from cuetrace.models.measurer import Measurer
 from cuetrace.results.comparison import Score
 from cuetrace.results.evidence import Overuse, find
@@ -58,7 +58,11 @@ def is_followed(effect: Effect | None) -> bool:
     """An audit must be sure that a cue is followed. A fix must show that little of it is left."""
     if effect is None or effect.followed:
         return True
-    lead = effect.strength and effect.control and difference(effect.strength, effect.control)
+    return _leads(effect.strength, effect.control)
+
+
+def _leads(with_cue: Estimate | None, control: Estimate | None) -> bool:
+    lead = with_cue and control and difference(with_cue, control)
     return bool(lead and lead.value > _MOST_LEFT and lead.low > 0)
 
 
@@ -68,14 +72,15 @@ def fixed_cue(old: Side, new: Side, versions: Versions, place: int) -> FixedCue:
     named = cue.model_dump(include={"text", "kind", "label", "grade"})
     named["flagged_again"] = again
     if cue.grade == "overused":
-        before, after = _overuse(first, new.audit, place)
+        (before, after), misled, control = _overuse(first, new.audit, place)
         has_fallen = after.difference_ci is not None and after.difference_ci[1] < 0
         return FixedCue(
             **named,
             measure="overuse",
             reliance=(before, after),
+            control=control.value if control else None,
             turned=(Score(), Score()),
-            still_followed=again or not has_fallen,
+            still_followed=again or not has_fallen or _leads(misled, control),
         )
     label, effect = first.label_audited(place), new.effect(first, place)
     turned = versions.turned[first.trials[place].cue]
@@ -107,20 +112,28 @@ def _wins(side: Side, trial: Trial) -> Score:
     return Score(**stated("value", won))
 
 
-def _overuse(old: AuditedModel, new: AuditedModel, place: int) -> Pair:
-    """It is the task, so a model should follow it, but not in the real rows of other labels."""
+def _overuse(
+    old: AuditedModel, new: AuditedModel, place: int
+) -> tuple[Pair, Estimate | None, Estimate | None]:
+    """It is the task, so a model should follow it, but not in the real rows of other labels.
+
+    Also how often the new model gives its label to those rows, and to the ones that lack it.
+    """
     cue, outcomes = old.results.summary.cues[place], []
     evidence, label = find(cue.evidence, Overuse), str(cue.label)
     assert evidence is not None
     for found in (old.decisions(evidence.dataset), new.decisions(evidence.dataset, old)):
         # A challenge set may join several of the model's labels under another name.
         is_named = label in found.gold
-        rows = old.trials[place].cue.holds(found.inputs) & ~found.gold.get(label, np.False_)
+        held, others = old.trials[place].cue.holds(found.inputs), ~found.gold.get(label, np.False_)
         wrong = np.any([found.predicted[k] & ~found.gold[k] for k in found.gold], axis=0)
         given = found.predicted[label] if is_named else wrong
-        outcomes.append((found.take(rows).inputs, given[rows]))
+        outcomes.append((found.take(held & others).inputs, given[held & others]))
     before, after = share_scores(outcomes)
-    return before, after
+    misled, control = (
+        share(given[x]) if x.any() else None for x in (held & others, ~held & others)
+    )
+    return (before, after), misled, control
 
 
 def _reliance(cue: CueSummary, before: Effect | None, after: Effect | None) -> Pair:

@@ -19,9 +19,9 @@ from cuetrace.models.adapters.estimator import Estimator
 
 _TIE = 0.01
 _HOW: dict[Strategy, str] = {
-    "balance": "the cues balanced",
-    "strip": "the cues taken out",
-    "weigh": "weights alone",
+    "balance": "rows where every label has the cues as often",
+    "strip": "rows with the cues taken out",
+    "weigh": "reweighted rows",
 }
 
 
@@ -45,7 +45,7 @@ def refit(job: Job, balanced: RepairedRows) -> Candidate:
                 model = job.predictors(measurer)
                 candidate = Candidate(
                     "data",
-                    f"a clone, fitted with {_HOW[strategy]}",
+                    f"your estimator, refitted on {_HOW[strategy]}",
                     fitted,
                     repair=repair,
                     accuracies=judging.accuracies(model),

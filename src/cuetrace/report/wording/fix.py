@@ -20,8 +20,8 @@ _CHECK_TITLES: dict[CheckCode, tuple[str, str]] = {
     "cues": ("The repaired cues are gone", "A repaired cue is still there"),
     "findings": ("No other finding got worse", "Another finding got worse"),
     "cost": ("The cost is within the margin", "Accuracy fell too far"),
-    "rates": ("No label got worse", "A label got worse"),
-    "challenges": ("No challenge set got worse", "A challenge set got worse"),
+    "rates": ("No label got clearly worse", "A label got worse"),
+    "challenges": ("No challenge set got clearly worse", "A challenge set got worse"),
 }
 OBSTACLES = {
     "ranking": "cuetrace trains only classifiers again, and refits the head of other transformers",
@@ -48,6 +48,11 @@ _FOLLOWS_AS = {
     "wrong_way": "Of other labels' rows that have it, {after} are predicted “{label}”",
     "overuse": "Of other labels' rows that have it, {after} are predicted “{label}”",
     "sides": "Of the rows where it points the wrong way, {after} get the answer that it points to",
+}
+_CONTROLS = {
+    "wrong_way": "on other rows",
+    "sides": "on other rows",
+    "overuse": "of those that lack it",
 }
 
 
@@ -156,8 +161,8 @@ def _reliance(cue: FixedCue, task: str | None) -> str:
     if after.value is None and not cue.still_followed:
         return f"Too few eval rows could be used to test whether the new model relies on {name}."
     does = "still relies on" if cue.still_followed else "no longer relies on"
-    if cue.measure == "overuse":  # it passes if its errors fall, though many may be left
-        does = "still overuses" if cue.still_followed else "is misled less often by"
+    if cue.measure == "overuse":
+        does = "still overuses" if cue.still_followed else "no longer overuses"
     text = f"The new model {does} {name}."
     measure = cue.measure
     if measure == "edit":
@@ -166,7 +171,7 @@ def _reliance(cue: FixedCue, task: str | None) -> str:
         text += " " + _FOLLOWS_AS[measure].format(after=f"{after.value:.0%}", label=cue.label)
         text += "" if before.value is None else f", against {before.value:.0%} before"
         if cue.control is not None:
-            other = "on other rows" if measure in ("wrong_way", "sides") else "for a control edit"
+            other = _CONTROLS.get(measure, "for a control edit")
             text += f"{', against' if before.value is None else ' and'} {cue.control:.0%} {other}"
         text += "."
     if (wins := cue.win_rate[1].value) is not None:
