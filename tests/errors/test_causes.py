@@ -3,8 +3,10 @@
 import json
 import random
 import re
+import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import toys
 
@@ -300,3 +302,40 @@ def test_a_fix_of_an_overused_word_must_end_its_errors_and_not_just_lower_them(s
     (cue,) = done.summary["cues"]
     assert [one["value"] for one in cue["reliance"]] == pytest.approx([1, 1 - spared])
     assert (done.outcome, cue["flagged_again"], cue["control"]) == (outcome, False, 0)
+
+
+ESTIMATOR = """
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+rows = pd.read_csv("train.csv")
+model = make_pipeline(CountVectorizer(), LogisticRegression(C=10)).fit(rows.text, rows.label)
+"""
+
+
+def test_the_printed_commands_for_a_cue_that_was_left_alone_repair_it_too(command):
+    def leaky(count, seed):
+        rows = usual(count, seed)
+        return [x | {"text": x["text"] + " zq" * (n >= 1.3 * count)} for n, x in enumerate(rows)]
+
+    def printed(outcome):
+        lines = (x.strip() for x in outcome.out.splitlines())
+        return [shlex.split(x)[1:] for x in lines if x.startswith("cuetrace fix")]
+
+    def repaired(words):
+        outcome = command(*words, "--quiet")
+        summary = json.loads(Path(words[-1], "summary.json").read_text())
+        return outcome, {cue["text"] for cue in summary["cues"]}
+
+    for name, rows in {"train": leaky(200, 0), "eval": leaky(100, 1), "hard": HARD}.items():
+        pd.DataFrame(rows).to_csv(f"{name}.csv", index=False)
+    Path("model.py").write_text(ESTIMATOR)
+    flags = "--train train.csv --eval eval.csv --challenge hard.csv --forbid zq --reference none"
+    narrow, wide = printed(command("audit", "model.py:model", *flags.split(), "--out", "audit"))
+    outcome, cues = repaired(narrow)
+    assert cues == {"zq"}
+    (more,) = printed(outcome)
+    assert repaired(more)[1] == repaired(wide)[1] >= {"zq", "kill"}
+    assert more[-1] != narrow[-1]

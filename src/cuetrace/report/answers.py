@@ -1,5 +1,6 @@
 """The opening of every view: what the model relies on, what that costs, why, and what to do."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from cuetrace.report.wording.cues import (
 )
 from cuetrace.report.wording.errors import tell_errors
 from cuetrace.report.wording.rankings import weaker_biases
-from cuetrace.report.wording.steps import how_to_accept, what_fix_does
+from cuetrace.report.wording.steps import how_to_accept, what_fix_does, what_is_left
 from cuetrace.report.wording.verdict import MOST_CUES_TOLD
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
@@ -58,8 +59,9 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     if summary.coverage and summary.verdict:
         covered.append(Answer("What was covered", searched(summary)))
     if flagged:
-        steps = replace(_what_to_do(summary, folder), note=how_to_accept(flagged[0]))
-        found = [*_findings(flagged, summary), *errors, steps, *covered]
+        *steps, last = _what_to_do(summary, folder)
+        steps.append(replace(last, note=how_to_accept(flagged[0])))
+        found = [*_findings(flagged, summary), *errors, *steps, *covered]
     elif summary.verdict == "none_found":
         found = [
             *_without_a_cue(summary),
@@ -69,8 +71,8 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
             _listing("What to do", passing.next_steps(summary)),
         ]
     else:
-        steps = _listing("What to do", summary.next_steps)
-        found = [*_without_a_cue(summary), *errors, steps, *covered]
+        steps = [_listing("What to do", summary.next_steps)]
+        found = [*_without_a_cue(summary), *errors, *steps, *covered]
     return [one for one in found if one.text or one.lead or one.points or one.commands]
 
 
@@ -86,6 +88,7 @@ def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
     rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
     failed = len({group.dataset for group in summary.final_groups if group.failing})
     found = [
+        Answer("In short", _problems(flagged, failed, summary)),
         Answer("Challenge set", lead=" ".join(rest[:failed])),
         Answer("What was found", _what(cue, names), lead(cue, is_pair=is_pair), example_of=cue),
     ]
@@ -102,6 +105,18 @@ def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
     if summary.is_ranking and "eval" in summary.checkpoints[-1].accuracy:
         found.append(Answer("Overall accuracy", passing.accuracy(summary)))
     return found
+
+
+def _problems(flagged: list[CueSummary], failed: int, summary: Summary) -> str:
+    """A failed set above a cue would read as an effect above its cause, which it may not be."""
+    if not failed:
+        return ""
+    names = and_list([*dict.fromkeys(name_of(cue, summary) for cue in flagged)], MOST_CUES_TOLD)
+    return (
+        f"There are two problems. The model fails {counted(failed, 'challenge set')}, and it "
+        f"relies on {names}. These are separate findings: repairing a cue may leave most of the "
+        "errors on a challenge set."
+    )
 
 
 def _briefly(cue: CueSummary, summary: Summary) -> str:
@@ -167,12 +182,14 @@ def _why(cue: CueSummary, names: dict[str, str]) -> list[str]:
     return [*(parts or [cue.reason]), comes_from(cue.origin)]
 
 
-def _what_to_do(summary: Summary, folder: Path | None) -> Answer:
-    commands, how = next_commands(summary, folder), ""
+def _what_to_do(summary: Summary, folder: Path | None) -> Iterator[Answer]:
+    commands, repaired, how = next_commands(summary, folder), to_repair(summary), ""
     if commands and summary.settings:
-        repaired = to_repair(summary)
-        left = [cue for cue in summary.cues if cue.flagged and cue.label and cue not in repaired]
-        how = what_fix_does(repaired, left, summary.settings.trainable)
-    elif summary.settings and to_repair(summary):
+        how = what_fix_does(repaired, summary.settings.trainable)
+    elif summary.settings and repaired:
         how = "To get a command that repairs the data, audit again with --train and --out."
-    return _listing("What to do", [*summary.next_steps, how], commands)
+    yield _listing("What to do", [*summary.next_steps, how], commands)
+    left = [cue for cue in summary.cues if cue.flagged and cue.label and cue not in repaired]
+    if commands and left:
+        wider = next_commands(summary, folder, left)
+        yield Answer("Or repair more", what_is_left(left), commands=wider)

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,16 @@ def to_repair(summary: Summary) -> list[CueSummary]:
     return [cue for cue in flagged if cue.grade == "shortcut"] or flagged
 
 
-def next_commands(summary: Summary, folder: Path | None) -> list[str]:
+def code_place(summary: Summary) -> str | None:
+    """Of a model that `fix` can refit. A folder cannot have code run, so a command names it."""
+    settings = summary.settings
+    is_code = settings and settings.trainable and _CODE.fullmatch(settings.model)
+    return settings.model if settings and is_code else None
+
+
+def next_commands(
+    summary: Summary, folder: Path | None, also: Sequence[CueSummary] = ()
+) -> list[str]:
     """Nothing, where a command would need a file that the audit does not know."""
     settings = summary.settings
     cues = [cue for cue in to_repair(summary) if "train" in cue.counts and cue.counts["train"].rows]
@@ -47,14 +57,13 @@ def next_commands(summary: Summary, folder: Path | None) -> list[str]:
         return []
     if not settings.files["train"].paths:
         return []
-    # A folder cannot have code run, so the command itself names it.
-    is_code = settings.trainable and _CODE.fullmatch(settings.model)
-    named = [f"--model={settings.model}"] if is_code else []
+    named = [_flag("model", place)] if (place := code_place(summary)) else []
+    named += [_flag("cue", cue.text) for cue in also]
     return [command("fix", folder.resolve(), *named, "--out", f"{folder.resolve()}-fix")]
 
 
 def fix_again(
-    audit: Path | None, out: Path, data: SourceSummary | None, options: dict[str, Any]
+    audit: Path | None, data: SourceSummary | None, out: Path, options: dict[str, Any]
 ) -> list[str]:
     """Nothing, if the audit or the data was in memory, or if an address may hold a secret."""
     if audit is None or (data and not data.paths):

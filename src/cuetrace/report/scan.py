@@ -140,7 +140,8 @@ def _answers(summary: ScanSummary, related: list[list[int]]) -> list[Answer]:
         if groups := [one for one in _grouped(summary, related) if _risk(one[0]) == risk]:
             points = [_briefly(group, summary) for group in groups[:_MOST_NAMED]]
             if rest := groups[_MOST_NAMED:]:
-                points.append(f"And {len(rest)} more.")
+                names = [_name(group[0], summary) for group in rest]
+                points.append(f"Also {and_list(names, _MOST_NAMED)}, which are described below.")
             found.append(Answer(title, meaning, points=points))
             steps.append(step)
     if not found:

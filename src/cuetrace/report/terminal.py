@@ -27,7 +27,7 @@ from cuetrace.report.wording.cues import some_members
 from cuetrace.report.wording.errors import CAUSES_KEY, causes_table
 from cuetrace.report.wording.rankings import how_well
 from cuetrace.results.masking import masked
-from cuetrace.results.summary import Summary
+from cuetrace.results.summary import CheckpointSummary, Summary
 
 _STYLES = {"shortcut": "bold red", "suspect": "bold yellow", "none_found": "bold green"}
 _MOST_CUES = 6
@@ -127,8 +127,15 @@ def _checkpoint_table(summary: Summary) -> Table:
         "checkpoint": [one.name if len(summary.checkpoints) > 1 else MISSING for one in shown],
         "epoch": [decimal(one.epoch, 1) for one in shown],
         **{f"{name} accuracy": [percent(x.accuracy[name], 1) for x in shown] for name in datasets},
+        "eval rows scored": [_scored(one, summary) for one in shown],
         "drift": [decimal(one.drift, 3) for one in shown],
     }
     kept = {name: cells for name, cells in columns.items() if set(cells) != {MISSING}}
     rows = list(zip(*kept.values(), strict=True))
     return table(list(kept), rows, left=int("checkpoint" in kept))
+
+
+def _scored(checkpoint: CheckpointSummary, summary: Summary) -> str:
+    if not any(one.eval_rows for one in summary.checkpoints):
+        return MISSING
+    return f"{checkpoint.eval_rows or summary.data['eval'].used:,}"

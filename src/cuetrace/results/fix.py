@@ -112,6 +112,8 @@ class FixSummary(Record):
     """The rest of the flagged ones."""
     new_failures: list[str] = []
     """The challenge groups on which only the new model is worse than chance."""
+    old_failures: list[str] = []
+    """Those on which both are."""
     commands: list[str] = []
 
     @property

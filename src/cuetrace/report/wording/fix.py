@@ -1,6 +1,6 @@
 """Whether a fix worked, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
@@ -59,6 +59,8 @@ _CONTROLS = {
 def headline(summary: FixSummary) -> str:
     if summary.collapsed_to is not None:
         return "The new model collapsed"
+    if summary.outcome == "fixed" and summary.old_failures:
+        return "The fix worked, but a challenge set still fails"
     return _HEADLINES[summary.outcome]
 
 
@@ -128,14 +130,30 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
         )
     if is_fixed and summary.other_cues:
         left = and_list([_name(cue) for cue in summary.other_cues])
-        reasons.append(f"Still flagged, and not clearly worse: {left}. Add --cue to repair one.")
-    if is_fixed:
+        reasons.append(f"This fix did not repair {left}. That is still flagged, and is no worse.")
+    if is_fixed and summary.old_failures:
+        reasons.append(
+            f"Both models are worse than chance on {_groups(summary.old_failures, summary)}. If "
+            "you expect such rows in use, add some to the training data before you ship."
+        )
+    elif is_fixed:
         reasons.append("You can use the new model. Repair your data's source too, for next time.")
     elif summary.outcome == "unchecked":
         reasons.append("Do not ship it until it has been checked.")
     else:
         reasons.append(f"Do not ship it.{_guesses(summary) or _remedy(summary)}")
     return reasons
+
+
+def to_repair_too(cues: Sequence[OtherCue]) -> str:
+    names = and_list([*map(_name, cues)])
+    return f"This command repairs {names} as well, and writes to a new folder:"
+
+
+def _groups(names: Sequence[str], summary: FixSummary) -> str:
+    """A group's name starts with its dataset's."""
+    sets = [x for x in summary.challenges if any(name.startswith(f"{x}/") for name in names)]
+    return f"some rows of {and_list(sets or ['the eval data'])} ({and_list(names)})"
 
 
 def _name(cue: FixedCue | OtherCue) -> str:
@@ -198,7 +216,8 @@ def _findings(summary: FixSummary) -> Iterator[str]:
             f"sways {after} of predictions, up from {before}."
         )
     if summary.new_failures:
-        yield f"Only the new model is worse than chance on {and_list(summary.new_failures)}."
+        failed = _groups(summary.new_failures, summary)
+        yield f"Only the new model is worse than chance on {failed}."
     if summary.verdicts[1] is None:
         yield "Its audit has no verdict, and says why."
     elif summary.passes()["findings"]:
@@ -252,7 +271,7 @@ def _remedy(summary: FixSummary) -> str:
         if summary.new_cues:
             how = f"Add real training rows that have {names} under the other labels, and retrain"
         else:
-            how = f"Run the fix again, and name {names} with --cue so that it is repaired too"
+            how = f"Run the fix again, so that {names} is repaired too"
         return (
             f" With one cue gone, a model often leans on the next. {how}. If your task should "
             "depend on it, audit again with --accept."

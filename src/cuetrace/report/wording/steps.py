@@ -127,13 +127,16 @@ def how_to_accept(cue: CueSummary) -> str:
     )
 
 
-def what_fix_does(
-    repaired: Sequence[CueSummary], left: Sequence[CueSummary], makes_model: bool
-) -> str:
+def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
     then = ", makes a new model and checks it" if makes_model else ", for you to retrain on"
     told = f"This command repairs a copy of the data for {_names(repaired)}{then}."
-    if left:
-        told += f" To repair {_names(left)} too, add --cue with each name."
     if any(cue.grade == "overused" for cue in repaired):
         told += " It is a stopgap until you have real rows."
     return told
+
+
+def what_is_left(left: Sequence[CueSummary]) -> str:
+    return (
+        f"That command leaves {_names(left)} alone, as your task may depend on "
+        f"{'it' if len(left) == 1 else 'them'}. If it should not, run this one instead."
+    )

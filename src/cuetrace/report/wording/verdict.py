@@ -178,9 +178,9 @@ def nothing_found(
     names = f" ({and_list(tested)})" if tested else ""
     if screened is not None and screened > len(tested):
         reasons.append(
-            f"We tried {counted(screened, 'candidate cue')} on a few rows each, and tested "
-            f"{len(tested):,} in full{names}. Most that hardly move the model, or that plainly "
-            "belong to the task, get no full test."
+            f"We tried {counted(screened, 'candidate cue')} on a few rows each. Most hardly move "
+            f"the model, or plainly belong to the task. To be sure, we tested {len(tested):,} of "
+            f"them on more rows{names}."
         )
     elif screened is not None or cues:
         opening = "We" if screened is None else "We searched the data for cues, and"
