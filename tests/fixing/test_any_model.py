@@ -20,9 +20,11 @@ from sklearn.pipeline import make_pipeline
 
 import cuetrace
 from cuetrace.api.compare import with_model
+from cuetrace.api.repair import plan_for
 from cuetrace.comparing.findings import Side, other_findings
 from cuetrace.comparing.margins import Margins
 from cuetrace.comparing.reopening import reopened
+from cuetrace.comparing.versions import Versions
 from cuetrace.core.settings import AuditOptions
 from cuetrace.models.adapters.estimator import Estimator
 
@@ -200,3 +202,22 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, options,
     with pytest.raises(cuetrace.InputError, match=message):
         cuetrace.fix(audit, **{"out": tmp_path / "fix"} | options)
     assert not (tmp_path / "fix").exists()
+
+
+@pytest.mark.parametrize(("lead", "sure"), [(1e-6, 0), (50, 1)], ids=["unsure", "sure"])
+def test_the_likely_cost_is_half_by_the_labels_and_half_by_the_old_models_belief(lead, sure):
+    def answering(wrong):
+        def predict(inputs):
+            said = [rules.Rule().answer(text) ^ wrong(text) for (text,) in inputs]
+            return lead * np.eye(2)[said]
+
+        return {None: predict}
+
+    audit = cuetrace.audit(rule(True), eval_data=EVAL, train_data=TRAIN, **QUICK)
+    versions = Versions.of(with_model(audit), plan_for(audit, ()), lambda rows, _: rows, None)[2]
+    old, new = answering(lambda _: False), answering(lambda text: len(text) % 3 == 0)
+    fall = versions.accuracies(old)[0] - versions.accuracies(new)[0]
+    changed = np.mean([len(text) % 3 == 0 for (text,) in versions.cue_free[1]])
+    assert fall > 0.2
+    assert versions.likely_cost(old, new) == pytest.approx((fall + sure * changed) / 2, abs=1e-4)
+    assert versions.likely_cost(old, old) == 0

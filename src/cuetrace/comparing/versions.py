@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from cuetrace.comparing.audited_model import AuditedModel
+from cuetrace.comparing.rates import balancing_weights
 from cuetrace.core.digest import rng_for
 from cuetrace.core.pairs import CHOSEN, mirrored
 from cuetrace.core.types import Bools, Input, Ints, Labelled, MakeRoom, Predict, top_class
@@ -136,6 +138,21 @@ class Versions:
         ]
         turned = [accuracy(model[self.question_of(x)], data) for x, data in self.turned.items()]
         return mean_known(free), mean_known(turned)
+
+    def likely_cost(self, old: Predictors, new: Predictors) -> float:
+        """The fall in accuracy where the cues give no help, steadied for a few hundred rows.
+
+        A row's label is mixed half and half with the old model's probabilities, so one close row
+        that changes sides does not count as a whole error.
+        """
+        (rows, inputs), falls = self.cue_free, []
+        for label, gold in zip(self.searches, self.gold(rows), strict=True):
+            scores, each = old[label](inputs), np.arange(len(gold))
+            truth = softmax(scores, axis=1) / 2
+            truth[each, gold] += 1 / 2
+            fall = truth[each, scores.argmax(axis=1)] - truth[each, top_class(new[label](inputs))]
+            falls.append(np.mean(fall * balancing_weights(gold)))
+        return float(np.mean(falls))
 
 
 def hits(predict: Predict | None, data: Labelled) -> Bools | None:

@@ -46,17 +46,20 @@ class Revision:
     """For each, the original row whose label it has."""
     weights: Floats
     ways: dict[Cue, Way] = field(default_factory=dict)
+    copies: dict[Cue, range] = field(default_factory=dict)
+    """The rows that were added for each cue."""
 
     @property
     def is_weighted(self) -> bool:
         return bool(np.ptp(self.weights))
 
-    def plus(self, copies: Sequence[copying.Copy], weight: float) -> Self:
+    def plus(self, cue: Cue, copies: Sequence[copying.Copy], weight: float) -> Self:
         return replace(
             self,
             inputs=[*self.inputs, *(one.item for one in copies)],
             sources=np.append(self.sources, self.sources[[one.source for one in copies]]),
             weights=np.append(self.weights, np.full(len(copies), weight)),
+            copies=self.copies | {cue: range(len(self.inputs), len(self.inputs) + len(copies))},
         )
 
 
@@ -190,7 +193,7 @@ class Plan:
         found = Revision(rows.inputs, so_far.sources, weights, so_far.ways | ways)
         for cue in taking(*COPIERS):
             copies = [*COPIERS[ways[cue]](cue, rows, rng_for("copies", seed, cue.text, cue.field))]
-            found = found.plus(copies, _MADE_PAIR_WEIGHT if ways[cue] == "contradict" else 1.0)
+            found = found.plus(cue, copies, _MADE_PAIR_WEIGHT if ways[cue] == "contradict" else 1)
             classes = np.append(classes, classes[[one.source for one in copies]])
         # Such a cue may fit few rows, so weights do what the copies have left.
         left = row_weights(Labelled(found.inputs, classes), taking("fit"))

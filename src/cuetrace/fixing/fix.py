@@ -160,7 +160,7 @@ def fix(
             if summary.collapsed_to is not None and best.retry:
                 commands = again(folder, flags | best.retry)
             elif left and kept and not is_brought and (code_place(first) or is_on_disk(old)):
-                cues = [one.text for one in (*summary.cues, *left)]
+                cues = [one.text for one in summary.cues] + [one.text for one in left]
                 flags |= settings | {"method": method, "base": start, "model": code_place(first)}
                 commands = again(Path(f"{folder.resolve()}-more"), flags | {"cue": cues})
                 reasons += [to_repair_too(left)] if commands else []

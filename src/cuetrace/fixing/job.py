@@ -70,6 +70,10 @@ class Job:
     def shared(self) -> dict[str, Any]:
         return {"device": self.device, "trust_remote_code": self.trust_remote_code}
 
+    @property
+    def most_cost(self) -> float:
+        return self.margins.of_accuracy(EVAL, MOST_COST)
+
     @contextmanager
     def first_model(self) -> Iterator[Measurer]:
         """It is let go of again, so that training has the memory."""
@@ -92,7 +96,7 @@ class Job:
     def merit(self, accuracies: tuple[float | None, float | None], before: float | None) -> float:
         """Their mean, less whatever the first has lost past the margin."""
         cue_free, turned = (accuracies[0] or 0.0), accuracies[1]
-        allowed = (before or 0.0) - self.margins.of_accuracy(EVAL, MOST_COST)
+        allowed = (before or 0.0) - self.most_cost
         return (cue_free + (cue_free if turned is None else turned)) / 2 - max(
             allowed - cue_free, 0
         )

@@ -36,6 +36,8 @@ class HeadRows:
         self._targets = model_targets(plan.results, repair.training)[revision.sources[rows]]
         self._is_real = revision.sources[rows] == rows
         ways = revision.ways
+        if "contradict" in ways.values() and self._targets.ndim == 2 and None in plan.columns:
+            self._loosen(revision, rows)
         edited = [
             x
             for x in plan.cues
@@ -53,6 +55,14 @@ class HeadRows:
         every = [*self._inputs, *self._rivals, *twins]
         with job.reporter.bar("Reading the training rows", len(every)) as advance:
             readout.states(every, readout.depth, advance)
+
+    def _loosen(self, revision: Revision, rows: Ints) -> None:
+        """A made pair that has lost the cue's label may have any other, so none is favoured."""
+        of_model = np.array(self._job.old.classes.of_model)
+        for cue in (cue for cue, way in revision.ways.items() if way == "contradict"):
+            others = of_model != cue.target
+            is_made = np.isin(rows, revision.copies[cue])
+            self._targets[is_made & (self._targets @ others > 0)] = others
 
     def problem(self, layer: int) -> Problem:
         old, readout, targets = self._job.old, self._readout, self._targets

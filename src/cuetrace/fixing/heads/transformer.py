@@ -35,6 +35,7 @@ from cuetrace.results.folder import AuditFolder
 _CLOSENESS = (1e-3, 1e-4, 1e-2, 1e-6, 1e-1, 1e-8)
 _STIFF = (10.0, 3.0)
 """For made rows, whose oddness a freer head would learn in place of their lesson."""
+_STIFFEST_FIRST = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01)
 _TYING, _RANKING_TYING = 0.1, 1.0
 _TIE = 0.01
 _MOST_INNER = 3
@@ -142,6 +143,8 @@ def _best_heads(job: Job, repair: RepairedRows, readout: Readout, choosing: Vers
         readout.current,
         {*repair.revision.ways.values()},
     )
+    if ways == {"contradict"} and (stiff := _stiffest_head(job, rows, readout, choosing)):
+        return [stiff]
     made, of_made = _made_rows(job, repair.revision, choosing), {"mention", "contradict"}
     grid = [*(_CLOSENESS if ways - of_made else ()), *(_STIFF if ways & of_made else ())]
     tying = _RANKING_TYING if job.old.results.summary.is_ranking else _TYING
@@ -169,6 +172,18 @@ def _best_heads(job: Job, repair: RepairedRows, readout: Readout, choosing: Vers
         next(head for merit, head in some if merit >= max(x for x, _ in some) - _TIE)
         for some in tried.values()
     ]
+
+
+def _stiffest_head(job: Job, rows: HeadRows, readout: Readout, choosing: Versions) -> Head | None:
+    """Of those that cost little enough. Eval rows cannot show what one gains against overlap."""
+    posed, old = rows.problem(readout.depth), job.predictors(Refitted(readout, readout.current))
+    with job.reporter.bar("Fitting the head", len(_STIFFEST_FIRST)) as advance:
+        for closeness in _STIFFEST_FIRST:
+            head = posed.solve(readout.current, closeness, _TYING)
+            if choosing.likely_cost(old, job.predictors(Refitted(readout, head))) <= job.most_cost:
+                return head
+            advance(1)
+    return None
 
 
 def _made_rows(
