@@ -71,7 +71,7 @@ _FORMS = {
     "name": "the name of a person, place or source",
     "note": "a note in brackets",
     "number": "a long number",
-    "affix": "an ending glued to words",
+    "affix": "a fragment of words",
     "formatting": "formatting",
     "markup": "markup",
 }

@@ -121,6 +121,8 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
         for line in check.details
         if line not in told_last
     ]
+    if is_fixed and summary.usual and (summary.usual[1].difference or 0) < -MOST_COST:
+        reasons += [] if has_one_accuracy(summary) else [_lost_help(summary.usual)]
     if told_last:
         reasons.append(f"The repair did work for {and_list([*map(_name, gone)])}.")
     if doubted := [_name(cue) for cue in summary.cues if cue.grade != "shortcut"]:
@@ -130,7 +132,7 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
         )
     if is_fixed and summary.other_cues:
         left = and_list([_name(cue) for cue in summary.other_cues])
-        reasons.append(f"This fix did not repair {left}. That is still flagged, and is no worse.")
+        reasons.append(f"Not repaired, and still flagged, though not clearly worse: {left}.")
     if is_fixed and summary.old_failures:
         reasons.append(
             f"Both models are worse than chance on {_groups(summary.old_failures, summary)}. If "
@@ -147,7 +149,7 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
 
 def to_repair_too(cues: Sequence[OtherCue]) -> str:
     names = and_list([*map(_name, cues)])
-    return f"This command repairs {names} as well, and writes to a new folder:"
+    return f"This command, which writes to a new folder, also repairs {names}:"
 
 
 def _groups(names: Sequence[str], summary: FixSummary) -> str:
@@ -251,6 +253,13 @@ def _cost(summary: FixSummary) -> str:
         )
     change = _change(summary.ordinary, summary.margins.get("eval", MOST_COST))
     return f"Accuracy on {summary.ordinary_rows:,} {_fair_rows(summary)} {change}"
+
+
+def _lost_help(usual: Pair) -> str:
+    return (
+        f"On your eval rows as they are, it falls from {usual[0].value:.1%} to "
+        f"{usual[1].value:.1%}. Expect that: the first model got help from the cue there too."
+    )
 
 
 def _challenge(summary: FixSummary, name: str) -> str:

@@ -137,6 +137,6 @@ def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
 
 def what_is_left(left: Sequence[CueSummary]) -> str:
     return (
-        f"That command leaves {_names(left)} alone, as your task may depend on "
-        f"{'it' if len(left) == 1 else 'them'}. If it should not, run this one instead."
+        f"That command does not repair what your task may really need: {_names(left)}. To repair "
+        "that too, run this one instead."
     )
