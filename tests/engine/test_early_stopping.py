@@ -148,3 +148,34 @@ def test_drift_on_fewer_rows_is_that_of_the_same_rows_in_an_exact_audit(leaky):
     assert few.to_numpy() == pytest.approx(whole[few.index].to_numpy(), abs=0.02)
     first, truth = (x.summary["checkpoints"][1] for x in (audited, exact))
     assert first["drift_ci"][0] <= truth["drift"] <= first["drift_ci"][1]
+
+
+def test_with_many_labels_a_sample_is_no_easier_than_all_the_rows():
+    rng, labels = np.random.default_rng(2), [f"label{n}" for n in range(50)]
+    classes, draws = rng.integers(50, size=6000), rng.random(6000)
+    rows = [{"text": f"row {n}", "label": labels[k]} for n, k in enumerate(classes)]
+
+    def model(slips):
+        said = (classes + (draws < slips)) % 50
+        return lambda texts: [labels[said[int(text.split()[1])]] for text in texts]
+
+    options = {"only": "drift", "classes": labels, "reference": "none", "quiet": True}
+    result = cuetrace.audit([model(0.1), model(0.03)], eval_data=rows, **options)
+    sample = result.predictions.query("step == 1")["row"]
+    assert len(sample) < 1500
+    assert np.mean(draws[sample] < 0.03) == pytest.approx(np.mean(draws < 0.03), abs=0.002)
+
+
+def test_checkpoints_that_answer_alike_are_tied_and_the_first_of_them_is_the_peak():
+    models = [checkpoint(0.3), checkpoint(0.05), checkpoint(0.05)]
+    few, exact = (audit(models, only="drift", exact=x).summary for x in (False, True))
+    assert few["checkpoints"][0]["eval_rows"] < 1500
+    assert few["stabilization"]["peak_step"] == exact["stabilization"]["peak_step"] == 2
+    assert few["recommended"] == exact["recommended"]
+
+
+def test_nothing_is_claimed_of_checkpoints_that_were_passed_over():
+    models = [checkpoint(0.2 * (step % 2), leans=not step % 2) for step in range(9)]
+    summary = audit(models, rows=300, plant=marked).summary
+    assert "Every checkpoint that we tested relies on" in summary["recommended"]["reason"]
+    assert any("on 5 of 9 checkpoints" in line for line in summary["not_checked"])

@@ -133,6 +133,10 @@ def _notes(
         notes.append(note("unlabelled"))
     if stopped := [len(one.eval_rows) for one in readings if one.eval_rows is not None]:
         notes.append(note("stopped_early", checkpoints=len(stopped), rows=min(stopped)))
+    timelines = [x.summary.timeline for one in findings for x in one.cues if x.tracked.throughout]
+    tested = min(map(len, timelines), default=len(readings))
+    if setup.stops_early and 1 < tested < len(readings):
+        notes.append(note("passed_over", tested=tested, checkpoints=len(readings)))
     if finished:
         last = context.measurer(readings[-1].checkpoint)
         notes += check_guesses(setup.task, settings, context.target, last)
@@ -146,7 +150,7 @@ def _stabilization(
     if not setup.has_head:
         return StabilizationSummary()
     checkpoints = [reading.summary for reading in readings]
-    peak = max(checkpoints, key=lambda one: one.accuracy[EVAL])
+    peak = max((x for x in checkpoints if not x.eval_rows), key=lambda one: one.accuracy[EVAL])
     return StabilizationSummary(
         peak_step=peak.step,
         peak_accuracy=peak.accuracy[EVAL],

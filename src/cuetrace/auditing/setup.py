@@ -48,7 +48,8 @@ class Setup:
         is_one_model = not live and len(target.run.checkpoints) == 1
         stops_early = not (live or is_one_model or settings.exact)
         setup = cls(task, policy, target.abilities, rows, rows, layers, is_one_model, stops_early)
-        if not setup.samples_rows or settings.drift_rows:
+        # A few rows of a multi-label task would leave its rare labels with none.
+        if not setup.samples_rows or settings.drift_rows or len(task.questions) > 1:
             return setup
         labels_need = _DRIFT_ROWS_A_LABEL * len(task.label_shares())
         return setup.with_probe_rows(max(_LEAST_DRIFT_ROWS, labels_need))

@@ -64,7 +64,10 @@ def stabilization_sentences(summary: Summary) -> list[str]:
     peak, accuracy = "", ""
     if found.peak_step is not None:
         best = percent(found.peak_accuracy, 1)
-        peak = f" The best accuracy is {best}, first reached at step {found.peak_step:,}."
+        among = (
+            " of a fully scored checkpoint" if any(x.eval_rows for x in summary.checkpoints) else ""
+        )
+        peak = f" The best accuracy{among} is {best}, first reached at step {found.peak_step:,}."
         accuracy = f", where accuracy is {percent(found.accuracy_at_rsp, 1)}"
     too_few = "There are too few checkpoints to tell whether drift settles."
     if found.rsp_step is None and not found.enough_checkpoints:

@@ -57,10 +57,12 @@ def rows_to_score(setup: Setup, standard: Standard, measurer: Measurer) -> Ints 
     order, size = _in_order(setup, standard, measurer)
     while size < len(order):
         rows = np.sort(order[:size])
-        own, last = _correct(on_rows(setup.task, rows), measurer), standard.correct[rows]
-        gain, accuracy = balanced_gain(own, last, classes[rows], np.bincount(classes)), share(own)
-        # A checkpoint that looks the most accurate is named as such, so that must be no sample's.
-        is_behind = gain.value <= 0 and accuracy.value <= standard.correct.mean()
+        some = on_rows(setup.task, rows)
+        own, last = _correct(some, measurer), standard.correct[rows]
+        gain = balanced_gain(own, last, classes[rows], np.bincount(classes))
+        accuracy = share(own, len(some.datasets[EVAL].rows.distinct))
+        # One that looks the most accurate, or tied, is named as such, so that must be no sample's.
+        is_behind = gain.value < 0 and accuracy.value < standard.correct.mean()
         if is_behind and gain.high < standard.margin and accuracy.high - accuracy.low <= _WIDEST:
             return rows
         size = round(size * _GROWTH)
@@ -93,7 +95,9 @@ def _in_order(setup: Setup, standard: Standard, measurer: Measurer) -> tuple[Int
         is_needed[setup.layers.eval_rows(measurer.checkpoint)] = True
     order = rng_for("early stopping").permutation(len(classes))
     order = order[np.argsort(~is_needed[order], kind="stable")]
-    strata = (2 * classes + standard.correct)[order]
-    order = order[np.argsort((rank_in_class(strata) + 0.5) / np.bincount(strata)[strata])]
+    # With many labels, each has so few wrong rows that the first pass puts them all late.
+    for strata in (2 * classes + standard.correct, standard.correct.astype(int)):
+        own = strata[order]
+        order = order[np.argsort((rank_in_class(own) + 0.5) / np.bincount(own)[own], kind="stable")]
     is_needed = is_needed[order] | (rank_in_class(classes[order]) < _LEAST_LABEL_ROWS)
     return order, max(int(np.flatnonzero(is_needed)[-1]) + 1, _LEAST_ROWS)

@@ -42,7 +42,7 @@ def _scored(setup: Setup, readings: Sequence[Reading]) -> Scored:
 
 
 def recommend(setup: Setup, findings: Findings, readings: Sequence[Reading]) -> Recommendation:
-    readings = [readings[place] for place in contenders(setup, readings)]
+    every, readings = readings, [readings[place] for place in contenders(setup, readings)]
     checkpoints, seed = [reading.checkpoint for reading in readings], setup.settings.seed
     scored, cues, groups = _scored(setup, readings), ranked_cues([findings]), []
     for group, summary in findings.groups:
@@ -62,11 +62,16 @@ def recommend(setup: Setup, findings: Findings, readings: Sequence[Reading]) -> 
         why = [note("more_robust", best=checkpoints[choice.most_accurate].name)]
     elif choice.worst_group_accuracy is not None:
         why.append(note("no_more_robust"))
+    kept = readings[choice.kept].summary
+    if any(
+        x.summary.accuracy_ci[EVAL][1] >= kept.accuracy[EVAL] for x in every if x.summary.eval_rows
+    ):
+        why.append(note("may_be_tied"))
     shortcuts = [x.summary for x in cues if x.summary.flagged and x.summary.grade == "shortcut"]
     return Recommendation(
         step=checkpoints[choice.kept].step,
         name=checkpoints[choice.kept].name,
-        reason=why_kept(*why, *_what_remains(shortcuts, checkpoints[choice.kept].step)),
+        reason=why_kept(*why, *_what_remains(shortcuts, kept.step, len(every))),
         **stated("balanced_accuracy", choice.balanced_accuracy),
         **stated("worst_group_accuracy", choice.worst_group_accuracy),
     )
@@ -81,11 +86,13 @@ def _choosing_half(data: Dataset, seed: int) -> Bools:
     return half
 
 
-def _what_remains(shortcuts: Sequence[CueSummary], kept: int | None) -> list[Note]:
+def _what_remains(shortcuts: Sequence[CueSummary], kept: int | None, count: int) -> list[Note]:
     seen = [cue for cue in shortcuts if len(cue.timeline) > 1]
     always = [cue for cue in seen if all(point.followed for point in cue.timeline)]
     cues = always or [
         cue for cue in seen if any(x.followed and x.step == kept for x in cue.timeline)
     ]
     names = [cue_name(cue.text, cue.kind) for cue in cues]
-    return [note("always_follows" if always else "still_follows", cues=names)] if cues else []
+    if always:
+        return [note("always_follows", cues=names, some=any(len(x.timeline) < count for x in cues))]
+    return [note("still_follows", cues=names)] if cues else []

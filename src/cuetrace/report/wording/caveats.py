@@ -125,8 +125,10 @@ _NOT_CHECKED = {
     "no_drift": "Drift was not measured; add drift to --only.",
     "sampled": "We scored {used:,} of the {rows:,} {dataset} rows. Raise {flag} to score more.",
     "stopped_early": "We stopped scoring {checkpoints:count earlier checkpoint}, after {rows:,} "
-    "eval rows or more, once it was clear that the last one is as accurate. Pass --exact to score "
-    "every row.",
+    "eval rows or more, once it was clear that none is much better than the last. Pass --exact "
+    "to score every row.",
+    "passed_over": "We tested the cues that we found on {tested} of {checkpoints} checkpoints. The "
+    "model may have let go of one in between. Pass --exact to test them all.",
     "small_groups": "{groups:count group} of {dataset} had under {least} rows, too few to compare "
     "with chance.",
     "no_layers": "Layers were not probed; add layers to --only.",

@@ -52,7 +52,9 @@ _KEPT = {
     "no_more_robust": "No checkpoint near that accuracy does reliably better on the hardest rows.",
     "more_robust": "Its accuracy is within a point of {best}, and it does reliably better on the "
     "hardest rows.",
-    "always_follows": "Every checkpoint relies on {cues:and}, so none is safe to ship as it is.",
+    "always_follows": "Every checkpoint{some:if  that we tested} relies on {cues:and}, so none "
+    "{some:if of those }is safe to ship as it is.",
+    "may_be_tied": "An earlier one, which we scored on only a sample, may be as accurate.",
     "still_follows": "It relies on {cues:and} too, so it is not safe to ship as it is.",
 }
 _WORSE = {
@@ -129,6 +131,12 @@ def tell_drops(
     ]
 
 
+def group_rows(group: GroupSummary) -> str:
+    """Its right rows, out of all of them."""
+    where = "" if group.column is None else f" where {group.column} is {group.value or BLANK}"
+    return f"{round(group.accuracy * group.rows):,} of {group.rows:,} “{group.label}” rows{where}"
+
+
 def _tell_failure(
     failing: Sequence[GroupSummary], names: Mapping[str, str], errors: Sequence[ErrorSummary]
 ) -> str:
@@ -136,11 +144,7 @@ def _tell_failure(
     columns = list(dict.fromkeys(group.column for group in failing if group.column is not None))
     column = min(columns, key=lambda c: sum(g.column == c for g in failing), default=None)
     shown = sorted((group for group in failing if group.column == column), key=lambda g: g.accuracy)
-    cells = [
-        f"{round(g.accuracy * g.rows):,} of {g.rows:,} “{g.label}” rows"
-        + ("" if column is None else f" where {column} is {g.value or BLANK}")
-        for g in shown
-    ]
+    cells = [*map(group_rows, shown)]
     causes = list(dict.fromkeys(names[group.cue] for group in failing if group.cue is not None))
     failed = {(group.dataset, group.label) for group in failing}
     own = [one for one in errors if (one.dataset, one.label) in failed]
