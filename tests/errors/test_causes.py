@@ -81,7 +81,10 @@ def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
         view = " ".join(view.split())
         assert "corrects 24 of them: “kill” (24)" in view
         assert "We found no cause for the other 12" in view
-        assert re.search(r"are not “unsafe”: start with about \d+ for “kill”", view)
+        assert re.search(
+            r"“safe” rows that have the cue to the training data: start with about \d+ for “kill”",
+            view,
+        )
         assert "24 of 24" in view
 
 

@@ -59,7 +59,7 @@ def before_and_after(
     )
     cue_free = _without_cues(old, new, judged)
     failed_before = {group.name for group in first.final_groups if group.below_chance}
-    failing = [group.name for group in second.final_groups if group.failing]
+    failing = [group for group in second.final_groups if group.failing]
     datasets = old.audit.labels
     measured = {
         "verdicts": (first.verdict, second.verdict),
@@ -81,8 +81,8 @@ def before_and_after(
         "rates": []
         if first.is_ranking
         else _rates(old.audit, new.audit, judged, cue_free, margins),
-        "new_failures": [name for name in failing if name not in failed_before],
-        "old_failures": [name for name in failing if name in failed_before],
+        "new_failures": [group.name for group in failing if group.name not in failed_before],
+        "old_failures": [group for group in failing if group.name in failed_before],
     }
     others = other_findings(old, new, judged.plan.chosen, margins)
     return summary.model_copy(update=measured | others)

@@ -194,6 +194,11 @@ class TermsFinder(Finder):
         return Terms(text, field, None, position, r"(?!)", read_terms(text))
 
 
+def built_in_list(name: str) -> str | None:
+    """What --terms calls the list that a finding is named for."""
+    return next((key for key, (own, *_) in _LISTS.items() if own == name), None)
+
+
 def read_terms(spec: str) -> tuple[str, ...]:
     if spec in _LISTS:
         return word_list(spec)

@@ -19,7 +19,7 @@ from cuetrace.models.adapters.estimator import Estimator
 
 _TIE = 0.01
 _HOW: dict[Strategy, str] = {
-    "balance": "rows where every label has the cues as often",
+    "balance": "data in which each cue is equally common under every label",
     "strip": "rows with the cues taken out",
     "weigh": "reweighted rows",
 }

@@ -59,8 +59,8 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     if summary.coverage and summary.verdict:
         covered.append(Answer("What was covered", searched(summary)))
     if flagged:
-        *steps, last = _what_to_do(summary, folder)
-        steps.append(replace(last, note=how_to_accept(flagged[0])))
+        first, *more = _what_to_do(summary, folder)
+        steps = [replace(first, note=how_to_accept(flagged[0])), *more]
         found = [*_findings(flagged, summary), *errors, *steps, *covered]
     elif summary.verdict == "none_found":
         found = [
@@ -88,7 +88,7 @@ def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
     rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
     failed = len({group.dataset for group in summary.final_groups if group.failing})
     found = [
-        Answer("In short", _problems(flagged, failed, summary)),
+        Answer("In short", _problems(cue, summary)),
         Answer("Challenge set", lead=" ".join(rest[:failed])),
         Answer("What was found", _what(cue, names), lead(cue, is_pair=is_pair), example_of=cue),
     ]
@@ -107,15 +107,17 @@ def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
     return found
 
 
-def _problems(flagged: list[CueSummary], failed: int, summary: Summary) -> str:
-    """A failed set above a cue would read as an effect above its cause, which it may not be."""
-    if not failed:
+def _problems(cue: CueSummary, summary: Summary) -> str:
+    """A failed set above a cue reads as an effect above its cause, which it may not be."""
+    failing = [group for group in summary.final_groups if group.failing]
+    failed = {(group.dataset, group.label) for group in failing}
+    causes = {one.cue for one in summary.errors if (one.dataset, one.label) in failed}
+    if not failing or cue.text in causes | {group.cue for group in failing}:
         return ""
-    names = and_list([*dict.fromkeys(name_of(cue, summary) for cue in flagged)], MOST_CUES_TOLD)
+    sets, name = and_list([*dict.fromkeys(x.dataset for x in failing)]), name_of(cue, summary)
     return (
-        f"There are two problems. The model fails {counted(failed, 'challenge set')}, and it "
-        f"relies on {names}. These are separate findings: repairing a cue may leave most of the "
-        "errors on a challenge set."
+        f"There are two problems: the model fails on {sets}, and it relies on {name}. We traced "
+        f"none of those errors to {name}, so repairing that alone is unlikely to cure them."
     )
 
 
@@ -191,5 +193,5 @@ def _what_to_do(summary: Summary, folder: Path | None) -> Iterator[Answer]:
     yield _listing("What to do", [*summary.next_steps, how], commands)
     left = [cue for cue in summary.cues if cue.flagged and cue.label and cue not in repaired]
     if commands and left:
-        wider = next_commands(summary, folder, left)
+        wider = next_commands(summary, folder, [*repaired, *left])
         yield Answer("Or repair more", what_is_left(left), commands=wider)

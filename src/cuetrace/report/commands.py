@@ -17,10 +17,10 @@ _CODE = re.compile(r"(.+\.py|[\w.]+):[\w.]+", re.DOTALL)
 
 
 def command(*words: object) -> str:
-    return " ".join(["cuetrace", *(_quoted(str(word)) for word in words)])
+    return " ".join(["cuetrace", *(quoted(str(word)) for word in words)])
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """A control character would steer the terminal, so the shell is left to make it."""
     if printable(word) == word:
         return shlex.quote(word)

@@ -12,6 +12,7 @@ RATES_HEADER = ("dataset", "label", "rows", *RATE_NAMES.values())
 
 _MOST_LABELS = 4
 _MOST_RATES = 6
+_LARGE_FALL = 0.05
 
 
 def worst_labels(rates: Sequence[LabelRates]) -> list[LabelRates]:
@@ -49,12 +50,26 @@ def worst_changes(rates: Sequence[ComparedRate]) -> list[ComparedRate]:
 
 
 def worse_rates(rates: Sequence[ComparedRate], eval_name: str = "eval") -> Iterator[str]:
-    for one in (x for x in rates if x.worse and not (x.mirror and x.rate == "recall")):
-        before, after = (percent(one.scores[end].value, 1) for end in (0, -1))
-        verb = "rises" if one.rate == "fpr" else "falls"
-        mirrored = f" The recall of “{one.mirror}” falls as much." if one.mirror else ""
-        yield (
-            f"On {eval_name if one.dataset == 'eval' else one.dataset}, the {RATE_NAMES[one.rate]} "
-            f"of “{one.label}” {verb} from {before} to {after}, where a change of up to "
-            f"{100 * (one.margin or 0):.1f} points is allowed.{mirrored}"
-        )
+    return (_fall(x, eval_name) for x in rates if x.worse and not (x.mirror and x.rate == "recall"))
+
+
+def allowed_falls(rates: Sequence[ComparedRate], eval_name: str) -> Iterator[str]:
+    """Those that pass, though they are large and reliable. The largest come first."""
+    for one in sorted(rates, key=lambda one: -(one.loss or 0))[:_MOST_LABELS]:
+        low, high = one.scores[-1].difference_ci or (0, 0)
+        is_large = (one.loss or 0) > _LARGE_FALL and low * high > 0
+        if is_large and not (one.worse or (one.mirror and one.rate == "recall")):
+            is_within = (one.loss or 0) <= (one.margin or 0)
+            doubt = "" if is_within else " With so many rates checked, that could be chance."
+            yield f"{_fall(one, eval_name)}{doubt}"
+
+
+def _fall(one: ComparedRate, eval_name: str) -> str:
+    before, after = (percent(one.scores[end].value, 1) for end in (0, -1))
+    verb = "rises" if one.rate == "fpr" else "falls"
+    mirrored = f" The recall of “{one.mirror}” falls as much." if one.mirror else ""
+    return (
+        f"On {eval_name if one.dataset == 'eval' else one.dataset}, the {RATE_NAMES[one.rate]} "
+        f"of “{one.label}” {verb} from {before} to {after}, where a change of up to "
+        f"{100 * (one.margin or 0):.1f} points is allowed.{mirrored}"
+    )

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from cuetrace.core.types import Grade, Verdict
 from cuetrace.results.comparison import ComparedRate, Score
-from cuetrace.results.summary import Record
+from cuetrace.results.summary import GroupSummary, Record
 
 Outcome = Literal["fixed", "failed", "too_costly", "unchecked", "not_trained"]
 Method = Literal["data", "head", "own"]
@@ -112,8 +112,8 @@ class FixSummary(Record):
     """The rest of the flagged ones."""
     new_failures: list[str] = []
     """The challenge groups on which only the new model is worse than chance."""
-    old_failures: list[str] = []
-    """Those on which both are."""
+    old_failures: list[GroupSummary] = []
+    """Those on which both are, with the new model's scores."""
     commands: list[str] = []
 
     @property

@@ -111,6 +111,9 @@ def _examples(trial: Trial, effect: Effect, question: Question) -> list[CueExamp
     names, is_pair = question.classes.names, question.shape in PAIRED and trial.cue.test != "order"
     rows = np.flatnonzero(effect.tried & effect.hits).tolist()
     rows.sort(key=lambda row: abs(sum(map(len, trial.treated[row])) - 80))
+    if is_pair and effect.outputs is not None and rows:  # to tip a near tie would show little
+        gaps = np.abs(effect.outputs[:, 0] - effect.outputs[:, -1])
+        rows = sorted(rows, key=lambda row: bool(gaps[row] < np.median(gaps[rows])))
     return [
         CueExample(
             label=names[trial.classes[row]],

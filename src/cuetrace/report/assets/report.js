@@ -68,7 +68,7 @@ function drawHighlights(at) {
   document.getElementById("checkpoint-name").textContent = report.checkpoints[at];
   const rows = report.highlights.map((row) => {
     const box = element("div", "", "row");
-    const drift = row.drift === null ? "" : `; mean drift ${row.drift.toFixed(2)}`;
+    const drift = row.drift === null ? "" : `; drift ${row.drift.toFixed(2)} (how much its key words change between checkpoints)`;
     box.append(element("p", `Labelled “${row.label}”, predicted “${row.predicted[at]}”${drift}`, "note"));
     const most = Math.max(...row.shares[at].flat(), 1e-9);
     row.fields.forEach((pieces, field) => {

@@ -40,7 +40,7 @@ _SHAPES = {
     "unjudged": "triangle-left",
     "expected": "triangle-right",
     SOME_EFFECT: "square",
-    NO_EFFECT: "wedge",
+    NO_EFFECT: "triangle-down",
     "control": "cross",
     "threshold": "diamond",
 }

@@ -32,8 +32,8 @@ _SENTENCES = {
     "model is misled on {rate:.0%} of them, and makes the same mistake on {control:.0%} of those "
     "labels' other rows.",
     "two_sides": "It is in {most:.0%} of “{label}” rows, but in only {least:.0%} of another "
-    "label's. Rows of a single label fall into two distinct groups, with it and without it, so it "
-    "is more than that label's usual vocabulary.",
+    "label's. Even within one label, some rows are full of these words and others have none, so "
+    "they may mark a source or a writer rather than the label.",
     "includes": "It includes {part}, which is a shortcut by itself.",
     "predicts_errors": "It accounts for the errors on {group}: those rows have it, and are wrongly "
     "predicted “{label}”.",
@@ -47,8 +47,7 @@ _SENTENCES = {
     "misleads": "Accuracy on those rows is {accuracy:.0%}, where guessing gets {chance:.0%}.",
     "marks": "In {data}, it appears in {own:.0%} of “{label}” rows and {others:.0%} of the other "
     "rows.{rare:if  A leak is usually more strongly tied to its label.}",
-    "link_weakens": "It predicts the label far less well outside training: in the eval data it is "
-    "in {own:.0%} of “{label}” rows and {others:.0%} of the other rows.",
+    "link_weakens": "It predicts the label far less well outside training: {in_eval}.",
     "form": "It is {form}, and that should rarely decide a label.",
     "feeling": "It expresses praise, blame or emotion, which is usually a fair guide to a label.",
     "woven": "It nearly always stands next to the same few words, so it may be a technical term "
@@ -71,7 +70,8 @@ _FORMS = {
     "name": "the name of a person, place or source",
     "note": "a note in brackets",
     "number": "a long number",
-    "affix": "a fragment of words",
+    "affix": "a part of longer words",
+    "date": "a date or a time",
     "formatting": "formatting",
     "markup": "markup",
 }
@@ -165,9 +165,14 @@ def cost(cue: CueSummary, **names: str) -> str:
     if not (cue.test == "edit" or ((x := e.find(cue.evidence, e.Graft)) and x.by_sentence)):
         bare = "on those that lack the cue"
     worst = turned(cue, f"the {names['rest']}") if "rest" in names else turned(cue)
+    usual = f"{harm.rows:,} eval rows, this model's balanced accuracy is {harm.usual:.0%}"
+    if cue.test == "edit" and (count := cue.counts.get("eval")) and not count.rows:
+        return (
+            f" No eval row has the cue. In a sample of {usual}. It is {harm.turned:.0%} "
+            f"{worst.removesuffix(' instead')}."
+        )
     return (
-        f" In a sample of {harm.rows:,} eval rows, this model's balanced accuracy is "
-        f"{harm.usual:.0%}. It is {harm.removed:.0%} {bare}, and {harm.turned:.0%} {worst}."
+        f" In a sample of {usual}. It is {harm.removed:.0%} {bare}, and {harm.turned:.0%} {worst}."
     )
 
 
@@ -200,7 +205,8 @@ def comes_from(origin: Origin | None) -> str:
 
 def some_members(cue: CueSummary | ScannedCue, most: int = 4) -> str:
     """A family's commonest members on each side, or both ends if they are in order of shift."""
-    if not (kind_named(cue.kind).is_family and (members := cue.members)):
+    is_markup = e.find(cue.evidence, e.Contentless)  # its members are marks such as "**"
+    if is_markup or not (kind_named(cue.kind).is_family and (members := cue.members)):
         return ""
     shifts = [one.shift for one in members if one.shift is not None]
     if len(shifts) == len(members) > most and shifts == sorted(shifts, reverse=True):
@@ -263,6 +269,13 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
             return {"part": cue_name(found.text, found.kind)}
         case e.NotFollowed():
             return {"missed": _too_weak(found)}
+        case e.LinkWeakens() if not (found.own or found.others):
+            return {"in_eval": "it never appears in the eval data"}
+        case e.LinkWeakens():
+            return {
+                "in_eval": f"in the eval data it is in {found.own:.0%} of “{label}” rows and "
+                f"{found.others:.0%} of the other rows"
+            }
         case e.Marks():
             return {"rare": weight <= -_SLIGHT}
         case e.Removal():

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
-from cuetrace.report.rates import worse_rates
+from cuetrace.report.rates import allowed_falls, worse_rates
+from cuetrace.report.wording.verdict import group_rows
 from cuetrace.results.fix import (
     MOST_COST,
     Check,
@@ -15,10 +16,11 @@ from cuetrace.results.fix import (
     Outcome,
     Pair,
 )
+from cuetrace.results.summary import GroupSummary
 
 _CHECK_TITLES: dict[CheckCode, tuple[str, str]] = {
     "cues": ("The repaired cues are gone", "A repaired cue is still there"),
-    "findings": ("No other finding got worse", "Another finding got worse"),
+    "findings": ("No other finding got clearly worse", "Another finding got worse"),
     "cost": ("The cost is within the margin", "Accuracy fell too far"),
     "rates": ("No label got clearly worse", "A label got worse"),
     "challenges": ("No challenge set got clearly worse", "A challenge set got worse"),
@@ -94,7 +96,8 @@ def checks(summary: FixSummary) -> list[Check]:
         "findings": [*_findings(summary)],
         "cost": [_cost(summary)],
         "rates": [*worse_rates(summary.rates, _fair_rows(summary))]
-        or ["No label's recall or false-positive rate is clearly worse, beyond a small allowance."],
+        or _allowed(summary)
+        or ["No label's recall or false-positive rate is clearly worse."],
         "challenges": [_challenge(summary, name) for name in summary.challenges],
     }
     passes = summary.passes().items()
@@ -123,6 +126,7 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     ]
     if is_fixed and summary.usual and (summary.usual[1].difference or 0) < -MOST_COST:
         reasons += [] if has_one_accuracy(summary) else [_lost_help(summary.usual)]
+    reasons += _allowed(summary)[:1] if is_fixed else []
     if told_last:
         reasons.append(f"The repair did work for {and_list([*map(_name, gone)])}.")
     if doubted := [_name(cue) for cue in summary.cues if cue.grade != "shortcut"]:
@@ -134,12 +138,9 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
         left = and_list([_name(cue) for cue in summary.other_cues])
         reasons.append(f"Not repaired, and still flagged, though not clearly worse: {left}.")
     if is_fixed and summary.old_failures:
-        reasons.append(
-            f"Both models are worse than chance on {_groups(summary.old_failures, summary)}. If "
-            "you expect such rows in use, add some to the training data before you ship."
-        )
+        reasons.insert(0, _still_failing(summary.old_failures))
     elif is_fixed:
-        reasons.append("You can use the new model. Repair your data's source too, for next time.")
+        reasons.append("You can use the new model. Find out how the cue got into your data, too.")
     elif summary.outcome == "unchecked":
         reasons.append("Do not ship it until it has been checked.")
     else:
@@ -152,10 +153,14 @@ def to_repair_too(cues: Sequence[OtherCue]) -> str:
     return f"This command, which writes to a new folder, also repairs {names}:"
 
 
-def _groups(names: Sequence[str], summary: FixSummary) -> str:
-    """A group's name starts with its dataset's."""
-    sets = [x for x in summary.challenges if any(name.startswith(f"{x}/") for name in names)]
-    return f"some rows of {and_list(sets or ['the eval data'])} ({and_list(names)})"
+def _still_failing(groups: Sequence[GroupSummary]) -> str:
+    """Told by the largest group, since the others are often parts of it."""
+    group = max(groups, key=lambda one: one.rows)
+    return (
+        f"On {group.dataset}, the new model is right on only {group_rows(group)}. Like the first "
+        "model, it is worse than chance there. If you expect such rows in use, do not ship it yet: "
+        "train on new rows like them, and keep these for testing."
+    )
 
 
 def _name(cue: FixedCue | OtherCue) -> str:
@@ -218,12 +223,11 @@ def _findings(summary: FixSummary) -> Iterator[str]:
             f"sways {after} of predictions, up from {before}."
         )
     if summary.new_failures:
-        failed = _groups(summary.new_failures, summary)
-        yield f"Only the new model is worse than chance on {failed}."
+        yield f"Only the new model is worse than chance on {and_list(summary.new_failures)}."
     if summary.verdicts[1] is None:
         yield "Its audit has no verdict, and says why."
     elif summary.passes()["findings"]:
-        yield "Its audit flags nothing new, and no other flagged cue is reliably stronger."
+        yield "No other flagged cue sways the new model clearly more than it did the first."
     elif not (summary.new_cues or summary.worse_cues or summary.new_failures):
         yield "Its audit still finds a shortcut, or a challenge group that it fails."
 
@@ -253,6 +257,10 @@ def _cost(summary: FixSummary) -> str:
         )
     change = _change(summary.ordinary, summary.margins.get("eval", MOST_COST))
     return f"Accuracy on {summary.ordinary_rows:,} {_fair_rows(summary)} {change}"
+
+
+def _allowed(summary: FixSummary) -> list[str]:
+    return [*allowed_falls(summary.rates, _fair_rows(summary))]
 
 
 def _lost_help(usual: Pair) -> str:

@@ -123,8 +123,8 @@ def _account(cue: str, scores: Sequence[LayerSummary], patches: Sequence[PatchSu
     if at is not None:
         parts.append(
             f"In layer {trace[at].layer} of {trace[-1].layer}, most of {effect} passes from its "
-            f"own tokens to the rest of the text: they hold {_share(trace[at - 1])} of it going "
-            f"in, and {_share(trace[at])} coming out."
+            f"own tokens to the rest of the text. Its own tokens carry {_share(trace[at - 1])} of "
+            f"the effect before that layer, and {_share(trace[at])} after it."
         )
     elif trace:
         parts.append(f"Most of {effect} stays in its own tokens, where the model's head reads it.")

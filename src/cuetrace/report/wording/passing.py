@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 
 from cuetrace.core.errors import listed
+from cuetrace.core.masking import MASK
 from cuetrace.core.wording import and_list, counted
+from cuetrace.cues.finder import kind_named
+from cuetrace.finders.terms import built_in_list
+from cuetrace.report.commands import quoted
 from cuetrace.report.phrasing import name_of
 from cuetrace.report.wording import rankings
 from cuetrace.report.wording.caveats import NEVER_SEARCHED, NEVER_SEARCHED_IN_SCORES
-from cuetrace.report.wording.cues import sentence
+from cuetrace.report.wording.cues import sentence, some_members
 from cuetrace.report.wording.verdict import harder_sets
 from cuetrace.results import evidence as e
 from cuetrace.results.summary import CueSummary, Summary
@@ -54,14 +58,14 @@ def still_open(summary: Summary) -> Iterator[str]:
     for cue in cues[:_MOST_OPEN]:
         name = name_of(cue, summary)
         if cue.strength is None:
-            yield f"There were too few suitable eval rows to test {name}."
+            yield f"We could not test {name}, since too few eval rows were suitable."
         elif summary.is_ranking:
             effect = sentence(cue.evidence[0], cue.kind, cue.label)
             yield f"We could not tell whether it is fair to rely on {name}. {effect}"
         elif e.find(cue.evidence, e.Shifts) and not cue.strength > 0.5:
             yield (
                 f"Swapping {name} for one another moves the predicted probability, though it "
-                "seldom changes the predicted label."
+                f"seldom changes the predicted label. {some_members(cue)}".rstrip()
             )
         else:
             yield (
@@ -78,14 +82,24 @@ def still_open(summary: Summary) -> Iterator[str]:
     yield NEVER_SEARCHED_IN_SCORES if summary.is_ranking else NEVER_SEARCHED
 
 
+def _to_settle(cue: CueSummary, summary: Summary) -> str:
+    name = name_of(cue, summary)
+    if cue.strength is None:
+        return f"To test {name}, audit again with more eval rows, some with it and some without."
+    how = "add training rows in which it goes with the other labels, and retrain"
+    if e.find(cue.evidence, e.Shifts) and (key := built_in_list(cue.text)):
+        how = f"audit again with --terms {key}, which is a stricter test"
+    elif kind_named(cue.kind).is_quoted and not MASK.search(cue.text):
+        how = f"audit again with --forbid {quoted(cue.text)}, so that any reliance on it counts"
+    return (
+        f"Before you ship, decide whether the model may rely on {name}. If not, {how}. If it may, "
+        "list the cue in a text file and pass that with --accept."
+    )
+
+
 def next_steps(summary: Summary) -> list[str]:
     last, steps = summary.checkpoints[-1], list[str]()
-    if cues := [name_of(cue, summary) for cue in open_cues(summary)]:
-        steps.append(
-            f"Before you ship, decide whether the model should rely on {and_list(cues)}. If not, "
-            "audit again with --forbid and the words in question, which makes any reliance on "
-            "them a shortcut. If so, list the cue in a text file and pass it with --accept."
-        )
+    steps += [_to_settle(cue, summary) for cue in open_cues(summary)[:_MOST_OPEN]]
     if harder := harder_sets(last):
         steps.append(
             f"Before you ship, read the wrong predictions on {and_list(harder)}, where accuracy is "

@@ -59,8 +59,11 @@ def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> 
         yield f"Decide whether the label should depend on {_names(cues)}. If not, {how}"
     for label in [*dict.fromkeys(cue.label for cue in graded("overused"))][:_MOST_LABELS]:
         cues = [cue for cue in graded("overused") if cue.label == label]
+        others = [one for one in shares if one != label]
+        is_binary = len(others) == 1 and abs(sum(shares.values()) - 1) < 1e-6
+        rows = f"“{others[0]}” rows" if is_binary else f"rows of labels other than “{label}”"
         yield (
-            f"Add real training rows that have the cue but are not “{label}”: {_sizes(cues)}. Keep "
+            f"Add real {rows} that have the cue to the training data: {_sizes(cues)}. Keep "
             "your test rows out of them. Retrain, audit again and run cuetrace compare on the two "
             f"audits: these errors should fall, and the recall of “{label}” should hold."
         )
@@ -72,8 +75,8 @@ def _evening_out(cues: Sequence[CueSummary], shares: Mapping[str, float]) -> str
         share, count = shares.get(cue.label or ""), cue.counts.get("train")
         if share and count and (rows := count.rows_with_label / share - count.rows) >= 1:
             sizes[cue_name(cue.text, cue.kind)] = _about(rows)
-    it = "the cue" if len(cues) == 1 else "each cue"
-    how = f"from the training data, or make {it} equally common under every label"
+    it = "it" if len(cues) == 1 else "each"
+    how = f"from training texts that can spare it, or make {it} equally common under every label"
     if not sizes:
         return f"{how}. Then retrain."
     each = and_list([f"{size} for {name}" for name, size in sizes.items()][:_MOST_CUES])
@@ -137,6 +140,6 @@ def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
 
 def what_is_left(left: Sequence[CueSummary]) -> str:
     return (
-        f"That command does not repair what your task may really need: {_names(left)}. To repair "
-        "that too, run this one instead."
+        f"That command leaves alone the cues that may be valid signals: {_names(left)}. If they "
+        "are not, run this one instead, which repairs them as well."
     )
