@@ -257,3 +257,13 @@ def test_a_repair_may_raise_its_labels_false_alarms_by_what_the_leak_hid():
     assert not worse(gold, before, sound, odds_gained={"1": 2})
     assert worse(gold, before, sound, odds_gained={"0": 2})
     assert worse(gold, before, jumpy, odds_gained={"1": 2})
+
+
+def test_a_leak_in_every_row_of_a_label_does_not_excuse_any_rise():
+    gold, place = np.arange(2000) // 1000, np.arange(2000)
+    before, level, jumpy = (
+        gold ^ ((place < alarms) | (place >= 2000 - misses))
+        for alarms, misses in ((30, 600), (200, 200), (700, 0))
+    )
+    assert not worse(gold, before, level, odds_gained={"1": 100})
+    assert worse(gold, before, jumpy, odds_gained={"1": 100})

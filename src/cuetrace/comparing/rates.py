@@ -76,7 +76,19 @@ def compare_rates(
     rates = [x for name, models in datasets.items() for x in _scored(name, models, multi_label)]
     # A rate and its mirror are one test.
     tests = sum(0.5 if x.mirror else 1 for x in rates if x.scores[-1].difference is not None)
-    return [_judged(x, margins, tests, _odds(x, odds_gained or {}, multi_label)) for x in rates]
+    usual = {name: _usual_error([x for x in rates if x.dataset == name]) for name in datasets}
+    return [
+        _judged(x, margins, tests, _odds(x, odds_gained or {}, multi_label), usual[x.dataset])
+        for x in rates
+    ]
+
+
+def _usual_error(rates: Sequence[ComparedRate]) -> float:
+    """The first model's, with every label counting alike."""
+    recalls = [
+        x for one in rates if one.rate == "recall" and (x := one.scores[0].value) is not None
+    ]
+    return 1 - float(np.mean(recalls)) if recalls else 0.0
 
 
 def _scored(dataset: str, models: Sequence[Decisions], multi_label: bool) -> Iterator[ComparedRate]:
@@ -99,7 +111,9 @@ def _odds(one: ComparedRate, gained: Mapping[str, float], multi_label: bool) -> 
     return max(rivals, default=1.0)
 
 
-def _judged(one: ComparedRate, margins: Margins, tests: float, odds: float) -> ComparedRate:
+def _judged(
+    one: ComparedRate, margins: Margins, tests: float, odds: float, usual: float
+) -> ComparedRate:
     first, last = one.scores[0], one.scores[-1]
     if first.value is None or not first.value_ci or one.loss is None or not last.difference_ci:
         return one
@@ -111,11 +125,19 @@ def _judged(one: ComparedRate, margins: Margins, tests: float, odds: float) -> C
     if one.mirror is not None:
         names.append(("recall" if one.rate == "fpr" else "fpr", one.mirror))
     if (margin := margins.of_rate(one.dataset, names)) is None:
-        margin = max(_SHARE_OF_ERRORS * min(errors, 1 - errors), _LEAST_MARGIN)
+        margin = _default_margin(errors)
         if odds > 1:
-            margin += odds * most_errors / (1 + (odds - 1) * most_errors) - errors
+            whole, doubled = (
+                margin + x * most_errors / (1 + (x - 1) * most_errors) - errors for x in (odds, 2)
+            )
+            # A repair levels the labels. With no bound, a leak in every row would excuse any fall.
+            margin = min(whole, max(doubled, usual + _default_margin(usual) - errors))
     is_reliable = is_rise(Estimate(one.loss, low, high), tests)
     return one.model_copy(update={"margin": margin, "worse": is_reliable and one.loss > margin})
+
+
+def _default_margin(errors: float) -> float:
+    return max(_SHARE_OF_ERRORS * min(errors, 1 - errors), _LEAST_MARGIN)
 
 
 def is_rise(gap: Estimate, tests: float) -> bool:
