@@ -13,7 +13,7 @@ from cuetrace.editing.plan import Plan
 from cuetrace.report.commands import to_repair
 from cuetrace.report.page import render_page
 from cuetrace.report.wording.errors import group_causes
-from cuetrace.report.wording.fix import check_title, checks, outcome_reasons
+from cuetrace.report.wording.fix import check_title, checks, headline, outcome_reasons
 from cuetrace.report.wording.grades import shown_grade
 from cuetrace.results.comparison import Score
 from cuetrace.results.errors import ErrorSummary
@@ -99,6 +99,16 @@ def test_a_failed_fix_opens_with_what_failed():
     assert "“gone”" in second
     assert "rows that have “left” but are not “spam”" in last
     assert check_title(summary.checks[0]) == "A repaired cue is still there"
+
+
+def test_a_fix_that_passes_opens_with_the_challenge_rows_that_still_fail():
+    where = {"step": None, "dataset": "hard", "column": None, "value": None, "label": "unsafe"}
+    group = GroupSummary(**where, rows=200, accuracy=0.12, accuracy_ci=(0.08, 0.17))
+    summary = FixSummary(outcome="fixed", run="run", reasons=[], repair=[], old_failures=[group])
+    reasons = outcome_reasons(summary)
+    assert headline(summary) == "The fix worked, but a challenge set still fails"
+    assert "right on only 24 of 200 “unsafe” rows" in reasons[0]
+    assert "You can use" not in " ".join(reasons)
 
 
 def test_a_reward_models_examples_have_its_own_scores():

@@ -117,7 +117,7 @@ def _problems(cue: CueSummary, summary: Summary) -> str:
     sets, name = and_list([*dict.fromkeys(x.dataset for x in failing)]), name_of(cue, summary)
     return (
         f"There are two problems: the model fails on {sets}, and it relies on {name}. We traced "
-        f"none of those errors to {name}, so repairing that alone is unlikely to cure them."
+        f"none of the errors on {sets} to {name}, so repairing that is unlikely to cure them."
     )
 
 

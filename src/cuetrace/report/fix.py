@@ -127,7 +127,9 @@ def _rows(summary: FixSummary) -> list[list[str]]:
     for one in worst_changes(summary.rates):
         if not (one.mirror and one.rate == "fpr"):  # the other label's recall says the same
             rate = RATE_NAMES[one.rate].capitalize()
-            measures.append((f"{rate} of “{one.label}” on {one.dataset}", one.scores))
+            is_fair = one.dataset == "eval" and not has_one_accuracy(summary)
+            where = "with no help from cues" if is_fair else f"on {one.dataset}"
+            measures.append((f"{rate} of “{one.label}” {where}", one.scores))
     return [
         ["Verdict", *((one or "no verdict").replace("_", " ") for one in summary.verdicts)],
         *([name, *map(_cell, pair)] for name, pair in measures if pair[1].value is not None),

@@ -40,7 +40,8 @@ _RISKS: dict[Risk, tuple[str, str, str]] = {
         "Likely artefacts",
         "These probably come from how the data was collected. A model that learns them can score "
         "well here, and fail on text from another source.",
-        "Remove the likely artefacts from the text, or make them equally common under every label.",
+        "Remove the likely artefacts where that keeps the meaning, or make them equally common "
+        "under every label.",
     ),
     "needs review": (
         "Needs review",

@@ -70,7 +70,7 @@ _FORMS = {
     "name": "the name of a person, place or source",
     "note": "a note in brackets",
     "number": "a long number",
-    "affix": "a part of longer words",
+    "affix": "the start or the end of a word",
     "date": "a date or a time",
     "formatting": "formatting",
     "markup": "markup",

@@ -22,7 +22,7 @@ _CHECK_TITLES: dict[CheckCode, tuple[str, str]] = {
     "cues": ("The repaired cues are gone", "A repaired cue is still there"),
     "findings": ("No other finding got clearly worse", "Another finding got worse"),
     "cost": ("The cost is within the margin", "Accuracy fell too far"),
-    "rates": ("No label got clearly worse", "A label got worse"),
+    "rates": ("No label fell clearly past its margin", "A label got worse"),
     "challenges": ("No challenge set got clearly worse", "A challenge set got worse"),
 }
 OBSTACLES = {
@@ -51,6 +51,10 @@ _FOLLOWS_AS = {
     "overuse": "Of other labels' rows that have it, {after} are predicted “{label}”",
     "sides": "Of the rows where it points the wrong way, {after} get the answer that it points to",
 }
+_WHY_ALLOWED = (
+    "Some such change is usual, since a model that stops following a cue shifts its answers "
+    "between labels. Check that you can accept it before you ship."
+)
 _CONTROLS = {
     "wrong_way": "on other rows",
     "sides": "on other rows",
@@ -126,7 +130,8 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     ]
     if is_fixed and summary.usual and (summary.usual[1].difference or 0) < -MOST_COST:
         reasons += [] if has_one_accuracy(summary) else [_lost_help(summary.usual)]
-    reasons += _allowed(summary)[:1] if is_fixed else []
+    if is_fixed and (falls := _allowed(summary)):
+        reasons.append(f"{falls[0]} {_WHY_ALLOWED}")
     if told_last:
         reasons.append(f"The repair did work for {and_list([*map(_name, gone)])}.")
     if doubted := [_name(cue) for cue in summary.cues if cue.grade != "shortcut"]:
@@ -140,7 +145,8 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     if is_fixed and summary.old_failures:
         reasons.insert(0, _still_failing(summary.old_failures))
     elif is_fixed:
-        reasons.append("You can use the new model. Find out how the cue got into your data, too.")
+        use = "" if _allowed(summary) else "You can use the new model. "
+        reasons.append(f"{use}Find out how the cue got into your data, too.")
     elif summary.outcome == "unchecked":
         reasons.append("Do not ship it until it has been checked.")
     else:
@@ -158,8 +164,8 @@ def _still_failing(groups: Sequence[GroupSummary]) -> str:
     group = max(groups, key=lambda one: one.rows)
     return (
         f"On {group.dataset}, the new model is right on only {group_rows(group)}. Like the first "
-        "model, it is worse than chance there. If you expect such rows in use, do not ship it yet: "
-        "train on new rows like them, and keep these for testing."
+        "model, it is worse than chance on those. If you expect such rows in use, do not ship it "
+        "yet: train on new rows like them, and keep these for testing."
     )
 
 
@@ -266,7 +272,7 @@ def _allowed(summary: FixSummary) -> list[str]:
 def _lost_help(usual: Pair) -> str:
     return (
         f"On your eval rows as they are, it falls from {usual[0].value:.1%} to "
-        f"{usual[1].value:.1%}. Expect that: the first model got help from the cue there too."
+        f"{usual[1].value:.1%}. This is expected: the first model got help from the cue there too."
     )
 
 

@@ -92,7 +92,7 @@ def _to_settle(cue: CueSummary, summary: Summary) -> str:
     elif kind_named(cue.kind).is_quoted and not MASK.search(cue.text):
         how = f"audit again with --forbid {quoted(cue.text)}, so that any reliance on it counts"
     return (
-        f"Before you ship, decide whether the model may rely on {name}. If not, {how}. If it may, "
+        f"Before you ship, decide whether the model should rely on {name}. If not, {how}. If so, "
         "list the cue in a text file and pass that with --accept."
     )
 

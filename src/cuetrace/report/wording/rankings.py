@@ -53,8 +53,8 @@ _OF_SCORES = _EITHER | {
     "meaning_unknown": "We could not check whether it should earn a {label} score.",
 }
 _NOT_TAUGHT = (
-    "The training data does not reliably favour it, so it may be a quirk of the model rather than "
-    "something that it was taught."
+    "The training data does not reliably favour it. The bias is real all the same, but we did not "
+    "find its source."
 )
 _OPPOSITES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
 
@@ -136,10 +136,10 @@ def turned(cue: CueSummary) -> str:
 def _pair_cost(harm: HarmSummary, cue: CueSummary) -> str:
     if harm.turned is None:
         return ""
-    bare = "" if harm.removed is None else f", and {harm.removed:.0%} once we remove the cue"
+    bare = "" if harm.removed is None else f" With the cue removed, it is {harm.removed:.0%}."
     return (
         f" In a sample of {harm.rows:,} eval pairs, the model ranks {harm.usual:.0%} "
-        f"correctly{bare}. That becomes {harm.turned:.0%} {turned(cue)}."
+        f"correctly. That becomes {harm.turned:.0%} {turned(cue)}.{bare}"
     )
 
 

@@ -35,7 +35,9 @@ def next_steps(
     flagged = [cue for cue in cues if cue.flagged]
     steps = [*(_for_classes(flagged, shares) if shape == "classes" else _for_ranks(flagged, shape))]
     wrong = [group.rows * (1 - group.accuracy) for group in groups if group.failing]
-    if wrong and all(cue.grade != "overused" for cue in flagged):
+    if for_errors := [*_for_overused([x for x in flagged if x.grade == "overused"], shares)]:
+        return for_errors + steps if wrong else steps + for_errors
+    if wrong:
         steps.append(
             "Add correctly labelled training rows like those that the model gets wrong, starting "
             f"with {_about(max(*wrong, _LEAST_ROWS))}. Then retrain."
@@ -57,8 +59,11 @@ def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> 
                 "add training rows in which the same terms appear under every label. Then retrain."
             )
         yield f"Decide whether the label should depend on {_names(cues)}. If not, {how}"
-    for label in [*dict.fromkeys(cue.label for cue in graded("overused"))][:_MOST_LABELS]:
-        cues = [cue for cue in graded("overused") if cue.label == label]
+
+
+def _for_overused(overused: Sequence[CueSummary], shares: Mapping[str, float]) -> Iterator[str]:
+    for label in [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS]:
+        cues = [cue for cue in overused if cue.label == label]
         others = [one for one in shares if one != label]
         is_binary = len(others) == 1 and abs(sum(shares.values()) - 1) < 1e-6
         rows = f"“{others[0]}” rows" if is_binary else f"rows of labels other than “{label}”"
@@ -79,7 +84,7 @@ def _evening_out(cues: Sequence[CueSummary], shares: Mapping[str, float]) -> str
     how = f"from training texts that can spare it, or make {it} equally common under every label"
     if not sizes:
         return f"{how}. Then retrain."
-    each = and_list([f"{size} for {name}" for name, size in sizes.items()][:_MOST_CUES])
+    each = and_list([f"{size} rows for {name}" for name, size in sizes.items()][:_MOST_CUES])
     more = f"rows of other labels ({each})"
     if len(cues) == 1:
         more = f"{sizes.popitem()[1]} rows of other labels"
@@ -132,7 +137,7 @@ def how_to_accept(cue: CueSummary) -> str:
 
 def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
     then = ", makes a new model and checks it" if makes_model else ", for you to retrain on"
-    told = f"This command repairs a copy of the data for {_names(repaired)}{then}."
+    told = f"Or run this command. It repairs a copy of the data for {_names(repaired)}{then}."
     if any(cue.grade == "overused" for cue in repaired):
         told += " It is a stopgap until you have real rows."
     return told
@@ -140,6 +145,6 @@ def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
 
 def what_is_left(left: Sequence[CueSummary]) -> str:
     return (
-        f"That command leaves alone the cues that may be valid signals: {_names(left)}. If they "
-        "are not, run this one instead, which repairs them as well."
+        f"That command repairs only what we graded a shortcut. Run this one instead to also repair "
+        f"{_names(left)}. Do so unless your task should depend on that."
     )
