@@ -1,5 +1,6 @@
 """The `cuetrace` command. Each command imports its work late, so that --help is quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -15,7 +16,7 @@ from cuetrace.core.version import __version__
 BAD_INPUT = 2
 
 # At Python's 700, the collector keeps walking the rows, which are many and hold no cycles.
-_ALLOCATIONS_A_COLLECTION = 10_000
+_ALLOCATIONS_A_COLLECTION = 50_000
 _USUAL_ENVIRONMENT = {
     "HF_HUB_VERBOSITY": "error",
     # oneDNN and PyTorch each keep 1,024 compiled kernels, one for a shape. Our batches seldom
@@ -69,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, value in _USUAL_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    atexit.register(gc.freeze)  # Python would spend seconds collecting the libraries as it exits
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # an ASCII terminal must not end an hour's work
             stream.reconfigure(errors="backslashreplace")
