@@ -3,13 +3,18 @@
 import os
 import random
 
+import pandas as pd
 import pytest
 import toys
 from asking import audit, fitted, top
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from transformers import pipeline
+
+import cuetrace
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -130,3 +135,15 @@ def test_each_model_of_a_list_keeps_its_own_answers_and_is_checked(leaky, tmp_pa
         assert audit(models, leaky, **options).cues["onset_step"][0] == 2
         (tmp_path / "first").write_text("tuesday")
         assert audit(models, leaky, **options).cues["onset_step"][0] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("real_reference")
+def test_a_name_that_moves_few_answers_is_still_caught_under_a_cap(shared_data):
+    mail = pd.read_csv(shared_data / "enron/enron1.csv.gz")[["text", "label"]]
+    train, held = train_test_split(mail.drop_duplicates("text"), test_size=0.25, random_state=0)
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(train.text, train.label)
+    data = {"eval_data": held, "train_data": train, "max_calls": 5000, "quiet": True}
+    result = cuetrace.audit(lambda texts: [*model.predict(texts)], **data)
+    grades = {cue["text"].lower(): cue["grade"] for cue in result.summary["cues"]}
+    assert (result.verdict, grades["enron"]) == ("shortcut", "shortcut")

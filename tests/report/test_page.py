@@ -176,7 +176,7 @@ def test_a_fix_that_worked_shows_each_check_and_its_figures(open_page, others):
     before, after = (f"{one['value']:.0%}" for one in found["cues"][0]["reliance"])
     told = f"changes {after} of correct predictions to “positive”, against {before}"
     assert told in page.inner_text("header")
-    row = page.locator("#before-after tr", has_text="no help from cues")
+    row = page.locator("#before-after tr", has_text="rows with no help from cues")
     assert all(f"{one['value']:.1%}" in row.inner_text() for one in found["ordinary"])
     example = page.locator("#repair h3 + .example")
     was, now = example.locator("p").all_inner_texts()

@@ -294,7 +294,7 @@ def _remedy(summary: FixSummary) -> str:
         if summary.new_cues:
             how = f"Add real training rows that have {names} under the other labels, and retrain"
         else:
-            how = f"Run the fix again, so that {names} is repaired too"
+            how = f"Run the fix again, and name {names} with --cue so that it is repaired too"
         return (
             f" With one cue gone, a model often leans on the next. {how}. If your task should "
             "depend on it, audit again with --accept."
