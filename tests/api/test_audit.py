@@ -168,7 +168,7 @@ def test_harm_is_the_models_own_balanced_accuracy_on_edited_rows(audited, leaky)
 def test_a_leak_that_the_eval_data_lacks_needs_no_base(leaky, clean):
     result = cuetrace.audit(leaky.last, eval_data=clean.eval, train_data=leaky.train, only="cues")
     assert result.verdict == "shortcut"
-    assert "it never appears in the eval data" in result.summary["cues"][0]["reason"]
+    assert "but never in the eval data" in result.summary["cues"][0]["reason"]
 
 
 def test_preprocess_runs_after_the_edits(leaky):

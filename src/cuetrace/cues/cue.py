@@ -48,6 +48,8 @@ class Cue(ABC):
     is_quoted: ClassVar[bool] = False
     ablation_name: ClassVar[str] = "With it removed"
     threshold_format: ClassVar[str] = "{:g}"
+    in_a_sentence: ClassVar[dict[str, str]] = {}
+    """Plainer openings for its names, which stay as they are in files and flags."""
 
     text: str
     """What the summary, and an --accept file, call it."""

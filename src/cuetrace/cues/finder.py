@@ -97,4 +97,6 @@ def cue_name(text: str, kind: str, field: str | None = None) -> str:
     """A cue as a sentence calls it. Only pair tasks need the field."""
     cue = kind_named(kind)
     name = f"“{shorten(text, _LONGEST_NAME)}”" if cue.is_quoted else text
+    for opening, plainer in cue.in_a_sentence.items():
+        name = name.replace(opening, plainer, 1)
     return f"{name} in {field}" if field and cue.of_one_field else name

@@ -4,6 +4,7 @@ import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import regex
@@ -72,6 +73,10 @@ class PatternEdit(FamilyEdit["Pattern"]):
 @dataclass(frozen=True)
 class Pattern(Family):
     kind, edit = "pattern", PatternEdit
+    in_a_sentence: ClassVar = {
+        "the beginning “": "words that start with “",
+        "the ending “": "words that end in “",
+    }
 
     shape: str | None = None
     glued: str = ""

@@ -25,7 +25,9 @@ from cuetrace.report.wrong_rows import by_dataset, pieces
 from cuetrace.results.masking import masked, masked_highlight
 from cuetrace.results.summary import CueSummary, Highlight, Summary
 
-_COMMAND = re.compile(r"((?<!\S)(?:--reference none|--[a-z][a-z-]*|cuetrace (?:audit|compare)\b))")
+_COMMAND = re.compile(
+    r"((?<!\S)(?:--reference none|--[a-z][a-z-]*(?:=\w+)?|cuetrace (?:audit|compare)\b))"
+)
 
 
 def render_page(

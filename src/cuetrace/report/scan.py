@@ -16,7 +16,7 @@ from cuetrace.report.commands import audit_of_scanned
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import audited, masking_note
 from cuetrace.report.terminal import answer_text, bullets, plain_view, rendered, safe
-from cuetrace.report.wording.cues import comes_from, form_name, some_members
+from cuetrace.report.wording.cues import comes_from, some_members
 from cuetrace.results import evidence as e
 from cuetrace.results.masking import masked
 from cuetrace.results.scan import ScannedCue, ScanSummary
@@ -171,8 +171,6 @@ def _briefly(group: list[ScannedCue], summary: ScanSummary) -> str:
         return told + cue.reason
     rows = "answers" if summary.task == "preference" else "rows"
     told += f"in {marks.own:.0%} of “{cue.label}” {rows}, and {marks.others:.0%} of the rest."
-    if (form := e.find(cue.evidence, e.Form)) and form.form == "affix":
-        told += f" It is {form_name(form.form)}."
     if others := [_name(one, summary) for one in group[1:]]:
         return f"{told} Related: {and_list(others)}."
     # "Links" speaks for itself, and "the first word" does not.

@@ -47,7 +47,7 @@ _SENTENCES = {
     "misleads": "Accuracy on those rows is {accuracy:.0%}, where guessing gets {chance:.0%}.",
     "marks": "In {data}, it appears in {own:.0%} of “{label}” rows and {others:.0%} of the other "
     "rows.{rare:if  A leak is usually more strongly tied to its label.}",
-    "link_weakens": "It predicts the label far less well outside training: {in_eval}.",
+    "link_weakens": "{in_eval}",
     "form": "It is {form}, and that should rarely decide a label.",
     "feeling": "It expresses praise, blame or emotion, which is usually a fair guide to a label.",
     "woven": "It nearly always stands next to the same few words, so it may be a technical term "
@@ -70,7 +70,7 @@ _FORMS = {
     "name": "the name of a person, place or source",
     "note": "a note in brackets",
     "number": "a long number",
-    "affix": "the start or the end of a word",
+    "affix": "a fragment of longer words",
     "date": "a date or a time",
     "formatting": "formatting",
     "markup": "markup",
@@ -270,11 +270,12 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
         case e.NotFollowed():
             return {"missed": _too_weak(found)}
         case e.LinkWeakens() if not (found.own or found.others):
-            return {"in_eval": "it never appears in the eval data"}
+            return {"in_eval": "It appears in the training data, but never in the eval data."}
         case e.LinkWeakens():
             return {
-                "in_eval": f"in the eval data it is in {found.own:.0%} of “{label}” rows and "
-                f"{found.others:.0%} of the other rows"
+                "in_eval": "It predicts the label far less well outside training: in the eval data "
+                f"it is in {found.own:.0%} of “{label}” rows and {found.others:.0%} of the other "
+                "rows."
             }
         case e.Marks():
             return {"rare": weight <= -_SLIGHT}

@@ -52,8 +52,8 @@ _FOLLOWS_AS = {
     "sides": "Of the rows where it points the wrong way, {after} get the answer that it points to",
 }
 _WHY_ALLOWED = (
-    "Some such change is usual, since a model that stops following a cue shifts its answers "
-    "between labels. Check that you can accept it before you ship."
+    "Our limit is wide, since a model that stops following a cue must shift answers between "
+    "labels. Check that you can accept this change before you ship."
 )
 _CONTROLS = {
     "wrong_way": "on other rows",
@@ -156,7 +156,7 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
 
 def to_repair_too(cues: Sequence[OtherCue]) -> str:
     names = and_list([*map(_name, cues)])
-    return f"This command, which writes to a new folder, also repairs {names}:"
+    return f"This command, which writes to a new folder, tries to repair {names} too:"
 
 
 def _still_failing(groups: Sequence[GroupSummary]) -> str:

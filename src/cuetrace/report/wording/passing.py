@@ -88,9 +88,9 @@ def _to_settle(cue: CueSummary, summary: Summary) -> str:
         return f"To test {name}, audit again with more eval rows, some with it and some without."
     how = "add training rows in which it goes with the other labels, and retrain"
     if e.find(cue.evidence, e.Shifts) and (key := built_in_list(cue.text)):
-        how = f"audit again with --terms {key}, which is a stricter test"
+        how = f"audit again with --terms={key}, which is a stricter test"
     elif kind_named(cue.kind).is_quoted and not MASK.search(cue.text):
-        how = f"audit again with --forbid {quoted(cue.text)}, so that any reliance on it counts"
+        how = f"audit again with --forbid={quoted(cue.text)}, so that any reliance on it counts"
     return (
         f"Before you ship, decide whether the model should rely on {name}. If not, {how}. If so, "
         "list the cue in a text file and pass that with --accept."

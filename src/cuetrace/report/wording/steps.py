@@ -68,9 +68,10 @@ def _for_overused(overused: Sequence[CueSummary], shares: Mapping[str, float]) -
         is_binary = len(others) == 1 and abs(sum(shares.values()) - 1) < 1e-6
         rows = f"“{others[0]}” rows" if is_binary else f"rows of labels other than “{label}”"
         yield (
-            f"Add real {rows} that have the cue to the training data: {_sizes(cues)}. Keep "
-            "your test rows out of them. Retrain, audit again and run cuetrace compare on the two "
-            f"audits: these errors should fall, and the recall of “{label}” should hold."
+            f"Add real {rows} that have the cue to the training data: {_sizes(cues)}. Word them "
+            "like the rows that it gets wrong, but copy none of those. Retrain, audit again and "
+            "run cuetrace compare on the two audits: these errors should fall, and the recall of "
+            f"“{label}” should hold."
         )
 
 
@@ -137,7 +138,7 @@ def how_to_accept(cue: CueSummary) -> str:
 
 def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
     then = ", makes a new model and checks it" if makes_model else ", for you to retrain on"
-    told = f"Or run this command. It repairs a copy of the data for {_names(repaired)}{then}."
+    told = f"For {_names(repaired)}, you can run this instead. It repairs a copy of the data{then}."
     if any(cue.grade == "overused" for cue in repaired):
         told += " It is a stopgap until you have real rows."
     return told
@@ -146,5 +147,5 @@ def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
 def what_is_left(left: Sequence[CueSummary]) -> str:
     return (
         f"That command repairs only what we graded a shortcut. Run this one instead to also repair "
-        f"{_names(left)}. Do so unless your task should depend on that."
+        f"{_names(left)}. Leave out any cue that your task should depend on."
     )
