@@ -129,6 +129,7 @@ def test_adding_a_seed_runs_only_the_new_cells(study, whole, tmp_path, trained):
     shutil.copytree(whole, tmp_path / "out")
     outcome = study(text=STUDY.replace("[0, 1]", "[0, 1, 2]"))
     assert "6 cells, 2 to run" in outcome.out
+    assert re.search(r"Measuring checkpoints .*seed2\S*: done \(1 of 2\)", outcome.err, re.DOTALL)
     assert trained == ["base-reviews-all-seed2", "base-reviews-all-day-seed2"]
     assert pd.read_csv("out/tables/means.csv")["n"].tolist() == [3, 3]
     for old, new in (("rate = 0.5", "rate = 0.6"), ("drift_rows = 40", "drift_rows = 41")):

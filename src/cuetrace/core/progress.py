@@ -51,6 +51,10 @@ class Reporter:
         self._console = plain_console(stderr=True)
         self._console.quiet = quiet
 
+    @property
+    def is_quiet(self) -> bool:
+        return self._console.quiet
+
     def say(self, message: str) -> None:
         self._console.print(printable(mask(message)), soft_wrap=True)
 

@@ -50,7 +50,9 @@ def run_study(
     with folder.claimed():
         entries = {job.name: _entries(job, folder) for job in jobs}
         waiting = [job for job in jobs if any(entry.fault for entry in entries[job.name])]
-        work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code, quiet=True)
+        # A cell can take an hour, so one that runs here shows its own steps in place of a bar.
+        outer, quiet = (reporter, True) if cluster else (Reporter(quiet=True), reporter.is_quiet)
+        work = partial(_run_cell, device=device, trust_remote_code=trust_remote_code, quiet=quiet)
         tasks = [partial(work, job, folder.cell(job.name).resolve()) for job in waiting]
 
         def record() -> list[Entry]:
@@ -61,12 +63,12 @@ def run_study(
 
         with (
             runner(cluster if waiting else None) as run,
-            reporter.bar("Cells", len(tasks)) as advance,
+            outer.bar("Cells", len(tasks)) as advance,
         ):
-            for index, fault in run(tasks):
-                job = waiting[index]
+            for count, (index, fault) in enumerate(run(tasks), 1):
+                job, outcome = waiting[index], "done" if fault is None else "failed"
                 entries[job.name] = _entries(job, folder, fault)
-                reporter.say(f"{job.name}: {'done' if fault is None else 'failed'}")
+                reporter.say(f"{job.name}: {outcome} ({count} of {len(tasks)})")
                 record()
                 advance(1)
         recorded = record()
