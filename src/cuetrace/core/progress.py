@@ -55,8 +55,9 @@ class Reporter:
     def is_quiet(self) -> bool:
         return self._console.quiet
 
-    def say(self, message: str) -> None:
-        self._console.print(printable(mask(message)), soft_wrap=True)
+    def say(self, message: str, *, keep: str = "") -> None:
+        """`keep` is a name of ours, which may look like an id."""
+        self._console.print(printable(mask(message, keep)), soft_wrap=True)
 
     @contextmanager
     def bar(self, label: str, total: float | None) -> Iterator[Advance]:

@@ -68,7 +68,7 @@ def run_study(
             for count, (index, fault) in enumerate(run(tasks), 1):
                 job, outcome = waiting[index], "done" if fault is None else "failed"
                 entries[job.name] = _entries(job, folder, fault)
-                reporter.say(f"{job.name}: {outcome} ({count} of {len(tasks)})")
+                reporter.say(f"{job.name}: {outcome} ({count} of {len(tasks)})", keep=job.name)
                 record()
                 advance(1)
         recorded = record()
