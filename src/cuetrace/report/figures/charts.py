@@ -40,7 +40,7 @@ _SHAPES = {
     "unjudged": "triangle-left",
     "expected": "triangle-right",
     SOME_EFFECT: "square",
-    NO_EFFECT: "triangle-down",
+    NO_EFFECT: "M-1.2,-.5H1.2V.5H-1.2Z",  # a flat bar: the named shapes are taken, or too thin
     "control": "cross",
     "threshold": "diamond",
 }
