@@ -113,7 +113,8 @@ def _examples(trial: Trial, effect: Effect, question: Question) -> list[CueExamp
     rows.sort(key=lambda row: abs(sum(map(len, trial.treated[row])) - 80))
     if is_pair and effect.outputs is not None and rows:  # to tip a near tie would show little
         gaps = np.abs(effect.outputs[:, 0] - effect.outputs[:, -1])
-        rows = sorted(rows, key=lambda row: bool(gaps[row] < np.median(gaps[rows])))
+        is_close = (gaps < np.median(gaps[rows])).tolist()
+        rows.sort(key=is_close.__getitem__)
     return [
         CueExample(
             label=names[trial.classes[row]],

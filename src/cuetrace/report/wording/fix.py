@@ -130,7 +130,8 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     ]
     if is_fixed and summary.usual and (summary.usual[1].difference or 0) < -MOST_COST:
         reasons += [] if has_one_accuracy(summary) else [_lost_help(summary.usual)]
-    if is_fixed and (falls := _allowed(summary)):
+    falls = _allowed(summary) if is_fixed else []
+    if falls:
         reasons.append(f"{falls[0]} {_WHY_ALLOWED}")
     if told_last:
         reasons.append(f"The repair did work for {and_list([*map(_name, gone)])}.")
@@ -145,7 +146,7 @@ def outcome_reasons(summary: FixSummary) -> list[str]:
     if is_fixed and summary.old_failures:
         reasons.insert(0, _still_failing(summary.old_failures))
     elif is_fixed:
-        use = "" if _allowed(summary) else "You can use the new model. "
+        use = "" if falls else "You can use the new model. "
         reasons.append(f"{use}Find out how the cue got into your data, too.")
     elif summary.outcome == "unchecked":
         reasons.append("Do not ship it until it has been checked.")

@@ -98,8 +98,8 @@ def _to_settle(cue: CueSummary, summary: Summary) -> str:
 
 
 def next_steps(summary: Summary) -> list[str]:
-    last, steps = summary.checkpoints[-1], list[str]()
-    steps += [_to_settle(cue, summary) for cue in open_cues(summary)[:_MOST_OPEN]]
+    last = summary.checkpoints[-1]
+    steps = [_to_settle(cue, summary) for cue in open_cues(summary)[:_MOST_OPEN]]
     if harder := harder_sets(last):
         steps.append(
             f"Before you ship, read the wrong predictions on {and_list(harder)}, where accuracy is "

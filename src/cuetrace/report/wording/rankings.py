@@ -30,7 +30,7 @@ _OF_PAIRS = _EITHER | {
     "pairs correctly, where guessing gets {control:.0%}. That is a fault if the better answer "
     "depends on the prompt.",
     "favoured": "In {data}, {rows:,} pairs have the cue in only one answer, and that answer is "
-    "{way} in {share:.0%} of them.{taught:if  The model may have learned it there.}",
+    "{label} in {share:.0%} of them.{taught:if  The model may have learned it there.}",
     "marks": "In the data, it appears in {own:.0%} of {label} answers and {others:.0%} of the "
     "others.",
     "removal": "Removing it from {label} answers flips the model's preference in {rate:.0%} of "
@@ -82,7 +82,6 @@ def words(found: Evidence, label: str | None) -> dict[str, Any]:
         derived["marked_down"] = not found.rewarded
     elif isinstance(found, e.Favoured):
         derived["taught"] = found.in_training and found.sure
-        derived["way"] = "chosen" if label == "chosen" else "rejected"
     elif isinstance(found, e.Edit) and found.task in PAIRED:
         other = f"the same edit to the {label} answer"
         derived["against"] = "adding ordinary words" if found.harmless else other
