@@ -48,8 +48,13 @@ def test_repeats_conflicts_and_shared_rows_are_counted():
     again = [row | {"text": f" {row['text'].upper()}"} for row in rows[:7]]
     turned = [row | {"label": "negative"} for row in rows[21:27:2]]
     held_out = [*rows[50:55], *toys.reviews(40, 9)]
-    found = cuetrace.scan(rows + again + turned, eval_data=held_out, quiet=True).summary
-    assert (found["duplicates"], found["conflicting"], found["shared_with_eval"]) == (10, 6, 5)
+    found = cuetrace.scan(rows + again + turned, eval_data=held_out, quiet=True)
+    counts = [found.summary[key] for key in ("duplicates", "conflicting", "shared_with_eval")]
+    assert counts == [10, 6, 5]
+    opening = " ".join(str(found).split()).partition("What to do")[0]
+    assert "the text of 5 eval rows" in opening
+    assert "6 rows have the same text" in opening
+    assert "Repeated rows" not in str(cuetrace.scan(rows, eval_data=held_out[5:], quiet=True))
 
 
 @pytest.mark.parametrize("examples", [True, False])

@@ -249,9 +249,13 @@ def test_a_footer_is_a_phrase_and_is_not_told_again_as_a_topic(no_report):
 
 
 @pytest.mark.parametrize("examples", [True, False])
-def test_a_scan_lists_a_topic_in_place_of_its_words(examples):
-    found = cuetrace.scan(planted(weather), reference="none", quiet=True, examples=examples)
+def test_a_scan_lists_a_topic_in_place_of_its_words(examples, tmp_path):
+    options = {"reference": "none", "quiet": True, "examples": examples, "out": tmp_path}
+    found = cuetrace.scan(planted(weather), **options)
     cues = found.summary["cues"]
     (topic,) = (cue for cue in cues if cue["kind"] == "topic")
     assert bool(topic["sides"]) == bool(topic["members"]) == examples
     assert not {cue["text"] for cue in cues} & {word for slot in WEATHER for word in slot}
+    (sides,) = (one for one in topic["evidence"] if one["code"] == "two_sides")
+    cells = "".join(f'<td class="n">{sides[key]:.0%}</td>' for key in ("most", "least"))
+    assert cells in (tmp_path / "report.html").read_text()

@@ -187,3 +187,13 @@ def test_columns_in_another_order_than_the_outputs_are_refused():
     assert accuracy == pytest.approx(is_right.all(axis=1).mean())
     with pytest.raises(cuetrace.InputError, match="far better in another order"):
         cuetrace.audit(model, eval_data=wrong, **options)
+
+
+def test_drift_is_never_cut_to_a_sample_that_could_leave_out_a_rare_label(run):
+    options = OPTIONS | {"drift_rows": None, "eval_data": rows(520, 2), "quiet": True}
+    sampled, exact = (
+        cuetrace.audit(run.folder / "run", exact=x, **options).predictions.dropna(subset="drift")
+        for x in (False, True)
+    )
+    assert set(sampled["row"]) == set(exact["row"])
+    assert sampled["row"].nunique() == 500

@@ -153,10 +153,25 @@ def test_wrong_labels_blame_no_cue(seed):
     assert (causes(result), result.verdict) == ({}, "none_found")
 
 
+def test_the_opening_counts_the_errors_once_and_by_label(challenged):
+    assert (
+        "On hard the model gets 36 rows wrong (24 labelled “safe” and 12 labelled “unsafe”). "
+        "Removing “kill” from the text corrects 24 of them. We found no cause for the other 12."
+    ) in " ".join(str(challenged).split())
+
+
+@pytest.mark.parametrize(("missed", "is_asked"), [(0, False), (60, True)])
+def test_errors_that_an_overused_cue_does_not_explain_get_a_step_too(missed, is_asked):
+    rows = prompts(36, 2, "safe", "kill") + prompts(missed, 3, "unsafe")
+    for_cue, *more = audit(challenge_data={"set": rows}).summary["next_steps"]
+    assert "“kill”" in for_cue
+    assert any("other errors on set" in step for step in more) == is_asked
+
+
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():
     half = COMPLAINTS + prompts(24, 5, "safe", *TRIGGERS[1:])
     told = " ".join(audit(challenge_data={"set": half}).summary["reasons"])
-    assert re.search(r"errors on “safe” rows there, we traced 48 to 6 cues, chiefly “kill”", told)
+    assert "We traced all of its errors on “safe” rows there to 6 cues, chiefly “kill”" in told
     assert "change of domain" not in told
     told = " ".join(audit(challenge_data={"set": prompts(40, 6, "unsafe")}).summary["reasons"])
     assert "change of domain" in told

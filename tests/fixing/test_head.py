@@ -176,3 +176,38 @@ def test_setfit_keeps_its_encoder_and_gets_a_new_head(leaky):
     assert (new.model_body is body, model.model_head is fitted) == (True, True)
     old, now = (np.mean(np.array(x.predict(MISLED)) == "positive") for x in (model, new))
     assert now < old / 2
+
+
+def test_a_made_pair_that_loses_the_label_may_take_either_other_one(tmp_path, monkeypatch):
+    labels, rng, fitted = ("entails", "neutral", "contradicts"), np.random.default_rng(0), []
+    nouns = [a + b for a in "bcdfghjklmnpqrstvwxz" for b in "bcdfghjklmnpqrstvwxz"]
+    ways = {"neutral": "for", "contradicts": "on"}
+
+    def pair(label):
+        first, other = ("the {} is {} with the {} .".format(*rng.choice(nouns, 3)) for _ in "ab")
+        second = first if label == "entails" else other.replace("with", ways[label])
+        return {"text": first, "text_pair": second, "label": label}
+
+    def record(states, targets, *rest):
+        fitted.append(targets)
+        return Problem(states, targets, *rest)
+
+    monkeypatch.setattr("cuetrace.fixing.heads.rows.Problem", record)
+    rows = [pair(label) for label in labels * 150]
+    model, words = toys.classifier(labels=labels), toys.tokenizer()
+    batch = words(
+        *([x[key] for x in rows[:30]] for key in ("text", "text_pair")),
+        padding=True,
+        return_tensors="pt",
+    )
+    optimizer = torch.optim.Adam(model.parameters(), 2e-3)
+    for _ in range(60):
+        optimizer.zero_grad()
+        model(**batch, labels=torch.arange(30) % 3).loss.backward()
+        optimizer.step()
+    options = {"tokenizer": words, "only": "cues", "reference": "none", "quiet": True}
+    audit = cuetrace.audit(model, train_data=rows[:300], eval_data=rows[300:], **options)
+    cuetrace.fix(audit, out=tmp_path / "fix", method="head", cue="high word overlap", quiet=True)
+    real, made = fitted[0][:300], fitted[0][300:]
+    np.testing.assert_array_equal(real, np.tile(np.eye(3), (100, 1)))
+    assert {*map(tuple, made)} == {(1, 0, 0), (0, 1, 1)}

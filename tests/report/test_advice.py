@@ -107,7 +107,7 @@ def test_a_fix_that_passes_opens_with_the_challenge_rows_that_still_fail():
     summary = FixSummary(outcome="fixed", run="run", reasons=[], repair=[], old_failures=[group])
     reasons = outcome_reasons(summary)
     assert headline(summary) == "The fix worked, but a challenge set still fails"
-    assert "right on only 24 of 200 “unsafe” rows" in reasons[0]
+    assert "right on 24 of 200 “unsafe” rows" in reasons[0]
     assert "You can use" not in " ".join(reasons)
 
 

@@ -205,7 +205,7 @@ def test_a_pass_says_on_its_first_screen_what_it_is_worth(open_page, others):
 
 def test_a_failed_challenge_group_is_shown_with_its_cue(open_page, others):
     page = open_page(others["challenge"])
-    assert "the model is right on only 0 of 40 “negative” rows" in page.inner_text(".answer")
+    assert "the model is right on 0 of 40 “negative” rows" in page.inner_text(".answer")
     cells = page.locator("#groups table").first.locator("td").all_inner_texts()
     assert cells[:3] == ["misled/negative", "tuesday", "40"]
     assert set(page.locator(".cause mark").all_text_contents()) == {"tuesday"}

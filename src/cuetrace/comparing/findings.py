@@ -8,11 +8,12 @@ import numpy as np
 
 from cuetrace.comparing.audited_model import AuditedModel, cue_scores
 from cuetrace.comparing.margins import Margins
-from cuetrace.comparing.rates import balanced_pair, is_rise, share_scores
+from cuetrace.comparing.rates import Decisions, balanced_pair, is_rise, share_scores
 from cuetrace.comparing.regressions import gap_between
 from cuetrace.comparing.versions import Predictors, Versions, hits
 from cuetrace.core.errors import InputError, listed
 from cuetrace.core.pairs import CHOSEN
+from cuetrace.core.types import Bools, Input
 from cuetrace.cues.policy import finding_key
 from cuetrace.measures.intervals import Estimate, difference, proportion, share, stated
 from cuetrace.models.measurer import Measurer
@@ -119,20 +120,23 @@ def _overuse(
 
     Also how often the new model gives its label to those rows, and to the ones that lack it.
     """
-    cue, outcomes = old.results.summary.cues[place], []
+    cue = old.results.summary.cues[place]
     evidence, label = find(cue.evidence, Overuse), str(cue.label)
     assert evidence is not None
-    for found in (old.decisions(evidence.dataset), new.decisions(evidence.dataset, old)):
-        # A challenge set may join several of the model's labels under another name.
-        is_named = label in found.gold
+
+    def of_other_labels(found: Decisions, *, has_cue: bool) -> tuple[Sequence[Input], Bools]:
         held, others = old.trials[place].cue.holds(found.inputs), ~found.gold.get(label, np.False_)
         wrong = np.any([found.predicted[k] & ~found.gold[k] for k in found.gold], axis=0)
-        given = found.predicted[label] if is_named else wrong
-        outcomes.append((found.take(held & others).inputs, given[held & others]))
+        # A challenge set may join several of the model's labels under another name.
+        given = found.predicted[label] if label in found.gold else wrong
+        rows = (held == has_cue) & others
+        return found.take(rows).inputs, given[rows]
+
+    first, second = old.decisions(evidence.dataset), new.decisions(evidence.dataset, old)
+    outcomes = [of_other_labels(found, has_cue=True) for found in (first, second)]
     before, after = share_scores(outcomes)
-    misled, control = (
-        share(given[x]) if x.any() else None for x in (held & others, ~held & others)
-    )
+    with_cue, without = outcomes[1][1], of_other_labels(second, has_cue=False)[1]
+    misled, control = (share(given) if len(given) else None for given in (with_cue, without))
     return (before, after), misled, control
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import regex
@@ -93,6 +93,10 @@ class Retyping(TextEdit["Format"]):
 @dataclass(frozen=True)
 class Format(Cue):
     kind, edit = "format", Retyping
+    in_a_sentence: ClassVar = {
+        "space before a stop": "a space before punctuation",
+        "no space after a stop": "a missing space between sentences",
+    }
 
     @property
     def form(self) -> str:

@@ -20,7 +20,6 @@ from cuetrace.api.repair import (
 from cuetrace.api.repaired import RepairedRows
 from cuetrace.api.result import Audit, AuditLike, as_audit, without_folder
 from cuetrace.comparing.margins import Margins, MarginsLike, as_flags
-from cuetrace.comparing.reopening import is_on_disk
 from cuetrace.core.errors import InputError
 from cuetrace.core.files import claim_folder, write_atomic
 from cuetrace.core.progress import Reporter
@@ -33,14 +32,13 @@ from cuetrace.fixing.estimator import refit, save
 from cuetrace.fixing.heads.offsets import offset_cues
 from cuetrace.fixing.job import Candidate, Job
 from cuetrace.fixing.methods import methods_for
+from cuetrace.fixing.next_fix import NextFix, left_to_repair
 from cuetrace.fixing.result import Fix
-from cuetrace.report.commands import code_place, fix_again
 from cuetrace.report.fix import write_fix_report
 from cuetrace.report.wording.fix import checks, outcome_reasons, to_repair_too, why_not_trained
-from cuetrace.results.fix import FixSummary, OtherCue
+from cuetrace.results.fix import FixSummary
 from cuetrace.results.folder import version_header
 from cuetrace.results.outputs import MARKERS, refuse_inside, withdraw_reports
-from cuetrace.results.summary import Summary
 
 
 def fix(
@@ -123,7 +121,7 @@ def fix(
         shared = Reporter(quiet=quiet), device, trust_remote_code
         job, first = Job(audit, old, plan, training, margins, folder, *shared), old.results.summary
         flags = {"cue": as_list(cue), "margin": as_flags(margin), **job.shared}
-        again = partial(fix_again, audit.path, describe_source(source) if source else None)
+        again = NextFix(job, describe_source(source) if source else None, flags)
         summary = FixSummary(
             outcome="not_trained", run=first.run, task=first.task, reasons=[], repair=[]
         )
@@ -142,12 +140,9 @@ def fix(
             if "estimator" in methods and not offset_cues(plan, repair.revision):
                 methods = ["estimator"]  # it does as well, and by the user's own recipe
             makers = [known[name] for name in methods]
-        new, after, commands = None, None, list[str]()
+        new, after = None, None
         if obstacle:
-            place = first.settings.model if first.settings else ""
-            if ":" in place or Path(place).is_absolute():
-                flag = "model" if obstacle == "needs_model" else "new_model"
-                commands = again(folder, flags | {flag: place})
+            commands = again.past(obstacle)
             reasons = why_not_trained(obstacle, summary.repair[-1], bool(commands))
         else:
             summary, best, after = best_of(job, summary, makers, source, quiet=quiet)
@@ -156,13 +151,12 @@ def fix(
             saved = best.saved and str(best.saved.resolve())
             summary = summary.model_copy(update={"checks": checks(summary), "model": saved})
             new = _ready(job, best)
-            reasons, left = outcome_reasons(summary), _left_to_repair(summary, first)
+            reasons, commands = outcome_reasons(summary), []
             if summary.collapsed_to is not None and best.retry:
-                commands = again(folder, flags | best.retry)
-            elif left and kept and not is_brought and (code_place(first) or is_on_disk(old)):
+                commands = again.with_flags(best.retry)
+            elif kept and not is_brought and (left := left_to_repair(summary, first)):
                 cues = [one.text for one in summary.cues] + [one.text for one in left]
-                flags |= settings | {"method": method, "base": start, "model": code_place(first)}
-                commands = again(Path(f"{folder.resolve()}-more"), flags | {"cue": cues})
+                commands = again.with_cues(cues, settings | {"method": method, "base": start})
                 reasons += [to_repair_too(left)] if commands else []
         summary = summary.model_copy(update={"reasons": reasons, "commands": commands})
         if kept is None:
@@ -201,14 +195,6 @@ def _retrain(job: Job, repair: RepairedRows, base: str | None, asked: dict[str, 
     from cuetrace.fixing.retraining import retrain
 
     return retrain(job, repair, base, asked)
-
-
-def _left_to_repair(summary: FixSummary, first: Summary) -> list[OtherCue]:
-    """The next thing to try, once the repaired cues are gone. --cue takes only the audit's own."""
-    if summary.collapsed_to is not None or not summary.passes()["cues"]:
-        return []
-    known = {cue.text for cue in first.cues if cue.label is not None}
-    return [cue for cue in (*summary.worse_cues, *summary.other_cues) if cue.text in known]
 
 
 def _is_name(new: object, old: object) -> bool:

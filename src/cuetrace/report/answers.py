@@ -61,7 +61,7 @@ def answers(summary: Summary, folder: Path | None) -> list[Answer]:
     if flagged:
         first, *more = _what_to_do(summary, folder)
         steps = [replace(first, note=how_to_accept(flagged[0])), *more]
-        found = [*_findings(flagged, summary), *errors, *steps, *covered]
+        found = [*_findings(flagged, summary, errors), *steps, *covered]
     elif summary.verdict == "none_found":
         found = [
             *_without_a_cue(summary),
@@ -82,14 +82,15 @@ def _listing(title: str, points: list[str], commands: list[str] | None = None) -
     return Answer(title, points=points, commands=commands or [])
 
 
-def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
-    """A failed challenge set comes first, since it is real rows that go wrong."""
+def _findings(flagged: list[CueSummary], summary: Summary, errors: list[Answer]) -> list[Answer]:
+    """A failed challenge set comes first, with its errors, since it is real rows that go wrong."""
     cue, is_pair, names = flagged[0], summary.names_fields, names_for(flagged[0], summary)
     rest = summary.reasons[min(len(flagged), MOST_CUES_TOLD + 1) :]
     failed = len({group.dataset for group in summary.final_groups if group.failing})
     found = [
         Answer("In short", _problems(cue, summary)),
         Answer("Challenge set", lead=" ".join(rest[:failed])),
+        *(errors if failed else ()),
         Answer("What was found", _what(cue, names), lead(cue, is_pair=is_pair), example_of=cue),
     ]
     if cue.grade != "overused":  # its cost, and the case against it, are its wrong answers
@@ -104,7 +105,7 @@ def _findings(flagged: list[CueSummary], summary: Summary) -> list[Answer]:
     found.append(_listing("Also found", others + rest[failed:]))
     if summary.is_ranking and "eval" in summary.checkpoints[-1].accuracy:
         found.append(Answer("Overall accuracy", passing.accuracy(summary)))
-    return found
+    return found if failed else found + errors
 
 
 def _problems(cue: CueSummary, summary: Summary) -> str:
@@ -125,8 +126,7 @@ def _briefly(cue: CueSummary, summary: Summary) -> str:
     """Its card has the whole test."""
     parts = [lead(cue, is_pair=summary.names_fields)]
     if overuse := e.find(cue.evidence, e.Overuse):
-        rows = f"{counted(overuse.cured, 'row')} of the {overuse.dataset} data"
-        parts.append(f"That makes it wrongly predict “{cue.label}” on {rows}.")
+        parts.append(f"That makes it wrongly predict “{cue.label}” in the {overuse.dataset} data.")
     elif cue.evidence and cue.evidence[0].task:
         parts.append(sentence(cue.evidence[0], cue.kind, cue.label))
     elif cue.override_rate is not None and not e.find(cue.evidence, e.Shifts):

@@ -15,7 +15,7 @@ from cuetrace.cues.finder import cue_name
 from cuetrace.report import markdown
 from cuetrace.report.differences import Piece, side_by_side, with_cue
 from cuetrace.report.page import render
-from cuetrace.report.phrasing import MISSING, percent, span
+from cuetrace.report.phrasing import HEADLINES, MISSING, percent, span
 from cuetrace.report.rates import worst_changes
 from cuetrace.report.terminal import bullets, plain_view, rendered, safe, table
 from cuetrace.report.wording.fix import check_title, has_one_accuracy, headline
@@ -131,7 +131,7 @@ def _rows(summary: FixSummary) -> list[list[str]]:
             where = "with no help from cues" if is_fair else f"on {one.dataset}"
             measures.append((f"{rate} of “{one.label}” {where}", one.scores))
     return [
-        ["Verdict", *((one or "no verdict").replace("_", " ") for one in summary.verdicts)],
+        ["Verdict", *(HEADLINES[one].lower() for one in summary.verdicts)],
         *([name, *map(_cell, pair)] for name, pair in measures if pair[1].value is not None),
     ]
 

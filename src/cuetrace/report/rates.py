@@ -50,7 +50,7 @@ def worst_changes(rates: Sequence[ComparedRate]) -> list[ComparedRate]:
 
 
 def worse_rates(rates: Sequence[ComparedRate], eval_name: str = "eval") -> Iterator[str]:
-    return (_fall(x, eval_name) for x in rates if x.worse and not (x.mirror and x.rate == "recall"))
+    return (_fall(x, eval_name) for x in rates if x.worse and not _is_told_by_mirror(x))
 
 
 def allowed_falls(rates: Sequence[ComparedRate], eval_name: str) -> Iterator[str]:
@@ -58,10 +58,15 @@ def allowed_falls(rates: Sequence[ComparedRate], eval_name: str) -> Iterator[str
     for one in sorted(rates, key=lambda one: -(one.loss or 0))[:_MOST_LABELS]:
         low, high = one.scores[-1].difference_ci or (0, 0)
         is_large = (one.loss or 0) > _LARGE_FALL and low * high > 0
-        if is_large and not (one.worse or (one.mirror and one.rate == "recall")):
+        if is_large and not (one.worse or _is_told_by_mirror(one)):
             is_within = (one.loss or 0) <= (one.margin or 0)
             doubt = "" if is_within else " With so many rates checked, that could be chance."
             yield f"{_fall(one, eval_name)}{doubt}"
+
+
+def _is_told_by_mirror(one: ComparedRate) -> bool:
+    """Of two labels, one's recall falls as the other's false-positive rate rises."""
+    return bool(one.mirror) and one.rate == "recall"
 
 
 def _fall(one: ComparedRate, eval_name: str) -> str:

@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Literal, get_args
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cuetrace.core.errors import shorten
-from cuetrace.core.wording import and_list
+from cuetrace.core.wording import and_list, counted
 from cuetrace.cues.finder import cue_name
 from cuetrace.grading.weights import SUSPECT, weight
 from cuetrace.report.answers import Answer
 from cuetrace.report.commands import audit_of_scanned
 from cuetrace.report.page import render
-from cuetrace.report.phrasing import audited, masking_note
+from cuetrace.report.phrasing import MISSING, audited, masking_note, percent
 from cuetrace.report.terminal import answer_text, bullets, plain_view, rendered, safe
 from cuetrace.report.wording.cues import comes_from, some_members
 from cuetrace.results import evidence as e
@@ -29,6 +30,7 @@ DEFINITION = (
 _MOST_PRINTED = 6
 _MOST_NAMED = 4
 _LOPSIDED = 2
+_MANY_CONFLICTS = 0.01
 _NUMBER = re.compile(r"^\d[\d.,]*$")
 _IF_LEARNED = e.Edit(rate=0.5, control=0)
 _CONTENT_FORMS = ("name", "identity", "listed")
@@ -67,7 +69,14 @@ def scan_text(summary: ScanSummary) -> str:
 def scan_page(summary: ScanSummary) -> str:
     related, summary = _related(summary), masked(summary)
     cues = [
-        (cue, _risk(cue), _name(cue, summary), _describe(cue), _name(first, summary) if n else "")
+        {
+            "cue": cue,
+            "risk": _risk(cue),
+            "name": _name(cue, summary),
+            "text": _describe(cue),
+            "shares": _shares(cue, summary),
+            "related_to": _name(first, summary) if n else "",
+        }
         for first, *others in _grouped(summary, related)
         for n, cue in enumerate([first, *others])
     ]
@@ -97,6 +106,16 @@ def _risk(cue: ScannedCue) -> Risk:
     # "And" can lean to a label beyond chance, and still say next to nothing of any one row.
     marks = e.find(cue.evidence, e.Marks)
     return "lower risk" if marks and marks.own < _LOPSIDED * marks.others else "needs review"
+
+
+def _shares(cue: ScannedCue, summary: ScanSummary) -> tuple[str, str]:
+    """Of its label's rows and of the others. A style or a topic records only the lowest other."""
+    if marks := e.find(cue.evidence, e.Marks):
+        return percent(marks.own), percent(marks.others)
+    if sides := e.find(cue.evidence, e.TwoSides):
+        lowest = "as low as " if len(summary.labels) > 2 else ""
+        return percent(sides.most), lowest + percent(sides.least)
+    return MISSING, MISSING
 
 
 def _related(summary: ScanSummary) -> list[list[int]]:
@@ -152,6 +171,8 @@ def _answers(summary: ScanSummary, related: list[list[int]]) -> list[Answer]:
             else "No feature that we search for goes with a label more than chance would have it."
         )
         found.append(Answer("What was found", told))
+    if repeats := [*_harmful_repeats(summary)]:
+        found.append(Answer("Repeated rows", points=repeats))
     commands = audit_of_scanned(summary.settings.files)
     how = (
         "this command. Replace YOUR_MODEL with your model's folder, or with FILE.py:NAME for a "
@@ -190,6 +211,19 @@ def _line(cue: ScannedCue, summary: ScanSummary) -> str:
     texts = [" / ".join(row.texts) for row in cue.examples]
     row = f" One such row: “{texts[0]}”" if texts and shorten(texts[0], 160) == texts[0] else ""
     return f"{_name(cue, summary)} ({_risk(cue)}). {_describe(cue)}{row}"
+
+
+def _harmful_repeats(summary: ScanSummary) -> Iterator[str]:
+    if shared := summary.shared_with_eval:
+        yield (
+            f"This data also has the text of {counted(shared, 'eval row')}. A model can memorise "
+            "such rows, which inflates its eval score, so remove them from one of the two files."
+        )
+    if summary.conflicting >= _MANY_CONFLICTS * summary.rows:
+        yield (
+            f"{summary.conflicting:,} rows have the same text as a row with another label. Check "
+            "those labels."
+        )
 
 
 def _repeats(summary: ScanSummary) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from cuetrace.data.text import Span
+from cuetrace.report.wording.errors import wrong_by_label
 from cuetrace.results.errors import ErrorSummary
 
 Piece = tuple[Literal["plain", "cue", "folded"], str]
@@ -27,9 +28,8 @@ def by_dataset(errors: Sequence[ErrorSummary]) -> list[DatasetErrors]:
     found = []
     for name in dict.fromkeys(one.dataset for one in errors):
         entries = [one for one in errors if one.dataset == name]
-        wrong = sum({(one.label, one.predicted): one.rows for one in entries}.values())
         causes, rest = [x for x in entries if x.cue], [x for x in entries if not x.cue]
-        found.append(DatasetErrors(name, wrong, causes, rest))
+        found.append(DatasetErrors(name, wrong_by_label(entries).total(), causes, rest))
     return found
 
 

@@ -14,12 +14,21 @@ CAUSES_KEY = (
 )
 
 _MOST_DATASETS = 3
+_MOST_LABELS = 3
 _MOST_CAUSES = 5
 _MOST_LINES = 8
 
 
 def cause_name(entry: ErrorSummary) -> str:
     return cue_name(entry.cue, entry.kind) if entry.cue and entry.kind else "unexplained"
+
+
+def wrong_by_label(entries: Sequence[ErrorSummary]) -> Counter[str]:
+    """Of one dataset. Every entry of a kind of mistake has the count of that whole kind."""
+    wrong = Counter[str]()
+    for (label, _), rows in {(x.label, x.predicted): x.rows for x in entries}.items():
+        wrong[label] += rows
+    return wrong
 
 
 def corrected_by(entries: Sequence[ErrorSummary]) -> Counter[str]:
@@ -47,17 +56,20 @@ def tell_errors(errors: Sequence[ErrorSummary]) -> list[str]:
 
 
 def _tell_dataset(entries: Sequence[ErrorSummary]) -> str:
-    wrong = sum({(one.label, one.predicted): one.rows for one in entries}.values())
+    wrong, cured = wrong_by_label(entries), corrected_by(entries)
     where = "the eval data" if entries[0].dataset == "eval" else entries[0].dataset
-    opening = f"On {where} the model gets {counted(wrong, 'row')} wrong"
-    if not (cured := corrected_by(entries)):
+    opening = f"On {where} the model gets {counted(wrong.total(), 'row')} wrong"
+    if 1 < len(wrong) <= _MOST_LABELS:
+        opening += f" ({and_list([f'{n:,} labelled “{x}”' for x, n in wrong.most_common()])})"
+    if not cured:
         return f"{opening}, and we found no cause that they share."
-    counts = [f"{name} ({count:,})" for name, count in cured.most_common()]
-    rest = wrong - cured.total()
-    return (
-        f"{opening}. Removing a cue from the text corrects {cured.total():,} of them: "
-        f"{and_list(counts, _MOST_CAUSES)}."
-    ) + (f" We found no cause for the other {rest:,}." if rest else "")
+    removed, each = next(iter(cured)), ""
+    if len(cured) > 1:
+        counts = [f"{name} ({count:,})" for name, count in cured.most_common()]
+        removed, each = "a cue", f": {and_list(counts, _MOST_CAUSES)}"
+    rest = wrong.total() - cured.total()
+    told = f"{opening}. Removing {removed} from the text corrects {cured.total():,} of them{each}."
+    return told + (f" We found no cause for the other {rest:,}." if rest else "")
 
 
 def causes_table(errors: Sequence[ErrorSummary]) -> tuple[list[str], list[list[str]]]:

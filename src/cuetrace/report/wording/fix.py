@@ -35,6 +35,11 @@ OBSTACLES = {
     "no_weights": "neither its weights nor its base are on disk, which --base would mend",
 }
 
+_FLAGGED_AS = {
+    "shortcut": "a shortcut",
+    "suspect": "a possible shortcut",
+    "overused": "trusted too much",
+}
 _HEADLINES: dict[Outcome, str] = {
     "fixed": "The fix worked",
     "failed": "The fix failed",
@@ -164,7 +169,7 @@ def _still_failing(groups: Sequence[GroupSummary]) -> str:
     """Told by the largest group, since the others are often parts of it."""
     group = max(groups, key=lambda one: one.rows)
     return (
-        f"On {group.dataset}, the new model is right on only {group_rows(group)}. Like the first "
+        f"On {group.dataset}, the new model is right on {group_rows(group)}. Like the first "
         "model, it is worse than chance on those. If you expect such rows in use, do not ship it "
         "yet: train on new rows like them, and keep these for testing."
     )
@@ -222,7 +227,7 @@ def _findings(summary: FixSummary) -> Iterator[str]:
             if old and new and new > old
             else ""
         )
-        yield f"Only the new model's audit flags {_name(cue)} ({cue.grade}).{change}"
+        yield f"Only the new model's audit flags {_name(cue)}, as {_FLAGGED_AS[cue.grade]}.{change}"
     for cue in summary.worse_cues:
         before, after = (f"{one.value or 0:.0%}" for one in cue.reliance)
         yield (

@@ -6,7 +6,7 @@ from cuetrace.core.errors import shorten
 from cuetrace.core.types import Grade, Shape
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name, kind_named
-from cuetrace.results.evidence import Shifts, find
+from cuetrace.results.evidence import Overuse, Shifts, find
 from cuetrace.results.summary import CueSummary, GroupSummary
 
 _MOST_LABELS = 2
@@ -34,15 +34,28 @@ def next_steps(
     """`shares` has each label's share of the training rows."""
     flagged = [cue for cue in cues if cue.flagged]
     steps = [*(_for_classes(flagged, shares) if shape == "classes" else _for_ranks(flagged, shape))]
-    wrong = [group.rows * (1 - group.accuracy) for group in groups if group.failing]
-    if for_errors := [*_for_overused([x for x in flagged if x.grade == "overused"], shares)]:
-        return for_errors + steps if wrong else steps + for_errors
-    if wrong:
-        steps.append(
-            "Add correctly labelled training rows like those that the model gets wrong, starting "
-            f"with {_about(max(*wrong, _LEAST_ROWS))}. Then retrain."
+    overused = [cue for cue in flagged if cue.grade == "overused"]
+    for_cues = [_for_overused(overused, shares)] if overused else []
+    failing = [group for group in groups if group.failing]
+    for_rest = []
+    if left := [group for group in failing if 2 * _cured_in(group, overused) <= _wrong(group)]:
+        sets = and_list([*dict.fromkeys(group.dataset for group in left)])
+        for_rest.append(
+            f"For the model's {'other ' if overused else ''}errors on {sets}, add correctly "
+            "labelled training rows like those that it gets wrong, starting with "
+            f"{_about(max(*map(_wrong, left), _LEAST_ROWS))}. Then retrain."
         )
-    return steps
+    return for_cues + for_rest + steps if failing and overused else steps + for_cues + for_rest
+
+
+def _wrong(group: GroupSummary) -> float:
+    return group.rows * (1 - group.accuracy)
+
+
+def _cured_in(group: GroupSummary, overused: Sequence[CueSummary]) -> int:
+    """At most, since a cue's errors are counted over its whole dataset."""
+    found = (find(cue.evidence, Overuse) for cue in overused if cue.label != group.label)
+    return sum(one.cured for one in found if one and one.dataset == group.dataset)
 
 
 def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> Iterator[str]:
@@ -61,18 +74,24 @@ def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> 
         yield f"Decide whether the label should depend on {_names(cues)}. If not, {how}"
 
 
-def _for_overused(overused: Sequence[CueSummary], shares: Mapping[str, float]) -> Iterator[str]:
-    for label in [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS]:
+def _for_overused(overused: Sequence[CueSummary], shares: Mapping[str, float]) -> str:
+    labels = [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS]
+    parts = list[str]()
+    for label in labels:
         cues = [cue for cue in overused if cue.label == label]
         others = [one for one in shares if one != label]
         is_binary = len(others) == 1 and abs(sum(shares.values()) - 1) < 1e-6
         rows = f"“{others[0]}” rows" if is_binary else f"rows of labels other than “{label}”"
-        yield (
-            f"Add real {rows} that have the cue to the training data: {_sizes(cues)}. Word them "
-            "like the rows that it gets wrong, but copy none of those. Retrain, audit again and "
-            "run cuetrace compare on the two audits: these errors should fall, and the recall of "
-            f"“{label}” should hold."
+        parts.append(
+            f"Do the same with {rows}: {_sizes(cues)}."
+            if parts
+            else f"Add real {rows} that have the cue to the training data: {_sizes(cues)}."
         )
+    return (
+        f"{' '.join(parts)} Word them like the rows that it gets wrong, but copy none of those. "
+        "Retrain, audit again and run cuetrace compare on the two audits: these errors should "
+        f"fall, and the recall of {and_list([f'“{label}”' for label in labels])} should hold."
+    )
 
 
 def _evening_out(cues: Sequence[CueSummary], shares: Mapping[str, float]) -> str:

@@ -7,7 +7,7 @@ from cuetrace.cues.finder import cue_name
 from cuetrace.measures.intervals import Estimate, difference
 from cuetrace.report.wording.caveats import fill
 from cuetrace.report.wording.cues import cost, lead
-from cuetrace.report.wording.errors import corrected_by
+from cuetrace.report.wording.errors import corrected_by, wrong_by_label
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.notes import Note
 from cuetrace.results.summary import CheckpointSummary, CueSummary, GroupSummary
@@ -152,20 +152,18 @@ def _tell_failure(
     linked = [name for name in causes if name not in cured]
     why = f"Those errors are linked to {and_list(linked)}. " if linked else ""
     if cured:
-        labels = and_list([f"“{label}”" for label in dict.fromkeys(one.label for one in own)])
-        wrong = sum({(one.label, one.predicted): one.rows for one in own}.values())
+        wrong = wrong_by_label(own)
+        labels, share = and_list([f"“{label}”" for label in wrong]), cured.total() / wrong.total()
         ((first, _),) = cured.most_common(1)
         to = first if len(cured) == 1 else f"{len(cured)} cues, chiefly {first}"
-        why += (
-            f"Of its {counted(wrong, 'error')} on {labels} rows there, we traced {cured.total():,} "
-            f"to {to}."
-        )
+        many = "all" if share == 1 else "most" if share > 0.5 else "some"
+        why += f"We traced {many} of its errors on {labels} rows there to {to}."
     elif not linked:
         why = "No cue that we tested explains those errors. A change of domain could cause them."
         if not any(group.accuracy for group in failing):
             why += " If the rows were picked for being wrong, this score says nothing more."
     return (
-        f"On your challenge set {failing[0].dataset}, the model is right on only "
+        f"On your challenge set {failing[0].dataset}, the model is right on "
         f"{and_list(cells)}. On those rows, that is worse than chance. {why.strip()}"
     )
 
