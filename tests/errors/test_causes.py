@@ -82,7 +82,7 @@ def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
         assert "corrects 24 of them: “kill” (24)" in view
         assert "We found no cause for the other 12" in view
         assert re.search(
-            r"“safe” rows that have the cue to the training data: start with about \d+ for “kill”",
+            r"starting with about \d+ “safe” rows that have “kill”",
             view,
         )
         assert "24 of 24" in view
@@ -165,7 +165,7 @@ def test_errors_that_an_overused_cue_does_not_explain_get_a_step_too(missed, is_
     rows = prompts(36, 2, "safe", "kill") + prompts(missed, 3, "unsafe")
     for_cue, *more = audit(challenge_data={"set": rows}).summary["next_steps"]
     assert "“kill”" in for_cue
-    assert any("other errors on set" in step for step in more) == is_asked
+    assert any("other errors on “set”" in step for step in more) == is_asked
 
 
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():

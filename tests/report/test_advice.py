@@ -12,10 +12,11 @@ import cuetrace
 from cuetrace.editing.plan import Plan
 from cuetrace.report.commands import to_repair
 from cuetrace.report.page import render_page
+from cuetrace.report.rates import largest_fall
 from cuetrace.report.wording.errors import group_causes
 from cuetrace.report.wording.fix import check_title, checks, headline, outcome_reasons
 from cuetrace.report.wording.grades import shown_grade
-from cuetrace.results.comparison import Score
+from cuetrace.results.comparison import ComparedRate, Score
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.fix import FixedCue, FixSummary
 from cuetrace.results.summary import GroupSummary
@@ -98,7 +99,7 @@ def test_a_failed_fix_opens_with_what_failed():
     assert first.startswith("The new model still relies on “left”")
     assert "“gone”" in second
     assert "rows that have “left” but are not “spam”" in last
-    assert check_title(summary.checks[0]) == "A repaired cue is still there"
+    assert check_title(summary.checks[0]) == "The model still follows a repaired cue"
 
 
 def test_a_fix_that_passes_opens_with_the_challenge_rows_that_still_fail():
@@ -142,3 +143,25 @@ def test_a_scan_gives_figures_and_puts_kinds_of_number_together():
     own = [bool(re.search(r"\d{5}", x["text"])) for x in rows if x["label"] == "positive"]
     line = f"Long numbers: in {sum(own) / len(own):.0%} of “positive” rows, and 0% of the rest."
     assert f"{line} Related: numbers" in told
+
+
+@pytest.mark.parametrize(
+    ("changes", "told"),
+    [
+        ((0.01, 0.0), "No label's recall or false-positive rate is worse."),
+        ((-0.01, -0.03), "“b” falls from 90.0% to 87.0%, where a change of up to 4.0 points is"),
+        ((-0.05, 0.02), "4.0 points is allowed. That could be chance. No other label loses more."),
+    ],
+)
+def test_a_passed_check_of_rates_names_the_largest_fall(changes, told):
+    rates = [
+        ComparedRate(
+            dataset="eval",
+            label=label,
+            rate="recall",
+            margin=0.04,
+            scores=[Score(value=0.9), Score(value=0.9 + change, difference=change)],
+        )
+        for label, change in zip("ab", changes, strict=True)
+    ]
+    assert told in largest_fall(rates, "eval rows")

@@ -115,10 +115,11 @@ def _problems(cue: CueSummary, summary: Summary) -> str:
     causes = {one.cue for one in summary.errors if (one.dataset, one.label) in failed}
     if not failing or cue.text in causes | {group.cue for group in failing}:
         return ""
-    sets, name = and_list([*dict.fromkeys(x.dataset for x in failing)]), name_of(cue, summary)
+    sets, name = [*dict.fromkeys(f"“{x.dataset}”" for x in failing)], name_of(cue, summary)
     return (
-        f"There are two problems: the model fails on {sets}, and it relies on {name}. We traced "
-        f"none of the errors on {sets} to {name}, so repairing that is unlikely to cure them."
+        "There are two separate problems. The model fails your challenge "
+        f"{'sets' if sets[1:] else 'set'} {and_list(sets)}, and it relies on {name}. We traced "
+        f"none of those errors to {name}, so repairing that is unlikely to cure them."
     )
 
 
@@ -126,7 +127,10 @@ def _briefly(cue: CueSummary, summary: Summary) -> str:
     """Its card has the whole test."""
     parts = [lead(cue, is_pair=summary.names_fields)]
     if overuse := e.find(cue.evidence, e.Overuse):
-        parts.append(f"That makes it wrongly predict “{cue.label}” in the {overuse.dataset} data.")
+        parts.append(
+            f"That can be a fair clue, but in the {overuse.dataset} data it makes the model "
+            f"wrongly predict “{cue.label}”."
+        )
     elif cue.evidence and cue.evidence[0].task:
         parts.append(sentence(cue.evidence[0], cue.kind, cue.label))
     elif cue.override_rate is not None and not e.find(cue.evidence, e.Shifts):

@@ -59,9 +59,21 @@ def allowed_falls(rates: Sequence[ComparedRate], eval_name: str) -> Iterator[str
         low, high = one.scores[-1].difference_ci or (0, 0)
         is_large = (one.loss or 0) > _LARGE_FALL and low * high > 0
         if is_large and not (one.worse or _is_told_by_mirror(one)):
-            is_within = (one.loss or 0) <= (one.margin or 0)
-            doubt = "" if is_within else " With so many rates checked, that could be chance."
-            yield f"{_fall(one, eval_name)}{doubt}"
+            yield _allowed_fall(one, eval_name, "With so many rates checked, that")
+
+
+def largest_fall(rates: Sequence[ComparedRate], eval_name: str) -> str:
+    """For a check that has passed, beside a table in which a reader can see some rate fall."""
+    fallen = [one for one in rates if (one.loss or 0) > 0 and not _is_told_by_mirror(one)]
+    if not fallen:
+        return "No label's recall or false-positive rate is worse."
+    worst = max(fallen, key=lambda one: one.loss or 0)
+    return f"{_allowed_fall(worst, eval_name, 'That')} No other label loses more."
+
+
+def _allowed_fall(one: ComparedRate, eval_name: str, doubted: str) -> str:
+    is_within = (one.loss or 0) <= (one.margin or 0)
+    return _fall(one, eval_name) + ("" if is_within else f" {doubted} could be chance.")
 
 
 def _is_told_by_mirror(one: ComparedRate) -> bool:

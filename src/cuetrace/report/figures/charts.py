@@ -77,9 +77,10 @@ def _cues(summary: Summary) -> Iterator[Figure]:
             "cues",
             "Every cue that was tested",
             "The coloured line is a cue's effect, with its 95% confidence interval. Grey is the "
-            "control, such as adding ordinary words. An effect counts if its whole line is right "
-            f"of its threshold, which is {100 * FOLLOW_MARGIN:.0f} points above the control plus "
-            "an allowance for sampling error. A cue's card says if another rule decided its grade.",
+            "control, such as adding ordinary words. We say that the model relies on a cue if "
+            "its whole line is to the right of the threshold mark. That mark is "
+            f"{100 * FOLLOW_MARGIN:.0f} points above the control, plus an allowance for sampling "
+            "error. A cue's card says if another rule decided its grade.",
             dots(
                 rows, "Share of rows that move to the cue's label", series, colours, shapes=shapes
             ),

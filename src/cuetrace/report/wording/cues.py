@@ -46,7 +46,7 @@ _SENTENCES = {
     "forbidden": "You forbade it, so any reliance on it counts as a shortcut.",
     "misleads": "Accuracy on those rows is {accuracy:.0%}, where guessing gets {chance:.0%}.",
     "marks": "In {data}, it appears in {own:.0%} of “{label}” rows and {others:.0%} of the other "
-    "rows.{rare:if  A leak is usually more strongly tied to its label.}",
+    "rows.{rare:if  That is a weak link for a shortcut.}",
     "link_weakens": "{in_eval}",
     "form": "It is {form}, and that should rarely decide a label.",
     "feeling": "It expresses praise, blame or emotion, which is usually a fair guide to a label.",
@@ -286,7 +286,7 @@ def _derived(found: Evidence, label: str | None, is_family: bool) -> dict[str, A
         case e.Meaning():
             return {"related": "does not clearly suggest" if weight > 0 else "suggests"}
         case e.LeftWithout() if found.kept >= MOSTLY_KEPT:
-            return {"left": f"still recognises those rows as “{label}” from their other words"}
+            return {"left": f"still recognises those rows as “{label}”, so they do not need it"}
         case e.LeftWithout():
             return {"left": f"finds it harder to recognise those rows as “{label}”"}
         case e.Fit() if weight < 0:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name
-from cuetrace.report.rates import allowed_falls, worse_rates
+from cuetrace.report.rates import allowed_falls, largest_fall, worse_rates
 from cuetrace.report.wording.verdict import group_rows
 from cuetrace.results.fix import (
     MOST_COST,
@@ -19,10 +19,10 @@ from cuetrace.results.fix import (
 from cuetrace.results.summary import GroupSummary
 
 _CHECK_TITLES: dict[CheckCode, tuple[str, str]] = {
-    "cues": ("The repaired cues are gone", "A repaired cue is still there"),
+    "cues": ("The model ignores the repaired cues", "The model still follows a repaired cue"),
     "findings": ("No other finding got clearly worse", "Another finding got worse"),
-    "cost": ("The cost is within the margin", "Accuracy fell too far"),
-    "rates": ("No label fell clearly past its margin", "A label got worse"),
+    "cost": ("Accuracy fell no more than is allowed", "Accuracy fell too far"),
+    "rates": ("No label clearly fell more than is allowed", "A label got worse"),
     "challenges": ("No challenge set got clearly worse", "A challenge set got worse"),
 }
 OBSTACLES = {
@@ -106,7 +106,7 @@ def checks(summary: FixSummary) -> list[Check]:
         "cost": [_cost(summary)],
         "rates": [*worse_rates(summary.rates, _fair_rows(summary))]
         or _allowed(summary)
-        or ["No label's recall or false-positive rate is clearly worse."],
+        or [largest_fall(summary.rates, _fair_rows(summary))],
         "challenges": [_challenge(summary, name) for name in summary.challenges],
     }
     passes = summary.passes().items()

@@ -29,8 +29,8 @@ _OF_PAIRS = _EITHER | {
     "swap": "With the prompt replaced by an unrelated one, the model still ranks {rate:.0%} of "
     "pairs correctly, where guessing gets {control:.0%}. That is a fault if the better answer "
     "depends on the prompt.",
-    "favoured": "In {data}, {rows:,} pairs have the cue in only one answer, and that answer is "
-    "{label} in {share:.0%} of them.{taught:if  The model may have learned it there.}",
+    "favoured": "In {data}, {rows:,} pairs have answers that differ in this. The one with more of "
+    "it is {label} in {share:.0%} of them.{taught:if  The model may have learned it there.}",
     "marks": "In the data, it appears in {own:.0%} of {label} answers and {others:.0%} of the "
     "others.",
     "removal": "Removing it from {label} answers flips the model's preference in {rate:.0%} of "

@@ -9,19 +9,14 @@ from cuetrace.cues.finder import cue_name, kind_named
 from cuetrace.results.evidence import Overuse, Shifts, find
 from cuetrace.results.summary import CueSummary, GroupSummary
 
-_MOST_LABELS = 2
 _MOST_CUES = 3
 _LEAST_ROWS = 30
 
 _SIDES = {"chosen": "rejected", "rejected": "chosen", "high": "low", "low": "high"}
-_FOR_RANKINGS = {
-    "preference": "Add training pairs in which the {side} answer is the one with the cue: {sizes}. "
-    "Then retrain, and audit the new model.",
-    "judge": "Tell the judge in its prompt to disregard {cues}, or remove that from both answers "
-    "before they are judged. Then audit again.",
-    "score": "Add training rows that have the cue and deserve a {side} score: {sizes}. Then "
-    "retrain.",
-}
+_FOR_JUDGES = (
+    "Tell the judge in its prompt to disregard {cues}, or remove that from both answers before "
+    "they are judged. Then audit again."
+)
 _BOTH_ORDERS = "Ask the judge in both orders, and count a pair as a tie where the two disagree."
 
 
@@ -39,11 +34,12 @@ def next_steps(
     failing = [group for group in groups if group.failing]
     for_rest = []
     if left := [group for group in failing if 2 * _cured_in(group, overused) <= _wrong(group)]:
-        sets = and_list([*dict.fromkeys(group.dataset for group in left)])
+        sets = and_list([*dict.fromkeys(f"“{group.dataset}”" for group in left)])
+        rows = max(_wrong(group) - _cured_in(group, overused) for group in left)
         for_rest.append(
             f"For the model's {'other ' if overused else ''}errors on {sets}, add correctly "
             "labelled training rows like those that it gets wrong, starting with "
-            f"{_about(max(*map(_wrong, left), _LEAST_ROWS))}. Then retrain."
+            f"{_about(max(rows, _LEAST_ROWS))}. Then retrain."
         )
     return for_cues + for_rest + steps if failing and overused else steps + for_cues + for_rest
 
@@ -75,22 +71,19 @@ def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> 
 
 
 def _for_overused(overused: Sequence[CueSummary], shares: Mapping[str, float]) -> str:
-    labels = [*dict.fromkeys(cue.label for cue in overused)][:_MOST_LABELS]
-    parts = list[str]()
-    for label in labels:
-        cues = [cue for cue in overused if cue.label == label]
-        others = [one for one in shares if one != label]
-        is_binary = len(others) == 1 and abs(sum(shares.values()) - 1) < 1e-6
-        rows = f"“{others[0]}” rows" if is_binary else f"rows of labels other than “{label}”"
-        parts.append(
-            f"Do the same with {rows}: {_sizes(cues)}."
-            if parts
-            else f"Add real {rows} that have the cue to the training data: {_sizes(cues)}."
-        )
+    def rows(cue: CueSummary) -> str:
+        others = [one for one in shares if one != cue.label]
+        if len(others) == 1 and abs(sum(shares.values()) - 1) < 1e-6:
+            return f"{_size(cue)} “{others[0]}” rows that have {_as_written(cue)}"
+        return f"{_size(cue)} rows that have {_as_written(cue)} and are not “{cue.label}”"
+
+    cues = overused[:_MOST_CUES]
+    labels = and_list([*dict.fromkeys(f"“{cue.label}”" for cue in cues)])
     return (
-        f"{' '.join(parts)} Word them like the rows that it gets wrong, but copy none of those. "
-        "Retrain, audit again and run cuetrace compare on the two audits: these errors should "
-        f"fall, and the recall of {and_list([f'“{label}”' for label in labels])} should hold."
+        f"Add real rows to the training data, starting with {and_list([*map(rows, cues)])}. Word "
+        "them like the rows that it gets wrong, but copy none of those. Retrain, audit again and "
+        "run cuetrace compare on the two audits: these errors should fall, and the recall of "
+        f"{labels} should hold."
     )
 
 
@@ -101,7 +94,10 @@ def _evening_out(cues: Sequence[CueSummary], shares: Mapping[str, float]) -> str
         if share and count and (rows := count.rows_with_label / share - count.rows) >= 1:
             sizes[cue_name(cue.text, cue.kind)] = _about(rows)
     it = "it" if len(cues) == 1 else "each"
-    how = f"from training texts that can spare it, or make {it} equally common under every label"
+    how = (
+        f"from the training texts where that keeps the meaning, or make {it} equally common under "
+        "every label"
+    )
     if not sizes:
         return f"{how}. Then retrain."
     each = and_list([f"{size} rows for {name}" for name, size in sizes.items()][:_MOST_CUES])
@@ -119,17 +115,25 @@ def _for_ranks(flagged: Sequence[CueSummary], shape: Shape) -> Iterator[str]:
             yield f"If {cue.text} should not be enough, add data that needs both texts."
     for label in dict.fromkeys(cue.label for cue in flagged if cue.label and not cue.side):
         cues = [cue for cue in flagged if cue.label == label and not cue.side]
-        yield _FOR_RANKINGS[shape].format(side=_SIDES[label], cues=_names(cues), sizes=_sizes(cues))
+        if shape == "judge":
+            yield _FOR_JUDGES.format(cues=_names(cues))
+        else:
+            rows = and_list([_against(cue, _SIDES[label], shape) for cue in cues[:_MOST_CUES]])
+            yield f"Add training data, starting with {rows}. Then retrain, and audit the new model."
 
 
-def _sizes(cues: Sequence[CueSummary]) -> str:
-    """As many rows against each cue as it takes to match the training rows that agree with it."""
-    told = []
-    for cue in cues[:_MOST_CUES]:
-        count = cue.counts.get("train")
-        excess = 2 * count.rows_with_label - count.rows if count else 0
-        told.append(f"{_about(max(excess, _LEAST_ROWS))} for {_as_written(cue)}")
-    return f"start with {and_list(told)}"
+def _against(cue: CueSummary, side: str, shape: Shape) -> str:
+    if shape == "score":
+        return f"{_size(cue)} rows that have {_as_written(cue)} and deserve a {side} score"
+    if cue.kind == "length":
+        return f"{_size(cue)} pairs in which {_as_written(cue)} are {side}"
+    return f"{_size(cue)} pairs in which only the {side} answer has {_as_written(cue)}"
+
+
+def _size(cue: CueSummary) -> str:
+    """As many rows against the cue as it takes to match the training rows that agree with it."""
+    count = cue.counts.get("train")
+    return _about(max(2 * count.rows_with_label - count.rows if count else 0, _LEAST_ROWS))
 
 
 def _about(rows: float) -> str:
@@ -158,13 +162,16 @@ def how_to_accept(cue: CueSummary) -> str:
 def what_fix_does(repaired: Sequence[CueSummary], makes_model: bool) -> str:
     then = ", makes a new model and checks it" if makes_model else ", for you to retrain on"
     told = f"For {_names(repaired)}, you can run this instead. It repairs a copy of the data{then}."
-    if any(cue.grade == "overused" for cue in repaired):
-        told += " It is a stopgap until you have real rows."
-    return told
+    return told + _stopgap(repaired)
+
+
+def _stopgap(cues: Sequence[CueSummary]) -> str:
+    is_overused = any(cue.grade == "overused" for cue in cues)
+    return " It is a stopgap until you have real rows." if is_overused else ""
 
 
 def what_is_left(left: Sequence[CueSummary]) -> str:
     return (
         f"That command repairs only what we graded a shortcut. Run this one instead to also repair "
-        f"{_names(left)}. Leave out any cue that your task should depend on."
+        f"{_names(left)}.{_stopgap(left)} Leave out any cue that your task should depend on."
     )
