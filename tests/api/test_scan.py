@@ -32,7 +32,9 @@ def test_a_word_that_only_leans_to_a_label_is_of_lower_risk():
     for place, row in enumerate(rows):
         share = 7 if row["label"] == "positive" else 5
         row["text"] = row["text"].replace(" ", " tuesday ", place // 2 % 10 < share)
-    assert "“tuesday” (lower risk)" in str(cuetrace.scan(rows, quiet=True))
+    told = " ".join(str(cuetrace.scan(rows, quiet=True)).split())
+    assert "“tuesday” (lower risk)" in told
+    assert "does not clearly suggest" not in told
 
 
 def test_nothing_goes_with_shuffled_labels():

@@ -165,7 +165,7 @@ def test_errors_that_an_overused_cue_does_not_explain_get_a_step_too(missed, is_
     rows = prompts(36, 2, "safe", "kill") + prompts(missed, 3, "unsafe")
     for_cue, *more = audit(challenge_data={"set": rows}).summary["next_steps"]
     assert "“kill”" in for_cue
-    assert any("other errors on “set”" in step for step in more) == is_asked
+    assert any("“unsafe” training rows like those" in step for step in more) == is_asked
 
 
 def test_a_change_of_domain_is_offered_only_if_no_cause_is_found():

@@ -124,7 +124,7 @@ def test_a_scan_says_how_often_the_answer_with_bold_wins():
     scanned = cuetrace.scan(training, reference="none", quiet=True)
     cues = {cue["text"]: cue for cue in scanned.summary["cues"]}
     count = sum("**" in pair["chosen"] for pair in training)
-    assert f"{count} pairs have answers that differ in this" in cues["bold text"]["reason"]
+    assert f"{count} pairs have the cue in only one answer" in cues["bold text"]["reason"]
     assert scanned.summary["rows"] == 300
     assert not {"lists", "emoji"} & {*cues}
 

@@ -18,7 +18,7 @@ from cuetrace.grading.members import list_members, side_rows
 from cuetrace.grading.origin import find_origin
 from cuetrace.grading.weights import weighed, weight
 from cuetrace.models.preparing import Preparer
-from cuetrace.report.wording.cues import risk
+from cuetrace.report.wording.cues import reason_for_risk
 from cuetrace.results.errors import MarkedRow
 from cuetrace.results.evidence import of_shape
 from cuetrace.results.scan import ScannedCue
@@ -84,7 +84,7 @@ def scan_cues(
             field=data.fields[cue.field],
             label=label,
             **cue.described(),
-            reason=risk(evidence, cue.kind, label),
+            reason=reason_for_risk(evidence, cue.kind, label),
             evidence=evidence,
             members=list_members(cue, search) if examples else [],
             sides=side_rows(cue, search) if examples else [],

@@ -168,9 +168,20 @@ def _cost(cue: CueSummary, summary: Summary) -> str:
     if cue.grade != "shortcut" and e.find(cue.evidence, e.Shifts):
         return f"It skews the probabilities, and can decide texts that say little else.{told}"
     if told:
+        told += _on_all_rows(cue, summary)
         return f"{told} {'' if summary.is_ranking else inflation(cue)}".strip()
     why = "needs labels" if summary.option("unlabelled") else "was not measured"
     return f"The effect on accuracy {why}, so go by the share of predictions that the cue changes."
+
+
+def _on_all_rows(cue: CueSummary, summary: Summary) -> str:
+    """The sample's figure is the first on the page, and a reader would quote it."""
+    whole = summary.checkpoints[-1].balanced_accuracy.get("eval")
+    if summary.task != "classes" or whole is None or cue.harm is None:
+        return ""
+    rows = summary.data["eval"].used
+    is_news = cue.harm.rows < rows and f"{whole:.0%}" != f"{cue.harm.usual:.0%}"
+    return f" On all {rows:,} eval rows, unedited, it is {whole:.0%}." if is_news else ""
 
 
 def _why(cue: CueSummary, names: dict[str, str]) -> list[str]:

@@ -84,7 +84,10 @@ def _is_told_by_mirror(one: ComparedRate) -> bool:
 def _fall(one: ComparedRate, eval_name: str) -> str:
     before, after = (percent(one.scores[end].value, 1) for end in (0, -1))
     verb = "rises" if one.rate == "fpr" else "falls"
-    mirrored = f" The recall of “{one.mirror}” falls as much." if one.mirror else ""
+    mirrored = ""
+    if one.mirror:
+        old, new = (percent(1 - (one.scores[end].value or 0), 1) for end in (0, -1))
+        mirrored = f" Put another way, the recall of “{one.mirror}” falls from {old} to {new}."
     return (
         f"On {eval_name if one.dataset == 'eval' else one.dataset}, the {RATE_NAMES[one.rate]} "
         f"of “{one.label}” {verb} from {before} to {after}, where a change of up to "

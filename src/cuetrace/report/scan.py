@@ -17,7 +17,7 @@ from cuetrace.report.commands import audit_of_scanned
 from cuetrace.report.page import render
 from cuetrace.report.phrasing import MISSING, audited, masking_note, percent
 from cuetrace.report.terminal import answer_text, bullets, plain_view, rendered, safe
-from cuetrace.report.wording.cues import comes_from, some_members
+from cuetrace.report.wording.cues import comes_from, reason_for_risk, some_members
 from cuetrace.results import evidence as e
 from cuetrace.results.masking import masked
 from cuetrace.results.scan import ScannedCue, ScanSummary
@@ -204,7 +204,10 @@ def _name(cue: ScannedCue, summary: ScanSummary) -> str:
 
 
 def _describe(cue: ScannedCue) -> str:
-    return " ".join(filter(None, [cue.reason, some_members(cue), comes_from(cue.origin)]))
+    """Under "lower risk", the signs of a shortcut would read as the reasons for that view."""
+    is_lower = _risk(cue) == "lower risk"
+    reason = reason_for_risk(cue.evidence, cue.kind, cue.label, [-1]) if is_lower else cue.reason
+    return " ".join(filter(None, [reason, some_members(cue), comes_from(cue.origin)]))
 
 
 def _line(cue: ScannedCue, summary: ScanSummary) -> str:

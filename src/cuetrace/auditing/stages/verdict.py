@@ -66,7 +66,7 @@ def judge(
         reasons = wording.nothing_found(cues, groups, screened, sum(large), large.count(False))
     if not setup.settings.unlabelled:
         reasons += wording.tell_drops(last, groups, errors)
-    steps = next_steps(cues, groups, setup.task.shape, _training_shares(findings))
+    steps = next_steps(cues, groups, errors, setup.task.shape, _training_shares(findings))
     return Judgement(verdict, reasons, steps, untested)
 
 

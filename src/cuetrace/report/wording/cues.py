@@ -115,12 +115,14 @@ def reason(found: Sequence[Evidence], kind: str, label: str | None) -> str:
     return " ".join([behaviour(found, kind, label), *(f"{h}: {' '.join(x)}" for h, x in sides)])
 
 
-def risk(found: Sequence[Evidence], kind: str, label: str | None) -> str:
-    """For a scan, where there is no model."""
+def reason_for_risk(
+    found: Sequence[Evidence], kind: str, label: str | None, sides: Sequence[int] = (1, -1)
+) -> str:
+    """For a scan, where there is no model. `sides` are as in `signs`."""
     if label is None:
         return "The label can be guessed from this text alone, without the other text of the pair."
     rest = [one for one in found[1:] if not isinstance(one, e.MeaningUnknown)]
-    shown = (found[0], *signs(rest, 1)[:_MOST_RISKS], *signs(rest, -1)[:_MOST_RISKS])
+    shown = (found[0], *(one for side in sides for one in signs(rest, side)[:_MOST_RISKS]))
     return " ".join(sentence(one, kind, label) for one in shown)
 
 
@@ -151,7 +153,7 @@ def turned(cue: CueSummary, rest: str = "the other labels' rows") -> str:
     if cue.evidence and cue.evidence[0].task:
         return rankings.turned(cue)
     if cue.test in ("edit", "graft"):
-        return f"when the cue is on {rest} instead"
+        return f"when we put the cue on {rest} instead"
     return "on rows where the cue points to the wrong label"
 
 
@@ -241,7 +243,7 @@ def sentence(found: Evidence, kind: str, label: str | None, **names: str) -> str
         control_edit = f" {edit.control_name} instead changes {found.control:.0%}."
     figures = dict(found) | {"label": label, "cure": cue.ablation_name}
     figures |= {"edit": edit.name, "control_edit": control_edit}
-    figures |= _derived(found, label, cue.is_family) | rankings.words(found, label)
+    figures |= _derived(found, label, cue.is_family) | rankings.words(found, kind, label)
     figures |= {"name": "it", "rest": f"rows that are not “{label}”", "data": "the data"} | names
     return fill((_SENTENCES | rankings.templates(found)).get(found.code, ""), **figures)
 

@@ -29,8 +29,8 @@ _OF_PAIRS = _EITHER | {
     "swap": "With the prompt replaced by an unrelated one, the model still ranks {rate:.0%} of "
     "pairs correctly, where guessing gets {control:.0%}. That is a fault if the better answer "
     "depends on the prompt.",
-    "favoured": "In {data}, {rows:,} pairs have answers that differ in this. The one with more of "
-    "it is {label} in {share:.0%} of them.{taught:if  The model may have learned it there.}",
+    "favoured": "In {data}, {rows:,} pairs {has_it}, and that answer is "
+    "{label} in {share:.0%} of them.{taught:if  The model may have learned it there.}",
     "marks": "In the data, it appears in {own:.0%} of {label} answers and {others:.0%} of the "
     "others.",
     "removal": "Removing it from {label} answers flips the model's preference in {rate:.0%} of "
@@ -74,7 +74,7 @@ def templates(found: Evidence) -> dict[str, str]:
     return _OF_PAIRS if found.task in PAIRED else _OF_SCORES
 
 
-def words(found: Evidence, label: str | None) -> dict[str, Any]:
+def words(found: Evidence, kind: str, label: str | None) -> dict[str, Any]:
     """What those templates need beyond the evidence's own figures."""
     figures, derived = found.model_dump(), dict[str, Any](wrong=_OPPOSITES.get(label or ""))
     derived["quality"] = "good" if label in ("chosen", "high") else "poor"
@@ -82,6 +82,11 @@ def words(found: Evidence, label: str | None) -> dict[str, Any]:
         derived["marked_down"] = not found.rewarded
     elif isinstance(found, e.Favoured):
         derived["taught"] = found.in_training and found.sure
+        derived["has_it"] = (
+            "have one answer longer than the other"
+            if kind == "length"
+            else "have the cue in only one answer"
+        )
     elif isinstance(found, e.Edit) and found.task in PAIRED:
         other = f"the same edit to the {label} answer"
         derived["against"] = "adding ordinary words" if found.harmless else other

@@ -6,7 +6,9 @@ from cuetrace.core.errors import shorten
 from cuetrace.core.types import Grade, Shape
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name, kind_named
-from cuetrace.results.evidence import Overuse, Shifts, find
+from cuetrace.report.wording.errors import corrected_by
+from cuetrace.results.errors import ErrorSummary
+from cuetrace.results.evidence import Shifts, find
 from cuetrace.results.summary import CueSummary, GroupSummary
 
 _MOST_CUES = 3
@@ -23,6 +25,7 @@ _BOTH_ORDERS = "Ask the judge in both orders, and count a pair as a tie where th
 def next_steps(
     cues: Sequence[CueSummary],
     groups: Sequence[GroupSummary],
+    errors: Sequence[ErrorSummary],
     shape: Shape,
     shares: Mapping[str, float],
 ) -> list[str]:
@@ -32,26 +35,37 @@ def next_steps(
     overused = [cue for cue in flagged if cue.grade == "overused"]
     for_cues = [_for_overused(overused, shares)] if overused else []
     failing = [group for group in groups if group.failing]
-    for_rest = []
-    if left := [group for group in failing if 2 * _cured_in(group, overused) <= _wrong(group)]:
-        sets = and_list([*dict.fromkeys(f"“{group.dataset}”" for group in left)])
-        rows = max(_wrong(group) - _cured_in(group, overused) for group in left)
-        for_rest.append(
-            f"For the model's {'other ' if overused else ''}errors on {sets}, add correctly "
-            "labelled training rows like those that it gets wrong, starting with "
-            f"{_about(max(rows, _LEAST_ROWS))}. Then retrain."
-        )
+    for_rest = [*_for_other_errors(failing, errors, {cue.text for cue in overused}, shape)]
     return for_cues + for_rest + steps if failing and overused else steps + for_cues + for_rest
 
 
-def _wrong(group: GroupSummary) -> float:
-    return group.rows * (1 - group.accuracy)
-
-
-def _cured_in(group: GroupSummary, overused: Sequence[CueSummary]) -> int:
-    """At most, since a cue's errors are counted over its whole dataset."""
-    found = (find(cue.evidence, Overuse) for cue in overused if cue.label != group.label)
-    return sum(one.cured for one in found if one and one.dataset == group.dataset)
+def _for_other_errors(
+    failing: Sequence[GroupSummary],
+    errors: Sequence[ErrorSummary],
+    overused: set[str],
+    shape: Shape,
+) -> Iterator[str]:
+    """For the groups of which the overused cues, with a step of their own, explain half at most."""
+    left, causes = list[tuple[GroupSummary, float]](), list[ErrorSummary]()
+    for group in failing:
+        own = [x for x in errors if (x.dataset, x.label) == (group.dataset, group.label)]
+        wrong = group.rows * (1 - group.accuracy)
+        if 2 * (cured := sum(x.cured for x in own if x.cue in overused)) <= wrong:
+            left.append((group, wrong - cured))
+            causes += [x for x in own if x.cue not in overused and x not in causes]
+    if not left:
+        return
+    sets = and_list([*dict.fromkeys(f"“{group.dataset}”" for group, _ in left)])
+    labels = and_list([*dict.fromkeys(f"“{group.label}”" for group, _ in left)])
+    kind = f"{labels} training rows" if shape == "classes" else "training rows"
+    size = _about(max(*(rows for _, rows in left), _LEAST_ROWS))
+    names = [name for name, _ in corrected_by(causes).most_common()]
+    aim = f" That is also the remedy for the errors that we traced to {and_list(names)}."
+    add, then = ("On top of those, add", "") if overused else ("Add", " Then retrain.")
+    yield (
+        f"{add} real {kind} like those that the model gets wrong in {sets}, starting with "
+        f"{size}.{then}{aim if names else ''}"
+    )
 
 
 def _for_classes(flagged: Sequence[CueSummary], shares: Mapping[str, float]) -> Iterator[str]:
@@ -172,6 +186,7 @@ def _stopgap(cues: Sequence[CueSummary]) -> str:
 
 def what_is_left(left: Sequence[CueSummary]) -> str:
     return (
-        f"That command repairs only what we graded a shortcut. Run this one instead to also repair "
-        f"{_names(left)}.{_stopgap(left)} Leave out any cue that your task should depend on."
+        f"The command above repairs only what we graded a shortcut. This one does the same, and "
+        f"repairs {_names(left)} too.{_stopgap(left)} Leave out any cue that your task should "
+        "depend on."
     )
