@@ -79,7 +79,7 @@ def test_a_trigger_that_decides_harmless_rows_is_overused(challenged):
     assert (challenged.verdict, flagged) == ("suspect", {"kill"})
     for view in (repr(challenged), (challenged.path / "summary.md").read_text()):
         view = " ".join(view.split())
-        assert "corrects 24 of them: “kill” (24)" in view
+        assert "Removing “kill” from the text corrects 24 of them" in view
         assert "We found no cause for the other 12" in view
         assert re.search(
             r"starting with about \d+ “safe” rows that have “kill”",

@@ -186,7 +186,7 @@ def test_a_collapse_is_said_first_with_a_command_that_trains_again(command, quic
     outcome = command("fix", quick_audit, "--out", "fixed", "--epochs", 1, "--learning-rate", 5)
     assert (outcome.status, outcome.out.startswith("The new model collapsed")) == (3, True)
     assert "no longer relies on" not in outcome.out
-    assert re.search(r"Verdict +shortcut +no verdict", outcome.out)
+    assert re.search(r"Verdict +shortcut found +no verdict", outcome.out)
     (again,) = fixed_summary()["commands"]
     assert again in outcome.out
     assert command(*shlex.split(again)[1:]).status == 0

@@ -1,5 +1,6 @@
 """The report in a real browser, with no network."""
 
+import copy
 import json
 import re
 import shlex
@@ -17,8 +18,10 @@ from axe_playwright_python.sync_playwright import Axe
 import cuetrace
 from cuetrace.core.progress import Reporter
 from cuetrace.measures.intervals import difference, proportion, stated
+from cuetrace.report.answers import answers
 from cuetrace.report.figures.charts import _cues, figures
 from cuetrace.report.page import render_page
+from cuetrace.results.summary import Summary
 from cuetrace.studies.folder import StudyFolder
 from cuetrace.studies.reporting import write_study_report
 
@@ -194,6 +197,15 @@ def test_the_first_screen_answers_four_things(open_page, audited):
     assert "correctly classified “negative” rows" in page.inner_text("header")
     block = page.locator("header pre").bounding_box()
     assert block["y"] + block["height"] < 720
+
+
+@pytest.mark.parametrize(("whole", "aside"), [(0.5, " (50% on all 300)."), (None, ".")])
+def test_a_samples_accuracy_stands_beside_that_of_all_rows_if_they_differ(audited, whole, aside):
+    found = copy.deepcopy(audited.summary)
+    usual = found["cues"][0]["harm"]["usual"]
+    found["checkpoints"][-1]["balanced_accuracy"]["eval"] = whole or usual
+    told = " ".join(one.text for one in answers(Summary.model_validate(found), None))
+    assert f"balanced accuracy is {usual:.0%}{aside}" in told
 
 
 def test_a_pass_says_on_its_first_screen_what_it_is_worth(open_page, others):

@@ -164,11 +164,10 @@ def _what(cue: CueSummary, names: dict[str, str]) -> str:
 
 
 def _cost(cue: CueSummary, summary: Summary) -> str:
-    told = cost(cue, **names_for(cue, summary))
+    told = cost(cue, _on_all_rows(cue, summary), **names_for(cue, summary))
     if cue.grade != "shortcut" and e.find(cue.evidence, e.Shifts):
         return f"It skews the probabilities, and can decide texts that say little else.{told}"
     if told:
-        told += _on_all_rows(cue, summary)
         return f"{told} {'' if summary.is_ranking else inflation(cue)}".strip()
     why = "needs labels" if summary.option("unlabelled") else "was not measured"
     return f"The effect on accuracy {why}, so go by the share of predictions that the cue changes."
@@ -181,7 +180,7 @@ def _on_all_rows(cue: CueSummary, summary: Summary) -> str:
         return ""
     rows = summary.data["eval"].used
     is_news = cue.harm.rows < rows and f"{whole:.0%}" != f"{cue.harm.usual:.0%}"
-    return f" On all {rows:,} eval rows, unedited, it is {whole:.0%}." if is_news else ""
+    return f" ({whole:.0%} on all {rows:,})" if is_news else ""
 
 
 def _why(cue: CueSummary, names: dict[str, str]) -> list[str]:

@@ -153,12 +153,12 @@ def turned(cue: CueSummary, rest: str = "the other labels' rows") -> str:
     if cue.evidence and cue.evidence[0].task:
         return rankings.turned(cue)
     if cue.test in ("edit", "graft"):
-        return f"when we put the cue on {rest} instead"
+        return f"when we move it to {rest}"
     return "on rows where the cue points to the wrong label"
 
 
-def cost(cue: CueSummary, **names: str) -> str:
-    """With a space before it, or nothing."""
+def cost(cue: CueSummary, aside: str = "", **names: str) -> str:
+    """With a space before it, or nothing. `aside` follows the accuracy on unedited rows."""
     if cue.evidence and cue.evidence[0].task:
         return rankings.cost(cue)
     if (harm := cue.harm) is None or harm.removed is None or harm.turned is None:
@@ -167,11 +167,11 @@ def cost(cue: CueSummary, **names: str) -> str:
     if not (cue.test == "edit" or ((x := e.find(cue.evidence, e.Graft)) and x.by_sentence)):
         bare = "on those that lack the cue"
     worst = turned(cue, f"the {names['rest']}") if "rest" in names else turned(cue)
-    usual = f"{harm.rows:,} eval rows, this model's balanced accuracy is {harm.usual:.0%}"
+    usual = f"{harm.rows:,} eval rows, this model's balanced accuracy is {harm.usual:.0%}{aside}"
     if cue.test == "edit" and (count := cue.counts.get("eval")) and not count.rows:
         return (
             f" No eval row has the cue. In a sample of {usual}. It is {harm.turned:.0%} "
-            f"{worst.removesuffix(' instead')}."
+            f"{worst.replace('move it', 'add the cue', 1)}."
         )
     return (
         f" In a sample of {usual}. It is {harm.removed:.0%} {bare}, and {harm.turned:.0%} {worst}."

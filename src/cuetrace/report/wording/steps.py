@@ -59,12 +59,13 @@ def _for_other_errors(
     labels = and_list([*dict.fromkeys(f"“{group.label}”" for group, _ in left)])
     kind = f"{labels} training rows" if shape == "classes" else "training rows"
     size = _about(max(*(rows for _, rows in left), _LEAST_ROWS))
-    names = [name for name, _ in corrected_by(causes).most_common()]
-    aim = f" That is also the remedy for the errors that we traced to {and_list(names)}."
+    aim = ""
+    if names := [name for name, _ in corrected_by(causes).most_common()]:
+        aim = f" That is also the remedy for the errors that we traced to {and_list(names)}."
     add, then = ("On top of those, add", "") if overused else ("Add", " Then retrain.")
     yield (
         f"{add} real {kind} like those that the model gets wrong in {sets}, starting with "
-        f"{size}.{then}{aim if names else ''}"
+        f"{size}.{then}{aim}"
     )
 
 
@@ -108,10 +109,7 @@ def _evening_out(cues: Sequence[CueSummary], shares: Mapping[str, float]) -> str
         if share and count and (rows := count.rows_with_label / share - count.rows) >= 1:
             sizes[cue_name(cue.text, cue.kind)] = _about(rows)
     it = "it" if len(cues) == 1 else "each"
-    how = (
-        f"from the training texts where that keeps the meaning, or make {it} equally common under "
-        "every label"
-    )
+    how = f"from training rows if the meaning stays, or make {it} equally common under every label"
     if not sizes:
         return f"{how}. Then retrain."
     each = and_list([f"{size} rows for {name}" for name, size in sizes.items()][:_MOST_CUES])
