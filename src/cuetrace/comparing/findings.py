@@ -124,18 +124,17 @@ def _overuse(
     evidence, label = find(cue.evidence, Overuse), str(cue.label)
     assert evidence is not None
 
-    def of_other_labels(found: Decisions, *, has_cue: bool) -> tuple[Sequence[Input], Bools]:
+    def of_other_labels(found: Decisions) -> tuple[Sequence[Input], Bools, Bools]:
+        """The rows with the cue, whether each gets its label, and the same for those without."""
         held, others = old.trials[place].cue.holds(found.inputs), ~found.gold.get(label, np.False_)
         wrong = np.any([found.predicted[k] & ~found.gold[k] for k in found.gold], axis=0)
         # A challenge set may join several of the model's labels under another name.
         given = found.predicted[label] if label in found.gold else wrong
-        rows = (held == has_cue) & others
-        return found.take(rows).inputs, given[rows]
+        return found.take(held & others).inputs, given[held & others], given[~held & others]
 
-    first, second = old.decisions(evidence.dataset), new.decisions(evidence.dataset, old)
-    outcomes = [of_other_labels(found, has_cue=True) for found in (first, second)]
-    before, after = share_scores(outcomes)
-    with_cue, without = outcomes[1][1], of_other_labels(second, has_cue=False)[1]
+    old_rows, old_given, _ = of_other_labels(old.decisions(evidence.dataset))
+    rows, with_cue, without = of_other_labels(new.decisions(evidence.dataset, old))
+    before, after = share_scores([(old_rows, old_given), (rows, with_cue)])
     misled, control = (share(given) if len(given) else None for given in (with_cue, without))
     return (before, after), misled, control
 

@@ -148,12 +148,13 @@ def learned(cue: CueSummary) -> str:
     return f"by step {cue.onset_step:,}{', the first checkpoint' if is_first else ''}"
 
 
-def turned(cue: CueSummary, rest: str = "the other labels' rows") -> str:
+def turned(cue: CueSummary, rest: str | None = None, edit: str = "move it") -> str:
     """The rows of `harm.turned`. A cue that cannot be edited is not moved."""
     if cue.evidence and cue.evidence[0].task:
         return rankings.turned(cue)
     if cue.test in ("edit", "graft"):
-        return f"when we move it to {rest}"
+        rows = rest or "other labels' rows"
+        return f"when we {edit} to the {rows}"
     return "on rows where the cue points to the wrong label"
 
 
@@ -166,13 +167,14 @@ def cost(cue: CueSummary, aside: str = "", **names: str) -> str:
     bare = f"once we remove {names.get('name', 'the cue')}"
     if not (cue.test == "edit" or ((x := e.find(cue.evidence, e.Graft)) and x.by_sentence)):
         bare = "on those that lack the cue"
-    worst = turned(cue, f"the {names['rest']}") if "rest" in names else turned(cue)
+    rest = names.get("rest")
     usual = f"{harm.rows:,} eval rows, this model's balanced accuracy is {harm.usual:.0%}{aside}"
     if cue.test == "edit" and (count := cue.counts.get("eval")) and not count.rows:
         return (
             f" No eval row has the cue. In a sample of {usual}. It is {harm.turned:.0%} "
-            f"{worst.replace('move it', 'add the cue', 1)}."
+            f"{turned(cue, rest, 'add the cue')}."
         )
+    worst = turned(cue, rest)
     return (
         f" In a sample of {usual}. It is {harm.removed:.0%} {bare}, and {harm.turned:.0%} {worst}."
     )

@@ -39,11 +39,13 @@ def corrected_by(entries: Sequence[ErrorSummary]) -> Counter[str]:
     return cured
 
 
-def group_causes(group: GroupSummary, errors: Sequence[ErrorSummary]) -> str:
+def errors_of(group: GroupSummary, errors: Sequence[ErrorSummary]) -> list[ErrorSummary]:
     """Causes are found for a dataset's label as a whole, and not for each group within it."""
-    cured = corrected_by(
-        [x for x in errors if (x.dataset, x.label) == (group.dataset, group.label)]
-    )
+    return [x for x in errors if (x.dataset, x.label) == (group.dataset, group.label)]
+
+
+def group_causes(group: GroupSummary, errors: Sequence[ErrorSummary]) -> str:
+    cured = corrected_by(errors_of(group, errors))
     if group.cue or not cured:
         return group.cue or "none found"
     return f"in part, {and_list([name for name, _ in cured.most_common()], _MOST_CAUSES)}"

@@ -6,7 +6,7 @@ from cuetrace.core.errors import shorten
 from cuetrace.core.types import Grade, Shape
 from cuetrace.core.wording import and_list
 from cuetrace.cues.finder import cue_name, kind_named
-from cuetrace.report.wording.errors import corrected_by
+from cuetrace.report.wording.errors import corrected_by, errors_of
 from cuetrace.results.errors import ErrorSummary
 from cuetrace.results.evidence import Shifts, find
 from cuetrace.results.summary import CueSummary, GroupSummary
@@ -48,7 +48,7 @@ def _for_other_errors(
     """For the groups of which the overused cues, with a step of their own, explain half at most."""
     left, causes = list[tuple[GroupSummary, float]](), list[ErrorSummary]()
     for group in failing:
-        own = [x for x in errors if (x.dataset, x.label) == (group.dataset, group.label)]
+        own = errors_of(group, errors)
         wrong = group.rows * (1 - group.accuracy)
         if 2 * (cured := sum(x.cured for x in own if x.cue in overused)) <= wrong:
             left.append((group, wrong - cured))
